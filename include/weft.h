@@ -1,0 +1,170 @@
+// weft runs language models on CPUs, and gives the same logits on every one of them.
+//
+// A model is immutable and can be shared between threads. An engine holds the worker threads and the cache
+// for one model; it and its sequences belong to one thread at a time. The library never prints, aborts or
+// exits. Pointer arguments are borrowed, and every `_free` accepts NULL.
+//
+// Options start with their own size, so that later releases can add fields. Zero means the default, and
+// NULL means all defaults:
+//
+//     weft_engine_options options = {.size = sizeof options, .n_threads = 4};
+#ifndef WEFT_H
+#define WEFT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define WEFT_API __attribute__((visibility("default")))
+#else
+#define WEFT_API
+#endif
+
+WEFT_API const char *weft_version(void);
+
+// Errors
+
+typedef enum weft_status {
+    WEFT_OK = 0,
+    WEFT_BAD_ARGUMENT = 1,
+    WEFT_NO_MEMORY = 2,
+    WEFT_IO = 3,           // a file could not be read or written
+    WEFT_BAD_MODEL = 4,    // the file is damaged, or is not a model
+    WEFT_UNSUPPORTED = 5,  // a sound model or request that this release or this CPU cannot run
+    WEFT_CONTEXT_FULL = 6, // the tokens do not fit in the context
+    WEFT_NOT_FINITE = 7,   // the model computed NaN or infinite logits
+    WEFT_CANCELLED = 8,    // a callback asked to stop
+} weft_status;
+
+// Filled when a call fails. Every `err` argument may be NULL.
+typedef struct weft_error {
+    weft_status status;
+    char message[1020];
+} weft_error;
+
+// Reports long work, on the calling thread. Returning false cancels it.
+typedef bool (*weft_progress_fn)(void *user, uint64_t done, uint64_t total);
+
+// Models
+
+typedef struct weft_model weft_model;
+
+typedef struct weft_model_options {
+    size_t size;
+    const char *isa;  // a lower instruction set, such as "avx2". Default: $WEFT_ISA, or the CPU's best
+    size_t n_threads; // for loading. Default: the physical cores that the process may use
+    weft_progress_fn progress;
+    void *progress_user;
+    bool no_repack;      // leave the weights in the file: an instant start, and slower passes
+    bool tokenizer_only; // load no weights; such a model cannot have an engine
+} weft_model_options;
+
+// `path` is a GGUF file, the first part of a split one, or a Hugging Face folder.
+WEFT_API weft_status weft_model_open(weft_model **out, const char *path, const weft_model_options *options,
+                                     weft_error *err);
+// Free a model's engines first.
+WEFT_API void weft_model_free(weft_model *model);
+// The number of token ids, which is the length of a row of logits.
+WEFT_API size_t weft_model_vocab_size(const weft_model *model);
+// The context that the model was trained for, in tokens.
+WEFT_API size_t weft_model_context_size(const weft_model *model);
+
+// Text
+
+typedef int32_t weft_token;
+
+enum {
+    WEFT_ADD_SPECIAL = 1,   // add the BOS and EOS tokens that the model asks for
+    WEFT_PARSE_SPECIAL = 2, // turn a control token's spelling into that token
+};
+
+// Any bytes are accepted, invalid UTF-8 too. Release `*tokens` with weft_free.
+WEFT_API weft_status weft_tokenize(const weft_model *model, const char *text, size_t n_bytes, unsigned flags,
+                                   weft_token **tokens, size_t *n_tokens, weft_error *err);
+// The bytes that a token stands for, owned by the model. They may be part of a UTF-8 character, and a control
+// token gives its spelling. NULL for an id outside the vocabulary.
+WEFT_API const char *weft_token_text(const weft_model *model, weft_token token, size_t *n_bytes);
+// Whether a token is markup, such as BOS, that is not shown as text.
+WEFT_API bool weft_token_is_control(const weft_model *model, weft_token token);
+// Whether a token ends a generation.
+WEFT_API bool weft_token_is_end(const weft_model *model, weft_token token);
+// The token that begins a text, or -1 if the model has none.
+WEFT_API weft_token weft_token_bos(const weft_model *model);
+WEFT_API void weft_free(void *memory);
+
+// Engines
+
+typedef struct weft_engine weft_engine;
+
+typedef struct weft_engine_options {
+    size_t size;
+    size_t n_threads;       // default: the physical cores that the process may use
+    size_t n_context;       // tokens of cache, shared by all sequences. Default: the model's context size
+    size_t n_batch;         // the most tokens in one pass. Default: 512
+    const char *key_type;   // "f16" (default) or "f32"
+    const char *value_type; // the same
+} weft_engine_options;
+
+WEFT_API weft_status weft_engine_new(weft_engine **out, const weft_model *model,
+                                     const weft_engine_options *options, weft_error *err);
+// Also frees the sequences that the engine still has.
+WEFT_API void weft_engine_free(weft_engine *engine);
+// The most tokens that a sequence can hold.
+WEFT_API size_t weft_engine_context_size(const weft_engine *engine);
+// Evaluates one batch of pending tokens, from all sequences together. Calling it is optional: it lets a
+// program report progress, or stop, within a long prompt.
+WEFT_API weft_status weft_engine_step(weft_engine *engine, weft_error *err);
+
+// Sequences
+
+typedef struct weft_sequence weft_sequence;
+
+WEFT_API weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine, weft_error *err);
+// A copy that shares the cache of `sequence` until one of them changes.
+WEFT_API weft_status weft_sequence_fork(weft_sequence **out, const weft_sequence *sequence, weft_error *err);
+WEFT_API void weft_sequence_free(weft_sequence *sequence);
+// Adds tokens, which stay pending until a step evaluates them. On failure the sequence is unchanged.
+WEFT_API weft_status weft_sequence_append(weft_sequence *sequence, const weft_token *tokens, size_t n_tokens,
+                                          weft_error *err);
+// Keeps the first `n_tokens`, or all if there are fewer.
+WEFT_API void weft_sequence_truncate(weft_sequence *sequence, size_t n_tokens);
+WEFT_API size_t weft_sequence_length(const weft_sequence *sequence);
+WEFT_API size_t weft_sequence_pending(const weft_sequence *sequence);
+// Evaluates what is pending, and gives the logits for the next token. They last until the sequence changes.
+WEFT_API weft_status weft_sequence_logits(weft_sequence *sequence, const float **logits, weft_error *err);
+
+// Receives the logits that follow the token at `position`. It must not call the engine or its sequences.
+typedef void (*weft_logits_fn)(void *user, size_t position, const float *logits);
+// Hands `fn` the logits of every position from `first_position` on, in order, as they are evaluated.
+// A NULL `fn` stops that.
+WEFT_API void weft_sequence_watch(weft_sequence *sequence, size_t first_position, weft_logits_fn fn,
+                                  void *user);
+
+// Sampling
+
+// As in llama.cpp, the filters apply in the order top-k, top-p, min-p, and then the temperature.
+// Zero turns a field off, so the default is greedy.
+typedef struct weft_sampling {
+    size_t size;
+    uint64_t seed;
+    size_t top_k;
+    float top_p;
+    float min_p;
+    float temperature;
+} weft_sampling;
+
+// Evaluates what is pending, and picks the next token without appending it. The pick is a function of the
+// logits, the options and the position.
+WEFT_API weft_status weft_sequence_sample(weft_sequence *sequence, const weft_sampling *sampling,
+                                          weft_token *token, weft_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,24 @@
+// A view into a running engine, for the tools and the weft command.
+#pragma once
+
+#include "format/source.h"
+#include "model/profile.h"
+#include "text/tokenizer.h"
+
+const wf_source *wf_model_source(const weft_model *model);
+const wf_tokenizer *wf_model_tokenizer(const weft_model *model);
+// The level whose kernels run, such as "avx2".
+const char *wf_model_isa(const weft_model *model);
+
+size_t wf_engine_threads(const weft_engine *engine);
+const weft_model *wf_engine_model(const weft_engine *engine);
+// Adds every op that runs from now on to `profile`, which starts zeroed. NULL stops that.
+void wf_engine_profile(weft_engine *engine, wf_profile *profile);
+// log(sum(exp(logits))) over one row of logits, the same on every machine. A watcher may call it.
+double wf_engine_log_sum_exp(weft_engine *engine, const float *logits);
+
+// The level that `isa` selects on this CPU; NULL is $WEFT_ISA, or the best. An unknown name is
+// WEFT_BAD_ARGUMENT, and a level that the CPU lacks WEFT_UNSUPPORTED.
+weft_status wf_isa_resolve(const char **level, const char *isa, weft_error *err);
+// The name of the level at `index` among those of this build, lowest first; NULL past the last.
+const char *wf_isa_name(size_t index);

@@ -1,0 +1,23 @@
+// The types that a tensor's values are stored in.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The values are GGUF's.
+typedef enum { WF_F32 = 0, WF_F16 = 1, WF_Q8_0 = 8, WF_BF16 = 30, WF_TYPE_LIMIT } wf_type;
+
+enum { WF_Q8_0_VALUES = 32, WF_Q8_0_BYTES = 34 }; // a block: an F16 scale, then 32 int8 quants
+
+// As GGUF spells it: "Q8_0".
+const char *wf_type_name(wf_type type);
+// Ignores case. False if no type has that name.
+bool wf_type_parse(wf_type *out, const char *name);
+// How many values share a block: 1 for floats.
+size_t wf_type_block_values(wf_type type);
+// `n_values` is a whole number of blocks, here and below.
+size_t wf_type_bytes(wf_type type, size_t n_values);
+// The stored side needs no alignment.
+void wf_decode(float *out, const void *in, wf_type type, size_t n_values);
+void wf_encode(void *out, const float *in, wf_type type, size_t n_values);

@@ -1,0 +1,14 @@
+// What the weft command needs beyond weft.h. This header is not installed, and promises nothing.
+#pragma once
+
+#include "base/clock.h"
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "base/size.h"
+#include "base/topology.h"
+#include "engine/inspect.h"
+#include "tools/check.h"
+#include "tools/describe.h"
+#include "tools/perplexity.h"
+#include "tools/quantize.h"
