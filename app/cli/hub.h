@@ -1,0 +1,22 @@
+// Models by name: finds owner/repo[:quant] in the Hugging Face cache, and downloads what is missing.
+#pragma once
+
+#include "weft.h"
+
+// `label` is a file's name, with sizes in bytes, or "quantising". It is also called while nothing arrives, so
+// `done` may repeat. Returning false cancels with WEFT_CANCELLED; a later call resumes the download.
+typedef bool (*hub_progress_fn)(void *user, const char *label, uint64_t done, uint64_t total);
+
+typedef struct {
+    bool refresh;             // ask the hub for a newer revision, even if the model is cached
+    size_t n_threads;         // for quantising. 0: the default
+    hub_progress_fn progress; // may be NULL
+    void *progress_user;
+} hub_options;
+
+// Whether `text` has the form owner/repo[:quant]. So does a relative path such as models/small, so look for
+// a file first; a name that ends in .gguf never counts.
+bool hub_is_spec(const char *text);
+// Sets `*path` to a GGUF file, the first part of a split one, or a Hugging Face folder. Release it with free.
+// A malformed `spec` is WEFT_BAD_ARGUMENT. `options` may be NULL.
+weft_status hub_resolve(char **path, const char *spec, const hub_options *options, weft_error *err);
