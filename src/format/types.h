@@ -21,3 +21,12 @@ size_t wf_type_bytes(wf_type type, size_t n_values);
 // The stored side needs no alignment.
 void wf_decode(float *out, const void *in, wf_type type, size_t n_values);
 void wf_encode(void *out, const float *in, wf_type type, size_t n_values);
+// Whether every value is finite, and stays so when encoded. wf_encode needs that.
+bool wf_type_holds(wf_type type, const float *values, size_t n_values);
+// The `general.file_type` of a model whose matrices have this type.
+uint32_t wf_type_file_id(wf_type type);
+
+// From a file's number for a type. False if this release cannot read it.
+bool wf_type_from_id(wf_type *out, uint32_t id);
+// The name of any type that GGUF defines, readable or not. NULL for other numbers.
+const char *wf_type_id_name(uint32_t id);

@@ -1,0 +1,23 @@
+#include "format/source.h"
+
+#include "format/gguf.h"
+
+#include <stdlib.h>
+
+static weft_status fill(wf_source *source, const char *path, weft_error *err) {
+    source->metadata = wf_metadata_new();
+    if (!source->metadata) return wf_fail_memory(err, "opening the model");
+    WF_TRY(wf_gguf_read(source, path, err));
+    return wf_catalog_index(source, err);
+}
+
+weft_status wf_source_open(wf_source **out, const char *path, weft_error *err) {
+    *out = calloc(1, sizeof **out);
+    const weft_status status = *out ? fill(*out, path, err) : wf_fail_memory(err, "opening the model");
+    if (status != WEFT_OK) {
+        wf_error_prefix(err, "%s", path);
+        wf_source_free(*out);
+        *out = NULL;
+    }
+    return status;
+}
