@@ -1,0 +1,35 @@
+"""Fixtures for the tests of the weft command. harness.py runs it, and gguf_file.py builds odd files."""
+
+import functools
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def weft():
+    """weft("info", "-m", path, status=0): see harness.run."""
+    return harness.run
+
+
+@pytest.fixture(scope="session")
+def tiny_folder():
+    """tiny_folder("tiny-gpt2"): a Hugging Face folder. Copy it before you change it."""
+    return lambda name="tiny-llama": harness.FIXTURES / name
+
+
+@pytest.fixture(scope="session")
+def tiny_gguf(tmp_path_factory):
+    """tiny_gguf("tiny-gpt2", "F16"): that folder through `weft quantize`. Copy it before you change it."""
+    folder = tmp_path_factory.mktemp("models")
+
+    @functools.cache
+    def quantized(name="tiny-llama", weight_type="Q8_0"):
+        path = folder / f"{name}-{weight_type}.gguf"
+        harness.run("quantize", harness.FIXTURES / name, path, weight_type)
+        return path
+
+    return quantized

@@ -1,0 +1,91 @@
+"""Runs the weft command for the tests.
+
+WEFT is the binary (default: build/weft). WEFT_EMULATOR is a command to put before it, such as
+"qemu-aarch64 -cpu max".
+"""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+FIXTURES = ROOT / "tests" / "fixtures"
+SHARED = ROOT.parent / "shared"  # public test files, which may be absent
+TEXT = FIXTURES / "text.txt"
+MODELS = ("tiny-llama", "tiny-llama-odd", "tiny-gpt2")
+TYPES = ("F32", "F16", "BF16", "Q8_0")
+
+BINARY = Path(os.environ.get("WEFT", ROOT / "build" / "weft")).resolve()
+EMULATOR = shlex.split(os.environ.get("WEFT_EMULATOR", ""))
+COMMAND = [*EMULATOR, str(BINARY)]
+SANITIZER_EXIT = 99  # by default a report exits with 1, like a refusal
+
+
+def environment(extra: Mapping[str, object] | None = None) -> dict[str, str]:
+    """The caller's environment, without its own weft and Hugging Face settings or its proxies."""
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("WEFT_", "HF_")) and not name.lower().endswith("_proxy")
+    }
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        env[name] = f"{env.get(name, '')}:exitcode={SANITIZER_EXIT}"
+    env["HF_ENDPOINT"] = "file:///nonexistent"  # no test reaches a real hub by mistake
+    return env | {name: str(value) for name, value in (extra or {}).items()}
+
+
+def run(
+    *args: object,
+    status: int | None = 0,
+    env: Mapping[str, object] | None = None,
+    prefix: Sequence[str] = (),
+    stdin: str = "",
+    cwd: Path | None = None,
+    timeout: float = 300,
+) -> subprocess.CompletedProcess[str]:
+    """Runs weft. Fails on a signal, a sanitizer's report, or an exit other than `status` (None: any).
+
+    Bytes that are not UTF-8 pass both ways as surrogate escapes, and line ends are left alone.
+    """
+    command = [*prefix, *COMMAND, *map(str, args)]
+    raw = subprocess.run(
+        command,
+        input=stdin.encode(errors="surrogateescape"),
+        capture_output=True,
+        env=environment(env),
+        cwd=cwd,
+        timeout=timeout,
+    )
+    out, err = (stream.decode(errors="surrogateescape") for stream in (raw.stdout, raw.stderr))
+    report = f"{shlex.join(command)}\n{err}"
+    assert raw.returncode >= 0, f"ended by {signal.Signals(-raw.returncode).name}: {report}"
+    assert raw.returncode != SANITIZER_EXIT, f"a sanitizer stopped {report}"
+    assert status in (None, raw.returncode), f"exit {raw.returncode}, expected {status}: {report}"
+    return subprocess.CompletedProcess(command, raw.returncode, out, err)
+
+
+def refusal(*args: object, **options: Any) -> str:
+    """The message of a run that must exit with 1 and print no result."""
+    result = run(*args, status=1, **options)
+    assert result.stdout == ""
+    assert result.stderr.strip()
+    return result.stderr
+
+
+def perplexity(model: Path, *flags: object, **options: Any) -> dict[str, Any]:
+    """Scores the fixture text in chunks that span three cache pages."""
+    command = ("perplexity", "-m", model, "-f", TEXT, "-c", 150, "--chunks", 2, "-o", "json")
+    return json.loads(run(*command, *flags, **options).stdout)
+
+
+def digest(model: Path, *flags: object, **options: Any) -> str:
+    return perplexity(model, *flags, **options)["logits_digest"]
+
+
+def is_sanitized() -> bool:
+    return b"__asan_init" in BINARY.read_bytes()
