@@ -1,4 +1,4 @@
-"""Fixtures for the tests of the weft command. harness.py runs it, and gguf_file.py builds odd files."""
+"""Fixtures for the tests of the weft command. harness.py runs it; bench/gguf_file.py builds odd files."""
 
 import functools
 

@@ -1,12 +1,12 @@
-"""Reads and writes GGUF with the standard library, checking nothing, so that tests can build odd files."""
+"""Reads and writes GGUF with the standard library, checking nothing, so that odd files can be built too."""
 
-import io
 import math
+import os
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 # Types of metadata values.
 U8, I8, U16, I16, U32, I32, FLOAT, BOOL, STRING, ARRAY, U64, I64, DOUBLE = range(13)
@@ -21,6 +21,15 @@ BLOCKS = {F32: (1, 4), F16: (1, 2), Q8_0: (32, 34), BF16: (1, 2)}
 class Value:
     type: int  # of the elements, if `data` is a list
     data: Any
+
+
+class Entry(NamedTuple):
+    """A row of the file's table of tensors."""
+
+    name: str
+    dims: tuple[int, ...]
+    type: int
+    n_bytes: int
 
 
 @dataclass
@@ -51,21 +60,28 @@ class Gguf:
     def alignment(self) -> int:
         return self.metadata.get("general.alignment", Value(U32, 32)).data
 
+    def write_header(self, out: BinaryIO, table: list[Entry]) -> None:
+        out.write(b"GGUF" + struct.pack("<IQQ", self.version, len(table), len(self.metadata)))
+        for key, value in self.metadata.items():
+            out.write(_pack(STRING, key) + _pack_value(value))
+        offset = 0
+        for name, dims, type, n_bytes in table:
+            out.write(_pack(STRING, name) + struct.pack(f"<I{len(dims)}QIQ", len(dims), *dims, type, offset))
+            offset += n_bytes + -n_bytes % self.alignment
+
+    def pad(self, out: BinaryIO) -> None:
+        out.write(bytes(-out.tell() % self.alignment))
+
     def write(self, path: Path, pad_end: bool = True) -> Path:
         with path.open("wb") as out:
-            out.write(b"GGUF" + struct.pack("<IQQ", self.version, len(self.tensors), len(self.metadata)))
-            for key, value in self.metadata.items():
-                out.write(_pack(STRING, key) + _pack_value(value))
-            offset = 0
-            for name, t in self.tensors.items():
-                out.write(_pack(STRING, name))
-                out.write(struct.pack(f"<I{len(t.dims)}QIQ", len(t.dims), *t.dims, t.type, offset))
-                offset += len(t.data) + -len(t.data) % self.alignment
+            self.write_header(
+                out, [Entry(name, t.dims, t.type, len(t.data)) for name, t in self.tensors.items()]
+            )
             for t in self.tensors.values():
-                out.write(bytes(-out.tell() % self.alignment))
+                self.pad(out)
                 out.write(t.data)
             if pad_end:
-                out.write(bytes(-out.tell() % self.alignment))
+                self.pad(out)
         return path
 
     def write_split(self, stem: Path, n_parts: int) -> list[Path]:
@@ -84,25 +100,41 @@ class Gguf:
         return paths
 
 
-def read(path: Path) -> Gguf:
-    raw = path.read_bytes()
-    stream = io.BytesIO(raw)
-    assert stream.read(4) == b"GGUF"
+def byte_size(dims: tuple[int, ...], type: int) -> int:
+    n_values, n_bytes = BLOCKS[type]
+    return math.prod(dims) // n_values * n_bytes
+
+
+def read_header(stream: BinaryIO) -> tuple[Gguf, list[Entry]]:
+    """The metadata and the table, for tensors of any type; `stream` is left at the first one.
+
+    The entries are in the order of their data, and each size includes the padding after it.
+    """
+    if stream.read(4) != b"GGUF":
+        raise ValueError("not a GGUF file")
     model = Gguf(version=_unpack(stream, U32))
     n_tensors, n_keys = _unpack(stream, U64), _unpack(stream, U64)
     for _ in range(n_keys):
         key = _unpack(stream, STRING)
         model.metadata[key] = _unpack_value(stream)
-    table = []
+    rows = []
     for _ in range(n_tensors):
         name = _unpack(stream, STRING)
         dims = tuple(_unpack(stream, U64) for _ in range(_unpack(stream, U32)))
-        table.append((name, dims, _unpack(stream, U32), _unpack(stream, U64)))
+        type = _unpack(stream, U32)
+        rows.append((_unpack(stream, U64), name, dims, type))
+    rows.sort()
     start = stream.tell() + -stream.tell() % model.alignment
-    for name, dims, type, offset in table:
-        n_values, n_bytes = BLOCKS[type]
-        size = math.prod(dims) // n_values * n_bytes
-        model.tensors[name] = Tensor(dims, type, raw[start + offset : start + offset + size])
+    ends = [row[0] for row in rows[1:]] + [stream.seek(0, os.SEEK_END) - start]
+    stream.seek(start)
+    return model, [Entry(*row[1:], end - row[0]) for row, end in zip(rows, ends, strict=False)]
+
+
+def read(path: Path) -> Gguf:
+    with path.open("rb") as stream:
+        model, table = read_header(stream)
+        for name, dims, type, n_bytes in table:
+            model.tensors[name] = Tensor(dims, type, stream.read(n_bytes)[: byte_size(dims, type)])
     return model
 
 
@@ -120,14 +152,14 @@ def _pack_value(value: Value) -> bytes:
     return head + b"".join(_pack(value.type, item) for item in value.data)
 
 
-def _unpack(stream: io.BytesIO, type: int) -> Any:
+def _unpack(stream: BinaryIO, type: int) -> Any:
     if type == STRING:
         return stream.read(_unpack(stream, U64)).decode(errors="surrogateescape")
     layout = struct.Struct("<" + FORMATS[type])
     return layout.unpack(stream.read(layout.size))[0]
 
 
-def _unpack_value(stream: io.BytesIO) -> Value:
+def _unpack_value(stream: BinaryIO) -> Value:
     type = _unpack(stream, U32)
     if type != ARRAY:
         return Value(type, _unpack(stream, type))

@@ -1,0 +1,168 @@
+#!/usr/bin/env python3
+"""Write a GGUF with the exact shape of a published model and seeded random weights.
+
+Speed does not depend on weight values, so these files stand in for models that cannot be
+downloaded. Their text is noise: never use them for a quality figure. llama.cpp loads them, and
+`llama-quantize --allow-requantize` turns them into its other mixes. The command needs numpy.
+
+    synth_model.py llama-3.2-1b out.gguf [--type q8_0|f16] [--seed N]
+"""
+
+import argparse
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from gguf_file import F16, F32, FLOAT, I32, Q8_0, STRING, U32, Entry, Gguf, Value, byte_size
+
+TYPES = {"f16": F16, "q8_0": Q8_0}
+FILE_TYPES = {"f16": 1, "q8_0": 7}
+LFM2_ATTENTION_LAYERS = (2, 5, 8, 10, 12, 14)
+
+
+@dataclass
+class Shape:
+    arch: str
+    layers: int
+    width: int
+    ffn: int
+    heads: int
+    kv_heads: int
+    head_dim: int
+    vocab: int
+    tied: bool = True
+
+    def attends(self, layer: int) -> bool:
+        return self.arch != "lfm2" or layer in LFM2_ATTENTION_LAYERS
+
+
+SHAPES = {
+    "tiny-llama": Shape("llama", 3, 256, 768, 4, 2, 64, 1000),
+    "tiny-qwen3": Shape("qwen3", 3, 256, 768, 4, 2, 128, 1000),
+    "tiny-lfm2": Shape("lfm2", 6, 256, 768, 4, 2, 64, 1000),
+    "llama-3.2-1b": Shape("llama", 16, 2048, 8192, 32, 8, 64, 128256),
+    "llama-3.1-8b": Shape("llama", 32, 4096, 14336, 32, 8, 128, 128256, tied=False),
+    "qwen3-0.6b": Shape("qwen3", 28, 1024, 3072, 16, 8, 128, 151936),
+    "qwen3-8b": Shape("qwen3", 36, 4096, 12288, 32, 8, 128, 151936, tied=False),
+    "lfm2-350m": Shape("lfm2", 16, 1024, 4608, 16, 8, 64, 65536),
+    "lfm2-700m": Shape("lfm2", 16, 1536, 6912, 24, 8, 64, 65536),
+    "lfm2-1.2b": Shape("lfm2", 16, 2048, 8192, 32, 8, 64, 65536),
+}
+
+
+def tensors(s: Shape) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Each tensor's name and dimensions, innermost first."""
+    yield "token_embd.weight", (s.width, s.vocab)
+    yield ("token_embd_norm" if s.arch == "lfm2" else "output_norm") + ".weight", (s.width,)
+    if not s.tied:
+        yield "output.weight", (s.width, s.vocab)
+    for i in range(s.layers):
+        parts = {
+            "attn_norm": (s.width,),
+            "ffn_norm": (s.width,),
+            "ffn_gate": (s.width, s.ffn),
+            "ffn_up": (s.width, s.ffn),
+            "ffn_down": (s.ffn, s.width),
+        }
+        if s.attends(i):
+            parts["attn_q"] = (s.width, s.heads * s.head_dim)
+            parts["attn_k"] = parts["attn_v"] = (s.width, s.kv_heads * s.head_dim)
+            parts["attn_output"] = (s.heads * s.head_dim, s.width)
+            if s.arch != "llama":
+                parts["attn_q_norm"] = parts["attn_k_norm"] = (s.head_dim,)
+        else:
+            parts["shortconv.conv"] = (3, s.width)
+            parts["shortconv.in_proj"] = (s.width, 3 * s.width)
+            parts["shortconv.out_proj"] = (s.width, s.width)
+        for name, dims in parts.items():
+            yield f"blk.{i}.{name}.weight", dims
+
+
+def metadata(name: str, s: Shape, kind: str) -> dict[str, object]:
+    kv_heads = [s.kv_heads * s.attends(i) for i in range(s.layers)]
+    model = {
+        "context_length": 32768,
+        "block_count": s.layers,
+        "embedding_length": s.width,
+        "feed_forward_length": s.ffn,
+        "attention.head_count": s.heads,
+        "attention.head_count_kv": kv_heads if s.arch == "lfm2" else s.kv_heads,
+        "attention.key_length": s.head_dim,
+        "attention.value_length": s.head_dim,
+        "attention.layer_norm_rms_epsilon": 1e-5,
+        "rope.freq_base": 500000.0,
+    }
+    if s.arch == "lfm2":
+        model["shortconv.l_cache"] = 3
+    pieces = ["<unk>", "<s>", "</s>"] + [f"<0x{b:02X}>" for b in range(256)] + ["\u2581"]
+    kinds = [2, 3, 3] + [6] * 256
+    pieces += [f"\u2581w{i}" for i in range(len(pieces), s.vocab)]
+    return {
+        "general.architecture": s.arch,
+        "general.name": f"{name} (random weights)",
+        "general.file_type": FILE_TYPES[kind],
+        **{f"{s.arch}.{key}": value for key, value in model.items()},
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": pieces,
+        "tokenizer.ggml.scores": [0.0] * s.vocab,
+        "tokenizer.ggml.token_type": kinds + [1] * (s.vocab - len(kinds)),
+        "tokenizer.ggml.bos_token_id": 1,
+        "tokenizer.ggml.eos_token_id": 2,
+    }
+
+
+def typed(data: object) -> Value:
+    if isinstance(data, list):
+        return Value({str: STRING, float: FLOAT, int: I32}[type(data[0])], data)
+    return Value({str: STRING, float: FLOAT, int: U32}[type(data)], data)
+
+
+def layout(name: str, shape: Shape, kind: str) -> tuple[Gguf, list[Entry]]:
+    """The model without its values. Vectors, and rows that are not whole blocks, are F32."""
+    table = []
+    for tensor, dims in tensors(shape):
+        stored = TYPES[kind] if len(dims) == 2 and dims[0] % 32 == 0 else F32
+        table.append(Entry(tensor, dims, stored, byte_size(dims, stored)))
+    return Gguf({key: typed(data) for key, data in metadata(name, shape, kind).items()}), table
+
+
+def write_values(out: BinaryIO, entry: Entry, seed: tuple[int, int]) -> None:
+    import numpy as np  # here, so that the tests can use `layout` without it
+
+    rng = np.random.default_rng(seed)
+    left = math.prod(entry.dims)
+    while left:
+        count = min(left, 1 << 22)
+        left -= count
+        noise = rng.standard_normal(count, dtype=np.float32)
+        values = 1 + 0.1 * noise if len(entry.dims) == 1 else noise * entry.dims[0] ** -0.5
+        if entry.type != Q8_0:
+            out.write(values.astype("<f4" if entry.type == F32 else "<f2").tobytes())
+            continue
+        groups = values.reshape(-1, 32)
+        scale = np.abs(groups).max(axis=1) / 127
+        blocks = np.empty(len(groups), dtype=[("d", "<f2"), ("q", "i1", 32)])
+        blocks["d"], blocks["q"] = scale, np.rint(groups / scale[:, None])
+        out.write(blocks.tobytes())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("shape", choices=SHAPES)
+    parser.add_argument("path")
+    parser.add_argument("--type", choices=FILE_TYPES, default="q8_0")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    model, table = layout(args.shape, SHAPES[args.shape], args.type)
+    with open(args.path, "wb") as out:
+        model.write_header(out, table)
+        for index, entry in enumerate(table):
+            model.pad(out)
+            write_values(out, entry, (args.seed, index))
+        model.pad(out)
+    print(f"{args.path}: {sum(math.prod(entry.dims) for entry in table):,} parameters")
+
+
+if __name__ == "__main__":
+    main()
