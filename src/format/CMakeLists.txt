@@ -1,2 +1,4 @@
-weft_layer(format SOURCES catalog.c file.c gguf.c gguf_split.c metadata.c source.c tensor.c types.c
+weft_layer(format SOURCES catalog.c file.c gguf.c gguf_split.c gguf_write.c
+           hf.c hf_config.c hf_gpt2.c hf_llama.c hf_rope.c
+           output.c safetensors.c metadata.c source.c tensor.c types.c
            USES wf_base PkgConfig::JANSSON)

@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -56,7 +57,7 @@ static weft_status map_descriptor(wf_file *out, int descriptor, weft_error *err)
     if (bytes == MAP_FAILED)
         return wf_fail(err, errno == ENOMEM ? WEFT_NO_MEMORY : WEFT_IO,
                        "cannot map %zu bytes into memory: %s", n_bytes, strerror(errno));
-    *out = (wf_file){bytes, n_bytes};
+    *out = (wf_file){bytes, n_bytes, info.st_dev, info.st_ino};
     return WEFT_OK;
 }
 
@@ -116,4 +117,28 @@ weft_status wf_file_not_gguf(wf_file file, weft_error *err) {
 weft_status wf_path_join(char out[WF_PATH_BYTES], const char *folder, const char *name, weft_error *err) {
     if (snprintf(out, WF_PATH_BYTES, "%s/%s", folder, name) < WF_PATH_BYTES) return WEFT_OK;
     return wf_fail(err, WEFT_IO, "the path is too long");
+}
+
+bool wf_name_ends_with(const char *name, const char *suffix) {
+    const size_t n_name = strlen(name), n_suffix = strlen(suffix);
+    return n_name >= n_suffix && strcmp(name + n_name - n_suffix, suffix) == 0;
+}
+
+bool wf_folder_find(char out[WF_PATH_BYTES], const char *folder, const char *suffix) {
+    DIR *listing = opendir(folder);
+    if (!listing) return false;
+    bool found = false;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (!wf_name_ends_with(entry->d_name, suffix) || (found && strcmp(entry->d_name, out) > 0)) continue;
+        snprintf(out, WF_PATH_BYTES, "%s", entry->d_name);
+        found = true;
+    }
+    closedir(listing);
+    return found;
+}
+
+bool wf_folder_lacks(const char *folder, const char *name) {
+    char path[WF_PATH_BYTES];
+    struct stat info;
+    return wf_path_join(path, folder, name, NULL) == WEFT_OK && lstat(path, &info) != 0 && errno == ENOENT;
 }

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <sys/types.h>
+
 #define WF_DOWNLOAD_AGAIN "the download or copy was probably cut short; download it again"
 
 enum { WF_PATH_BYTES = 4096 };
@@ -10,6 +12,8 @@ enum { WF_PATH_BYTES = 4096 };
 typedef struct {
     const uint8_t *bytes;
     size_t n_bytes; // never 0
+    dev_t device;
+    ino_t inode;
 } wf_file;
 
 // Also refuses what a failed download leaves: an empty file, a web page, a Git LFS pointer. Messages leave
@@ -23,3 +27,8 @@ weft_status wf_file_truncated(wf_file file, uint64_t n_needed, weft_error *err);
 weft_status wf_file_not_gguf(wf_file file, weft_error *err);
 
 weft_status wf_path_join(char out[WF_PATH_BYTES], const char *folder, const char *name, weft_error *err);
+bool wf_name_ends_with(const char *name, const char *suffix);
+// False if the folder has no entry with that suffix. Otherwise `out` is the first in byte order.
+bool wf_folder_find(char out[WF_PATH_BYTES], const char *folder, const char *suffix);
+// A dangling link or an unreadable folder does not count as lacking, so that opening it reports the cause.
+bool wf_folder_lacks(const char *folder, const char *name);

@@ -1,0 +1,93 @@
+#include "format/hf_config.h"
+
+#include "base/size.h"
+#include "format/file.h"
+
+#include <float.h>
+#include <string.h>
+
+enum { QUOTE_BYTES = 200 };
+
+static weft_status load_object(json_t **out, const char *path, weft_error *err) {
+    wf_file file;
+    WF_TRY(wf_file_map(&file, path, err));
+    json_error_t problem;
+    *out = json_loadb((const char *)file.bytes, file.n_bytes, 0, &problem);
+    wf_file_unmap(file);
+    if (!*out) return wf_fail(err, WEFT_BAD_MODEL, "invalid JSON on line %d: %s", problem.line, problem.text);
+    if (json_is_object(*out)) return WEFT_OK;
+    json_decref(*out);
+    *out = NULL;
+    return wf_fail(err, WEFT_BAD_MODEL, "expected a JSON object");
+}
+
+weft_status wf_hf_load_object(json_t **out, const char *folder, const char *name, weft_error *err) {
+    char path[WF_PATH_BYTES];
+    WF_TRY(wf_path_join(path, folder, name, err));
+    const weft_status status = load_object(out, path, err);
+    if (status != WEFT_OK) wf_error_prefix(err, "%s", name);
+    return status;
+}
+
+const json_t *wf_config_get(const json_t *config, const char *key) {
+    const json_t *value = json_object_get(config, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+static const char *quote(char out[QUOTE_BYTES], const json_t *value) {
+    if (!value) return "missing";
+    const size_t n_bytes = json_dumpb(value, out, QUOTE_BYTES, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
+    if (n_bytes >= QUOTE_BYTES) return "set";
+    out[n_bytes] = '\0';
+    return out;
+}
+
+static weft_status bad_setting(const char *key, const json_t *found, const char *expected, weft_error *err) {
+    char text[QUOTE_BYTES];
+    return wf_fail(err, WEFT_BAD_MODEL, "config.json: '%s' is %s, expected %s", key, quote(text, found),
+                   expected);
+}
+
+weft_status wf_config_count(uint32_t *value, const json_t *config, const char *key, weft_error *err) {
+    const json_t *found = wf_config_get(config, key);
+    if (!found && *value != 0) return WEFT_OK;
+    const json_int_t count = json_integer_value(found);
+    if (count < 1 || count > INT32_MAX) return bad_setting(key, found, "an integer from 1 to 2^31 - 1", err);
+    *value = (uint32_t)count;
+    return WEFT_OK;
+}
+
+weft_status wf_config_positive(double *value, const json_t *config, const char *key, weft_error *err) {
+    const json_t *found = wf_config_get(config, key);
+    if (!found && *value != 0) return WEFT_OK;
+    const double number = json_number_value(found);
+    if (number < FLT_MIN || number > FLT_MAX) return bad_setting(key, found, "a positive float32", err);
+    *value = number;
+    return WEFT_OK;
+}
+
+weft_status wf_config_flag(bool *value, const json_t *config, const char *key, weft_error *err) {
+    const json_t *found = wf_config_get(config, key);
+    if (!found) return WEFT_OK;
+    if (!json_is_boolean(found)) return bad_setting(key, found, "true or false", err);
+    *value = json_is_true(found);
+    return WEFT_OK;
+}
+
+static bool accepts(const wf_config_limit *limit, const char *text) {
+    for (size_t i = 0; i < WF_COUNT(limit->accepted) && limit->accepted[i]; i++)
+        if (strcmp(limit->accepted[i], text) == 0) return true;
+    return false;
+}
+
+weft_status wf_config_check(const json_t *config, const wf_config_limit *limits, weft_error *err) {
+    for (; limits->key; limits++) {
+        const json_t *found = wf_config_get(config, limits->key);
+        char buffer[QUOTE_BYTES];
+        const char *text = quote(buffer, found);
+        if (found && !accepts(limits, text))
+            return wf_fail(err, WEFT_UNSUPPORTED, "config.json: '%s' is %s, which is not supported",
+                           limits->key, text);
+    }
+    return WEFT_OK;
+}

@@ -1,0 +1,27 @@
+// The JSON files of a Hugging Face folder, and checked settings out of config.json.
+#pragma once
+
+#include "base/error.h"
+
+#include <jansson.h>
+
+// The message of a failure starts with `name`.
+weft_status wf_hf_load_object(json_t **out, const char *folder, const char *name, weft_error *err);
+
+// NULL if the setting is absent or null, which mean the same. `config` may be NULL.
+const json_t *wf_config_get(const json_t *config, const char *key);
+
+// An absent setting leaves `*value` as it is. If that is 0, the setting is required.
+weft_status wf_config_count(uint32_t *value, const json_t *config, const char *key, weft_error *err);
+weft_status wf_config_positive(double *value, const json_t *config, const char *key, weft_error *err);
+// An absent setting leaves `*value` as it is.
+weft_status wf_config_flag(bool *value, const json_t *config, const char *key, weft_error *err);
+
+// A setting that changes a model's output, and the values of it that we implement.
+typedef struct {
+    const char *key;
+    const char *accepted[4]; // as JSON; an absent setting is always accepted
+} wf_config_limit;
+
+// `limits` ends with a NULL key.
+weft_status wf_config_check(const json_t *config, const wf_config_limit *limits, weft_error *err);

@@ -1,0 +1,1 @@
+weft_layer(tools SOURCES quantize.c USES wf_format)

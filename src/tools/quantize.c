@@ -1,0 +1,188 @@
+#include "tools/quantize.h"
+
+#include "base/float_mode.h"
+#include "base/pool.h"
+#include "base/size.h"
+#include "format/entry.h"
+#include "format/gguf_write.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// A tensor is converted a batch of runs at a time. A run is whole rows, about RUN_VALUES values in all.
+enum { RUN_VALUES = 1 << 17, BATCH_RUNS = 32, QUANTIZATION_VERSION = 2 };
+
+typedef enum { RUN_CONVERTED, RUN_NOT_FINITE, RUN_OVERFLOWS } run_result;
+
+typedef struct {
+    const wf_tensor *from, *to;
+    size_t first_row, n_rows, run_rows;
+    size_t capacity; // of each buffer, in values; no type takes more room than a float
+    float *gathered, *decoded;
+    uint8_t *encoded; // the batch's rows, one after another
+    run_result results[BATCH_RUNS];
+} batch;
+
+typedef struct {
+    const wf_quantize_options *options;
+    wf_type type;
+    wf_source *source;
+    wf_metadata *metadata;
+    wf_tensor *targets; // one for each of the source's tensors
+    size_t n_tensors;
+    uint64_t n_bytes_done, n_bytes_total; // of the source's tensors
+    wf_pool *pool;
+    batch batch;
+    wf_output output;
+    weft_error *err;
+} quantizer;
+
+bool wf_quantize_knows(const char *type) {
+    wf_type parsed;
+    return wf_type_parse(&parsed, type);
+}
+
+// Small tensors that are added or scale, not multiplied as matrices, cost little and suffer most from
+// rounding.
+static wf_type target_type(const wf_tensor *t, wf_type wanted) {
+    if (t->n_rows == 1 || !wf_name_ends_with(t->name, ".weight") ||
+        wf_name_ends_with(t->name, "_norm.weight") || strcmp(t->name, "position_embd.weight") == 0)
+        return WF_F32;
+    return t->n_cols % wf_type_block_values(wanted) == 0 ? wanted : WF_F16;
+}
+
+static weft_status plan_tensors(quantizer *q) {
+    q->n_tensors = wf_source_tensor_count(q->source);
+    q->targets = calloc(q->n_tensors + 1, sizeof *q->targets);
+    if (!q->targets) return wf_fail_memory(q->err, "listing tensors");
+    for (size_t i = 0; i < q->n_tensors; i++) {
+        const wf_tensor *t = wf_source_tensor(q->source, i);
+        if (wf_type_block_values(t->type) > 1 && !q->options->allow_requantize)
+            return wf_fail(
+                q->err, WEFT_BAD_ARGUMENT,
+                "%s: tensor '%s' is already quantized, as %s; start from the model's F32, F16 or BF16 "
+                "weights, or pass --allow-requantize",
+                q->options->input, t->name, wf_type_name(t->type));
+        q->targets[i] = *t;
+        q->targets[i].type = target_type(t, q->type);
+        WF_TRY(wf_tensor_measure(&q->targets[i], q->err));
+        q->n_bytes_total += wf_tensor_bytes(t);
+        q->batch.capacity = wf_max(q->batch.capacity, t->n_cols);
+    }
+    return WEFT_OK;
+}
+
+static weft_status plan_metadata(quantizer *q) {
+    const wf_metadata *original = wf_source_metadata(q->source);
+    wf_metadata *m = q->metadata = wf_metadata_new();
+    if (!m) return wf_fail_memory(q->err, "copying metadata");
+    for (size_t i = 0; i < wf_metadata_count(original); i++) {
+        const wf_entry *entry = wf_metadata_entry(original, i);
+        if (strncmp(entry->key, "split.", strlen("split.")) != 0) WF_TRY(wf_metadata_set(m, entry, q->err));
+    }
+    if (wf_metadata_has(m, "general.alignment"))
+        WF_TRY(wf_metadata_set_u32(m, "general.alignment", WF_GGUF_ALIGNMENT, q->err));
+    WF_TRY(wf_metadata_set_u32(m, "general.file_type", wf_type_file_id(q->type), q->err));
+    return wf_metadata_set_u32(m, "general.quantization_version", QUANTIZATION_VERSION, q->err);
+}
+
+static void convert_run(void *context, size_t run, size_t thread) {
+    (void)thread;
+    batch *b = context;
+    const size_t row = run * b->run_rows, n_rows = wf_min(b->run_rows, b->n_rows - row);
+    const size_t n_values = n_rows * b->from->n_cols, slot = row * b->from->n_cols;
+    const void *stored = wf_tensor_rows(b->from, b->first_row + row, n_rows, b->gathered + slot);
+    float *values = b->decoded + slot;
+    uint8_t *encoded = b->encoded + row * b->to->row_bytes;
+    wf_decode(values, stored, b->from->type, n_values);
+    const bool unchanged = b->from->type == b->to->type;
+    if (!wf_type_holds(unchanged ? WF_F32 : b->to->type, values, n_values)) {
+        b->results[run] = wf_type_holds(WF_F32, values, n_values) ? RUN_OVERFLOWS : RUN_NOT_FINITE;
+        return;
+    }
+    if (unchanged) {
+        memcpy(encoded, stored, n_rows * b->to->row_bytes);
+    } else {
+        wf_encode(encoded, values, b->to->type, n_values);
+    }
+    b->results[run] = RUN_CONVERTED;
+}
+
+static weft_status write_batch(quantizer *q) {
+    batch *b = &q->batch;
+    const size_t n_runs = wf_div_up(b->n_rows, b->run_rows);
+    wf_pool_run(q->pool, convert_run, b, n_runs);
+    wf_tensor_release(b->from, b->first_row, b->n_rows);
+    for (size_t run = 0; run < n_runs; run++) {
+        if (b->results[run] == RUN_NOT_FINITE)
+            return wf_fail(q->err, WEFT_BAD_MODEL, "%s: tensor '%s' holds a NaN or an infinite value",
+                           q->options->input, b->from->name);
+        if (b->results[run] == RUN_OVERFLOWS)
+            return wf_fail(q->err, WEFT_UNSUPPORTED, "%s: tensor '%s' holds a value too large for %s",
+                           q->options->input, b->from->name, wf_type_name(b->to->type));
+    }
+    wf_output_write(&q->output, b->encoded, b->n_rows * b->to->row_bytes);
+    WF_TRY(wf_output_status(&q->output, q->err));
+    q->n_bytes_done += b->n_rows * b->from->row_bytes;
+    const wf_quantize_options *options = q->options;
+    if (options->progress && !options->progress(options->progress_user, q->n_bytes_done, q->n_bytes_total))
+        return wf_fail(q->err, WEFT_CANCELLED, "cancelled; '%s' was not written", options->output);
+    return WEFT_OK;
+}
+
+static weft_status write_model(quantizer *q) {
+    wf_gguf_write_header(&q->output, q->metadata, q->targets, q->n_tensors);
+    batch *b = &q->batch;
+    for (size_t i = 0; i < q->n_tensors; i++) {
+        b->from = wf_source_tensor(q->source, i);
+        b->to = &q->targets[i];
+        b->run_rows = wf_max(1, RUN_VALUES / b->from->n_cols);
+        const size_t batch_rows = wf_min(BATCH_RUNS * b->run_rows, b->capacity / b->from->n_cols);
+        for (b->first_row = 0; b->first_row < b->from->n_rows; b->first_row += batch_rows) {
+            b->n_rows = wf_min(batch_rows, b->from->n_rows - b->first_row);
+            WF_TRY(write_batch(q));
+        }
+        wf_output_pad(&q->output, WF_GGUF_ALIGNMENT);
+    }
+    return WEFT_OK;
+}
+
+static weft_status allocate_batch(batch *b, weft_error *err) {
+    b->capacity = wf_max(b->capacity, (size_t)BATCH_RUNS * RUN_VALUES);
+    b->gathered = calloc(b->capacity, sizeof(float));
+    b->decoded = calloc(b->capacity, sizeof(float));
+    b->encoded = calloc(b->capacity, sizeof(float) * sizeof *b->encoded);
+    return b->gathered && b->decoded && b->encoded ? WEFT_OK : wf_fail_memory(err, "converting weights");
+}
+
+static weft_status quantize(quantizer *q) {
+    const wf_quantize_options *options = q->options;
+    if (!wf_type_parse(&q->type, options->type))
+        return wf_fail(q->err, WEFT_BAD_ARGUMENT, "cannot write the weight type '%s'", options->type);
+    WF_TRY(wf_source_open(&q->source, options->input, q->err));
+    if (wf_source_includes(q->source, options->input, options->output))
+        return wf_fail(q->err, WEFT_BAD_ARGUMENT,
+                       "%s: writing here would replace the input; choose another name", options->output);
+    WF_TRY(plan_tensors(q));
+    WF_TRY(plan_metadata(q));
+    WF_TRY(allocate_batch(&q->batch, q->err));
+    WF_TRY(wf_pool_new(&q->pool, options->n_threads, q->err));
+    WF_TRY(wf_output_open(&q->output, options->output, q->err));
+    return wf_output_close(&q->output, write_model(q), q->err);
+}
+
+weft_status wf_quantize(const wf_quantize_options *options, weft_error *err) {
+    wf_float_mode host_mode;
+    wf_float_mode_enter(&host_mode);
+    quantizer q = {.options = options, .err = err};
+    const weft_status status = quantize(&q);
+    wf_pool_free(q.pool);
+    free(q.batch.gathered);
+    free(q.batch.decoded);
+    free(q.batch.encoded);
+    free(q.targets);
+    wf_metadata_free(q.metadata);
+    wf_source_free(q.source);
+    wf_float_mode_leave(&host_mode);
+    return status;
+}
