@@ -1,0 +1,103 @@
+#include "format/hf_tokenizer.h"
+
+#include "format/file.h"
+#include "format/hf_config.h"
+#include "format/hf_tokenizer_parts.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TOKENIZER_FILE "tokenizer.json"
+#define TEMPLATE_FILE "chat_template.jinja"
+#define TEMPLATE_KEY "tokenizer.chat_template"
+
+static weft_status load_if_present(json_t **out, const char *folder, const char *name, weft_error *err) {
+    return wf_folder_lacks(folder, name) ? WEFT_OK : wf_hf_load_object(out, folder, name, err);
+}
+
+static weft_status load_files(wf_hf_tokenizer_files *f, const char *folder, weft_error *err) {
+    if (wf_folder_lacks(folder, TOKENIZER_FILE))
+        return wf_fail(err, WEFT_BAD_MODEL,
+                       "there is no " TOKENIZER_FILE
+                       "; download it too, or write it with save_pretrained from "
+                       "transformers' AutoTokenizer");
+    WF_TRY(wf_hf_load_object(&f->tokenizer, folder, TOKENIZER_FILE, err));
+    WF_TRY(load_if_present(&f->tokenizer_config, folder, "tokenizer_config.json", err));
+    WF_TRY(load_if_present(&f->special_tokens_map, folder, "special_tokens_map.json", err));
+    WF_TRY(load_if_present(&f->generation_config, folder, "generation_config.json", err));
+    return load_if_present(&f->chat_template, folder, "chat_template.json", err);
+}
+
+static weft_status set_template_from_file(wf_metadata *m, const char *folder, weft_error *err) {
+    char path[WF_PATH_BYTES];
+    wf_file file;
+    WF_TRY(wf_path_join(path, folder, TEMPLATE_FILE, err));
+    WF_TRY(wf_file_map(&file, path, err));
+    char *text = strndup((const char *)file.bytes, file.n_bytes);
+    wf_file_unmap(file);
+    const weft_status status =
+        text ? wf_metadata_set_text(m, TEMPLATE_KEY, text, err) : wf_fail_memory(err, "reading it");
+    free(text);
+    return status;
+}
+
+// Each template but "default" gets a key that ends with its name, and one more key lists those names.
+static weft_status set_named_templates(wf_metadata *m, const json_t *templates, wf_string *names,
+                                       weft_error *err) {
+    size_t n_names = 0;
+    for (size_t i = 0; i < json_array_size(templates); i++) {
+        const json_t *entry = json_array_get(templates, i);
+        const char *name = wf_hf_text(entry, "name");
+        char key[128] = TEMPLATE_KEY;
+        if (strcmp(name, "default") != 0) {
+            if (!*name || (size_t)snprintf(key, sizeof key, TEMPLATE_KEY ".%s", name) >= sizeof key)
+                return wf_fail(err, WEFT_BAD_MODEL, "the name of chat template %zu is missing or too long",
+                               i);
+            names[n_names++] = (wf_string){name, strlen(name)};
+        }
+        WF_TRY(wf_metadata_set_text(m, key, wf_hf_text(entry, "template"), err));
+    }
+    return n_names ? wf_metadata_set_strings(m, TEMPLATE_KEY "s", names, n_names, err) : WEFT_OK;
+}
+
+static weft_status set_templates(wf_metadata *m, const wf_hf_tokenizer_files *f, const char *folder,
+                                 weft_error *err) {
+    if (!wf_folder_lacks(folder, TEMPLATE_FILE)) {
+        const weft_status status = set_template_from_file(m, folder, err);
+        if (status != WEFT_OK) wf_error_prefix(err, TEMPLATE_FILE);
+        return status;
+    }
+    const json_t *templates =
+        json_object_get(f->chat_template ? f->chat_template : f->tokenizer_config, "chat_template");
+    if (json_is_string(templates))
+        return wf_metadata_set_text(m, TEMPLATE_KEY, json_string_value(templates), err);
+    wf_string *names = calloc(json_array_size(templates) + 1, sizeof *names);
+    const weft_status status =
+        names ? set_named_templates(m, templates, names, err) : wf_fail_memory(err, "reading templates");
+    free(names);
+    return status;
+}
+
+static weft_status set_keys(wf_metadata *m, const wf_hf_tokenizer_files *f, weft_error *err) {
+    bool is_sentencepiece;
+    WF_TRY(wf_hf_set_pipeline(m, &is_sentencepiece, f->tokenizer, err));
+    WF_TRY(wf_hf_set_vocab(m, f->tokenizer, f->n_vocab, is_sentencepiece, err));
+    return wf_hf_set_roles(m, f, err);
+}
+
+weft_status wf_hf_read_tokenizer(wf_metadata *m, const char *folder, const json_t *config, size_t n_vocab,
+                                 weft_error *err) {
+    wf_hf_tokenizer_files f = {.config = config, .n_vocab = n_vocab};
+    weft_status status = load_files(&f, folder, err);
+    if (status == WEFT_OK) {
+        status = set_keys(m, &f, err);
+        if (status != WEFT_OK) wf_error_prefix(err, TOKENIZER_FILE);
+    }
+    if (status == WEFT_OK) status = set_templates(m, &f, folder, err);
+    json_decref(f.tokenizer);
+    json_decref(f.tokenizer_config);
+    json_decref(f.special_tokens_map);
+    json_decref(f.generation_config);
+    json_decref(f.chat_template);
+    return status;
+}

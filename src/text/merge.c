@@ -1,0 +1,91 @@
+#include "text/merge.h"
+
+#include "text/utf8.h"
+
+// A symbol is stored at the offset where it starts. Its `end` becomes 0 when it joins the one before.
+typedef struct {
+    uint32_t previous, end;
+} symbol;
+
+typedef struct {
+    uint32_t rank, start, end;
+} pair;
+
+typedef struct {
+    wf_string word;
+    wf_rank_fn rank;
+    const void *context;
+    symbol *symbols;
+    pair *heap;
+    size_t n_pairs;
+} merging;
+
+static bool precedes(pair a, pair b) {
+    return ((uint64_t)a.rank << 32 | a.start) < ((uint64_t)b.rank << 32 | b.start);
+}
+
+static void push(merging *g, pair p) {
+    size_t i = g->n_pairs++;
+    for (; i > 0 && precedes(p, g->heap[(i - 1) / 2]); i = (i - 1) / 2) g->heap[i] = g->heap[(i - 1) / 2];
+    g->heap[i] = p;
+}
+
+static pair pop(merging *g) {
+    const pair first = g->heap[0], last = g->heap[--g->n_pairs];
+    size_t i = 0;
+    for (size_t child = 1; child < g->n_pairs; child = 2 * i + 1) {
+        child += child + 1 < g->n_pairs && precedes(g->heap[child + 1], g->heap[child]);
+        if (!precedes(g->heap[child], last)) break;
+        g->heap[i] = g->heap[child];
+        i = child;
+    }
+    g->heap[i] = last;
+    return first;
+}
+
+// Queues the symbol at `middle` with the one before it, if they can join.
+static void offer(merging *g, uint32_t middle) {
+    if (middle == 0 || middle == g->word.n_bytes) return;
+    const uint32_t start = g->symbols[middle].previous, end = g->symbols[middle].end;
+    const uint32_t rank = g->rank(g->context, g->word.bytes + start, middle - start, end - middle);
+    if (rank != WF_NO_MERGE) push(g, (pair){rank, start, end});
+}
+
+weft_status wf_merge(wf_merger *m, wf_string word, wf_rank_fn rank, const void *context, weft_error *err) {
+    // One more symbol stands past the end. A join takes one pair and adds two, so there are under 2n.
+    merging g = {word,
+                 rank,
+                 context,
+                 wf_buffer_reserve(&m->symbols, word.n_bytes + 1, sizeof(symbol)),
+                 wf_buffer_reserve(&m->pairs, word.n_bytes, 2 * sizeof(pair)),
+                 0};
+    if (!g.symbols || !g.heap) return wf_fail_memory(err, "tokenizing");
+    for (uint32_t previous = 0, start = 0; start < word.n_bytes;) {
+        const size_t length = wf_max(1, wf_utf8_length(word.bytes + start, word.n_bytes - start));
+        g.symbols[start] = (symbol){previous, start + (uint32_t)length};
+        offer(&g, start);
+        previous = start;
+        start += (uint32_t)length;
+    }
+    g.symbols[word.n_bytes] = (symbol){0, 0};
+    while (g.n_pairs > 0) {
+        const pair p = pop(&g);
+        const uint32_t middle = g.symbols[p.start].end;
+        if (middle == 0 || g.symbols[middle].end != p.end) continue; // one side has joined another since
+        g.symbols[p.start].end = p.end;
+        g.symbols[middle].end = 0;
+        g.symbols[p.end].previous = p.start;
+        offer(&g, p.start);
+        offer(&g, p.end);
+    }
+    return WEFT_OK;
+}
+
+size_t wf_merged_end(const wf_merger *m, size_t start) {
+    return ((const symbol *)m->symbols.data)[start].end;
+}
+
+void wf_merger_clear(wf_merger *m) {
+    free(m->symbols.data);
+    free(m->pairs.data);
+}

@@ -1,0 +1,22 @@
+// Pair merging, the loop that byte-level BPE and SentencePiece share. It takes n log n time.
+#pragma once
+
+#include "format/metadata.h"
+#include "text/buffer.h"
+
+#define WF_NO_MERGE UINT32_MAX
+
+// The rank of joining the `n_left` bytes at `left` with the `n_right` that follow them, or WF_NO_MERGE.
+typedef uint32_t (*wf_rank_fn)(const void *context, const char *left, size_t n_left, size_t n_right);
+
+// Scratch memory and the last result. Starts zeroed.
+typedef struct {
+    wf_buffer symbols, pairs;
+} wf_merger;
+
+// Starts from the word's characters, and joins neighbours while it can: the lowest rank first, and of equal
+// ranks the leftmost. A byte that is not UTF-8 is a character. The word is shorter than 4 GiB.
+weft_status wf_merge(wf_merger *m, wf_string word, wf_rank_fn rank, const void *context, weft_error *err);
+// Where the piece that begins at `start` ends, in the word last merged. The first begins at 0.
+size_t wf_merged_end(const wf_merger *m, size_t start);
+void wf_merger_clear(wf_merger *m);

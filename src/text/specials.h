@@ -1,0 +1,23 @@
+// Finds the special tokens that a text spells.
+#pragma once
+
+#include "text/vocab.h"
+
+typedef struct {
+    const wf_vocab *vocab;
+    size_t *lengths, n_lengths; // of the spellings: distinct, the longest first
+    bool is_first_byte[256];
+} wf_specials;
+
+typedef struct {
+    uint32_t start;
+    weft_token token;
+} wf_special_match;
+
+// `s` starts zeroed.
+weft_status wf_specials_load(wf_specials *s, const wf_vocab *v, weft_error *err);
+void wf_specials_clear(wf_specials *s);
+// The matches in order, from malloc. Where two overlap the longer wins, and then the earlier, as in
+// llama.cpp. Markup is matched only if `parse_markup`. The text is shorter than 4 GiB.
+weft_status wf_specials_find(const wf_specials *s, wf_string text, bool parse_markup, wf_special_match **out,
+                             size_t *n_matches, weft_error *err);

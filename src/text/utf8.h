@@ -1,0 +1,31 @@
+// UTF-8 validation.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The length of the character that starts `text`, or 0 if it is not well formed. `n_bytes` is at least 1.
+static inline size_t wf_utf8_length(const char *text, size_t n_bytes) {
+    const uint8_t *s = (const uint8_t *)text;
+    if (s[0] < 0x80) return 1;
+    const size_t length = s[0] < 0xE0 ? 2 : s[0] < 0xF0 ? 3 : 4;
+    if (s[0] < 0xC2 || s[0] > 0xF4 || n_bytes < length) return 0;
+    // The second byte's range rules out overlong forms, surrogates and values past U+10FFFF.
+    const uint8_t low = s[0] == 0xE0 ? 0xA0 : s[0] == 0xF0 ? 0x90 : 0x80;
+    const uint8_t high = s[0] == 0xED ? 0x9F : s[0] == 0xF4 ? 0x8F : 0xBF;
+    if (s[1] < low || s[1] > high) return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((s[i] & 0xC0) != 0x80) return 0;
+    return length;
+}
+
+// The length of the longest well-formed prefix.
+static inline size_t wf_utf8_valid_prefix(const char *text, size_t n_bytes) {
+    size_t at = 0;
+    while (at < n_bytes) {
+        const size_t length = wf_utf8_length(text + at, n_bytes - at);
+        if (length == 0) break;
+        at += length;
+    }
+    return at;
+}

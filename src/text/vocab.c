@@ -1,0 +1,188 @@
+#include "text/vocab.h"
+
+#include "base/size.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+// Many files do not say which tokens end a turn, or give them the wrong type, so spellings count too.
+static const char *const end_spellings[] = {"</s>",
+                                            "<eos>",
+                                            "[EOS]",
+                                            "<EOT>",
+                                            "_<EOT>",
+                                            "[EOT]",
+                                            "<|endoftext|>",
+                                            "<|end_of_text|>",
+                                            "<|end|>",
+                                            "<|eot|>",
+                                            "<|eot_id|>",
+                                            "<|eom_id|>",
+                                            "<|im_end|>",
+                                            "<end_of_turn>",
+                                            "<end_of_utterance>",
+                                            "<turn|>",
+                                            "<|tool_response>",
+                                            "<|return|>",
+                                            "<|call|>",
+                                            "<|calls|>",
+                                            "<|flush|>",
+                                            "[e~[",
+                                            "<\uFF5Cend\u2581of\u2581sentence\uFF5C>"};
+
+// The markup of infilling. Where the key is absent, the first spelling that the vocabulary has takes the
+// role.
+static const struct {
+    const char *key, *spellings[6];
+    bool is_end;
+} infill_roles[] = {
+    {WF_TOKENIZER_KEY("fim_pre_token_id"),
+     {"<|fim_prefix|>", "<fim-prefix>", "<fim_prefix>", "<\uFF5Cfim\u2581begin\uFF5C>", "<PRE>",
+      "\u2581<PRE>"},
+     false},
+    {WF_TOKENIZER_KEY("fim_suf_token_id"),
+     {"<|fim_suffix|>", "<fim-suffix>", "<fim_suffix>", "<\uFF5Cfim\u2581hole\uFF5C>", "<SUF>",
+      "\u2581<SUF>"},
+     false},
+    {WF_TOKENIZER_KEY("fim_mid_token_id"),
+     {"<|fim_middle|>", "<fim-middle>", "<fim_middle>", "<\uFF5Cfim\u2581end\uFF5C>", "<MID>", "\u2581<MID>"},
+     false},
+    {WF_TOKENIZER_KEY("fim_pad_token_id"), {"<|fim_pad|>", "<fim-pad>", "<fim_pad>", "<PAD>", "[PAD]"}, true},
+    {WF_TOKENIZER_KEY("fim_rep_token_id"),
+     {"<|fim_repo|>", "<|repo_name|>", "<fim-repo>", "<REPO>", "<reponame>"},
+     true},
+    {WF_TOKENIZER_KEY("fim_sep_token_id"), {"<|file_sep|>"}, true},
+};
+
+weft_status wf_read_optional_flag(bool *flag, const wf_metadata *m, const char *key, weft_error *err) {
+    return wf_metadata_has(m, key) ? wf_metadata_bool(m, key, flag, err) : WEFT_OK;
+}
+
+weft_status wf_vocab_check_length(const wf_vocab *v, const char *key, size_t n_values, weft_error *err) {
+    if (n_values == v->n_tokens) return WEFT_OK;
+    return wf_fail(err, WEFT_BAD_MODEL, "'%s' has %zu values for %zu tokens", key, n_values, v->n_tokens);
+}
+
+static weft_token find(const wf_vocab *v, const char *spelling) {
+    return spelling ? wf_string_index_find(&v->index, spelling, strlen(spelling)) : WF_NO_TOKEN;
+}
+
+static bool has(const wf_vocab *v, const char *spelling) { return find(v, spelling) != WF_NO_TOKEN; }
+
+static weft_status read_types(wf_vocab *v, const wf_metadata *m, weft_error *err) {
+    const char *key = WF_TOKENIZER_KEY("token_type");
+    memset(v->types, WF_TOKEN_NORMAL, v->n_tokens);
+    if (!wf_metadata_has(m, key)) return WEFT_OK;
+    const int32_t *types;
+    size_t n_types;
+    WF_TRY(wf_metadata_ints(m, key, &types, &n_types, err));
+    WF_TRY(wf_vocab_check_length(v, key, n_types, err));
+    for (size_t i = 0; i < n_types; i++) {
+        if (types[i] < WF_TOKEN_UNDEFINED || types[i] > WF_TOKEN_BYTE)
+            return wf_fail(err, WEFT_BAD_MODEL, "token %zu has the unknown type %" PRId32, i, types[i]);
+        v->types[i] = (uint8_t)types[i];
+    }
+    return WEFT_OK;
+}
+
+static weft_status check_id(const wf_vocab *v, const char *key, int64_t id, weft_error *err) {
+    if (id >= 0 && (uint64_t)id < v->n_tokens) return WEFT_OK;
+    return wf_fail(err, WEFT_BAD_MODEL, "'%s' is %" PRId64 ", outside the vocabulary of %zu tokens", key, id,
+                   v->n_tokens);
+}
+
+// Leaves `*token` as it is if the key is absent.
+static weft_status read_id(weft_token *token, const wf_vocab *v, const wf_metadata *m, const char *key,
+                           weft_error *err) {
+    if (!wf_metadata_has(m, key)) return WEFT_OK;
+    int64_t id;
+    WF_TRY(wf_metadata_int(m, key, &id, err));
+    if (id == -1 || id == UINT32_MAX) return WEFT_OK; // how some converters write "none"
+    WF_TRY(check_id(v, key, id, err));
+    *token = (weft_token)id;
+    return WEFT_OK;
+}
+
+static void mark_end(wf_vocab *v, weft_token token) {
+    if (token != WF_NO_TOKEN) v->is_end[token] = true;
+}
+
+static void retype(wf_vocab *v, weft_token token, wf_token_type type, bool is_end) {
+    if (token == WF_NO_TOKEN) return;
+    v->types[token] = (uint8_t)type;
+    v->is_end[token] = is_end;
+}
+
+static void mark_known_spellings(wf_vocab *v) {
+    for (size_t i = 0; i < WF_COUNT(end_spellings); i++)
+        retype(v, find(v, end_spellings[i]), WF_TOKEN_CONTROL, true);
+    // Where a reply is several messages, <|end|> closes only one of them.
+    if ((has(v, "<|call|>") || has(v, "<|calls|>")) && (has(v, "<|return|>") || has(v, "<|flush|>")))
+        retype(v, find(v, "<|end|>"), WF_TOKEN_CONTROL, false);
+}
+
+static weft_status read_infill_roles(wf_vocab *v, const wf_metadata *m, weft_error *err) {
+    for (size_t i = 0; i < WF_COUNT(infill_roles); i++) {
+        weft_token token = WF_NO_TOKEN;
+        WF_TRY(read_id(&token, v, m, infill_roles[i].key, err));
+        for (size_t j = 0; token == WF_NO_TOKEN && j < WF_COUNT(infill_roles[i].spellings); j++) {
+            token = find(v, infill_roles[i].spellings[j]);
+            retype(v, token, WF_TOKEN_CONTROL, false);
+        }
+        if (infill_roles[i].is_end) mark_end(v, token);
+    }
+    return WEFT_OK;
+}
+
+static weft_status read_other_ends(wf_vocab *v, const wf_metadata *m, weft_error *err) {
+    weft_token turn = WF_NO_TOKEN, message = WF_NO_TOKEN;
+    WF_TRY(read_id(&turn, v, m, WF_TOKENIZER_KEY("eot_token_id"), err));
+    WF_TRY(read_id(&message, v, m, WF_TOKENIZER_KEY("eom_token_id"), err));
+    mark_end(v, turn);
+    mark_end(v, message);
+    if (!wf_metadata_has(m, WF_END_TOKENS_KEY)) return WEFT_OK;
+    const int32_t *ids;
+    size_t n_ids;
+    WF_TRY(wf_metadata_ints(m, WF_END_TOKENS_KEY, &ids, &n_ids, err));
+    for (size_t i = 0; i < n_ids; i++) {
+        WF_TRY(check_id(v, WF_END_TOKENS_KEY, ids[i], err));
+        mark_end(v, ids[i]);
+    }
+    return WEFT_OK;
+}
+
+// A kind's usual id does not hold if the file says that the token is text: a comma must not end a reply.
+static weft_token if_plausible(const wf_vocab *v, const wf_metadata *m, weft_token usual) {
+    if (usual == WF_NO_TOKEN || (size_t)usual >= v->n_tokens) return WF_NO_TOKEN;
+    const bool is_text = wf_metadata_has(m, WF_TOKENIZER_KEY("token_type")) && !wf_vocab_is_special(v, usual);
+    return is_text ? WF_NO_TOKEN : usual;
+}
+
+static weft_status read_roles(wf_vocab *v, const wf_metadata *m, wf_roles usual, weft_error *err) {
+    mark_known_spellings(v);
+    v->roles = (wf_roles){if_plausible(v, m, usual.bos), if_plausible(v, m, usual.eos),
+                          if_plausible(v, m, usual.unknown)};
+    WF_TRY(read_id(&v->roles.bos, v, m, WF_TOKENIZER_KEY("bos_token_id"), err));
+    WF_TRY(read_id(&v->roles.eos, v, m, WF_TOKENIZER_KEY("eos_token_id"), err));
+    WF_TRY(read_id(&v->roles.unknown, v, m, WF_TOKENIZER_KEY("unknown_token_id"), err));
+    WF_TRY(read_infill_roles(v, m, err));
+    mark_end(v, v->roles.eos);
+    return read_other_ends(v, m, err);
+}
+
+weft_status wf_vocab_load(wf_vocab *v, const wf_metadata *m, wf_roles usual, weft_error *err) {
+    WF_TRY(wf_metadata_strings(m, WF_TOKENIZER_KEY("tokens"), &v->spellings, &v->n_tokens, err));
+    if (v->n_tokens == 0) return wf_fail(err, WEFT_BAD_MODEL, "'%s' is empty", WF_TOKENIZER_KEY("tokens"));
+    WF_TRY(wf_string_index_build(&v->index, v->spellings, v->n_tokens, err));
+    v->types = malloc(v->n_tokens);
+    v->is_end = calloc(v->n_tokens, sizeof *v->is_end);
+    if (!v->types || !v->is_end) return wf_fail_memory(err, "loading the vocabulary");
+    WF_TRY(read_types(v, m, err));
+    return read_roles(v, m, usual, err);
+}
+
+void wf_vocab_clear(wf_vocab *v) {
+    wf_string_index_clear(&v->index);
+    free(v->types);
+    free(v->is_end);
+}

@@ -1,0 +1,45 @@
+// What every kind of tokenizer has: spellings, types, and the tokens that have a role.
+#pragma once
+
+#include "format/tokens.h"
+#include "text/string_index.h"
+
+enum { WF_NO_TOKEN = -1 };
+
+typedef struct {
+    weft_token bos, eos, unknown; // or WF_NO_TOKEN
+} wf_roles;
+
+typedef struct {
+    size_t n_tokens;
+    const wf_string *spellings; // as the file has them
+    uint8_t *types;             // of wf_token_type
+    bool *is_end;
+    wf_string_index index;
+    wf_roles roles;
+} wf_vocab;
+
+// `v` starts zeroed, and is cleared by the caller even on failure. `usual` serves where the file names none.
+weft_status wf_vocab_load(wf_vocab *v, const wf_metadata *m, wf_roles usual, weft_error *err);
+void wf_vocab_clear(wf_vocab *v);
+
+// Markup is left out of text, and its spelling in a text is parsed only on request.
+static inline bool wf_vocab_is_markup(const wf_vocab *v, weft_token token) {
+    return v->types[token] == WF_TOKEN_CONTROL || v->types[token] == WF_TOKEN_UNKNOWN;
+}
+
+// A special token is spelled as the text that it stands for, and is cut out before the rest is encoded.
+static inline bool wf_vocab_is_special(const wf_vocab *v, weft_token token) {
+    return wf_vocab_is_markup(v, token) || v->types[token] == WF_TOKEN_USER_DEFINED;
+}
+
+// The token of that spelling, unless it is markup, which ordinary text must never become.
+static inline weft_token wf_vocab_find_text(const wf_vocab *v, const char *bytes, size_t n_bytes) {
+    const weft_token token = wf_string_index_find(&v->index, bytes, n_bytes);
+    return token != WF_NO_TOKEN && wf_vocab_is_markup(v, token) ? WF_NO_TOKEN : token;
+}
+
+// Leaves `*flag` as it is if the key is absent.
+weft_status wf_read_optional_flag(bool *flag, const wf_metadata *m, const char *key, weft_error *err);
+// Fails unless the array under `key` has one value for each token.
+weft_status wf_vocab_check_length(const wf_vocab *v, const char *key, size_t n_values, weft_error *err);
