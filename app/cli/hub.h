@@ -4,7 +4,8 @@
 #include "weft.h"
 
 // `label` is a file's name, with sizes in bytes, or "quantising". It is also called while nothing arrives, so
-// `done` may repeat. Returning false cancels with WEFT_CANCELLED; a later call resumes the download.
+// `done` may repeat; `total` is 0 while waiting for the list of files or for another process. Returning false
+// cancels with WEFT_CANCELLED; a later call resumes the download.
 typedef bool (*hub_progress_fn)(void *user, const char *label, uint64_t done, uint64_t total);
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 } hub_options;
 
 // Whether `text` has the form owner/repo[:quant]. So does a relative path such as models/small, so look for
-// a file first; a name that ends in .gguf never counts.
+// a file first; one that ends in .gguf counts only with a tag.
 bool hub_is_spec(const char *text);
 // Sets `*path` to a GGUF file, the first part of a split one, or a Hugging Face folder. Release it with free.
 // A malformed `spec` is WEFT_BAD_ARGUMENT. `options` may be NULL.

@@ -1,0 +1,140 @@
+#include "hub_repo.h"
+
+#include <ctype.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { MAX_NAME_PART = 96, DEFAULT_STALL_SECONDS = 30 };
+
+weft_status hub_format(char out[PATH_MAX], weft_error *err, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    const int length = vsnprintf(out, PATH_MAX, format, args);
+    va_end(args);
+    if (length < 0 || length >= PATH_MAX) return wf_fail(err, WEFT_IO, "name too long: %.200s...", out);
+    return WEFT_OK;
+}
+
+bool hub_ends_with(const char *text, const char *suffix) {
+    const size_t n_text = strlen(text), n_suffix = strlen(suffix);
+    return n_text >= n_suffix && strcasecmp(text + n_text - n_suffix, suffix) == 0;
+}
+
+weft_status hub_report(const hub_repo *repo, const char *label, uint64_t done, uint64_t total,
+                       weft_error *err) {
+    const hub_options *options = &repo->options;
+    if (!options->progress || options->progress(options->progress_user, label, done, total)) return WEFT_OK;
+    return wf_fail(err, WEFT_CANCELLED, "download cancelled");
+}
+
+// The length of the owner, repo or tag that `text` starts with; 0 if there is none.
+static size_t word_length(const char *text) {
+    if (*text == '.' || *text == '-') return 0;
+    size_t n = 0;
+    while (isalnum((unsigned char)text[n]) || (text[n] && strchr("._-", text[n]))) n++;
+    return n <= MAX_NAME_PART ? n : 0;
+}
+
+bool hub_parse_spec(hub_repo *repo, const char *spec) {
+    const size_t n_owner = word_length(spec);
+    if (n_owner == 0 || spec[n_owner] != '/') return false;
+    const size_t n_repo = word_length(spec + n_owner + 1), n_name = n_owner + 1 + n_repo;
+    if (n_repo == 0) return false;
+    const char *tag = spec + n_name;
+    if (*tag == ':' && word_length(tag + 1) > 0) tag++;
+    if (tag[word_length(tag)] != '\0') return false;
+    snprintf(repo->name, sizeof repo->name, "%.*s", (int)n_name, spec);
+    snprintf(repo->tag, sizeof repo->tag, "%s", tag);
+    return !strstr(repo->name, "--"); // the cache's separator, which the hub forbids in names
+}
+
+// NULL if it is unset or empty.
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool variable_is_true(const char *name) {
+    const char *value = variable(name);
+    return value && (strcmp(value, "1") == 0 || strcasecmp(value, "true") == 0 ||
+                     strcasecmp(value, "yes") == 0 || strcasecmp(value, "on") == 0);
+}
+
+// Joins the two, and expands a leading ~ as huggingface_hub does.
+static weft_status expand_path(char out[PATH_MAX], const char *base, const char *rest, weft_error *err) {
+    if (base[0] != '~' || (base[1] != '/' && base[1] != '\0'))
+        return hub_format(out, err, "%s%s", base, rest);
+    const char *home = variable("HOME");
+    if (!home) {
+        const struct passwd *user = getpwuid(getuid());
+        if (!user) return wf_fail(err, WEFT_IO, "no home folder to keep models in; set HF_HOME");
+        home = user->pw_dir;
+    }
+    return hub_format(out, err, "%s%s%s", home, base + 1, rest);
+}
+
+// The path in the variable `override`, or else `name` in Hugging Face's home.
+static weft_status locate(char out[PATH_MAX], const char *override, const char *name, weft_error *err) {
+    const char *path = variable(override), *hf_home = variable("HF_HOME"),
+               *caches = variable("XDG_CACHE_HOME");
+    if (path) return expand_path(out, path, "", err);
+    char rest[PATH_MAX];
+    WF_TRY(hub_format(rest, err, "%s/%s", hf_home ? "" : "/huggingface", name));
+    if (hf_home) return expand_path(out, hf_home, rest, err);
+    return expand_path(out, caches ? caches : "~/.cache", rest, err);
+}
+
+static weft_status find_folders(hub_repo *repo, weft_error *err) {
+    char cache[PATH_MAX], folder[PATH_MAX];
+    WF_TRY(locate(cache, "HF_HUB_CACHE", "hub", err));
+    const int n_owner = (int)strcspn(repo->name, "/");
+    WF_TRY(hub_format(folder, err, "models--%.*s--%s", n_owner, repo->name, repo->name + n_owner + 1));
+    WF_TRY(hub_format(repo->folder, err, "%s/%s", cache, folder));
+    return hub_format(repo->lock_folder, err, "%s/.locks/%s", cache, folder);
+}
+
+static void find_token(hub_repo *repo) {
+    char path[PATH_MAX], saved[sizeof repo->token] = "";
+    const char *token = variable("HF_TOKEN");
+    if (!token) {
+        FILE *file = locate(path, "HF_TOKEN_PATH", "token", NULL) == WEFT_OK ? fopen(path, "r") : NULL;
+        if (!file) return;
+        saved[fread(saved, 1, sizeof saved - 1, file)] = '\0';
+        fclose(file);
+        token = saved;
+    }
+    // One word only, so that a stray line cannot become another header.
+    token += strspn(token, " \t\r\n");
+    snprintf(repo->token, sizeof repo->token, "%.*s", (int)strcspn(token, " \t\r\n"), token);
+}
+
+static weft_status find_endpoint(hub_repo *repo, weft_error *err) {
+    const char *endpoint = variable("HF_ENDPOINT");
+    if (!endpoint) endpoint = "https://huggingface.co";
+    size_t length = strlen(endpoint);
+    while (length > 0 && endpoint[length - 1] == '/') length--;
+    snprintf(repo->endpoint, sizeof repo->endpoint, "%.*s", (int)length, endpoint);
+    if (length < sizeof repo->endpoint &&
+        (strncmp(repo->endpoint, "https://", 8) == 0 || strncmp(repo->endpoint, "http://", 7) == 0))
+        return WEFT_OK;
+    return wf_fail(err, WEFT_IO, "HF_ENDPOINT is '%.200s', which is not an http:// or https:// address",
+                   endpoint);
+}
+
+weft_status hub_repo_init(hub_repo *repo, const char *spec, const hub_options *options, weft_error *err) {
+    *repo = (hub_repo){.offline = variable_is_true("HF_HUB_OFFLINE")};
+    if (options) repo->options = *options;
+    if (!hub_parse_spec(repo, spec))
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "'%.200s' is not of the form owner/repo[:quant]", spec);
+    const char *timeout = variable("HF_HUB_DOWNLOAD_TIMEOUT");
+    const double seconds = timeout ? strtod(timeout, NULL) : 0;
+    repo->stall_seconds = seconds > 0 ? seconds : DEFAULT_STALL_SECONDS;
+    find_token(repo);
+    WF_TRY(find_endpoint(repo, err));
+    return find_folders(repo, err);
+}
