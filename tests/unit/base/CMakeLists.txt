@@ -1,0 +1,6 @@
+foreach(name test_cpu test_elementary test_float_mode test_floats test_pool)
+  weft_unit_test(${name} USES wf_base)
+endforeach()
+if(NOT APPLE)
+  weft_unit_test(test_os_linux USES wf_base)
+endif()
