@@ -75,9 +75,11 @@ static weft_status gather(lookup *l, weft_error *err) {
     WF_TRY(hub_choose(&gguf, &l->listing, repo->tag, err));
     WF_TRY(hub_snapshot_path(l->gathered, repo, l->listing.commit, gguf ? gguf->path : "", err));
     if (gguf) return gather_gguf(l, gguf->path, err);
-    if (repo->tag[0]) // beside snapshots/, which holds only what the hub has
+    if (repo->tag[0]) { // beside snapshots/, which holds only what the hub has
         WF_TRY(hub_format(l->quantised, err, "%s/weft/%s/%s-%s.gguf", repo->folder, l->listing.commit,
                           strchr(repo->name, '/') + 1, repo->tag));
+        if (!l->curl && access(l->quantised, F_OK) == 0) return WEFT_OK; // its sources may have been deleted
+    }
     return gather_folder(l, err);
 }
 

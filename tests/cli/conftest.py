@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import harness  # noqa: E402
+import mock_hub  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +34,10 @@ def tiny_gguf(tmp_path_factory):
         return path
 
     return quantized
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """An empty hub on 127.0.0.1 and an empty cache: see mock_hub.HubAndCache."""
+    with mock_hub.HubAndCache(tmp_path / "home") as server:
+        yield server
