@@ -3,6 +3,8 @@
 #include "text/kind.h"
 #include "text/specials.h"
 
+#include <strings.h>
+
 // Offsets have 32 bits, and a text's spelling may be three times as long as the text.
 enum { MAX_TEXT_BYTES = 1 << 30 };
 
@@ -16,6 +18,7 @@ struct wf_tokenizer {
     char *texts;         // what each token stands for, one after another
     size_t *text_starts; // and one more, for the end of the last
     bool adds_bos, adds_eos;
+    bool specials_take_spaces; // the white space after a special token belongs to it
 };
 
 static weft_status choose_kind(wf_tokenizer *t, const wf_metadata *m, weft_error *err) {
@@ -35,6 +38,15 @@ static weft_status read_adds(bool *adds, weft_token token, const wf_metadata *m,
     WF_TRY(wf_read_optional_flag(adds, m, key, err));
     if (!*adds || token != WF_NO_TOKEN) return WEFT_OK;
     return wf_fail(err, WEFT_BAD_MODEL, "'%s' is true, but the model names no such token", key);
+}
+
+// GGUF has no key for this habit of Phi-3's, so llama.cpp goes by the model's name.
+static bool is_phi3(const wf_metadata *m) {
+    const char *name;
+    if (wf_metadata_text(m, "general.name", &name, NULL) != WEFT_OK) return false;
+    for (; *name; name++)
+        if (strncasecmp(name, "phi-3", 5) == 0 || strncasecmp(name, "phi3", 4) == 0) return true;
+    return false;
 }
 
 static weft_status decode_all(wf_tokenizer *t, weft_error *err) {
@@ -64,6 +76,7 @@ static weft_status load(wf_tokenizer *t, const wf_metadata *m, weft_error *err) 
     WF_TRY(read_adds(&t->adds_bos, t->vocab.roles.bos, m, WF_TOKENIZER_KEY("add_bos_token"), err));
     WF_TRY(read_adds(&t->adds_eos, t->vocab.roles.eos, m, WF_TOKENIZER_KEY("add_eos_token"), err));
     WF_TRY(wf_specials_load(&t->specials, &t->vocab, err));
+    t->specials_take_spaces = is_phi3(m);
     return decode_all(t, err);
 }
 
@@ -95,6 +108,17 @@ static weft_status encode_between(const wf_tokenizer *t, wf_encoding *e, wf_stri
                         : t->kind->encode(t->state, e, (wf_string){text.bytes + start, end - start}, err);
 }
 
+// Where the text that `match` stands for ends, which is no later than `limit`.
+static size_t end_of_match(const wf_tokenizer *t, wf_string text, wf_special_match match, size_t limit) {
+    static const char spaces[] = " \t\n\v\f\r", *const exempt[] = {"<unk>", "<s>", "<|endoftext|>"};
+    size_t end = match.start + t->vocab.spellings[match.token].n_bytes;
+    if (!t->specials_take_spaces) return end;
+    for (size_t i = 0; i < WF_COUNT(exempt); i++)
+        if (wf_string_index_find(&t->vocab.index, exempt[i], strlen(exempt[i])) == match.token) return end;
+    while (end < limit && memchr(spaces, text.bytes[end], sizeof spaces - 1)) end++;
+    return end;
+}
+
 static weft_status encode(const wf_tokenizer *t, wf_encoding *e, wf_string text, bool add_special,
                           const wf_special_match *matches, size_t n_matches, weft_error *err) {
     const wf_roles roles = t->vocab.roles;
@@ -104,7 +128,7 @@ static weft_status encode(const wf_tokenizer *t, wf_encoding *e, wf_string text,
     for (size_t i = 0; i < n_matches; i++) {
         WF_TRY(encode_between(t, e, text, done, matches[i].start, err));
         WF_TRY(wf_emit(e, matches[i].token, err));
-        done = matches[i].start + t->vocab.spellings[matches[i].token].n_bytes;
+        done = end_of_match(t, text, matches[i], i + 1 < n_matches ? matches[i + 1].start : text.n_bytes);
     }
     WF_TRY(encode_between(t, e, text, done, text.n_bytes, err));
     if (add_special && t->adds_eos) WF_TRY(wf_emit(e, roles.eos, err));
