@@ -39,6 +39,7 @@ weft_libraries(base format kernel text model engine)
 
 if(WEFT_BUILD_APP)
   add_subdirectory(app/cli)
+  add_subdirectory(bench)
 endif()
 if(WEFT_BUILD_TESTS)
   enable_testing()
