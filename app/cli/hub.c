@@ -57,9 +57,9 @@ static weft_status gather_shards(const lookup *l, weft_error *err) {
 
 // The weights come last, so that a folder which has them is whole.
 static weft_status gather_folder(const lookup *l, weft_error *err) {
-    static const char *const OPTIONAL[] = {"generation_config.json",  "tokenizer_config.json",
-                                           "special_tokens_map.json", "added_tokens.json",
-                                           "tokenizer.model",         "chat_template.jinja"};
+    static const char *const OPTIONAL[] = {"generation_config.json", "tokenizer_config.json",
+                                           "special_tokens_map.json", "chat_template.jinja",
+                                           "chat_template.json"};
     WF_TRY(gather_file(l, "config.json", err));
     WF_TRY(gather_file(l, "tokenizer.json", err));
     for (size_t i = 0; i < WF_COUNT(OPTIONAL); i++)
