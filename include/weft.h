@@ -156,6 +156,7 @@ typedef struct weft_sampling {
     float top_p;
     float min_p;
     float temperature;
+    bool never_end; // leave out the tokens that end a generation, before the filters
 } weft_sampling;
 
 // Evaluates what is pending, and picks the next token without appending it. The pick is a function of the
