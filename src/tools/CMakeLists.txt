@@ -1,1 +1,1 @@
-weft_layer(tools SOURCES quantize.c USES wf_format)
+weft_layer(tools SOURCES describe.c digest.c kl.c kl_file.c perplexity.c quantize.c USES wf_engine wf_format)

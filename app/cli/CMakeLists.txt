@@ -1,0 +1,17 @@
+option(WEFT_DOWNLOADS "Download models by name; needs libcurl and libcrypto" ON)
+
+add_executable(weft
+  main.c help.c input.c json_output.c load.c option_values.c options.c parse.c suggest.c terminal.c
+  check.c complete.c info.c perplexity.c pull.c quantize.c tokenize.c
+  bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)
+target_link_libraries(weft PRIVATE wf_tools PkgConfig::JANSSON)
+set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(WEFT_DOWNLOADS)
+  pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+  pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
+  target_sources(weft PRIVATE hub.c hub_choose.c hub_fetch.c hub_files.c hub_http.c hub_listing.c hub_repo.c)
+  target_link_libraries(weft PRIVATE PkgConfig::CRYPTO PkgConfig::CURL)
+else()
+  target_sources(weft PRIVATE hub_absent.c)
+endif()

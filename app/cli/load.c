@@ -1,0 +1,96 @@
+#include "load.h"
+
+#include "hub.h"
+#include "terminal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+weft_status named_model(model_name *out, const settings *s, weft_error *err) {
+    if (!s->n_operands && !s->models.n)
+        return usage_error(err, "no model: name one with -m PATH or -hf OWNER/REPO[:QUANT]");
+    *out = s->n_operands ? (model_name){.text = s->operands[0]} : s->models.items[0];
+    return WEFT_OK;
+}
+
+static bool show_hub_progress(void *user, const char *label, uint64_t done, uint64_t total) {
+    (void)user;
+    return show_progress(label, done, total);
+}
+
+weft_status fetch_model(char **path, const char *spec, bool refresh, size_t n_threads, weft_error *err) {
+    const hub_options options = {.refresh = refresh, .n_threads = n_threads, .progress = show_hub_progress};
+    defer_interrupts();
+    const weft_status status = hub_resolve(path, spec, &options, err);
+    deliver_interrupts();
+    return status;
+}
+
+weft_status locate_model(char **path, model_name name, size_t n_threads, weft_error *err) {
+    if (name.from_hub) return fetch_model(path, name.text, false, n_threads, err);
+    if (hub_is_spec(name.text) && access(name.text, F_OK) != 0) {
+        const weft_status status = fetch_model(path, name.text, false, n_threads, err);
+        if (status != WEFT_OK)
+            wf_error_prefix(err, "'%s' is not a file or folder here, and as a repository", name.text);
+        return status;
+    }
+    *path = strdup(name.text);
+    return *path ? WEFT_OK : wf_fail_memory(err, "naming the model");
+}
+
+weft_model_options model_options(const settings *s) {
+    return (weft_model_options){.size = sizeof(weft_model_options),
+                                .isa = s->isa,
+                                .n_threads = s->n_threads,
+                                .progress = show_labelled_progress,
+                                .progress_user = "loading",
+                                .no_repack = s->no_repack};
+}
+
+weft_engine_options engine_options(const settings *s) {
+    return (weft_engine_options){.size = sizeof(weft_engine_options),
+                                 .n_threads = s->n_threads,
+                                 .n_context = s->n_context,
+                                 .n_batch = s->n_batch,
+                                 .key_type = CACHE_TYPES[s->key_type],
+                                 .value_type = CACHE_TYPES[s->value_type]};
+}
+
+weft_status open_model(weft_model **out, model_name name, const weft_model_options *options,
+                       weft_error *err) {
+    const char *level;
+    // A mistyped level should not wait for a download.
+    if (!options->tokenizer_only) WF_TRY(wf_isa_resolve(&level, options->isa, err));
+    char *path = NULL;
+    WF_TRY(locate_model(&path, name, options->n_threads, err));
+    const weft_status status = weft_model_open(out, path, options, err);
+    clear_progress();
+    free(path);
+    if (status == WEFT_OK && !options->tokenizer_only) warn_without_fma();
+    return status;
+}
+
+weft_status open_named_model(weft_model **out, const settings *s, weft_error *err) {
+    model_name name;
+    WF_TRY(named_model(&name, s, err));
+    const weft_model_options options = model_options(s);
+    return open_model(out, name, &options, err);
+}
+
+uint64_t choose_seed(const settings *s) {
+    if (s->seed.given) return s->seed.value;
+    uint64_t state = (uint64_t)(wf_seconds() * 1e9) ^ (uint64_t)getpid() << 40;
+    return wf_random_next(&state) >> 32; // short enough to retype
+}
+
+void warn_without_fma(void) {
+    static bool checked;
+    if (checked) return;
+    checked = true;
+    wf_cpu cpu;
+    wf_cpu_detect(&cpu);
+    if (!(cpu.features & WF_CPU_FMA))
+        note("this CPU has no FMA instruction: the results are right, but slow");
+}

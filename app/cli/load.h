@@ -1,0 +1,21 @@
+// From settings to the library's objects.
+#pragma once
+
+#include "commands.h"
+
+// The one model that the operand, -m or -hf names.
+weft_status named_model(model_name *out, const settings *s, weft_error *err);
+// A local path, after a download if one is needed. Release it with free.
+weft_status locate_model(char **path, model_name name, size_t n_threads, weft_error *err);
+// The same for a repository; `refresh` asks the hub for a newer revision of a cached one.
+weft_status fetch_model(char **path, const char *spec, bool refresh, size_t n_threads, weft_error *err);
+
+weft_model_options model_options(const settings *s);
+weft_engine_options engine_options(const settings *s);
+weft_status open_model(weft_model **out, model_name name, const weft_model_options *options, weft_error *err);
+weft_status open_named_model(weft_model **out, const settings *s, weft_error *err);
+
+// The seed that was given, or a new one.
+uint64_t choose_seed(const settings *s);
+// Says so, once, if this CPU is very slow at weft's arithmetic.
+void warn_without_fma(void);

@@ -1,0 +1,45 @@
+// The table of options, which drives parsing, help and environment variables.
+#pragma once
+
+#include "commands.h"
+
+// What an option takes, and the type of its field.
+typedef enum {
+    SWITCH_ON,   // bool
+    SWITCH_OFF,  // bool
+    TEXT,        // const char *
+    COUNT,       // size_t; a negative number is 0
+    LIMIT,       // size_t; a negative number is no limit, SIZE_MAX
+    REAL,        // float
+    SEED,        // optional_seed
+    CHOICE,      // size_t, an index into `choices`
+    MODEL,       // model_list
+    HUB_MODEL,   // model_list
+    COUNT_LIST,  // number_list
+    CHOICE_LIST, // number_list
+    COUNT_PAIR,  // number_list
+} option_kind;
+
+enum { MAX_SPELLINGS = 3 };
+
+typedef struct {
+    const char *names[MAX_SPELLINGS];
+    const char *value_name; // NULL for a switch
+    unsigned scope;
+    option_kind kind;
+    size_t offset; // of its field in `settings`
+    const char *help;
+    const char *preset;         // the default, as a user would type it; without one the field is zero
+    const char *variable;       // of the environment
+    double min, max;            // of a number
+    const char *const *choices; // ends with NULL
+} option;
+
+extern const option OPTIONS[];
+extern const size_t N_OPTIONS;
+
+// Stores `text` in the option's field, or adds it if the field is a list. The message of a failure leaves
+// naming the option to the caller.
+weft_status option_store(settings *s, const option *o, const char *text, weft_error *err);
+// Empties the option's field, if it is a list.
+void option_clear(settings *s, const option *o);

@@ -1,0 +1,67 @@
+// Everything that a command line can say. options.c has the flag, the default and the help of each field.
+#pragma once
+
+#include "tools/tools.h"
+
+enum { MAX_LIST = 64, MAX_OPERANDS = 4 };
+
+typedef struct {
+    size_t n, items[MAX_LIST];
+} number_list;
+
+typedef struct {
+    const char *text;
+    bool from_hub; // never a local path
+} model_name;
+
+// Only bench takes more than one.
+typedef struct {
+    size_t n;
+    model_name items[MAX_LIST];
+} model_list;
+
+typedef struct {
+    bool given;
+    uint64_t value;
+} optional_seed;
+
+typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV } output_format;
+
+// A cache type is an index into this.
+extern const char *const CACHE_TYPES[];
+
+typedef struct {
+    bool help;
+    const char *operands[MAX_OPERANDS];
+    size_t n_operands;
+    size_t format; // an output_format
+    optional_seed seed;
+
+    model_list models;
+    const char *isa;
+    bool no_repack;
+    size_t n_threads, n_context, n_batch, key_type, value_type;
+
+    const char *prompt, *file;
+    bool from_stdin, no_escape;
+
+    size_t n_predict, top_k;
+    float temperature, top_p, min_p;
+    bool ignore_eos;
+
+    bool ids, no_bos, no_parse_special;
+    bool allow_requantize;
+    bool time_kernels;
+
+    size_t max_chunks;
+    const char *kl_base;
+    bool kl_divergence;
+
+    struct {
+        number_list prompts, gens, depths, threads, batches, key_types, value_types;
+        number_list prompt_gens; // a prompt's length, then a generation's, in turn
+        size_t n_repetitions;    // 0 if not given
+        const char *against;
+        bool no_warmup, profile;
+    } bench;
+} settings;

@@ -1,0 +1,20 @@
+// A summary of a model's files, whether or not weft can run its architecture.
+#pragma once
+
+#include "format/source.h"
+
+typedef struct {
+    const char *type; // NULL for a total over types
+    size_t n_tensors;
+    uint64_t n_values, n_bytes;
+} wf_weight_total;
+
+// What the files do not say is NULL or 0. The texts last as long as the source.
+typedef struct {
+    const char *name, *architecture, *tokenizer, *pre_tokenizer;
+    uint64_t n_layers, n_embedding, n_feed_forward, n_heads, n_kv_heads, n_context, n_vocab;
+    wf_weight_total all, by_type[WF_TYPE_LIMIT]; // the type with the most bytes first
+    size_t n_types;
+} wf_description;
+
+void wf_describe(wf_description *out, const wf_source *source);

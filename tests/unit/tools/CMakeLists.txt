@@ -1,0 +1,5 @@
+weft_unit_test(test_digest USES wf_tools)
+
+set(cli ${PROJECT_SOURCE_DIR}/app/cli)
+weft_unit_test(test_bench_compare SOURCES ${cli}/bench_compare.c ${cli}/statistics.c USES wf_base)
+target_include_directories(test_bench_compare PRIVATE ${cli})
