@@ -29,10 +29,14 @@ static inline bool wf_space_mark_at(wf_string s, size_t at) {
            memcmp(s.bytes + at, WF_SPACE_MARK, WF_SPACE_MARK_BYTES) == 0;
 }
 
+static inline int wf_hex_digit(char c) {
+    if (c >= '0' && c <= '9') return c - '0';
+    return c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
+}
+
 // The byte that a spelling such as <0x0A> stands for, or -1.
 static inline int wf_spelled_byte(wf_string s) {
-    static const char digits[] = "0123456789ABCDEF";
     if (s.n_bytes != 6 || memcmp(s.bytes, "<0x", 3) != 0 || s.bytes[5] != '>') return -1;
-    const char *high = memchr(digits, s.bytes[3], 16), *low = memchr(digits, s.bytes[4], 16);
-    return high && low ? (int)((high - digits) * 16 + (low - digits)) : -1;
+    const int high = wf_hex_digit(s.bytes[3]), low = wf_hex_digit(s.bytes[4]);
+    return high < 0 || low < 0 ? -1 : high * 16 + low;
 }

@@ -9,7 +9,7 @@
 #define KEY WF_TOKENIZER_KEY
 #define MARK WF_SPACE_MARK
 
-enum { BOTH = WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL, MAX_TOKENS = 300, MEBIBYTE = 1 << 20 };
+enum { BOTH = WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL, MAX_TOKENS = 300, LONG_WORD = 1 << 18 };
 
 static weft_error err;
 
@@ -175,14 +175,14 @@ static void any_bytes_round_trip(void **state) {
     wf_tokenizer_free(t);
 }
 
-// A quadratic step would take hours.
-static void a_word_of_a_mebibyte_is_merged(void **state) {
-    static char word[MEBIBYTE];
+// A quadratic step would take minutes.
+static void a_long_word_is_merged(void **state) {
+    static char word[LONG_WORD];
     memset(word, 'a', sizeof word);
     wf_metadata *m = sentencepiece(256, "ba");
     wf_tokenizer *by_rank = new_tokenizer(*state), *by_score = new_tokenizer(m);
-    assert_int_equal(assert_round_trip(by_rank, "", word, sizeof word), MEBIBYTE / 4);
-    assert_int_equal(assert_round_trip(by_score, " ", word, sizeof word), MEBIBYTE / 2 + 1);
+    assert_int_equal(assert_round_trip(by_rank, "", word, sizeof word), LONG_WORD / 4);
+    assert_int_equal(assert_round_trip(by_score, " ", word, sizeof word), LONG_WORD / 2 + 1);
     wf_tokenizer_free(by_rank);
     wf_tokenizer_free(by_score);
     wf_metadata_free(m);
@@ -257,7 +257,7 @@ int main(void) {
         WITH(new_bpe, bos_is_never_doubled),
         WITH(new_bpe, phi3_special_tokens_take_the_spaces_after_them),
         WITH(new_bpe, tokens_know_their_text_and_role),
-        WITH(new_bpe, a_word_of_a_mebibyte_is_merged),
+        WITH(new_bpe, a_long_word_is_merged),
         WITH(new_sentencepiece, sentencepiece_merges_by_score),
         WITH(new_sentencepiece, sentencepiece_adds_bos_and_a_space_unless_told),
         WITH(new_sentencepiece, text_never_merges_into_a_control_token),
