@@ -151,7 +151,7 @@ static weft_status allocate_batch(batch *b, weft_error *err) {
     b->capacity = wf_max(b->capacity, (size_t)BATCH_RUNS * RUN_VALUES);
     b->gathered = calloc(b->capacity, sizeof(float));
     b->decoded = calloc(b->capacity, sizeof(float));
-    b->encoded = calloc(b->capacity, sizeof(float) * sizeof *b->encoded);
+    b->encoded = calloc(b->capacity, wf_type_bytes(WF_F32, 1));
     return b->gathered && b->decoded && b->encoded ? WEFT_OK : wf_fail_memory(err, "converting weights");
 }
 
