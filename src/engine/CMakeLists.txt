@@ -1,0 +1,1 @@
+weft_layer(engine SOURCES engine.c inspect.c model.c sampler.c sequence.c USES wf_model wf_text)

@@ -1,0 +1,136 @@
+// Engines: what goes into a batch, and where its logits go.
+#include "base/float_mode.h"
+#include "base/floats.h"
+#include "base/size.h"
+#include "engine/internal.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_BATCH = 512, LARGEST_BATCH = 1 << 16 };
+
+static weft_status parse_cache_type(wf_type *type, const char *name, weft_error *err) {
+    *type = WF_F16;
+    if (!name || (wf_type_parse(type, name) && (*type == WF_F16 || *type == WF_F32))) return WEFT_OK;
+    return wf_fail(err, WEFT_BAD_ARGUMENT, "the cache type '%s' is not supported; use f16 or f32", name);
+}
+
+static weft_status init_engine(weft_engine *e, const weft_engine_options *o, weft_error *err) {
+    const wf_network *net = &e->model->net;
+    const wf_shape *shape = &net->shape;
+    wf_type key_type, value_type;
+    WF_TRY(parse_cache_type(&key_type, o->key_type, err));
+    WF_TRY(parse_cache_type(&value_type, o->value_type, err));
+    const size_t n_cached = o->n_context ? o->n_context : shape->n_context;
+    e->n_context = shape->n_positions ? wf_min(n_cached, shape->n_positions) : n_cached;
+    const size_t n_batch = wf_min(o->n_batch ? o->n_batch : DEFAULT_BATCH, wf_min(n_cached, LARGEST_BATCH));
+    WF_TRY(wf_pool_new(&e->pool, o->n_threads, err));
+    WF_TRY(wf_cache_init(&e->cache, shape, n_cached, key_type, value_type, err));
+    WF_TRY(wf_pass_init(&e->pass, net, e->pool, &e->cache, n_batch, err));
+    return wf_sampler_init(&e->sampler, net->kernels.ops, e->model->tokenizer, err);
+}
+
+weft_status weft_engine_new(weft_engine **out, const weft_model *model, const weft_engine_options *options,
+                            weft_error *err) {
+    *out = NULL;
+    if (!model->net.architecture)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "the model was opened with tokenizer_only, and cannot run");
+    weft_engine_options o;
+    WF_TRY(wf_read_options(&o, sizeof o, options, err));
+    weft_engine *e = calloc(1, sizeof *e);
+    if (!e) return wf_fail_memory(err, "making an engine");
+    e->model = model;
+    const weft_status status = init_engine(e, &o, err);
+    if (status == WEFT_OK)
+        *out = e;
+    else
+        weft_engine_free(e);
+    return status;
+}
+
+void weft_engine_free(weft_engine *e) {
+    if (!e) return;
+    for (weft_sequence *s = e->sequences, *next; s; s = next) {
+        next = s->next;
+        weft_sequence_free(s);
+    }
+    wf_sampler_free(&e->sampler);
+    wf_pass_free(&e->pass);
+    wf_cache_free(&e->cache);
+    wf_pool_free(e->pool);
+    free(e);
+}
+
+size_t weft_engine_context_size(const weft_engine *e) { return e->n_context; }
+
+static bool is_watched(const weft_sequence *s, size_t position) {
+    return s->watcher && position >= s->watched_from;
+}
+
+static void add_rows(wf_pass *p, weft_sequence *s) {
+    for (; s->n_evaluated < s->n_tokens && p->n_rows < p->max_rows; s->n_evaluated++) {
+        const size_t position = s->n_evaluated;
+        p->rows[p->n_rows++] =
+            (wf_row){.pages = s->pages,
+                     .position = position,
+                     .token = s->tokens[position],
+                     .wants_logits = position + 1 == s->n_tokens || is_watched(s, position),
+                     .owner = s};
+    }
+}
+
+// Sequences that are generating go first, so that a long prompt does not hold them up.
+static void fill_batch(weft_engine *e) {
+    e->pass.n_rows = 0;
+    for (weft_sequence *s = e->sequences; s; s = s->next)
+        if (weft_sequence_pending(s) == 1) add_rows(&e->pass, s);
+    for (weft_sequence *s = e->sequences; s; s = s->next) add_rows(&e->pass, s);
+}
+
+static bool all_finite(const float *x, size_t n) {
+    uint32_t carries = 0; // an exponent of all ones carries into the sign
+    for (size_t i = 0; i < n; i++) carries |= (wf_float_bits(x[i]) & 0x7F800000) + 0x00800000;
+    return carries >> 31 == 0;
+}
+
+static bool deliver(const wf_row *row, const float *logits, size_t n_vocab) {
+    weft_sequence *s = row->owner;
+    if (s->not_finite_position == WF_NOWHERE && !all_finite(logits, n_vocab))
+        s->not_finite_position = row->position;
+    if (s->not_finite_position != WF_NOWHERE) return false;
+    if (is_watched(s, row->position)) s->watcher(s->watcher_user, row->position, logits);
+    if (row->position + 1 == s->n_tokens) {
+        memcpy(s->logits, logits, n_vocab * sizeof *logits);
+        s->logits_position = row->position;
+    }
+    return true;
+}
+
+const weft_sequence *wf_engine_run_batch(weft_engine *e) {
+    wf_pass *p = &e->pass;
+    const size_t n_vocab = p->net->shape.n_vocab;
+    const weft_sequence *failed = NULL;
+    fill_batch(e);
+    wf_float_mode mode;
+    wf_float_mode_enter(&mode);
+    if (p->n_rows > 0) wf_pass_forward(p);
+    for (size_t first = 0; first < p->n_rows; first += p->max_logit_rows) {
+        const size_t n = wf_min(p->max_logit_rows, p->n_rows - first);
+        wf_pass_logits(p, first, n);
+        for (size_t i = 0; i < n; i++)
+            if (!deliver(&p->rows[first + i], p->logits + i * n_vocab, n_vocab))
+                failed = p->rows[first + i].owner;
+    }
+    wf_float_mode_leave(&mode);
+    return failed;
+}
+
+weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err) {
+    return wf_fail(err, WEFT_NOT_FINITE,
+                   "the logits at position %zu are NaN or infinite; the model's weights are probably damaged",
+                   s->not_finite_position);
+}
+
+weft_status weft_engine_step(weft_engine *e, weft_error *err) {
+    const weft_sequence *failed = wf_engine_run_batch(e);
+    return failed ? wf_fail_not_finite(failed, err) : WEFT_OK;
+}

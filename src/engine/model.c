@@ -1,0 +1,94 @@
+// Models and their text, behind weft.h.
+#include "base/float_mode.h"
+#include "base/size.h"
+#include "engine/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *weft_version(void) { return WEFT_VERSION; }
+
+weft_status wf_read_options(void *out, size_t out_size, const void *options, weft_error *err) {
+    memset(out, 0, out_size);
+    if (!options) return WEFT_OK;
+    size_t size;
+    memcpy(&size, options, sizeof size);
+    if (size < sizeof size || size > 4096)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "the options' size field is %zu; set it to their sizeof",
+                       size);
+    for (size_t i = out_size; i < size; i++)
+        if (((const uint8_t *)options)[i] != 0)
+            return wf_fail(err, WEFT_UNSUPPORTED, "an option is set that weft %s does not have",
+                           WEFT_VERSION);
+    memcpy(out, options, wf_min(size, out_size));
+    return WEFT_OK;
+}
+
+static weft_status load(weft_model *m, const weft_model_options *o, weft_error *err) {
+    if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, err));
+    WF_TRY(wf_tokenizer_new(&m->tokenizer, wf_source_metadata(m->source), err));
+    if (o->tokenizer_only) return WEFT_OK;
+    if (wf_tokenizer_size(m->tokenizer) != m->net.shape.n_vocab)
+        return wf_fail(err, WEFT_BAD_MODEL,
+                       "the vocabulary has %zu tokens, but tensor 'token_embd.weight' has %zu rows",
+                       wf_tokenizer_size(m->tokenizer), m->net.shape.n_vocab);
+    if (o->no_repack) return WEFT_OK;
+    wf_pool *pool;
+    WF_TRY(wf_pool_new(&pool, o->n_threads, err));
+    const weft_status status = wf_network_pack(&m->net, pool, o->progress, o->progress_user, err);
+    wf_pool_free(pool);
+    return status;
+}
+
+static weft_status open_model(weft_model *m, const char *path, const weft_model_options *o, weft_error *err) {
+    WF_TRY(wf_kernels_init(&m->net.kernels, o->isa, err));
+    WF_TRY(wf_source_open(&m->source, path, err));
+    const weft_status status = load(m, o, err);
+    if (status != WEFT_OK && status != WEFT_CANCELLED) wf_error_prefix(err, "%s", path);
+    return status;
+}
+
+weft_status weft_model_open(weft_model **out, const char *path, const weft_model_options *options,
+                            weft_error *err) {
+    *out = NULL;
+    if (!path) return wf_fail(err, WEFT_BAD_ARGUMENT, "the model's path is NULL");
+    weft_model_options o;
+    WF_TRY(wf_read_options(&o, sizeof o, options, err));
+    weft_model *m = calloc(1, sizeof *m);
+    if (!m) return wf_fail_memory(err, "opening a model");
+    wf_float_mode mode;
+    wf_float_mode_enter(&mode);
+    const weft_status status = open_model(m, path, &o, err);
+    wf_float_mode_leave(&mode);
+    if (status == WEFT_OK)
+        *out = m;
+    else
+        weft_model_free(m);
+    return status;
+}
+
+void weft_model_free(weft_model *m) {
+    if (!m) return;
+    wf_network_free(&m->net);
+    wf_tokenizer_free(m->tokenizer);
+    wf_source_free(m->source);
+    free(m);
+}
+
+size_t weft_model_vocab_size(const weft_model *m) { return wf_tokenizer_size(m->tokenizer); }
+size_t weft_model_context_size(const weft_model *m) { return m->net.shape.n_context; }
+
+weft_status weft_tokenize(const weft_model *m, const char *text, size_t n_bytes, unsigned flags,
+                          weft_token **tokens, size_t *n_tokens, weft_error *err) {
+    return wf_tokenize(m->tokenizer, text, n_bytes, flags, tokens, n_tokens, err);
+}
+
+const char *weft_token_text(const weft_model *m, weft_token token, size_t *n_bytes) {
+    return wf_token_text(m->tokenizer, token, n_bytes);
+}
+bool weft_token_is_control(const weft_model *m, weft_token token) {
+    return wf_token_is_control(m->tokenizer, token);
+}
+bool weft_token_is_end(const weft_model *m, weft_token token) { return wf_token_is_end(m->tokenizer, token); }
+weft_token weft_token_bos(const weft_model *m) { return wf_token_bos(m->tokenizer); }
+void weft_free(void *memory) { free(memory); }

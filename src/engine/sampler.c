@@ -1,0 +1,145 @@
+#include "engine/sampler.h"
+
+#include "base/elementary.h"
+#include "base/random.h"
+#include "base/size.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+weft_status wf_sampler_init(wf_sampler *s, const wf_vector_ops *ops, const wf_tokenizer *tokenizer,
+                            weft_error *err) {
+    const size_t n = wf_tokenizer_size(tokenizer);
+    *s = (wf_sampler){.ops = ops,
+                      .n_vocab = n,
+                      .candidates = calloc(n, sizeof(weft_token)),
+                      .probabilities = calloc(n, sizeof(float)),
+                      .end_tokens = calloc(n, sizeof(weft_token)),
+                      .endless = calloc(n, sizeof(float))};
+    if (!s->candidates || !s->probabilities || !s->end_tokens || !s->endless)
+        return wf_fail_memory(err, "making a sampler");
+    for (weft_token token = 0; (size_t)token < n; token++)
+        if (wf_token_is_end(tokenizer, token)) s->end_tokens[s->n_end_tokens++] = token;
+    return WEFT_OK;
+}
+
+void wf_sampler_free(wf_sampler *s) {
+    free(s->candidates);
+    free(s->probabilities);
+    free(s->end_tokens);
+    free(s->endless);
+}
+
+weft_status wf_sampling_validate(const weft_sampling *o, weft_error *err) {
+    if (!(o->temperature >= 0 && o->temperature <= FLT_MAX))
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "the temperature is %g; it must be finite, and 0 or more",
+                       o->temperature);
+    if (!(o->top_p >= 0 && o->top_p <= 1))
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "top-p is %g; it must be from 0 to 1", o->top_p);
+    if (!(o->min_p >= 0 && o->min_p <= 1))
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "min-p is %g; it must be from 0 to 1", o->min_p);
+    return WEFT_OK;
+}
+
+static bool is_worse(const float *logits, weft_token a, weft_token b) {
+    return logits[a] < logits[b] || (logits[a] == logits[b] && a > b);
+}
+
+// The heap has its worst token at the root.
+static void sift_down(weft_token *heap, size_t n, size_t at, const float *logits) {
+    const weft_token token = heap[at];
+    for (size_t child = 2 * at + 1; child < n; at = child, child = 2 * at + 1) {
+        if (child + 1 < n && is_worse(logits, heap[child + 1], heap[child])) child++;
+        if (!is_worse(logits, heap[child], token)) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = token;
+}
+
+// Makes the `k` best tokens the candidates, best first.
+static void select_best(wf_sampler *s, const float *logits, size_t k) {
+    weft_token *heap = s->candidates;
+    for (size_t i = 0; i < k; i++) heap[i] = (weft_token)i;
+    for (size_t i = k / 2; i-- > 0;) sift_down(heap, k, i, logits);
+    float worst = logits[heap[0]];
+    for (size_t i = k; i < s->n_vocab; i++) {
+        if (logits[i] <= worst) continue;
+        heap[0] = (weft_token)i;
+        sift_down(heap, k, 0, logits);
+        worst = logits[heap[0]];
+    }
+    for (size_t n = k; n-- > 1;) {
+        const weft_token last = heap[n];
+        heap[n] = heap[0];
+        heap[0] = last;
+        sift_down(heap, n, 0, logits);
+    }
+}
+
+static wf_softmax_totals weigh_candidates(wf_sampler *s, const float *logits, size_t n, float scale) {
+    for (size_t i = 0; i < n; i++) s->probabilities[i] = logits[s->candidates[i]];
+    return s->ops->softmax.run(s->probabilities, s->probabilities, n, scale);
+}
+
+// The fewest of the best `k` tokens that hold `top_p` of their probability. A few nearly always do, so it
+// sorts more only when they fall short.
+static size_t select_nucleus(wf_sampler *s, const float *logits, size_t k, float top_p) {
+    const bool all = k == s->n_vocab;
+    if (all) s->ops->softmax.run(s->probabilities, logits, k, 1);
+    for (size_t n = all ? wf_min(k, 64) : k;; n = wf_min(k, n * 16)) {
+        select_best(s, logits, n);
+        if (!all) weigh_candidates(s, logits, n, 1);
+        double mass = 0;
+        for (size_t i = 0; i < n; i++) {
+            mass += s->probabilities[all ? (size_t)s->candidates[i] : i];
+            if (mass >= top_p) return i + 1;
+        }
+        if (n == k) return k;
+    }
+}
+
+static size_t drop_unlikely(wf_sampler *s, const float *logits, size_t n, float min_p) {
+    float max = logits[s->candidates[0]];
+    for (size_t i = 1; i < n; i++)
+        if (logits[s->candidates[i]] > max) max = logits[s->candidates[i]];
+    const double lowest = max + wf_log(min_p);
+    size_t n_kept = 0;
+    for (size_t i = 0; i < n; i++)
+        if (logits[s->candidates[i]] >= lowest) s->candidates[n_kept++] = s->candidates[i];
+    return n_kept;
+}
+
+weft_token wf_sample(wf_sampler *s, const float *logits, const weft_sampling *o, size_t position) {
+    if (o->never_end) {
+        logits = memcpy(s->endless, logits, s->n_vocab * sizeof *logits);
+        for (size_t i = 0; i < s->n_end_tokens; i++) s->endless[s->end_tokens[i]] = -INFINITY;
+    }
+    if (o->temperature < FLT_MIN) {
+        select_best(s, logits, 1);
+        return s->candidates[0];
+    }
+    size_t n = o->top_k ? wf_min(o->top_k, s->n_vocab) : s->n_vocab;
+    if (o->top_p > 0 && o->top_p < 1)
+        n = select_nucleus(s, logits, n, o->top_p);
+    else if (n < s->n_vocab)
+        select_best(s, logits, n);
+    else
+        for (size_t i = 0; i < n; i++) s->candidates[i] = (weft_token)i;
+    if (o->min_p > 0) n = drop_unlikely(s, logits, n, o->min_p);
+    weigh_candidates(s, logits, n, 1 / o->temperature);
+
+    // The seed is scrambled first, or neighbouring seeds would be one stream at two positions.
+    uint64_t state = o->seed;
+    state = wf_random_next(&state) + position;
+    double total = 0, below = 0;
+    for (size_t i = 0; i < n; i++) total += s->probabilities[i];
+    const double target = wf_random_unit(&state) * total;
+    size_t pick = 0;
+    for (; pick + 1 < n; pick++) {
+        below += s->probabilities[pick];
+        if (below > target) break;
+    }
+    return s->candidates[pick];
+}

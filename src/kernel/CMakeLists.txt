@@ -1,0 +1,20 @@
+set(sources float_panels.c levels.c generic/matmul.c generic/ops.c)
+
+# Only a level's own files get its flags, so that one binary runs on every CPU of its architecture.
+macro(level_file file)
+  list(APPEND sources ${file})
+  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endmacro()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  level_file(x86/q8_layout.c ${avx2})
+  level_file(x86/avx2.c ${avx2})
+  level_file(x86/avxvnni.c ${avx2} -mavxvnni)
+  level_file(x86/avx512bw.c ${avx512})
+  level_file(x86/avx512.c ${avx512} -mavx512vnni)
+  level_file(x86/amx.c ${avx512} -mavx512vnni -mamx-tile -mamx-int8)
+endif()
+
+weft_layer(kernel SOURCES ${sources} USES wf_format)

@@ -1,0 +1,59 @@
+// The constants and scalar steps of the arithmetic contract, which every level shares.
+#pragma once
+
+#include "base/floats.h"
+#include "kernel/kernels.h"
+
+#include <math.h>
+
+// Rounding a group of activations to int8
+
+typedef struct {
+    float scale;      // what a quant is worth
+    float multiplier; // what makes a quant of a value; 0 if all quants are zero, whatever the values
+} wf_group_scale;
+
+// `amax_bits` is the integer maximum of the group's absolute bits, so a NaN is never lost.
+static WF_INLINE wf_group_scale wf_scale_group(uint32_t amax_bits) {
+    const float amax = wf_float_from_bits(amax_bits);
+    if (amax < 0x1p-100f) return (wf_group_scale){0, 0};
+    if (!(amax <= 0x1p100f)) return (wf_group_scale){NAN, 0};
+    return (wf_group_scale){wf_float_from_bits(wf_float_bits(amax / 127) & ~3u), 127 / amax};
+}
+
+// An integer sum that starts at WF_MAGIC_BITS has the bits of the float WF_MAGIC + dot. A scale's two low
+// bits are clear, which makes WF_MAGIC * scale exact, so fma(that float, scale, -WF_MAGIC * scale) is dot *
+// scale.
+#define WF_MAGIC 12582912.0f
+#define WF_MAGIC_BITS 0x4B400000
+
+// exp(x) = 2^n * p(r), where x = n log(2) + r
+
+#define WF_EXP_LOWEST (-60.0f) // below it exp is 0, which keeps denormals rare
+#define WF_EXP_HIGHEST 89.0f   // gives n = 128, whose power of two has the bits of infinity
+#define WF_LOG2_E 0x1.715476p0f
+#define WF_LN2_HIGH 0x1.62e4p-1f
+#define WF_LN2_LOW 0x1.7f7d1cp-20f
+#define WF_EXP_ROUNDER (WF_MAGIC + 127) // leaves n's biased exponent in the low bits
+enum { WF_EXP_TERMS = 7 };
+static const float WF_EXP_POLYNOMIAL[WF_EXP_TERMS] = {
+    0x1.6a23f2p-10f, 0x1.123a0cp-7f, 0x1.5558f2p-5f, 0x1.555492p-3f, 0x1.fffffcp-2f, 1, 1};
+
+// erf(x) = 1 - t p(t) exp(-x^2), where t = 1 / (1 + WF_ERF_SLOPE x): Abramowitz and Stegun, 7.1.26
+
+#define WF_ERF_SLOPE 0.3275911f
+enum { WF_ERF_TERMS = 5 };
+static const float WF_ERF_POLYNOMIAL[WF_ERF_TERMS] = {1.061405429f, -1.453152027f, 1.421413741f,
+                                                      -0.284496736f, 0.254829592f};
+
+// GELU
+
+#define WF_SQRT_HALF 0.70710678f
+#define WF_GELU_LINEAR 0.79788456f // sqrt(2 / pi)
+#define WF_GELU_CUBIC 0.035677408f // 0.044715 times that
+
+// Norms
+
+static WF_INLINE float wf_inverse_rms(float sum_of_squares, size_t n, float eps) {
+    return 1 / sqrtf(sum_of_squares / (float)n + eps);
+}

@@ -1,0 +1,6 @@
+// What the generic level's files share.
+#pragma once
+
+#include "kernel/float_panels.h"
+
+extern const wf_vector_ops wf_ops_generic;

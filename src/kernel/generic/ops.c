@@ -1,0 +1,109 @@
+// Every op but the matrix products, in plain C. This file defines their results.
+#include "kernel/generic/functions.h"
+#include "kernel/generic/generic.h"
+
+static void rms_norm_generic(float *out, const float *x, const float *gain, size_t n, float eps) {
+    float squares[WF_PARTIALS] = {0};
+    for (size_t i = 0; i < n; i++) squares[i % WF_PARTIALS] = fmaf(x[i], x[i], squares[i % WF_PARTIALS]);
+    const float scale = wf_inverse_rms(wf_sum_partials(squares), n, eps);
+    for (size_t i = 0; i < n; i++) out[i] = x[i] * scale * gain[i];
+}
+
+static void layer_norm_generic(float *out, const float *x, const float *gain, const float *bias, size_t n,
+                               float eps) {
+    float sums[WF_PARTIALS] = {0}, squares[WF_PARTIALS] = {0};
+    for (size_t i = 0; i < n; i++) sums[i % WF_PARTIALS] += x[i];
+    const float mean = wf_sum_partials(sums) / (float)n;
+    for (size_t i = 0; i < n; i++)
+        squares[i % WF_PARTIALS] = fmaf(x[i] - mean, x[i] - mean, squares[i % WF_PARTIALS]);
+    const float scale = wf_inverse_rms(wf_sum_partials(squares), n, eps);
+    for (size_t i = 0; i < n; i++) out[i] = fmaf((x[i] - mean) * scale, gain[i], bias[i]);
+}
+
+static wf_softmax_totals softmax_generic(float *out, const float *x, size_t n, float scale) {
+    const wf_softmax_totals totals = wf_exponentiate(out, x, n, scale);
+    const float share = 1 / totals.sum;
+    for (size_t i = 0; i < n; i++) out[i] *= share;
+    return totals;
+}
+
+static void rope_generic(float *out, const float *x, const float *cosines, const float *sines, size_t n) {
+    for (size_t i = 0; i < n; i += 2) {
+        const float even = x[i], odd = x[i + 1];
+        out[i] = fmaf(odd, sines[i], even * cosines[i]);
+        out[i + 1] = fmaf(even, sines[i + 1], odd * cosines[i + 1]);
+    }
+}
+
+static void swiglu_generic(float *out, const float *gate, const float *up, size_t n) {
+    for (size_t i = 0; i < n; i++) out[i] = gate[i] / (wf_expf(0 - gate[i]) + 1) * up[i];
+}
+
+static void gelu_tanh_generic(float *out, const float *x, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        out[i] = x[i] * fmaf(wf_tanhf(x[i] * fmaf(x[i] * x[i], WF_GELU_CUBIC, WF_GELU_LINEAR)), 0.5f, 0.5f);
+}
+
+static void gelu_erf_generic(float *out, const float *x, size_t n) {
+    for (size_t i = 0; i < n; i++) out[i] = x[i] * fmaf(wf_erff(x[i] * WF_SQRT_HALF), 0.5f, 0.5f);
+}
+
+static void to_f16_generic(uint16_t *out, const float *x, size_t n) {
+    for (size_t i = 0; i < n; i++)
+        out[i] = wf_f32_to_f16(wf_maxf(-WF_F16_MAX, x[i] > WF_F16_MAX ? WF_F16_MAX : x[i]));
+}
+
+static void store_rows_generic(const wf_rows *r) {
+    for (size_t t = 0; t < r->n_tokens; t++)
+        for (size_t i = 0; i < r->n; i++) {
+            float *out = &r->out[t * r->out_stride + i], value = r->x[t * r->x_stride + i];
+            if (r->bias) value += r->bias[i];
+            *out = r->residual ? *out + value : value;
+        }
+}
+
+static void attend_generic(const wf_attention_state *out, const wf_chunk *c) {
+    for (size_t q = 0; q < c->n_queries; q++) {
+        float weights[WF_CHUNK] = {0};
+        const size_t n_visible = c->n_visible[q];
+        for (size_t d = 0; d < c->key_size; d++)
+            for (size_t p = 0; p < n_visible; p++)
+                weights[p] = fmaf(c->queries[q * c->key_size + d],
+                                  wf_float_at(c->keys, c->key_type, d * WF_CHUNK + p), weights[p]);
+        const wf_softmax_totals totals = wf_exponentiate(weights, weights, n_visible, 1);
+        out->max[q] = totals.max;
+        out->sum[q] = totals.sum;
+        for (size_t d = 0; d < c->value_size; d++) {
+            float sum = 0;
+            for (size_t p = 0; p < n_visible; p++)
+                sum = fmaf(weights[p], wf_float_at(c->values, c->value_type, p * c->value_size + d), sum);
+            out->values[q * c->value_size + d] = sum;
+        }
+    }
+}
+
+static void fold_generic(const wf_attention_state *state, const wf_attention_state *next, size_t n_queries,
+                         size_t value_size) {
+    for (size_t q = 0; q < n_queries; q++) {
+        const float max = wf_maxf(next->max[q], state->max[q]);
+        const float keep = wf_expf(state->max[q] - max), take = wf_expf(next->max[q] - max);
+        state->max[q] = max;
+        state->sum[q] = fmaf(next->sum[q], take, state->sum[q] * keep);
+        for (size_t i = q * value_size; i < (q + 1) * value_size; i++)
+            state->values[i] = fmaf(next->values[i], take, state->values[i] * keep);
+    }
+}
+
+const wf_vector_ops wf_ops_generic = {
+    .rms_norm = WF_SLOT(rms_norm_generic),
+    .layer_norm = WF_SLOT(layer_norm_generic),
+    .softmax = WF_SLOT(softmax_generic),
+    .rope = WF_SLOT(rope_generic),
+    .swiglu = WF_SLOT(swiglu_generic),
+    .gelu_tanh = WF_SLOT(gelu_tanh_generic),
+    .gelu_erf = WF_SLOT(gelu_erf_generic),
+    .to_f16 = WF_SLOT(to_f16_generic),
+    .store_rows = WF_SLOT(store_rows_generic),
+    .attend = WF_SLOT(attend_generic),
+    .fold = WF_SLOT(fold_generic),
+};

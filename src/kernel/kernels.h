@@ -1,0 +1,144 @@
+// The kernel table. Generic C defines every slot's result, and each other level equals it bit for bit, except
+// that all NaNs count as equal. docs/arithmetic.md has the contract. No kernel assumes that a float pointer
+// is aligned, or touches memory past a count, unless its comment says so.
+#pragma once
+
+#include "base/error.h"
+#include "format/types.h"
+
+#define WF_INLINE inline __attribute__((always_inline))
+
+enum {
+    WF_GROUP = 32,         // activations that share a scale
+    WF_PANEL_ROWS = 32,    // rows of a matrix that are packed together
+    WF_GEMM_PANELS = 2,    // panels in a call of gemm
+    WF_GEMV_PANELS = 8,    // the most panels in a call of gemv
+    WF_BLOCK_TOKENS = 128, // the most tokens in a block of input
+    WF_PARTIALS = 16,      // partial sums of a row reduction
+    WF_CHUNK = 64,         // positions of attention that share a maximum and a sum
+    WF_CHUNK_QUERIES = 48, // the most queries in a call of attend
+};
+
+// A slot carries its function's own name, so a profile cannot credit a kernel that did not run.
+#define WF_SLOT_OF(type)                                                                                     \
+    struct {                                                                                                 \
+        const char *name;                                                                                    \
+        type *run;                                                                                           \
+    }
+#define WF_QUOTE(name) #name
+#define WF_SLOT(function)                                                                                    \
+    { WF_QUOTE(function), function }
+
+// Matrix products
+
+// Puts one token's activations into a block of `n_tokens`, in the form that a product reads. The block is
+// aligned to 64 bytes.
+typedef void wf_prepare_fn(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols);
+
+// Products with the same input format can share one prepared block.
+typedef struct {
+    WF_SLOT_OF(wf_prepare_fn) prepare;
+    size_t group_bytes; // for each token and WF_GROUP columns, or part of that; at most WF_MAX_GROUP_BYTES
+} wf_input_format;
+
+enum { WF_MAX_GROUP_BYTES = WF_GROUP * sizeof(float) };
+
+// Whole panels times one block of input. Panels and `out` are aligned to 64 bytes.
+typedef struct {
+    float *out; // [panel][token][WF_PANEL_ROWS]
+    const void *panels[WF_GEMV_PANELS];
+    const void *input;
+    size_t n_panels, n_tokens, n_cols;
+} wf_product;
+
+typedef void wf_product_fn(const wf_product *p);
+// Packs 1 to WF_PANEL_ROWS rows, given as the file stores them. Missing rows become zeros.
+typedef void wf_pack_fn(void *panel, const void *rows, size_t n_rows, size_t n_cols);
+
+// A layout and the kernels that read it are one value, since a mismatched pair gives wrong numbers silently.
+// A panel takes as many bytes as WF_PANEL_ROWS rows in the file.
+typedef struct {
+    const wf_input_format *input;
+    WF_SLOT_OF(wf_pack_fn) pack;
+    // Equals wf_decode of that row.
+    void (*unpack_row)(float *out, const void *panel, size_t row, size_t n_cols);
+    WF_SLOT_OF(wf_product_fn) gemv; // one token; the panels are read side by side
+    WF_SLOT_OF(wf_product_fn) gemm; // WF_GEMM_PANELS panels
+} wf_matmul;
+
+// Rows. `out` may be the same pointer as an input.
+
+typedef void wf_rms_norm_fn(float *out, const float *x, const float *gain, size_t n, float eps);
+typedef void wf_layer_norm_fn(float *out, const float *x, const float *gain, const float *bias, size_t n,
+                              float eps);
+
+typedef struct {
+    float max, sum; // of x, and of exp((x - max) * scale)
+} wf_softmax_totals;
+// softmax(x * scale), for scale > 0.
+typedef wf_softmax_totals wf_softmax_fn(float *out, const float *x, size_t n, float scale);
+
+// Turns neighbouring pairs: out[i] = x[i] * cosines[i] + x[i ^ 1] * sines[i]. `n` is even.
+typedef void wf_rope_fn(float *out, const float *x, const float *cosines, const float *sines, size_t n);
+typedef void wf_activation_fn(float *out, const float *x, size_t n);
+typedef void wf_gated_fn(float *out, const float *gate, const float *up, size_t n);
+// Values beyond the range of F16 become its largest.
+typedef void wf_to_f16_fn(uint16_t *out, const float *x, size_t n);
+
+// For each token, out = x + bias, or with `residual`, out + (x + bias). `bias` may be NULL.
+typedef struct {
+    float *out;
+    const float *x, *bias;
+    size_t out_stride, x_stride, n_tokens, n;
+    bool residual;
+} wf_rows;
+typedef void wf_store_rows_fn(const wf_rows *rows);
+
+// Attention
+
+// For each query, its attention over some positions, not yet divided by the sum.
+typedef struct {
+    float *max, *sum;
+    float *values; // [query][value_size]
+} wf_attention_state;
+
+// Queries, and one chunk of one head's cache. Slots that a query does not see may hold anything.
+typedef struct {
+    const float *queries;     // [query][key_size], already scaled
+    const uint8_t *n_visible; // for each query, how many of the first positions it sees: 1 to WF_CHUNK
+    const void *keys;         // [key_size][WF_CHUNK]
+    const void *values;       // [WF_CHUNK][value_size]
+    wf_type key_type, value_type;
+    size_t n_queries, key_size;
+    size_t value_size; // a multiple of WF_PARTIALS
+} wf_chunk;
+
+typedef void wf_attend_fn(const wf_attention_state *out, const wf_chunk *chunk);
+// Extends `state` by the positions of `next`.
+typedef void wf_fold_fn(const wf_attention_state *state, const wf_attention_state *next, size_t n_queries,
+                        size_t value_size);
+
+// The table
+
+typedef struct {
+    WF_SLOT_OF(wf_rms_norm_fn) rms_norm;
+    WF_SLOT_OF(wf_layer_norm_fn) layer_norm;
+    WF_SLOT_OF(wf_softmax_fn) softmax;
+    WF_SLOT_OF(wf_rope_fn) rope;
+    WF_SLOT_OF(wf_gated_fn) swiglu;
+    WF_SLOT_OF(wf_activation_fn) gelu_tanh, gelu_erf;
+    WF_SLOT_OF(wf_to_f16_fn) to_f16;
+    WF_SLOT_OF(wf_store_rows_fn) store_rows;
+    WF_SLOT_OF(wf_attend_fn) attend;
+    WF_SLOT_OF(wf_fold_fn) fold;
+} wf_vector_ops;
+
+typedef struct {
+    const char *level;
+    const wf_matmul *matmul[WF_TYPE_LIMIT];
+    const wf_vector_ops *ops;
+    size_t gemv_panels; // how many panels gemv should get on this CPU: 1, 2, 4 or 8
+} wf_kernels;
+
+// Fills the table for the level named `isa`; NULL is $WEFT_ISA, or the best that the CPU has.
+weft_status wf_kernels_init(wf_kernels *k, const char *isa, weft_error *err);

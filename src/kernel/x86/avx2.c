@@ -1,0 +1,13 @@
+// AVX2, with FMA and F16C.
+#define WF_LEVEL avx2
+#include "kernel/x86/vector_256.h"
+
+// The bodies come after the primitives.
+#include "kernel/levels.h"
+#include "kernel/simd/floats.h"
+#include "kernel/x86/q8_flipped.h"
+
+void wf_fill_avx2(wf_kernels *k) {
+    fill_floats(k);
+    k->matmul[WF_Q8_0] = &Q8_0_FLIPPED;
+}

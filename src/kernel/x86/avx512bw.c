@@ -1,0 +1,13 @@
+// AVX-512 without VNNI, as on Skylake servers.
+#define WF_LEVEL avx512bw
+#include "kernel/x86/vector_512.h"
+
+// The bodies come after the primitives.
+#include "kernel/levels.h"
+#include "kernel/simd/floats.h"
+#include "kernel/x86/q8_flipped.h"
+
+void wf_fill_avx512bw(wf_kernels *k) {
+    fill_floats(k);
+    k->matmul[WF_Q8_0] = &Q8_0_FLIPPED;
+}

@@ -1,0 +1,71 @@
+// Packs matrices, and reads their rows.
+#include "base/memory.h"
+#include "base/size.h"
+#include "model/network.h"
+
+// Panels between two releases of the file's pages: about 4 MiB, since each release interrupts the other
+// cores.
+enum { ITEM_BYTES = 4 << 20 };
+
+void wf_matrix_pack_panel(void *panel, const wf_matrix *m, size_t index, void *scratch) {
+    const wf_tensor *t = m->tensor;
+    const size_t first = index * WF_PANEL_ROWS, n_rows = wf_min(WF_PANEL_ROWS, t->n_rows - first);
+    m->kernel->pack.run(panel, wf_tensor_rows(t, first, n_rows, scratch), n_rows, t->n_cols);
+}
+
+void wf_matrix_row(float *out, const wf_matrix *m, size_t row, void *scratch) {
+    const wf_tensor *t = m->tensor;
+    if (m->panels)
+        m->kernel->unpack_row(out, m->panels + row / WF_PANEL_ROWS * m->panel_bytes, row % WF_PANEL_ROWS,
+                              t->n_cols);
+    else
+        wf_decode(out, wf_tensor_rows(t, row, 1, scratch), t->type, t->n_cols);
+}
+
+typedef struct {
+    const wf_matrix *matrix;
+    size_t item_panels;
+    uint8_t *scratch;
+} packing;
+
+static void pack_item(void *context, size_t item, size_t thread) {
+    const packing *job = context;
+    const wf_matrix *m = job->matrix;
+    const size_t first = item * job->item_panels, end = wf_min(first + job->item_panels, m->n_panels);
+    for (size_t i = first; i < end; i++)
+        wf_matrix_pack_panel(m->panels + i * m->panel_bytes, m, i, job->scratch + thread * m->panel_bytes);
+    const size_t first_row = first * WF_PANEL_ROWS;
+    wf_tensor_release(m->tensor, first_row, wf_min(end * WF_PANEL_ROWS, m->tensor->n_rows) - first_row);
+}
+
+weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn progress, void *user,
+                            weft_error *err) {
+    const size_t n_threads = wf_pool_threads(pool);
+    size_t scratch_bytes = 0;
+    for (const wf_matrix *m = net->matrices; m; m = m->next) {
+        if (m->multiplied) net->packed_bytes += m->n_panels * m->panel_bytes;
+        scratch_bytes = wf_max(scratch_bytes, n_threads * m->panel_bytes);
+    }
+    net->packed = wf_pages_new(net->packed_bytes);
+    packing job = {.scratch = wf_pages_new(scratch_bytes)};
+    weft_status status = WEFT_OK;
+    if (!net->packed || !job.scratch)
+        status =
+            wf_fail(err, WEFT_NO_MEMORY,
+                    "no memory for %zu MiB of weights; without repacking (--no-repack) they stay in the file",
+                    net->packed_bytes >> 20);
+    size_t done = 0;
+    for (wf_matrix *m = net->matrices; m && status == WEFT_OK; m = m->next) {
+        if (!m->multiplied) continue;
+        m->panels = (uint8_t *)net->packed + done;
+        job.matrix = m;
+        job.item_panels = wf_min(wf_div_up(ITEM_BYTES, m->panel_bytes), wf_div_up(m->n_panels, n_threads));
+        wf_pool_run(pool, pack_item, &job, wf_div_up(m->n_panels, job.item_panels));
+        wf_tensor_release(m->tensor, 0, m->tensor->n_rows); // a page fault also maps its neighbours
+        done += m->n_panels * m->panel_bytes;
+        if (progress && !progress(user, done, net->packed_bytes))
+            status = wf_fail(err, WEFT_CANCELLED, "loading was cancelled");
+    }
+    wf_pages_free(job.scratch, scratch_bytes);
+    return status;
+}

@@ -1,0 +1,56 @@
+#include "model/network.h"
+
+#include "base/memory.h"
+#include "base/size.h"
+#include "model/loader.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const wf_architecture *const ARCHITECTURES[] = {&wf_llama, &wf_gpt2};
+
+static weft_status find_architecture(wf_network *net, const wf_source *source, weft_error *err) {
+    const char *name;
+    WF_TRY(wf_metadata_text(wf_source_metadata(source), "general.architecture", &name, err));
+    char known[256] = "";
+    for (size_t i = 0, at = 0; i < WF_COUNT(ARCHITECTURES); i++) {
+        net->architecture = ARCHITECTURES[i];
+        if (strcmp(ARCHITECTURES[i]->name, name) == 0) return WEFT_OK;
+        at += (size_t)snprintf(known + at, sizeof known - at, "%s%s", i ? ", " : "", ARCHITECTURES[i]->name);
+    }
+    return wf_fail(err, WEFT_UNSUPPORTED, "the architecture '%s' is not supported; weft runs: %s", name,
+                   known);
+}
+
+// A tensor that we would ignore stands for a step that we would leave out.
+static void refuse_unused(wf_loader *ld) {
+    if (ld->n_used == wf_source_tensor_count(ld->source)) return;
+    for (size_t i = 0; ld->status == WEFT_OK; i++) {
+        const wf_tensor *t = wf_source_tensor(ld->source, i);
+        size_t u = 0;
+        while (u < ld->n_used && ld->used[u] != t) u++;
+        if (u == ld->n_used)
+            wf_load_fail(ld, WEFT_UNSUPPORTED,
+                         "tensor '%s' is no part of the %s architecture as weft knows it", t->name,
+                         ld->net->architecture->name);
+    }
+}
+
+weft_status wf_network_load(wf_network *net, const wf_source *source, weft_error *err) {
+    const size_t n_tensors = wf_source_tensor_count(source);
+    if (n_tensors == 0)
+        return wf_fail(err, WEFT_BAD_MODEL,
+                       "it holds no tensors; a vocabulary alone can tokenise, but not run");
+    WF_TRY(find_architecture(net, source, err));
+    wf_loader ld = {.net = net, .source = source, .layer = WF_NO_LAYER, .err = err};
+    ld.used = wf_load_memory(&ld, n_tensors, sizeof(const wf_tensor *));
+    net->architecture->load(&ld, net);
+    refuse_unused(&ld);
+    return ld.status;
+}
+
+void wf_network_free(wf_network *net) {
+    wf_pages_free(net->packed, net->packed_bytes);
+    wf_load_free(net);
+}

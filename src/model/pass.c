@@ -1,0 +1,111 @@
+#include "model/pass.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/size.h"
+#include "model/layers.h"
+
+#include <stdlib.h>
+
+enum { MAX_LOGIT_ROWS = 64 };
+
+// Hands out pieces of the pass's memory. With none yet, it only adds up their sizes.
+typedef struct {
+    uint8_t *memory;
+    size_t used; // SIZE_MAX after an overflow
+} carver;
+
+static void *carve(carver *c, size_t count, size_t size) {
+    void *piece = c->memory ? c->memory + c->used : NULL;
+    size_t n_bytes;
+    if (!wf_checked_mul(&n_bytes, count, size) || n_bytes > SIZE_MAX / 2 ||
+        !wf_checked_add(&c->used, c->used, wf_round_up(n_bytes, 128)))
+        c->used = SIZE_MAX;
+    return piece;
+}
+
+static float *carve_rows(carver *c, size_t n_rows, size_t width) {
+    return carve(c, n_rows, width * sizeof(float));
+}
+
+static wf_attention_state carve_state(carver *c, size_t value_stride) {
+    wf_attention_state s;
+    s.max = carve_rows(c, WF_CHUNK_QUERIES, 1);
+    s.sum = carve_rows(c, WF_CHUNK_QUERIES, 1);
+    s.values = carve_rows(c, WF_CHUNK_QUERIES, value_stride);
+    return s;
+}
+
+static size_t lay_out(wf_pass *p) {
+    const wf_shape *s = &p->net->shape;
+    const size_t n = p->max_rows;
+    size_t longest_row = 0, largest_panel = 0;
+    for (const wf_matrix *m = p->net->matrices; m; m = m->next) {
+        longest_row = wf_max(longest_row, m->tensor->n_cols);
+        if (m->multiplied && !m->panels) largest_panel = wf_max(largest_panel, m->panel_bytes);
+    }
+    carver c = {.memory = p->memory};
+    p->rows = carve(&c, n, sizeof *p->rows);
+    p->runs = carve(&c, n, wf_div_up(s->n_heads, WF_CHUNK_QUERIES) * sizeof *p->runs);
+    for (size_t t = 0; t < wf_pool_threads(p->pool); t++) {
+        wf_scratch *scratch = &p->scratch[t];
+        for (int i = 0; i < 2; i++)
+            scratch->tiles[i] = carve_rows(&c, WF_BLOCK_TOKENS, (size_t)WF_GEMM_PANELS * WF_PANEL_ROWS);
+        scratch->row = carve_rows(&c, 2, longest_row);
+        scratch->panels = carve(&c, WF_GEMV_PANELS + 1, largest_panel);
+        scratch->queries = carve_rows(&c, WF_CHUNK_QUERIES, s->key_size);
+        scratch->total = carve_state(&c, p->cache->value_stride);
+        scratch->chunk = carve_state(&c, p->cache->value_stride);
+    }
+    p->x = carve_rows(&c, n, s->width);
+    p->qkv = carve_rows(&c, n, p->qkv_width);
+    p->attended = carve_rows(&c, n, s->n_heads * s->value_size);
+    p->hidden = carve_rows(&c, n, s->ffn_width);
+    p->rope_tables = carve_rows(&c, n, 2 * p->net->rope.n_dims);
+    p->logits = carve_rows(&c, p->max_logit_rows, s->n_vocab);
+    for (int i = 0; i < WF_MAX_PARTS; i++)
+        p->inputs[i] = carve(&c, n, wf_div_up(longest_row, WF_GROUP) * WF_MAX_GROUP_BYTES);
+    return c.used;
+}
+
+weft_status wf_pass_init(wf_pass *p, const wf_network *net, wf_pool *pool, wf_cache *cache, size_t max_rows,
+                         weft_error *err) {
+    *p = (wf_pass){.net = net,
+                   .ops = net->kernels.ops,
+                   .pool = pool,
+                   .cache = cache,
+                   .max_rows = max_rows,
+                   .qkv_width = wf_qkv_width(&net->shape),
+                   .max_logit_rows = wf_min(max_rows, MAX_LOGIT_ROWS)};
+    p->scratch = calloc(wf_pool_threads(pool), sizeof *p->scratch);
+    if (!p->scratch) return wf_fail_memory(err, "making an engine");
+    p->memory_bytes = lay_out(p);
+    p->memory = wf_pages_new(p->memory_bytes);
+    if (!p->memory)
+        return wf_fail(err, WEFT_NO_MEMORY, "no memory for a batch of %zu tokens; choose a smaller one (-b)",
+                       max_rows);
+    lay_out(p);
+    return WEFT_OK;
+}
+
+void wf_pass_free(wf_pass *p) {
+    wf_pages_free(p->memory, p->memory_bytes);
+    free(p->scratch);
+}
+
+void wf_pass_forward(wf_pass *p) { p->net->architecture->forward(p, p->net); }
+
+void wf_pass_logits(wf_pass *p, size_t first_row, size_t n_rows) {
+    const wf_network *net = p->net;
+    const wf_input in = {p->x + first_row * net->shape.width, n_rows, &net->output_norm};
+    wf_project(p, "output", p->logits, in, net->output);
+}
+
+void wf_pass_run(wf_pass *p, wf_job_fn fn, void *context, size_t n_items, wf_profile_entry *op) {
+    if (n_items == 0) return;
+    const double start = p->profile ? wf_seconds() : 0;
+    wf_pool_run(p->pool, fn, context, n_items);
+    if (!p->profile) return;
+    op->seconds = wf_seconds() - start;
+    wf_profile_add(p->profile, op);
+}

@@ -1,0 +1,138 @@
+// Trials of the matrix products. Layouts differ between levels, so a trial goes from the file's rows and
+// float activations to the result, through the level's own packing and rounding.
+#include "base/random.h"
+#include "base/size.h"
+#include "tools/check_case.h"
+
+#include <string.h>
+
+// Blocks of any bytes, -128 included, or all at one extreme, which is where a sum saturates.
+static void *draw_q8_0(wf_case *c, size_t n_values) {
+    const size_t n_blocks = n_values / WF_Q8_0_VALUES, kind = c->timing ? 2 : wf_case_below(c, 6);
+    const uint16_t *scales = wf_case_values(c, WF_F16, n_blocks);
+    const size_t offset = wf_case_below(c, 4);
+    uint8_t *blocks = (uint8_t *)wf_case_memory(c, n_blocks * WF_Q8_0_BYTES + offset) + offset;
+    for (size_t b = 0; b < n_blocks; b++) {
+        uint8_t *block = blocks + b * WF_Q8_0_BYTES;
+        memcpy(block, &scales[b], 2);
+        for (size_t i = 0; i < WF_Q8_0_VALUES; i += 8) {
+            uint64_t quants = wf_random_next(&c->random);
+            if (kind == 0) quants = b % 2 ? 0x8080808080808080 : 0x7F7F7F7F7F7F7F7F;
+            if (kind == 1) quants = 0x7F7F7F7F7F7F7F7F + (quants & 0x0101010101010101);
+            memcpy(block + 2 + i, &quants, 8);
+        }
+    }
+    return blocks;
+}
+
+static size_t draw_columns(wf_case *c, size_t n_tokens) {
+    if (c->timing) return 2048;
+    // Long enough for several of a kernel's passes, except where that would be slow under an emulator.
+    const size_t most = c->type == WF_Q8_0 ? (n_tokens > 20 ? 320 : 640) : n_tokens > 8 ? 40 : 300;
+    return wf_round_up(1 + wf_case_below(c, most), wf_type_block_values(c->type));
+}
+
+static void *draw_panel(wf_case *c, const wf_matmul *m, size_t n_rows, size_t n_cols) {
+    const void *rows =
+        c->type == WF_Q8_0 ? draw_q8_0(c, n_rows * n_cols) : wf_case_values(c, c->type, n_rows * n_cols);
+    void *panel = wf_case_memory(c, WF_PANEL_ROWS * wf_type_bytes(c->type, n_cols));
+    m->pack.run(panel, rows, n_rows, n_cols);
+    return panel;
+}
+
+static size_t input_bytes(const wf_matmul *m, size_t n_tokens, size_t n_cols) {
+    return n_tokens * wf_div_up(n_cols, WF_GROUP) * m->input->group_bytes;
+}
+
+static wf_product draw_product(wf_case *c, const wf_matmul *m, size_t n_panels, size_t n_tokens) {
+    wf_product p = {.n_panels = n_panels, .n_tokens = n_tokens, .n_cols = draw_columns(c, n_tokens)};
+    const size_t last_rows =
+        c->timing || wf_case_below(c, 2) ? WF_PANEL_ROWS : 1 + wf_case_below(c, WF_PANEL_ROWS);
+    for (size_t i = 0; i < n_panels; i++)
+        p.panels[i] = draw_panel(c, m, i + 1 < n_panels ? WF_PANEL_ROWS : last_rows, p.n_cols);
+    const float *x = wf_case_floats(c, n_tokens * p.n_cols);
+    void *input = wf_case_memory(c, input_bytes(m, n_tokens, p.n_cols));
+    for (size_t t = n_tokens; t-- > 0;) m->input->prepare.run(input, t, n_tokens, x + t * p.n_cols, p.n_cols);
+    p.input = input;
+    const size_t n_out = n_panels * n_tokens * WF_PANEL_ROWS;
+    p.out = wf_case_expect(c, wf_case_memory(c, n_out * sizeof(float)), n_out, sizeof(float));
+    wf_case_describe(c, "%zu panels, %zu columns, %zu tokens", n_panels, p.n_cols, n_tokens);
+    return p;
+}
+
+static double macs_of(const wf_product *p) {
+    return (double)(p->n_panels * WF_PANEL_ROWS * p->n_tokens * p->n_cols);
+}
+
+static void try_gemv(wf_case *c, const wf_kernels *k) {
+    const wf_matmul *m = k->matmul[c->type];
+    const wf_product p = draw_product(c, m, wf_case_size(c, WF_GEMV_PANELS, 2), 1);
+    while (wf_case_repeat(c, macs_of(&p))) m->gemv.run(&p);
+}
+
+static void try_gemm(wf_case *c, const wf_kernels *k) {
+    const wf_matmul *m = k->matmul[c->type];
+    const size_t n_tokens = wf_case_size(c, c->index % 8 == 0 ? WF_BLOCK_TOKENS : 40, WF_BLOCK_TOKENS);
+    const wf_product p = draw_product(c, m, WF_GEMM_PANELS, n_tokens);
+    while (wf_case_repeat(c, macs_of(&p))) m->gemm.run(&p);
+}
+
+static void try_pack(wf_case *c, const wf_kernels *k) {
+    const wf_matmul *m = k->matmul[c->type];
+    const size_t n_rows = wf_case_size(c, WF_PANEL_ROWS, WF_PANEL_ROWS), n_cols = draw_columns(c, 1);
+    const size_t n_bytes = WF_PANEL_ROWS * wf_type_bytes(c->type, n_cols);
+    uint8_t *panel = draw_panel(c, m, n_rows, n_cols);
+    wf_case_expect(c, memcpy(wf_case_memory(c, 64), panel + n_bytes, 64), 16, sizeof(float)); // stays NaN
+    float *rows = wf_case_output(c, WF_PANEL_ROWS * n_cols);
+    for (size_t r = 0; r < WF_PANEL_ROWS; r++) m->unpack_row(rows + r * n_cols, panel, r, n_cols);
+    wf_case_describe(c, "%zu rows, %zu columns", n_rows, n_cols);
+    if (!c->timing) return;
+    while (wf_case_repeat(c, (double)n_bytes)) m->pack.run(panel, rows, n_rows, n_cols);
+}
+
+// Multiplies by the identity, which shows each rounded activation on its own.
+static void try_rounding(wf_case *c, const wf_kernels *k) {
+    const wf_matmul *m = k->matmul[WF_Q8_0];
+    const size_t n_tokens = wf_case_size(c, 24, WF_BLOCK_TOKENS), n_cols = c->timing ? 2048 : WF_GROUP;
+    const float *x = wf_case_floats(c, n_tokens * n_cols);
+    void *input = wf_case_memory(c, input_bytes(m, n_tokens, n_cols));
+    while (wf_case_repeat(c, (double)(n_tokens * n_cols * sizeof *x)))
+        for (size_t t = 0; t < n_tokens; t++)
+            m->input->prepare.run(input, t, n_tokens, x + t * n_cols, n_cols);
+    uint8_t identity[WF_PANEL_ROWS][WF_Q8_0_BYTES] = {{0}};
+    for (size_t r = 0; r < WF_PANEL_ROWS; r++) {
+        identity[r][1] = 0x3C; // a scale of 1
+        identity[r][2 + r] = 1;
+    }
+    void *panel = wf_case_memory(c, sizeof identity);
+    m->pack.run(panel, identity, WF_PANEL_ROWS, WF_GROUP);
+    const size_t n_out = n_tokens * WF_GEMM_PANELS * WF_PANEL_ROWS;
+    float *out = wf_case_expect(c, wf_case_memory(c, n_out * sizeof *out), n_out, sizeof *out);
+    m->gemm.run(&(wf_product){out, {panel, panel}, input, WF_GEMM_PANELS, n_tokens, WF_GROUP});
+    wf_case_describe(c, "%zu tokens", n_tokens);
+}
+
+static const char *name_of_gemv(const wf_kernels *k, wf_type type) { return k->matmul[type]->gemv.name; }
+static const char *name_of_gemm(const wf_kernels *k, wf_type type) { return k->matmul[type]->gemm.name; }
+static const char *name_of_pack(const wf_kernels *k, wf_type type) { return k->matmul[type]->pack.name; }
+static const char *name_of_rounding(const wf_kernels *k, wf_type type) {
+    return k->matmul[type]->input->prepare.name;
+}
+
+#define PRODUCTS(name, type)                                                                                 \
+    {"gemv_" name, try_gemv, name_of_gemv, type, "GMAC/s"}, {                                                \
+        "gemm_" name, try_gemm, name_of_gemm, type, "GMAC/s"                                                 \
+    }
+
+static const wf_checked_slot SLOTS[] = {
+    {"round_32", try_rounding, name_of_rounding, WF_Q8_0, "GB/s"},
+    {"pack_q8_0", try_pack, name_of_pack, WF_Q8_0, "GB/s"},
+    PRODUCTS("q8_0", WF_Q8_0),
+    PRODUCTS("f32", WF_F32),
+    PRODUCTS("f16", WF_F16),
+    PRODUCTS("bf16", WF_BF16),
+};
+
+const wf_checked_slot *wf_product_slot(size_t index) {
+    return index < WF_COUNT(SLOTS) ? &SLOTS[index] : NULL;
+}
