@@ -200,7 +200,7 @@ const command bench_command = {
     .details =
         "Every test runs on random tokens under every combination of the lists, as in llama-bench. A list "
         "may hold ranges (1-4, 64-512*2), and -m may be repeated. --against takes -m, -hf, -t, -b, -d, "
-        "-ctk, -ctv, --isa, --repack and --no-repack; a ratio above 1 means that its side is the slower.",
+        "-ctk, -ctv, --isa, --repack and --no-repack; a ratio above 1 means that they make it slower.",
     .example = "weft bench -m model.gguf -p 256 -n 128 --against \"--no-repack\"",
     .run = run,
 };

@@ -39,7 +39,7 @@ static void cell(line_kind line, const char *title, int width, const char *forma
 }
 
 static void speed_cell(line_kind line, const char *title, const json_t *result) {
-    cell(line, title, 20, "%.2f ± %.2f", number_at(result, "avg_ts"), number_at(result, "stddev_ts"));
+    cell(line, title, 22, "%.2f ± %.2f", number_at(result, "avg_ts"), number_at(result, "stddev_ts"));
 }
 
 static void comparison_cells(line_kind line, const json_t *result) {
@@ -68,7 +68,7 @@ static void print_result_line(line_kind line, const json_t *result, const settin
     cell(line, "model", -12, "%s", text_at(result, "model_type"));
     cell(line, "size", 11, "%.2f %s", size / (gibibytes ? 0x1p30 : 0x1p20), gibibytes ? "GiB" : "MiB");
     cell(line, "params", 8, "%.2f %s", n_params / (billions ? 1e9 : 1e6), billions ? "B" : "M");
-    cell(line, "isa", -7, "%s", text_at(result, "isa"));
+    cell(line, "isa", -8, "%s", text_at(result, "isa"));
     cell(line, "threads", 7, "%.0f", number_at(result, "n_threads"));
     if (is_not_only(&s->bench.batches, 512)) cell(line, "n_batch", 7, "%.0f", number_at(result, "n_batch"));
     if (is_not_only(&s->bench.key_types, 0)) cell(line, "type_k", 6, "%s", text_at(result, "type_k"));

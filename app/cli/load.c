@@ -28,9 +28,16 @@ weft_status fetch_model(char **path, const char *spec, bool refresh, size_t n_th
     return status;
 }
 
+// With a folder named models at hand, models/tpyo is a mistyped path, and the hub need not hear of it.
+static bool starts_at_local_folder(const char *text) {
+    char folder[256];
+    snprintf(folder, sizeof folder, "%.*s/", (int)strcspn(text, "/"), text);
+    return access(folder, F_OK) == 0;
+}
+
 weft_status locate_model(char **path, model_name name, size_t n_threads, weft_error *err) {
     if (name.from_hub) return fetch_model(path, name.text, false, n_threads, err);
-    if (hub_is_spec(name.text) && access(name.text, F_OK) != 0) {
+    if (hub_is_spec(name.text) && !starts_at_local_folder(name.text)) {
         const weft_status status = fetch_model(path, name.text, false, n_threads, err);
         if (status != WEFT_OK)
             wf_error_prefix(err, "'%s' is not a file or folder here, and as a repository", name.text);

@@ -43,7 +43,7 @@ void wf_kl_write_row(wf_output *out, wf_kl_row *row, const float *logits, double
     row->step = (float)step;
     row->floor = (float)(bottom - log_sum_exp);
     for (size_t i = 0; i < n_vocab; i++)
-        row->levels[i] = logits[i] > bottom ? (uint16_t)(((double)logits[i] - bottom) / step + 0.5) : 0;
+        row->levels[i] = logits[i] > bottom ? (uint16_t)lround(((double)logits[i] - bottom) / step) : 0;
     wf_output_write(out, row, row_bytes(n_vocab));
 }
 

@@ -75,9 +75,8 @@ def test_an_end_token_stops_unless_it_is_ignored(tmp_path):
 
 
 def test_control_tokens_are_not_shown():
-    result = complete(
-        "-p", PROMPT, "-c", 4000, "-s", 1, "--temp", 1000, "--top-k", 0, "--top-p", 1, "--ignore-eos"
-    )
+    unfiltered = ("--top-k", 0, "--top-p", 1, "--min-p", 0, "--ignore-eos")
+    result = complete("-p", PROMPT, "-c", 4000, "-s", 1, "--temp", 1000, *unfiltered)
     assert counts(result)[1] > 3900  # draws of nearly equal odds from 511 tokens, BOS among them
     assert "<|" not in result.stdout
 

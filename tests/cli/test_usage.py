@@ -5,7 +5,10 @@ import pty
 import re
 import resource
 import shlex
+import signal
 import subprocess
+import termios
+import time
 
 import pytest
 
@@ -123,6 +126,13 @@ def test_a_flag_beats_the_environment_which_beats_the_default(weft):
     assert "WEFT_THREADS: expected" in weft("complete", env={"WEFT_THREADS": "many"}, status=2).stderr
 
 
+def test_a_mistyped_path_is_not_taken_for_a_repository(tmp_path):
+    options = {"cwd": tmp_path, "env": {"HF_HUB_OFFLINE": 1, "HF_HOME": tmp_path}}
+    assert "as a repository" in harness.refusal("info", "models/tpyo", **options)
+    (tmp_path / "models").mkdir()
+    assert "repository" not in harness.refusal("info", "models/tpyo", **options)
+
+
 @pytest.mark.parametrize("args", WRITERS, ids=lambda args: args[0])
 @pytest.mark.parametrize("fault", ["closed pipe", "full disk", "closed stream"])
 def test_a_failed_write_is_a_failure_with_a_message(args, fault, tmp_path):
@@ -150,3 +160,21 @@ def test_progress_shows_only_on_a_terminal(weft, tmp_path):
     assert re.match(rb"\rquantising +\d+%", os.read(screen, 4096))
     os.close(terminal)
     os.close(screen)
+
+
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_an_interrupt_leaves_the_earlier_file_and_no_other(interrupt, tmp_path):
+    (tmp_path / "out").write_text("earlier")
+    screen, terminal = pty.openpty()
+    command = [*harness.COMMAND, "quantize", str(MODEL), "out", "Q8_0"]
+    termios.tcflow(terminal, termios.TCOOFF)  # holds weft at its first line of progress
+    with subprocess.Popen(command, env=harness.environment(), cwd=tmp_path, stderr=terminal) as process:
+        while len(os.listdir(tmp_path)) == 1 and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(interrupt)
+        termios.tcflow(terminal, termios.TCOON)
+    os.close(terminal)
+    os.close(screen)
+    assert process.returncode == -interrupt
+    assert os.listdir(tmp_path) == ["out"]
+    assert (tmp_path / "out").read_text() == "earlier"
