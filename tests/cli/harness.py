@@ -4,6 +4,7 @@ WEFT is the binary (default: build/weft). WEFT_EMULATOR is a command to put befo
 "qemu-aarch64 -cpu max".
 """
 
+import functools
 import json
 import os
 import shlex
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 SHARED = ROOT.parent / "shared"  # public test files, which may be absent
 TEXT = FIXTURES / "text.txt"
+DIGESTS = FIXTURES / "digests.json"
 MODELS = ("tiny-llama", "tiny-llama-odd", "tiny-gpt2")
 TYPES = ("F32", "F16", "BF16", "Q8_0")
 
@@ -78,13 +80,28 @@ def refusal(*args: object, **options: Any) -> str:
 
 
 def perplexity(model: Path, *flags: object, **options: Any) -> dict[str, Any]:
-    """Scores the fixture text in chunks that span three cache pages."""
-    command = ("perplexity", "-m", model, "-f", TEXT, "-c", 150, "--chunks", 2, "-o", "json")
+    """Scores the fixture text in one chunk, which spans three cache pages."""
+    command = ("perplexity", "-m", model, "-f", TEXT, "-c", 150, "--chunks", 1, "-o", "json")
     return json.loads(run(*command, *flags, **options).stdout)
 
 
 def digest(model: Path, *flags: object, **options: Any) -> str:
     return perplexity(model, *flags, **options)["logits_digest"]
+
+
+def recorded_digest(name: str, weight_type: str) -> str:
+    return json.loads(DIGESTS.read_text())[name][weight_type]
+
+
+def machine(**options: Any) -> dict[str, str]:
+    """The lines of `weft info`, such as "levels" and "threads"."""
+    return dict(line.split(maxsplit=1) for line in run("info", **options).stdout.splitlines())
+
+
+@functools.cache
+def levels() -> list[str]:
+    """The instruction sets that this CPU has, from generic up."""
+    return machine()["levels"].split()
 
 
 def is_sanitized() -> bool:

@@ -1,0 +1,26 @@
+#!/usr/bin/env python3
+"""Write the digests of generic C to tests/fixtures/digests.json, after a change to the arithmetic.
+
+They prove only sameness: test_reference shows that the logits are right, so pass that first.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from harness import DIGESTS, FIXTURES, MODELS, TYPES, digest, run
+
+
+def main() -> None:
+    digests: dict[str, dict[str, str]] = {name: {} for name in MODELS}
+    with tempfile.TemporaryDirectory() as folder:
+        for name in MODELS:
+            for weight_type in TYPES:
+                path = Path(folder) / f"{name}-{weight_type}.gguf"
+                run("quantize", FIXTURES / name, path, weight_type)
+                digests[name][weight_type] = digest(path, "--isa", "generic", "-t", 1)
+    DIGESTS.write_text(json.dumps(digests, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()

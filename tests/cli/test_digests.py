@@ -1,0 +1,64 @@
+"""One model and one text give one set of logits, whatever the CPU, compiler, threads or batch.
+
+After a deliberate change to the arithmetic, run record_digests.py.
+"""
+
+import itertools
+
+import pytest
+
+import gguf_file
+from harness import MODELS, TYPES, digest, levels, recorded_digest
+
+every_model = pytest.mark.parametrize("name", MODELS)
+every_type = pytest.mark.parametrize("weight_type", TYPES)
+
+
+@pytest.mark.emulated
+@every_model
+@every_type
+def test_the_default_settings_give_the_recorded_digest(tiny_gguf, name, weight_type):
+    assert digest(tiny_gguf(name, weight_type)) == recorded_digest(name, weight_type)
+
+
+@pytest.mark.emulated
+@every_model
+def test_so_does_generation_at_every_level(tiny_gguf, name):
+    got = {level: digest(tiny_gguf(name, "Q8_0"), "--isa", level, "-b", 1, "-t", 1) for level in levels()}
+    assert got == dict.fromkeys(levels(), recorded_digest(name, "Q8_0"))
+
+
+@every_model
+@every_type
+def test_so_does_every_setting_at_every_level(tiny_gguf, name, weight_type):
+    # Each thread count and each batch size runs both with and without repacking.
+    settings = ["-t 1 -b 512", "-t 2 -b 7", "-t 3 -b 1"]
+    settings += [f"{flags} --no-repack" for flags in ("-t 1 -b 7", "-t 2 -b 1", "-t 3 -b 512")]
+    lines = [f"--isa {level} {flags}" for level, flags in itertools.product(levels(), settings)]
+    got = {line: digest(tiny_gguf(name, weight_type), *line.split()) for line in lines}
+    assert got == dict.fromkeys(lines, recorded_digest(name, weight_type))
+
+
+@every_model
+def test_so_does_the_folder(tiny_folder, name):
+    assert digest(tiny_folder(name)) == recorded_digest(name, "F32")
+
+
+@every_model
+@pytest.mark.parametrize("cache", ["-ctk f32", "-ctv f32", "-ctk f32 -ctv f32"])
+def test_another_cache_type_has_one_digest_of_its_own(tiny_gguf, name, cache):
+    model = tiny_gguf(name, "F32")
+    got = {
+        digest(model, *cache.split(), "--isa", level, "-b", batch) for level in levels() for batch in (1, 512)
+    }
+    assert len(got) == 1
+    assert got != {recorded_digest(name, "F32")}
+
+
+def test_the_digest_notices_one_weight_of_the_last_logit(tiny_gguf, tmp_path):
+    model = gguf_file.read(tiny_gguf("tiny-llama", "F32"))
+    output = model.tensors["output.weight"]
+    values = output.values()
+    values[-1] += 1e-5
+    model.tensors["output.weight"] = gguf_file.Tensor.of(output.dims, values)
+    assert digest(model.write(tmp_path / "nudged.gguf")) != recorded_digest("tiny-llama", "F32")
