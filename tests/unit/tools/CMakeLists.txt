@@ -1,3 +1,4 @@
+weft_unit_test(test_check USES wf_tools)
 weft_unit_test(test_digest USES wf_tools)
 
 set(cli ${PROJECT_SOURCE_DIR}/app/cli)

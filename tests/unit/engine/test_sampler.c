@@ -1,0 +1,109 @@
+// Sampling, against probabilities worked out by hand.
+#include "tiny.h"
+
+#include "engine/internal.h"
+
+#include <math.h>
+
+enum { N_DRAWS = 4000 };
+
+static const weft_token IDS[4] = {90, 20, 250, 40};
+static const double SHARES[4] = {0.4, 0.3, 0.2, 0.1};
+static float logits[MAX_VOCAB];
+
+static int make_engine(void **state) {
+    for (size_t i = 0; i < n_vocab; i++) logits[i] = -1000;
+    for (size_t i = 0; i < 4; i++) logits[IDS[i]] = (float)log(SHARES[i]) + 5;
+    *state = new_engine(0, 0);
+    return 0;
+}
+
+static int free_engine(void **state) {
+    weft_engine_free(*state);
+    return 0;
+}
+
+// Draws along positions, and then along seeds.
+static void assert_weights(weft_engine *engine, weft_sampling options, const double weights[4]) {
+    const double total = weights[0] + weights[1] + weights[2] + weights[3];
+    for (int by_seed = 0; by_seed < 2; by_seed++) {
+        size_t counts[MAX_VOCAB] = {0}, n_known = 0;
+        for (size_t i = 0; i < N_DRAWS; i++) {
+            options.seed = by_seed ? i : 3;
+            counts[wf_sample(&engine->sampler, logits, &options, by_seed ? 3 : i)]++;
+        }
+        for (size_t i = 0; i < 4; i++) {
+            const double p = weights[i] / total;
+            assert_true(fabs((double)counts[IDS[i]] / N_DRAWS - p) <= 4 * sqrt(p * (1 - p) / N_DRAWS));
+            n_known += counts[IDS[i]];
+        }
+        assert_int_equal(n_known, N_DRAWS);
+    }
+}
+
+static void temperature_reshapes(void **state) {
+    assert_weights(*state, (weft_sampling){.temperature = 1}, SHARES);
+    assert_weights(*state, (weft_sampling){.temperature = 0.5f}, (double[]){16, 9, 4, 1});
+    assert_weights(*state, (weft_sampling){.temperature = 1e-30f}, (double[]){1, 0, 0, 0});
+    assert_weights(*state, (weft_sampling){0}, (double[]){1, 0, 0, 0});
+}
+
+static void filters_cut(void **state) {
+    assert_weights(*state, (weft_sampling){.temperature = 1, .top_k = 2}, (double[]){4, 3, 0, 0});
+    assert_weights(*state, (weft_sampling){.temperature = 1, .top_k = SIZE_MAX}, SHARES);
+    assert_weights(*state, (weft_sampling){.temperature = 1, .top_p = 0.75f}, (double[]){4, 3, 2, 0});
+    assert_weights(*state, (weft_sampling){.temperature = 1, .min_p = 0.6f}, (double[]){4, 3, 0, 0});
+    assert_weights(*state, (weft_sampling){.temperature = 1, .min_p = 1}, (double[]){1, 0, 0, 0});
+}
+
+static void filters_apply_in_order(void **state) {
+    // Of the best three, two hold 7/9.
+    assert_weights(*state, (weft_sampling){.temperature = 1, .top_k = 3, .top_p = 0.75f},
+                   (double[]){4, 3, 0, 0});
+    assert_weights(*state, (weft_sampling){.temperature = 0.5f, .top_p = 0.75f, .min_p = 0.4f},
+                   (double[]){16, 9, 4, 0});
+}
+
+static void ties_go_to_the_lower_id(void **state) {
+    weft_engine *engine = *state;
+    memset(logits, 0, sizeof logits);
+    assert_int_equal(wf_sample(&engine->sampler, logits, &(weft_sampling){0}, 0), 0);
+    // A nucleus larger than the first attempt's 64 tokens.
+    const weft_sampling options = {.temperature = 1, .top_p = 99.5f / (float)n_vocab};
+    weft_token highest = 0;
+    for (size_t i = 0; i < 1000; i++) {
+        const weft_token token = wf_sample(&engine->sampler, logits, &options, i);
+        if (token > highest) highest = token;
+    }
+    assert_int_equal(highest, 99);
+}
+
+static void end_tokens_can_be_left_out(void **state) {
+    weft_token end = 0;
+    while (!weft_token_is_end(model, end)) end++;
+    logits[end] = 100;
+    assert_int_equal(wf_sample(&((weft_engine *)*state)->sampler, logits, &(weft_sampling){0}, 0), end);
+    assert_weights(*state, (weft_sampling){.temperature = 1, .min_p = 0.01f, .never_end = true}, SHARES);
+}
+
+static void bad_options_are_refused(void **state) {
+    weft_sequence *s = new_sequence(*state, tokens, 3);
+    weft_token token;
+    weft_sampling o = {.size = sizeof o, .temperature = NAN};
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "temperature");
+    o = (weft_sampling){.size = sizeof o, .top_p = 1.5f};
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "top-p");
+    o = (weft_sampling){.size = sizeof o, .min_p = -1};
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "min-p");
+}
+
+#define WITH_ENGINE(test) cmocka_unit_test_setup_teardown(test, make_engine, free_engine)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        WITH_ENGINE(temperature_reshapes),       WITH_ENGINE(filters_cut),
+        WITH_ENGINE(filters_apply_in_order),     WITH_ENGINE(ties_go_to_the_lower_id),
+        WITH_ENGINE(end_tokens_can_be_left_out), WITH_ENGINE(bad_options_are_refused),
+    };
+    return cmocka_run_group_tests(tests, open_model, free_model);
+}

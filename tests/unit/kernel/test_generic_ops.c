@@ -1,0 +1,136 @@
+// Generic C, which defines every other level, against the formulas in double precision.
+#include "samples.h"
+
+#include "base/elementary.h"
+#include "base/size.h"
+
+enum { N = 173 };
+static float x[N], y[N], z[N], out[N];
+
+static int draw_inputs(void **state) {
+    fill_uniform(x, N, 1, 0, 8);
+    fill_uniform(y, N, 2, 0, 1);
+    fill_uniform(z, N, 3, 0, 1);
+    *state = (void *)generic_kernels().ops;
+    return 0;
+}
+
+static void rms_norm(void **state) {
+    const wf_vector_ops *ops = *state;
+    ops->rms_norm.run(out, x, y, N, 0.5f);
+    double squares = 0;
+    for (size_t i = 0; i < N; i++) squares += (double)x[i] * x[i];
+    for (size_t i = 0; i < N; i++) assert_near(out[i], x[i] / sqrt(squares / N + 0.5) * y[i], 1e-6);
+}
+
+// A mean far from zero is where a variance taken in one pass loses its digits.
+static void layer_norm_far_from_zero(void **state) {
+    const wf_vector_ops *ops = *state;
+    fill_uniform(x, N, 1, 1000, 1);
+    ops->layer_norm.run(out, x, y, z, N, 0.01f);
+    double mean = 0, variance = 0;
+    for (size_t i = 0; i < N; i++) mean += x[i] / (double)N;
+    for (size_t i = 0; i < N; i++) variance += (x[i] - mean) * (x[i] - mean) / N;
+    for (size_t i = 0; i < N; i++)
+        assert_near(out[i], (x[i] - mean) / sqrt(variance + 0.01) * y[i] + z[i], 3e-4);
+}
+
+static void softmax_of_large_values(void **state) {
+    const wf_vector_ops *ops = *state;
+    fill_uniform(x, N, 1, 500, 8);
+    const wf_softmax_totals totals = ops->softmax.run(out, x, N, 0.5f);
+    double sum = 0;
+    for (size_t i = 0; i < N; i++) sum += exp(x[i] * 0.5);
+    for (size_t i = 0; i < N; i++) assert_near(out[i], exp(x[i] * 0.5) / sum, 2e-8);
+    assert_near(totals.max * 0.5 + log(totals.sum), log(sum), 1e-6);
+}
+
+static void rope_turns_pairs(void **state) {
+    const wf_vector_ops *ops = *state;
+    for (size_t i = 0; i < N - 1; i++) {
+        const double angle = (double)(i & ~(size_t)1);
+        y[i] = (float)cos(angle);
+        z[i] = (float)(i % 2 ? sin(angle) : -sin(angle));
+    }
+    ops->rope.run(out, x, y, z, N - 1);
+    for (size_t i = 0; i < N - 1; i += 2) {
+        const double radius = hypot(x[i], x[i + 1]), angle = atan2(x[i + 1], x[i]) + (double)i;
+        assert_near(out[i], radius * cos(angle), 2e-6);
+        assert_near(out[i + 1], radius * sin(angle), 2e-6);
+    }
+}
+
+static void activations(void **state) {
+    const wf_vector_ops *ops = *state;
+    x[0] = 200;
+    x[1] = -200;
+    ops->swiglu.run(out, x, y, N);
+    for (size_t i = 0; i < N; i++) assert_near(out[i], x[i] / (1 + exp(-x[i])) * y[i], 2e-7 * fabs(x[i]));
+    ops->gelu_tanh.run(out, x, N);
+    for (size_t i = 0; i < N; i++)
+        assert_near(out[i], x[i] * (1 + tanh(sqrt(2 / WF_PI) * (x[i] + 0.044715 * pow(x[i], 3)))) / 2,
+                    2e-7 * fabs(x[i]));
+    ops->gelu_erf.run(out, x, N);
+    for (size_t i = 0; i < N; i++)
+        assert_near(out[i], x[i] * (1 + erf(x[i] / sqrt(2))) / 2, 4e-7 * fabs(x[i]));
+}
+
+static void f16_stores_saturate(void **state) {
+    const wf_vector_ops *ops = *state;
+    const float values[] = {1, 65520, -1e9f, INFINITY, NAN};
+    const uint16_t expected[] = {0x3C00, 0x7BFF, 0xFBFF, 0x7BFF};
+    uint16_t halves[WF_COUNT(values)];
+    ops->to_f16.run(halves, values, WF_COUNT(values));
+    assert_memory_equal(halves, expected, sizeof expected);
+    assert_true((halves[4] & 0x7FFF) > 0x7C00);
+}
+
+static void bias_comes_before_the_residual(void **state) {
+    const wf_vector_ops *ops = *state;
+    float total = 1;
+    ops->store_rows.run(&(wf_rows){.out = &total,
+                                   .x = &(float){1e10f},
+                                   .bias = &(float){-1e10f},
+                                   .n_tokens = 1,
+                                   .n = 1,
+                                   .residual = true});
+    assert_true(total == 1);
+}
+
+static void folded_chunks_are_attention(void **state) {
+    enum { SIZE = 16, N_CHUNKS = 3 };
+    const wf_vector_ops *ops = *state;
+    static float keys[N_CHUNKS][SIZE * WF_CHUNK], values[N_CHUNKS][WF_CHUNK * SIZE];
+    const uint8_t n_visible[N_CHUNKS] = {WF_CHUNK, WF_CHUNK, 9};
+    float max[2], sum[2], attended[2][SIZE];
+    const wf_attention_state total = {max, sum, attended[0]}, next = {max + 1, sum + 1, attended[1]};
+    double want[SIZE] = {0}, want_sum = 0;
+    for (size_t c = 0; c < N_CHUNKS; c++) {
+        fill_uniform(keys[c], WF_COUNT(keys[c]), 10 + c, 0, c == 1 ? 2 : 1);
+        fill_uniform(values[c], WF_COUNT(values[c]), 20 + c, 0, 1);
+        ops->attend.run(c ? &next : &total,
+                        &(wf_chunk){y, &n_visible[c], keys[c], values[c], WF_F32, WF_F32, 1, SIZE, SIZE});
+        if (c) ops->fold.run(&total, &next, 1, SIZE);
+        for (size_t p = 0; p < n_visible[c]; p++) {
+            double score = 0;
+            for (size_t d = 0; d < SIZE; d++) score += (double)y[d] * keys[c][d * WF_CHUNK + p];
+            want_sum += exp(score);
+            for (size_t d = 0; d < SIZE; d++) want[d] += exp(score) * values[c][p * SIZE + d];
+        }
+    }
+    for (size_t d = 0; d < SIZE; d++) assert_near(attended[0][d] / sum[0], want[d] / want_sum, 1e-6);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(rms_norm, draw_inputs),
+        cmocka_unit_test_setup(layer_norm_far_from_zero, draw_inputs),
+        cmocka_unit_test_setup(softmax_of_large_values, draw_inputs),
+        cmocka_unit_test_setup(rope_turns_pairs, draw_inputs),
+        cmocka_unit_test_setup(activations, draw_inputs),
+        cmocka_unit_test_setup(f16_stores_saturate, draw_inputs),
+        cmocka_unit_test_setup(bias_comes_before_the_residual, draw_inputs),
+        cmocka_unit_test_setup(folded_chunks_are_attention, draw_inputs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,98 @@
+// Matrix products against sums in double precision, at every level that the CPU has.
+#include "samples.h"
+
+#include "base/size.h"
+
+enum { N = 128 };
+
+// One row of weights times x, through gemv and through gemm, which must agree.
+static float product(const wf_kernels *k, wf_type type, const void *row, const float *x) {
+    static _Alignas(64) float panel[WF_PANEL_ROWS * N], input[N], out[WF_GEMM_PANELS * WF_PANEL_ROWS];
+    const wf_matmul *m = k->matmul[type];
+    m->pack.run(panel, row, 1, N);
+    m->input->prepare.run(input, 0, 1, x, N);
+    m->gemv.run(&(wf_product){out, {panel}, input, 1, 1, N});
+    const float first = out[0];
+    m->gemm.run(&(wf_product){out, {panel, panel}, input, WF_GEMM_PANELS, 1, N});
+    assert_true(first == out[0] || (isnan(first) && isnan(out[0])));
+    return first;
+}
+
+static void for_each_level(void **state) {
+    void (*const *test)(const wf_kernels *) = *state;
+    for (size_t i = 0; wf_level_at(i); i++) {
+        if (!wf_level_runs(wf_level_at(i))) continue;
+        wf_kernels k;
+        wf_level_fill(&k, wf_level_at(i));
+        (*test)(&k);
+    }
+}
+
+static void products_match_the_formula(const wf_kernels *k) {
+    static const wf_type TYPES[] = {WF_F32, WF_F16, WF_BF16, WF_Q8_0};
+    for (size_t t = 0; t < WF_COUNT(TYPES); t++) {
+        float w[N], x[N], row[N];
+        fill_uniform(w, N, 1, 0, 1);
+        fill_uniform(x, N, 2, 0, 3);
+        wf_encode(row, w, TYPES[t], N);
+        wf_decode(w, row, TYPES[t], N);
+        double want = 0;
+        for (size_t g = 0; g < N; g += WF_GROUP) {
+            double step = 0;
+            for (size_t i = g; i < g + WF_GROUP; i++) step = fmax(step, fabs(x[i]) / 127);
+            for (size_t i = g; i < g + WF_GROUP; i++)
+                want += w[i] * (TYPES[t] == WF_Q8_0 ? rint(x[i] / step) * step : x[i]);
+        }
+        assert_near(product(k, TYPES[t], row, x), want, 1e-5);
+    }
+}
+
+static void f16_sums_do_not_overflow(const wf_kernels *k) {
+    float x[N];
+    uint16_t row[N];
+    fill_uniform(x, N, 0, 200, 0);
+    wf_encode(row, x, WF_F16, N);
+    assert_true(product(k, WF_F16, row, x) == 5120000);
+    x[7] = 100000;
+    assert_true(product(k, WF_F16, row, x) == 127 * 40000 + 200 * 100000);
+}
+
+static void fill_q8_0(uint8_t *row, int8_t quant) {
+    memset(row, quant, wf_type_bytes(WF_Q8_0, N));
+    for (size_t g = 0; g < N / WF_GROUP; g++) memcpy(row + g * WF_Q8_0_BYTES, &(uint16_t){0x3C00}, 2);
+}
+
+static void extreme_quants_do_not_saturate(const wf_kernels *k) {
+    uint8_t row[N * 2];
+    float x[N];
+    for (int quant = -128; quant <= 127; quant += 255)
+        for (int value = -127; value <= 127; value += 254) {
+            fill_q8_0(row, (int8_t)quant);
+            fill_uniform(x, N, 0, value, 0);
+            assert_true(product(k, WF_Q8_0, row, x) == (float)(N * quant * value));
+        }
+}
+
+static void rounding_keeps_its_contract(const wf_kernels *k) {
+    uint8_t row[N * 2];
+    fill_q8_0(row, 1);
+    assert_true(product(k, WF_Q8_0, row, (float[N]){127, 0.5f, 1.5f, 2.5f, -3.5f}) == 127 + 0 + 2 + 2 - 4);
+    assert_true(product(k, WF_Q8_0, row, (float[N]){0x1p-101f}) == 0);
+    assert_true(isnan(product(k, WF_Q8_0, row, (float[N]){0x1p101f})));
+    assert_true(isnan(product(k, WF_Q8_0, row, (float[N]){1, NAN, 2})));
+}
+
+#define AT_EACH_LEVEL(test)                                                                                  \
+    {                                                                                                        \
+#test, for_each_level, NULL, NULL, &(void (*)(const wf_kernels *)) { test }                          \
+    }
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        AT_EACH_LEVEL(products_match_the_formula),
+        AT_EACH_LEVEL(f16_sums_do_not_overflow),
+        AT_EACH_LEVEL(extreme_quants_do_not_saturate),
+        AT_EACH_LEVEL(rounding_keeps_its_contract),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
