@@ -87,7 +87,7 @@ const option OPTIONS[] = {
     {{"-d", "--n-depth"}, "N,...", TIMES, COUNT_LIST, FIELD(bench.depths), FROM(0), .preset = "0",
      .help = "tokens already in the cache when a test starts"},
     {{"-r", "--repetitions"}, "N", BENCH, COUNT, FIELD(bench.n_repetitions), .min = 1, .max = 100000,
-     .help = "runs of each test (default: 5; with --against, enough for 20 seconds and 16 pairs)"},
+     .help = "runs of each test (default: 5; with --against, enough to see a difference of 5%)"},
     {{"--no-warmup"}, NULL, BENCH, SWITCH_ON, FIELD(bench.no_warmup),
      .help = "skip the untimed run before each test"},
     {{"--against"}, "\"FLAGS\"", BENCH, TEXT, FIELD(bench.against),

@@ -41,7 +41,7 @@ static void intervals(void **state) {
 // taking over from the other side.
 typedef struct {
     uint64_t random;
-    double now, slice_seconds[2];
+    double now, slice_seconds[2], stall_seconds;
     size_t last_side, n_slices[2];
 } machine;
 
@@ -49,7 +49,7 @@ static weft_status noisy_slice(void *user, size_t side, double *seconds, weft_er
     (void)err;
     machine *m = user;
     *seconds = m->slice_seconds[side] * (1.25 + 0.25 * sin(m->now)) * (1 + 0.2 * wf_random_unit(&m->random));
-    if (wf_random_unit(&m->random) < 0.02) *seconds *= 2;
+    if (wf_random_unit(&m->random) < 0.02) *seconds += *seconds + m->stall_seconds;
     if (side != m->last_side) *seconds *= 1.1;
     m->last_side = side;
     m->n_slices[side]++;
@@ -84,13 +84,28 @@ static void does_the_runs_asked_for(void **state) {
     assert_int_equal(m.n_slices[0], 96);
     assert_int_equal(m.n_slices[1], 96);
     assert_int_equal(compare_on(&m, 1, 1).n_pairs, 2); // the least that gives an interval
-    assert_int_equal(compare_on(&m, 1, 0).n_pairs, 16);
     assert_int_equal(compare_on(&m, 100, 0).n_pairs, 50);
+    assert_int_equal(compare_on(&(machine){.slice_seconds = {60, 60}}, 1, 0).n_pairs, 16);
+}
+
+static void noise_buys_more_pairs_within_a_time_limit(void **state) {
+    (void)state;
+    machine calm = {.slice_seconds = {0.02, 0.02}}, busy = calm, hopeless = calm;
+    busy.stall_seconds = 0.1;
+    hopeless.stall_seconds = 10;
+    compare_on(&calm, 1, 0);
+    assert_in_range(calm.now, 10, 11);
+    const ratio_estimate result = compare_on(&busy, 1, 0);
+    assert_in_range(busy.now, 20, 119);
+    assert_true(result.high / result.ratio < 1.026);
+    compare_on(&hopeless, 1, 0);
+    assert_in_range(hopeless.now, 120, 160);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(t_quantiles), cmocka_unit_test(intervals),
                                        cmocka_unit_test(tells_a_slowdown_from_noise),
-                                       cmocka_unit_test(does_the_runs_asked_for)};
+                                       cmocka_unit_test(does_the_runs_asked_for),
+                                       cmocka_unit_test(noise_buys_more_pairs_within_a_time_limit)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
