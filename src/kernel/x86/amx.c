@@ -26,7 +26,7 @@ typedef struct {
         TILE_ADD_DOT(v, INPUT_TILE, weight_tile);                                                            \
     } while (0)
 
-static WF_INLINE void start_group(const wf_product *p, size_t g, const input_group *x) {
+static WF_INLINE void start_group(const wf_product *p, size_t g, const plain_group *x) {
     TILE_LOAD(INPUT_TILE, x->quads, sizeof *x);
     MULTIPLY(0, 5);
     MULTIPLY(1, 6);
@@ -43,7 +43,7 @@ static WF_INLINE void store_sums(tile_sums *out) {
 
 static WF_INLINE void finish_group(const wf_product *p, size_t g, size_t token, const tile_sums *sums) {
     const size_t n_tokens = p->n_tokens;
-    const input_group *x = (const input_group *)p->input + g * n_tokens + token;
+    const plain_group *x = (const plain_group *)p->input + g * n_tokens + token;
     float *out = p->out;
     vf scales[GEMM_VECTORS];
     UNROLLED for (size_t v = 0; v < GEMM_VECTORS; v++) {
@@ -51,20 +51,20 @@ static WF_INLINE void finish_group(const wf_product *p, size_t g, size_t token, 
         scales[v] = vf_load_f16(w->scales + v % PANEL_VECTORS * LANES);
     }
     for (size_t t = 0; t < TILE_ROWS; t++) {
-        const vi start = vi_set(x[t].start);
-        const vf scale = vf_set(x[t].scale), bias = vf_set(x[t].bias);
+        const group_terms terms = x[t].terms;
+        const vi start = vi_set(terms.start);
         wf_prefetch(x + t, TILE_ROWS * sizeof *x);
         UNROLLED for (size_t v = 0; v < GEMM_VECTORS; v++) {
             float *total = output_vector(out, n_tokens, token + t, v);
             const vi sum = vi_add(vi_load(&sums->dots[t][v * LANES]), start);
-            vf_store(total, add_group(vf_load(total), sum, scale, bias, scales[v]));
+            vf_store(total, add_group(vf_load(total), sum, terms, scales[v]));
         }
     }
 }
 
 // The float step is the bottleneck, so each group's runs while the tiles work on the next.
 static void add_tile_products(const wf_product *p, size_t first_group, size_t end_group, size_t token) {
-    const input_group *x = (const input_group *)p->input + token;
+    const plain_group *x = (const plain_group *)p->input + token;
     tile_sums sums;
     start_group(p, first_group, x + first_group * p->n_tokens);
     for (size_t g = first_group; g < end_group; g++) {

@@ -66,42 +66,41 @@ static WF_INLINE __m256i round_group(const float *x, float *scale) {
     return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 }
 
-// Stores the quants, and the start that undoes `offsets`: the byte that stands for a weight of zero in each
-// column.
-static WF_INLINE void store_quants(input_group *out, __m256i quants, __m256i offsets) {
-    const __m256i eight = _mm256_madd_epi16(_mm256_maddubs_epi16(offsets, quants), _mm256_set1_epi16(1));
+// The terms for a kernel whose sums gain each quant `excess` times.
+static WF_INLINE group_terms terms_of(float scale, __m256i quants, __m256i excess) {
+    const __m256i eight = _mm256_madd_epi16(_mm256_maddubs_epi16(excess, quants), _mm256_set1_epi16(1));
     __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
     sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4E));
     sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xB1));
-    out->start = WF_MAGIC_BITS - _mm_cvtsi128_si32(sum);
-    _mm256_storeu_si256((void *)out->quads, quants);
+    return (group_terms){WF_MAGIC_BITS - _mm_cvtsi128_si32(sum), scale, -WF_MAGIC * scale};
 }
 
 static void round_32_avx2(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols) {
     for (size_t g = 0; g < n_cols / WF_GROUP; g++) {
-        input_group *out = (input_group *)block + g * n_tokens + token;
-        store_quants(out, round_group(x + g * WF_GROUP, &out->scale), _mm256_set1_epi8(-128));
-        out->bias = -WF_MAGIC * out->scale;
+        plain_group *out = (plain_group *)block + g * n_tokens + token;
+        float scale;
+        const __m256i quants = round_group(x + g * WF_GROUP, &scale);
+        _mm256_storeu_si256((void *)out->quads, quants);
+        out->terms = terms_of(scale, quants, _mm256_set1_epi8(-128));
     }
 }
 
-// Negates the second quant of each pair that has the sign of the first; q8_flipped.h says why.
 static void round_32_flipped_avx2(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols) {
     for (size_t g = 0; g < n_cols / WF_GROUP; g++) {
-        input_group *out = (input_group *)block + g * n_tokens + token;
-        const __m256i quants = round_group(x + g * WF_GROUP, &out->scale);
-        const __m256i opposed = _mm256_srai_epi16(_mm256_xor_si256(quants, _mm256_slli_epi16(quants, 8)), 15);
-        const __m256i flip = _mm256_andnot_si256(opposed, _mm256_set1_epi16(-256));
-        store_quants(out, _mm256_sub_epi8(_mm256_xor_si256(quants, flip), flip),
-                     _mm256_xor_si256(_mm256_set1_epi8(-128), flip));
-        const __m256i codes = _mm256_madd_epi16(_mm256_srli_epi16(flip, 15),
-                                                _mm256_set1_epi32(2 * FLIP_UNIT << 16 | FLIP_UNIT));
-        const __m128i words =
-            _mm_packs_epi32(_mm256_castsi256_si128(codes), _mm256_extracti128_si256(codes, 1));
-        const int64_t flips = _mm_cvtsi128_si64(_mm_packus_epi16(words, words));
-        memcpy(out->flips, &flips, sizeof flips);
+        flipped_group *out = (flipped_group *)block + g * n_tokens + token;
+        float scale;
+        const __m256i quants = round_group(x + g * WF_GROUP, &scale), firsts = _mm256_slli_epi16(quants, 8);
+        const __m256i differ = _mm256_srli_epi16(_mm256_xor_si256(quants, firsts), 15);
+        const __m256i variants =
+            _mm256_madd_epi16(differ, _mm256_set1_epi32(2 * VARIANT_BYTES << 16 | VARIANT_BYTES));
+        _mm256_storeu_si256((void *)out->magnitudes, _mm256_abs_epi8(quants));
+        _mm256_storeu_si256((void *)out->signs,
+                            _mm256_or_si256(_mm256_srai_epi16(firsts, 15), _mm256_set1_epi16(1)));
+        _mm_storeu_si128((void *)out->variants, _mm_packs_epi32(_mm256_castsi256_si128(variants),
+                                                                _mm256_extracti128_si256(variants, 1)));
+        out->terms = terms_of(scale, quants, _mm256_slli_epi16(differ, 8));
     }
 }
 
-const wf_input_format wf_input_plain = {WF_SLOT(round_32_avx2), sizeof(input_group)};
-const wf_input_format wf_input_flipped = {WF_SLOT(round_32_flipped_avx2), sizeof(input_group)};
+const wf_input_format wf_input_plain = {WF_SLOT(round_32_avx2), sizeof(plain_group)};
+const wf_input_format wf_input_flipped = {WF_SLOT(round_32_flipped_avx2), sizeof(flipped_group)};

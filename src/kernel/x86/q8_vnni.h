@@ -13,8 +13,11 @@ static WF_INLINE vi vi_add_dot(vi sum, vi unsigned_bytes, vi signed_bytes) {
     return sum;
 }
 
-static WF_INLINE vi add_plain_quad(vi sum, vi weights, const input_group *x, int j) {
-    return vi_add_dot(sum, weights, broadcast_quad(x->quads[j]));
+static WF_INLINE void add_plain_quad(vi sums[PANEL_VECTORS], const weight_group *w, const void *input_group,
+                                     int j) {
+    const vi quad = broadcast_quad(((const plain_group *)input_group)->quads[j]);
+    UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] =
+        vi_add_dot(sums[v], vi_load(w->quads[j][v * LANES]), quad);
 }
 
 // With 32 registers a tile is 64 rows by 3 tokens, and its float totals stay in registers too. With 16 it is
@@ -30,15 +33,15 @@ enum {
 typedef struct {
     _Alignas(64) float scales[PASS_GROUPS][GEMM_ROWS];
     const weight_group *weights[WF_GEMM_PANELS];
-    const input_group *x;
+    const plain_group *x;
     float *out;
     size_t n_groups, n_tokens;
 } vnni_pass;
 
-static WF_INLINE void sum_group(vi sums[][VNNI_VECTORS], const vnni_pass *p, size_t g, const input_group *x,
+static WF_INLINE void sum_group(vi sums[][VNNI_VECTORS], const vnni_pass *p, size_t g, const plain_group *x,
                                 size_t first_vector, size_t n_tokens) {
     UNROLLED for (size_t t = 0; t < n_tokens; t++) {
-        UNROLLED for (size_t v = 0; v < VNNI_VECTORS; v++) sums[t][v] = vi_set(x[t].start);
+        UNROLLED for (size_t v = 0; v < VNNI_VECTORS; v++) sums[t][v] = vi_set(x[t].terms.start);
     }
     UNROLLED for (int j = 0; j < QUADS; j++) {
         vi w[VNNI_VECTORS];
@@ -62,7 +65,7 @@ static WF_INLINE void vnni_tile(const vnni_pass *p, size_t token, size_t first_v
             vf_load(output_vector(out, p->n_tokens, t, v));
     }
     for (size_t g = 0; g < p->n_groups; g++) {
-        const input_group *x = p->x + g * p->n_tokens + token;
+        const plain_group *x = p->x + g * p->n_tokens + token;
         vi sums[VNNI_TOKENS][VNNI_VECTORS];
         wf_prefetch(x, 4 * n_tokens * sizeof *x);
         sum_group(sums, p, g, x, first_vector, n_tokens);
@@ -70,8 +73,7 @@ static WF_INLINE void vnni_tile(const vnni_pass *p, size_t token, size_t first_v
             UNROLLED for (size_t v = 0; v < VNNI_VECTORS; v++) {
                 float *total = output_vector(out, p->n_tokens, t, v);
                 totals[t][v] = add_group(TOTALS_IN_REGISTERS ? totals[t][v] : vf_load(total), sums[t][v],
-                                         vf_set(x[t].scale), vf_set(x[t].bias),
-                                         vf_load(p->scales[g] + (first_vector + v) * LANES));
+                                         x[t].terms, vf_load(p->scales[g] + (first_vector + v) * LANES));
                 if (!TOTALS_IN_REGISTERS) vf_store(total, totals[t][v]);
             }
         }
@@ -98,7 +100,7 @@ static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token)
     pass.n_tokens = p->n_tokens;
     for (size_t first = 0; first < n_groups; first += PASS_GROUPS) {
         pass.n_groups = wf_min(PASS_GROUPS, n_groups - first);
-        pass.x = (const input_group *)p->input + first * p->n_tokens;
+        pass.x = (const plain_group *)p->input + first * p->n_tokens;
         for (size_t i = 0; i < WF_GEMM_PANELS; i++) {
             pass.weights[i] = (const weight_group *)p->panels[i] + first;
             for (size_t g = 0; g < pass.n_groups; g++)
@@ -120,7 +122,9 @@ static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token)
     }
 }
 
-static void AT_LEVEL(gemv_q8_0)(const wf_product *p) { gemv_q8_0(p, add_plain_quad); }
+static void AT_LEVEL(gemv_q8_0)(const wf_product *p) {
+    gemv_q8_0(p, add_plain_quad, sizeof(plain_group), offsetof(plain_group, terms));
+}
 
 static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {
     clear_output(p);

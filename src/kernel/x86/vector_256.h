@@ -48,7 +48,6 @@ static WF_INLINE void vi_store(void *out, vi v) { _mm256_storeu_si256(out, v); }
 static WF_INLINE vi vi_add(vi a, vi b) { return _mm256_add_epi32(a, b); }
 static WF_INLINE vi vi_xor(vi a, vi b) { return _mm256_xor_si256(a, b); }
 
-// In each lane, the dot product of four unsigned and four signed bytes. Each pair's sum must fit 16 bits.
-static WF_INLINE vi vi_dot_pairs(vi unsigned_bytes, vi signed_bytes) {
-    return _mm256_madd_epi16(_mm256_maddubs_epi16(unsigned_bytes, signed_bytes), _mm256_set1_epi16(1));
-}
+// Each adds neighbouring products: unsigned by signed bytes, saturating at 16 bits; and 16-bit words.
+static WF_INLINE vi vi_dot_bytes(vi a, vi b) { return _mm256_maddubs_epi16(a, b); }
+static WF_INLINE vi vi_dot_words(vi a, vi b) { return _mm256_madd_epi16(a, b); }

@@ -55,7 +55,6 @@ static WF_INLINE void vi_store(void *out, vi v) { _mm512_storeu_si512(out, v); }
 static WF_INLINE vi vi_add(vi a, vi b) { return _mm512_add_epi32(a, b); }
 static WF_INLINE vi vi_xor(vi a, vi b) { return _mm512_xor_si512(a, b); }
 
-// In each lane, the dot product of four unsigned and four signed bytes. Each pair's sum must fit 16 bits.
-static WF_INLINE vi vi_dot_pairs(vi unsigned_bytes, vi signed_bytes) {
-    return _mm512_madd_epi16(_mm512_maddubs_epi16(unsigned_bytes, signed_bytes), _mm512_set1_epi16(1));
-}
+// Each adds neighbouring products: unsigned by signed bytes, saturating at 16 bits; and 16-bit words.
+static WF_INLINE vi vi_dot_bytes(vi a, vi b) { return _mm512_maddubs_epi16(a, b); }
+static WF_INLINE vi vi_dot_words(vi a, vi b) { return _mm512_madd_epi16(a, b); }
