@@ -1,4 +1,4 @@
-weft_layer(format SOURCES catalog.c file.c gguf.c gguf_split.c gguf_write.c
+weft_layer(format SOURCES blocks.c catalog.c codebooks.c file.c gguf.c gguf_split.c gguf_write.c grid_blocks.c
            hf.c hf_config.c hf_gpt2.c hf_llama.c hf_rope.c
            output.c safetensors.c metadata.c source.c tensor.c types.c
            hf_tokenizer.c hf_tokenizer_pipeline.c hf_tokenizer_roles.c hf_tokenizer_vocab.c pretokenizers.c

@@ -132,13 +132,20 @@ static weft_status read_type(reader *r, wf_tensor *t) {
     uint32_t id = 0;
     WF_TRY(read_bytes(r, &id, sizeof id));
     if (wf_type_from_id(&t->type, id)) return WEFT_OK;
-    if (!wf_type_id_name(id))
-        return wf_fail(r->err, WEFT_UNSUPPORTED, "tensor '%s' has the unknown weight type %" PRIu32, t->name,
-                       id);
+    const char *name = wf_type_id_name(id), *successor = wf_type_id_successor(id);
+    if (!name)
+        return wf_fail(r->err, WEFT_UNSUPPORTED,
+                       "tensor '%s' has the unknown weight type %" PRIu32
+                       "; use the model's Q4_K_M or Q8_0 file",
+                       t->name, id);
+    if (successor)
+        return wf_fail(r->err, WEFT_UNSUPPORTED,
+                       "tensor '%s' has the weight type %s, which GGUF has retired; use the model's %s file",
+                       t->name, name, successor);
     return wf_fail(
         r->err, WEFT_UNSUPPORTED,
-        "tensor '%s' has the weight type %s, which is not supported; use the model's Q8_0 or F16 file",
-        t->name, wf_type_id_name(id));
+        "tensor '%s' has the weight type %s, which is not supported; use the model's Q4_K_M or Q8_0 file",
+        t->name, name);
 }
 
 // `*offset` counts from the start of the data.

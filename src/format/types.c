@@ -1,38 +1,35 @@
 #include "format/types.h"
 
-#include "base/floats.h"
 #include "base/size.h"
+#include "format/block_fields.h"
 
 #include <math.h>
 #include <strings.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "model files are read in place, as little-endian");
 
-static uint16_t load_half(const uint8_t *in) { return (uint16_t)(in[0] | in[1] << 8); }
-static void store_half(uint8_t *out, uint16_t half) { memcpy(out, &half, sizeof half); }
-
 static void decode_f32(float *out, const uint8_t *in, size_t n) { memcpy(out, in, n * sizeof *out); }
 static void encode_f32(uint8_t *out, const float *in, size_t n) { memcpy(out, in, n * sizeof *in); }
 
 static void decode_f16(float *out, const uint8_t *in, size_t n) {
-    for (size_t i = 0; i < n; i++) out[i] = wf_f16_to_f32(load_half(in + 2 * i));
+    for (size_t i = 0; i < n; i++) out[i] = wf_f16_to_f32(wf_load_16(in + 2 * i));
 }
 
 static void encode_f16(uint8_t *out, const float *in, size_t n) {
-    for (size_t i = 0; i < n; i++) store_half(out + 2 * i, wf_f32_to_f16(in[i]));
+    for (size_t i = 0; i < n; i++) wf_store_16(out + 2 * i, wf_f32_to_f16(in[i]));
 }
 
 static void decode_bf16(float *out, const uint8_t *in, size_t n) {
-    for (size_t i = 0; i < n; i++) out[i] = wf_bf16_to_f32(load_half(in + 2 * i));
+    for (size_t i = 0; i < n; i++) out[i] = wf_bf16_to_f32(wf_load_16(in + 2 * i));
 }
 
 static void encode_bf16(uint8_t *out, const float *in, size_t n) {
-    for (size_t i = 0; i < n; i++) store_half(out + 2 * i, wf_f32_to_bf16(in[i]));
+    for (size_t i = 0; i < n; i++) wf_store_16(out + 2 * i, wf_f32_to_bf16(in[i]));
 }
 
 static void decode_q8_0(float *out, const uint8_t *in, size_t n) {
     for (; n > 0; n -= WF_Q8_0_VALUES, in += WF_Q8_0_BYTES, out += WF_Q8_0_VALUES) {
-        const float scale = wf_f16_to_f32(load_half(in));
+        const float scale = wf_f16_to_f32(wf_load_16(in));
         for (size_t i = 0; i < WF_Q8_0_VALUES; i++) out[i] = (float)(int8_t)in[2 + i] * scale;
     }
 }
@@ -46,7 +43,7 @@ static void encode_q8_0(uint8_t *restrict out, const float *restrict in, size_t 
         for (size_t i = 0; i < WF_Q8_0_VALUES; i++) largest = fabsf(in[i]) > largest ? fabsf(in[i]) : largest;
         const float scale = largest / 127;
         const float inverse = scale > 0x1p-128F ? 1 / scale : 0; // smaller scales have no finite inverse
-        store_half(out, wf_f32_to_f16(scale));
+        wf_store_16(out, wf_f32_to_f16(scale));
         for (size_t i = 0; i < WF_Q8_0_VALUES; i++) out[2 + i] = (uint8_t)round_half_away(in[i] * inverse);
     }
 }
@@ -64,6 +61,25 @@ static const codec codecs[WF_TYPE_LIMIT] = {
     [WF_F16] = {1, 2, 1, 65520.0F, decode_f16, encode_f16},
     [WF_Q8_0] = {WF_Q8_0_VALUES, WF_Q8_0_BYTES, 7, 65520.0F * 127, decode_q8_0, encode_q8_0},
     [WF_BF16] = {1, 2, 32, 0x1.FFp127F, decode_bf16, encode_bf16},
+    [WF_Q4_0] = {32, 18, .file_id = 2},
+    [WF_Q4_1] = {32, 20, .file_id = 3},
+    [WF_Q5_0] = {32, 22, .file_id = 8},
+    [WF_Q5_1] = {32, 24, .file_id = 9},
+    [WF_Q2_K] = {256, 84, .file_id = 10},
+    [WF_Q3_K] = {256, 110, .file_id = 12},
+    [WF_Q4_K] = {256, 144, .file_id = 15},
+    [WF_Q5_K] = {256, 176, .file_id = 17},
+    [WF_Q6_K] = {256, 210, .file_id = 18},
+    [WF_IQ2_XXS] = {256, 66, .file_id = 19},
+    [WF_IQ2_XS] = {256, 74, .file_id = 20},
+    [WF_IQ3_XXS] = {256, 98, .file_id = 23},
+    [WF_IQ1_S] = {256, 50, .file_id = 24},
+    [WF_IQ4_NL] = {32, 18, .file_id = 25},
+    [WF_IQ3_S] = {256, 110, .file_id = 26},
+    [WF_IQ2_S] = {256, 82, .file_id = 28},
+    [WF_IQ4_XS] = {256, 136, .file_id = 30},
+    [WF_IQ1_M] = {256, 56, .file_id = 31},
+    [WF_MXFP4] = {32, 17, .file_id = 38},
 };
 
 // By GGUF's number, with the types that it has retired.
@@ -78,8 +94,13 @@ static const char *const names[] = {
 
 const char *wf_type_id_name(uint32_t id) { return id < WF_COUNT(names) ? names[id] : NULL; }
 
+const char *wf_type_id_successor(uint32_t id) {
+    if (id == 4 || id == 5 || (id >= 31 && id <= 33)) return names[WF_Q4_0];
+    return id >= 36 && id <= 38 ? names[WF_IQ4_NL] : NULL;
+}
+
 bool wf_type_from_id(wf_type *out, uint32_t id) {
-    if (id >= WF_TYPE_LIMIT || !codecs[id].decode) return false;
+    if (id >= WF_TYPE_LIMIT || !codecs[id].block_values) return false;
     *out = (wf_type)id;
     return true;
 }
@@ -98,8 +119,25 @@ size_t wf_type_bytes(wf_type type, size_t n_values) {
     return n_values / codecs[type].block_values * codecs[type].block_bytes;
 }
 
+static void decode_blocks(float *out, const uint8_t *in, wf_type type, size_t n_values) {
+    const codec *c = &codecs[type];
+    for (; n_values > 0; n_values -= c->block_values, in += c->block_bytes) {
+        wf_block b;
+        wf_block_read(&b, in, type);
+        for (size_t sub = 0; sub < c->block_values / WF_SUB_VALUES; sub++, out += WF_SUB_VALUES) {
+            const float scale = b.scale * (float)b.sub_scales[sub],
+                        min = b.min_scale * (float)b.sub_mins[sub];
+            for (size_t i = 0; i < WF_SUB_VALUES; i++)
+                out[i] = scale * (float)b.quants[sub * WF_SUB_VALUES + i] - min;
+        }
+    }
+}
+
 void wf_decode(float *out, const void *in, wf_type type, size_t n_values) {
-    codecs[type].decode(out, in, n_values);
+    if (codecs[type].decode)
+        codecs[type].decode(out, in, n_values);
+    else
+        decode_blocks(out, in, type, n_values);
 }
 
 void wf_encode(void *out, const float *in, wf_type type, size_t n_values) {

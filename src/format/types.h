@@ -6,7 +6,32 @@
 #include <stdint.h>
 
 // The values are GGUF's.
-typedef enum { WF_F32 = 0, WF_F16 = 1, WF_Q8_0 = 8, WF_BF16 = 30, WF_TYPE_LIMIT } wf_type;
+typedef enum {
+    WF_F32 = 0,
+    WF_F16 = 1,
+    WF_Q4_0 = 2,
+    WF_Q4_1 = 3,
+    WF_Q5_0 = 6,
+    WF_Q5_1 = 7,
+    WF_Q8_0 = 8,
+    WF_Q2_K = 10,
+    WF_Q3_K = 11,
+    WF_Q4_K = 12,
+    WF_Q5_K = 13,
+    WF_Q6_K = 14,
+    WF_IQ2_XXS = 16,
+    WF_IQ2_XS = 17,
+    WF_IQ3_XXS = 18,
+    WF_IQ1_S = 19,
+    WF_IQ4_NL = 20,
+    WF_IQ3_S = 21,
+    WF_IQ2_S = 22,
+    WF_IQ4_XS = 23,
+    WF_IQ1_M = 29,
+    WF_BF16 = 30,
+    WF_MXFP4 = 39,
+    WF_TYPE_LIMIT
+} wf_type;
 
 enum { WF_Q8_0_VALUES = 32, WF_Q8_0_BYTES = 34 }; // a block: an F16 scale, then 32 int8 quants
 
@@ -30,3 +55,5 @@ uint32_t wf_type_file_id(wf_type type);
 bool wf_type_from_id(wf_type *out, uint32_t id);
 // The name of any type that GGUF defines, readable or not. NULL for other numbers.
 const char *wf_type_id_name(uint32_t id);
+// For a type that GGUF has retired, the name of the one that took its place. NULL for other numbers.
+const char *wf_type_id_successor(uint32_t id);
