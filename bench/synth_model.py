@@ -2,10 +2,10 @@
 """Write a GGUF with the exact shape of a published model and seeded random weights.
 
 Speed does not depend on weight values, so these files stand in for models that cannot be
-downloaded. Their text is noise: never use them for a quality figure. llama.cpp loads them, and
-`llama-quantize --allow-requantize` turns them into its other mixes. The command needs numpy.
+downloaded. Their text is noise: never use them for a quality figure. llama.cpp loads them.
+The command needs numpy.
 
-    synth_model.py llama-3.2-1b out.gguf [--type q8_0|f16] [--seed N]
+    synth_model.py llama-3.2-1b out.gguf [--type q8_0|f16|q4_k_m|...] [--seed N]
 """
 
 import argparse
@@ -15,9 +15,10 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from gguf_file import F16, F32, FLOAT, I32, Q8_0, STRING, U32, Entry, Gguf, Value, byte_size
+from synth_blocks import KINDS, PURE_MIXES, USUAL_MIXES, mixed_kind, with_scales
 
-TYPES = {"f16": F16, "q8_0": Q8_0}
-FILE_TYPES = {"f16": 1, "q8_0": 7}
+TYPES = {"f16": F16, "q8_0": Q8_0} | {name: kind.id for name, kind in KINDS.items()}
+FILE_TYPES = {"f16": 1, "q8_0": 7} | USUAL_MIXES | PURE_MIXES
 LFM2_ATTENTION_LAYERS = (2, 5, 8, 10, 12, 14)
 
 
@@ -120,9 +121,15 @@ def typed(data: object) -> Value:
 
 def layout(name: str, shape: Shape, kind: str) -> tuple[Gguf, list[Entry]]:
     """The model without its values. Vectors, and rows that are not whole blocks, are F32."""
+    roles = [tensor.split(".")[-2] for tensor, _ in tensors(shape)]
+    if shape.tied:
+        roles[roles.index("token_embd")] = "output"
     table = []
-    for tensor, dims in tensors(shape):
-        stored = TYPES[kind] if len(dims) == 2 and dims[0] % 32 == 0 else F32
+    for i, ((tensor, dims), role) in enumerate(zip(tensors(shape), roles, strict=True)):
+        mixed = mixed_kind(
+            kind, role, roles[:i].count(role), roles.count(role), shape.heads // shape.kv_heads
+        )
+        stored = TYPES[mixed] if len(dims) == 2 and dims[0] % 32 == 0 else F32
         table.append(Entry(tensor, dims, stored, byte_size(dims, stored)))
     return Gguf({key: typed(data) for key, data in metadata(name, shape, kind).items()}), table
 
@@ -135,6 +142,11 @@ def write_values(out: BinaryIO, entry: Entry, seed: tuple[int, int]) -> None:
     while left:
         count = min(left, 1 << 22)
         left -= count
+        if entry.type not in (F32, F16, Q8_0):
+            out.write(
+                with_scales(rng.bytes(byte_size((count,), entry.type)), entry.type, entry.dims[0] ** -0.5)
+            )
+            continue
         noise = rng.standard_normal(count, dtype=np.float32)
         values = 1 + 0.1 * noise if len(entry.dims) == 1 else noise * entry.dims[0] ** -0.5
         if entry.type != Q8_0:

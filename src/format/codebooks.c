@@ -4,7 +4,7 @@
 
 // clang-format off
 
-// A point of a grid is one octal digit per coordinate, the first on the right. A digit picks a byte of LEVELS.
+// A point has an octal digit for each coordinate, the first on the right, which picks a byte of LEVELS.
 #define AT(point, i) (int8_t)((uint64_t)LEVELS >> 8 * ((point) >> 3 * (i) & 7))
 #define P4(p) {AT(p, 0), AT(p, 1), AT(p, 2), AT(p, 3)}
 #define P8(p) {AT(p, 0), AT(p, 1), AT(p, 2), AT(p, 3), AT(p, 4), AT(p, 5), AT(p, 6), AT(p, 7)}
