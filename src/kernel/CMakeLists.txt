@@ -1,4 +1,4 @@
-set(sources float_panels.c levels.c generic/matmul.c generic/ops.c)
+set(sources block_panels.c float_panels.c levels.c generic/blocks.c generic/matmul.c generic/ops.c)
 
 # Only a level's own files get its flags, so that one binary runs on every CPU of its architecture.
 macro(level_file file)

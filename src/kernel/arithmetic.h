@@ -27,6 +27,22 @@ static WF_INLINE wf_group_scale wf_scale_group(uint32_t amax_bits) {
 #define WF_MAGIC 12582912.0f
 #define WF_MAGIC_BITS 0x4B400000
 
+// Rounds a group of `n`, and returns its scale. Compilers vectorise both loops.
+static WF_INLINE float wf_round_group(int8_t *restrict quants, const float *restrict x, size_t n) {
+    int32_t amax_bits = 0;
+    for (size_t i = 0; i < n; i++) {
+        const int32_t bits = (int32_t)(wf_float_bits(x[i]) & 0x7FFFFFFF);
+        amax_bits = bits > amax_bits ? bits : amax_bits;
+    }
+    const wf_group_scale s = wf_scale_group((uint32_t)amax_bits);
+    if (s.multiplier == 0) {
+        memset(quants, 0, n);
+    } else { // adding WF_MAGIC rounds to nearest even, and leaves the integer in the low bits
+        for (size_t i = 0; i < n; i++) quants[i] = (int8_t)wf_float_bits(x[i] * s.multiplier + WF_MAGIC);
+    }
+    return s.scale;
+}
+
 // exp(x) = 2^n * p(r), where x = n log(2) + r
 
 #define WF_EXP_LOWEST (-60.0f) // below it exp is 0, which keeps denormals rare

@@ -2,39 +2,60 @@
 // float activations to the result, through the level's own packing and rounding.
 #include "base/random.h"
 #include "base/size.h"
+#include "format/blocks.h"
+#include "kernel/block_panels.h"
 #include "tools/check_case.h"
 
 #include <string.h>
 
-// Blocks of any bytes, -128 included, or all at one extreme, which is where a sum saturates.
-static void *draw_q8_0(wf_case *c, size_t n_values) {
-    const size_t n_blocks = n_values / WF_Q8_0_VALUES, kind = c->timing ? 2 : wf_case_below(c, 6);
-    const uint16_t *scales = wf_case_values(c, WF_F16, n_blocks);
-    const size_t offset = wf_case_below(c, 4);
-    uint8_t *blocks = (uint8_t *)wf_case_memory(c, n_blocks * WF_Q8_0_BYTES + offset) + offset;
+// Where a type keeps its F16 scales.
+static void draw_scales(wf_case *c, uint8_t *blocks, size_t n_blocks, size_t block_bytes) {
+    const wf_block_layout l = wf_layout_of(c->type == WF_Q8_0 ? WF_Q4_0 : c->type);
+    const uint16_t *scales = wf_case_values(c, WF_F16, 2 * n_blocks);
+    const size_t n_bytes = wf_type_has_mins(c->type) ? 4 : 2;
     for (size_t b = 0; b < n_blocks; b++) {
-        uint8_t *block = blocks + b * WF_Q8_0_BYTES;
-        memcpy(block, &scales[b], 2);
-        for (size_t i = 0; i < WF_Q8_0_VALUES; i += 8) {
-            uint64_t quants = wf_random_next(&c->random);
-            if (kind == 0) quants = b % 2 ? 0x8080808080808080 : 0x7F7F7F7F7F7F7F7F;
-            if (kind == 1) quants = 0x7F7F7F7F7F7F7F7F + (quants & 0x0101010101010101);
-            memcpy(block + 2 + i, &quants, 8);
+        uint8_t *block = blocks + b * block_bytes;
+        if (c->type == WF_MXFP4) {
+            if (c->timing || c->index % 4) block[0] = (uint8_t)(120 + block[0] % 16);
+        } else if (c->type == WF_IQ1_M) {
+            block[block_bytes - 1] &= 0xBF; // keeps the scale finite
+        } else {
+            memcpy(block + (l.fields_last ? block_bytes - n_bytes : 0), &scales[2 * b], n_bytes);
         }
     }
+}
+
+// Blocks of any bytes, or all at one extreme, which is where a sum saturates.
+static void *draw_blocks(wf_case *c, size_t n_values) {
+    static const uint8_t EXTREMES[] = {0x80, 0x7F, 0xFF, 0x00, 0x77};
+    const size_t block_values = wf_type_block_values(c->type),
+                 block_bytes = wf_type_bytes(c->type, block_values);
+    const size_t n_blocks = n_values / block_values, kind = c->timing ? 2 : wf_case_below(c, 5),
+                 offset = wf_case_below(c, 4);
+    uint8_t *blocks = (uint8_t *)wf_case_memory(c, n_blocks * block_bytes + offset + 8) + offset;
+    for (size_t at = 0; at < n_blocks * block_bytes; at += 8) {
+        uint64_t bytes = wf_random_next(&c->random);
+        if (kind == 1) bytes = 0x7F7F7F7F7F7F7F7F + (bytes & 0x0101010101010101);
+        memcpy(blocks + at, &bytes, sizeof bytes);
+    }
+    for (size_t b = 0; kind == 0 && b < n_blocks; b++)
+        memset(blocks + b * block_bytes, EXTREMES[wf_case_below(c, WF_COUNT(EXTREMES))], block_bytes);
+    draw_scales(c, blocks, n_blocks, block_bytes);
     return blocks;
 }
 
 static size_t draw_columns(wf_case *c, size_t n_tokens) {
     if (c->timing) return 2048;
     // Long enough for several of a kernel's passes, except where that would be slow under an emulator.
-    const size_t most = c->type == WF_Q8_0 ? (n_tokens > 20 ? 320 : 640) : n_tokens > 8 ? 40 : 300;
-    return wf_round_up(1 + wf_case_below(c, most), wf_type_block_values(c->type));
+    const size_t block_values = wf_type_block_values(c->type);
+    const size_t most = block_values > 1 ? (n_tokens > 20 ? 320 : 640) : n_tokens > 8 ? 40 : 300;
+    return wf_round_up(1 + wf_case_below(c, most), block_values);
 }
 
 static void *draw_panel(wf_case *c, const wf_matmul *m, size_t n_rows, size_t n_cols) {
+    const bool quantised = wf_type_block_values(c->type) > 1;
     const void *rows =
-        c->type == WF_Q8_0 ? draw_q8_0(c, n_rows * n_cols) : wf_case_values(c, c->type, n_rows * n_cols);
+        quantised ? draw_blocks(c, n_rows * n_cols) : wf_case_values(c, c->type, n_rows * n_cols);
     void *panel = wf_case_memory(c, WF_PANEL_ROWS * wf_type_bytes(c->type, n_cols));
     m->pack.run(panel, rows, n_rows, n_cols);
     return panel;
@@ -119,19 +140,18 @@ static const char *name_of_rounding(const wf_kernels *k, wf_type type) {
     return k->matmul[type]->input->prepare.name;
 }
 
+// clang-format off
 #define PRODUCTS(name, type)                                                                                 \
-    {"gemv_" name, try_gemv, name_of_gemv, type, "GMAC/s"}, {                                                \
-        "gemm_" name, try_gemm, name_of_gemm, type, "GMAC/s"                                                 \
-    }
+    {"pack_" #name, try_pack, name_of_pack, type, "GB/s"},                                                   \
+    {"gemv_" #name, try_gemv, name_of_gemv, type, "GMAC/s"},                                                 \
+    {"gemm_" #name, try_gemm, name_of_gemm, type, "GMAC/s"},
 
 static const wf_checked_slot SLOTS[] = {
     {"round_32", try_rounding, name_of_rounding, WF_Q8_0, "GB/s"},
-    {"pack_q8_0", try_pack, name_of_pack, WF_Q8_0, "GB/s"},
-    PRODUCTS("q8_0", WF_Q8_0),
-    PRODUCTS("f32", WF_F32),
-    PRODUCTS("f16", WF_F16),
-    PRODUCTS("bf16", WF_BF16),
+    PRODUCTS(q8_0, WF_Q8_0) PRODUCTS(f32, WF_F32) PRODUCTS(f16, WF_F16) PRODUCTS(bf16, WF_BF16)
+    WF_BLOCK_TYPES(PRODUCTS)
 };
+// clang-format on
 
 const wf_checked_slot *wf_product_slot(size_t index) {
     return index < WF_COUNT(SLOTS) ? &SLOTS[index] : NULL;

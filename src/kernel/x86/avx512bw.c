@@ -4,10 +4,12 @@
 
 // The bodies come after the primitives.
 #include "kernel/levels.h"
+#include "kernel/simd/block_matmul.h"
 #include "kernel/simd/floats.h"
 #include "kernel/x86/q8_flipped.h"
 
 void wf_fill_avx512bw(wf_kernels *k) {
     fill_floats(k);
+    fill_blocks(k);
     k->matmul[WF_Q8_0] = &Q8_0_FLIPPED;
 }

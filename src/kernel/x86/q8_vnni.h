@@ -2,16 +2,7 @@
 #pragma once
 
 #include "kernel/x86/q8_gemv.h"
-
-// In each lane, adds the dot product of four unsigned and four signed bytes.
-static WF_INLINE vi vi_add_dot(vi sum, vi unsigned_bytes, vi signed_bytes) {
-#ifdef WF_SOFTWARE_MODEL
-    model_dpbusd(&sum, &unsigned_bytes, &signed_bytes, LANES);
-#else // around the intrinsic, gcc copies every sum
-    __asm__(VPDPBUSD " %2, %1, %0" : "+v"(sum) : "v"(unsigned_bytes), "v"(signed_bytes));
-#endif
-    return sum;
-}
+#include "kernel/x86/vnni.h"
 
 static WF_INLINE void add_plain_quad(vi sums[PANEL_VECTORS], const weight_group *w, const void *input_group,
                                      int j) {
