@@ -15,3 +15,5 @@ enum { WF_LONG_GROUP = 256 }; // activations that share a scale, for types with 
 
 // wf_type_block_values(type) == WF_LONG_GROUP, as a constant.
 #define WF_HAS_LONG_BLOCKS(type) ((type) >= WF_Q2_K && (type) != WF_IQ4_NL && (type) != WF_MXFP4)
+#define WF_HAS_CODEBOOK(type)                                                                                \
+    ((type) >= WF_IQ2_XXS && (type) != WF_IQ4_NL && (type) != WF_IQ4_XS && (type) != WF_MXFP4)

@@ -21,8 +21,10 @@
 // For loops over registers, whose bounds are constants once they are inlined.
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
+#define ROLLED _Pragma("clang loop unroll(disable)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
+#define ROLLED _Pragma("GCC unroll 1")
 #endif
 
 enum { PARTIAL_VECTORS = WF_PARTIALS / LANES };

@@ -1,0 +1,208 @@
+// The arithmetic that the types of block_types.h share.
+//
+// It works on a strip of two vectors of rows by 256 columns. The columns go in runs: a few quads whose
+// products are summed first, and then join the block's sum with their sub-scale. Codes are unsigned, and the
+// offset that made them so comes out through the sums of the activations, as a type's minimums do.
+#pragma once
+
+#include "kernel/simd/block_input.h"
+#include "kernel/simd/integers.h"
+
+enum {
+    STRIP_VECTORS = 2,
+    STRIP_ROWS = STRIP_VECTORS * LANES,
+    STRIP_GROUPS = WF_LONG_GROUP / WF_GROUP,
+    GROUP_QUADS = WF_GROUP / 4,
+    STRIP_QUADS = WF_LONG_GROUP / 4,
+    STRIP_TOKENS = N_REGISTERS >= 32 ? 6 : 4,
+};
+
+#define FOR_STRIP(v) UNROLLED for (size_t v = 0; (v) < STRIP_VECTORS; (v)++)
+#define FOR_TILE(t, v) UNROLLED for (size_t t = 0; (t) < n_tokens; (t)++) FOR_STRIP(v)
+
+// Runs
+
+#ifdef MAX_DOT_CODE
+static WF_INLINE size_t longest_run(int max_code) { return max_code ? GROUP_QUADS : 0; }
+static WF_INLINE u32s add_to_run(u32s run, u32s codes, u32s quad) {
+    return (u32s)vi_add_dot((vi)run, (vi)codes, (vi)quad);
+}
+static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
+    return (u32s)((i32s)(which ? pair : pair << 16) >> 16);
+}
+static WF_INLINE u32s scale_run(u32s run, u32s multiplier) { return run * multiplier; }
+static WF_INLINE u32s widen_run(u32s run) { return run; }
+#else
+// Without a dot instruction, a run is as many quads as cannot overflow sums of 16 bits.
+#define MAX_DOT_CODE 127
+
+static WF_INLINE size_t longest_run(int max_code) {
+    const int fits = INT16_MAX / (2 * 127 * max_code);
+    return fits >= 8 ? 8 : fits >= 4 ? 4 : fits >= 2 ? 2 : 1;
+}
+
+static WF_INLINE u32s add_to_run(u32s run, u32s codes, u32s quad) {
+    return (u32s)((u16s)run + (u16s)vi_dot_bytes((vi)codes, (vi)quad));
+}
+
+static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
+    static const uint32_t PLACES[16] = {0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12};
+    return shuffle_bytes(pair, u32s_load(PLACES) * 0x01010101 + (which ? 0x03020302 : 0x01000100));
+}
+
+static WF_INLINE u32s scale_run(u32s run, u32s multiplier) { return dot_words(run, multiplier); }
+static WF_INLINE u32s widen_run(u32s run) { return dot_words(run, u32s_set(0x00010001)); }
+#endif
+
+// Strips
+
+typedef struct {
+    u32s codes[2][STRIP_QUADS][STRIP_VECTORS]; // codes too large for the multiply go as two planes of 4 bits
+    u32s multipliers[16][STRIP_VECTORS];       // the sub-scales
+    u32s sum_weights[8][STRIP_VECTORS]; // pairs for the input's sums: sub-minimums, or -offset * sub-scales
+    vf scales[STRIP_GROUPS][STRIP_VECTORS], min_weights[STRIP_GROUPS][STRIP_VECTORS]; // of each block
+} decoded_strip;
+
+typedef struct {
+    decoded_strip *decoded;
+    const uint8_t *blocks;
+    size_t row, n_groups;
+    const void *input; // the first token's first block
+    size_t n_tokens;
+    float *out;
+} strip;
+
+// What the arithmetic needs to know of a type.
+typedef struct {
+    bool long_blocks, two_planes, has_mins;
+    int offset;
+    size_t run_quads, sub_shift; // a sub-scale covers 1 << sub_shift quads
+} method;
+
+// Tiles: the strip's rows by a few tokens
+
+typedef u32s strip_sums[STRIP_TOKENS][STRIP_VECTORS];
+// Adds group `g` of the strip to the tile's sums. `quants` is that group of the first token.
+typedef void add_group_fn(strip_sums dots, const strip *s, method m, const uint8_t *quants, size_t g,
+                          size_t n_tokens);
+
+static WF_INLINE void add_code_quad(strip_sums runs, const u32s codes[STRIP_VECTORS], method m,
+                                    const uint8_t *quad, size_t n_tokens) {
+    FOR_TILE(t, v) {
+        runs[t][v] =
+            add_to_run(runs[t][v], codes[v],
+                       u32s_broadcast(quad + t * (m.long_blocks ? sizeof(long_input) : sizeof(short_input))));
+        PIN(runs[t][v]);
+    }
+}
+
+static WF_INLINE void end_run(strip_sums dots, strip_sums runs, const strip *s, method m, size_t quad,
+                              size_t plane, size_t n_tokens) {
+    FOR_TILE(t, v) {
+        const u32s sum = m.long_blocks
+                             ? scale_run(runs[t][v], s->decoded->multipliers[quad >> m.sub_shift][v])
+                             : widen_run(runs[t][v]);
+        dots[t][v] += plane ? sum << 4 : sum;
+    }
+}
+
+static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method m, const uint8_t *quants,
+                                        size_t g, size_t n_tokens) {
+    UNROLLED for (size_t plane = 0; plane <= m.two_planes; plane++) {
+        UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
+            strip_sums runs;
+            FOR_TILE(t, v) runs[t][v] = u32s_set(0);
+            UNROLLED for (size_t j = first; j < first + m.run_quads; j++) add_code_quad(
+                runs, s->decoded->codes[plane][g * GROUP_QUADS + j], m, quants + 4 * j, n_tokens);
+            end_run(dots, runs, s, m, g * GROUP_QUADS + first, plane, n_tokens);
+        }
+    }
+}
+
+static WF_INLINE void add_short_blocks(const strip *s, method m, add_group_fn *add, size_t token,
+                                       size_t n_tokens) {
+    const decoded_strip *d = s->decoded;
+    float *out = s->out + token * WF_PANEL_ROWS;
+    for (size_t g = 0; g < s->n_groups; g++) {
+        const short_input *x = (const short_input *)s->input + g * s->n_tokens + token;
+        strip_sums dots;
+        FOR_TILE(t, v) dots[t][v] = u32s_set((uint32_t)(WF_MAGIC_BITS - m.offset * x[t].sum));
+        add(dots, s, m, (const uint8_t *)x, g, n_tokens);
+        FOR_TILE(t, v) {
+            float *at = out + t * WF_PANEL_ROWS + v * LANES;
+            vf_store(at, vf_fma(vf_fma((vf)dots[t][v], vf_set(x[t].scale), vf_set(x[t].bias)),
+                                d->scales[g][v], vf_load(at)));
+        }
+        if (!m.has_mins) continue;
+        FOR_TILE(t, v) {
+            float *at = out + t * WF_PANEL_ROWS + v * LANES;
+            vf_store(at, vf_fma(vf_set(x[t].scaled_sum), d->min_weights[g][v], vf_load(at)));
+        }
+    }
+}
+
+static WF_INLINE void add_long_block(const strip *s, method m, add_group_fn *add, size_t token,
+                                     size_t n_tokens) {
+    const decoded_strip *d = s->decoded;
+    const long_input *x = (const long_input *)s->input + token;
+    strip_sums dots, from_sums;
+    FOR_TILE(t, v) dots[t][v] = from_sums[t][v] = u32s_set(0);
+    for (size_t g = 0; g < STRIP_GROUPS; g++) add(dots, s, m, (const uint8_t *)x + g * WF_GROUP, g, n_tokens);
+    const uint8_t *sums = (const uint8_t *)x + (m.sub_shift == 2 ? offsetof(long_input, sums_of_16)
+                                                                 : offsetof(long_input, sums_of_32));
+    for (size_t i = 0; i < (size_t)STRIP_QUADS / 2 >> m.sub_shift; i++) {
+        FOR_TILE(t, v)
+        from_sums[t][v] += dot_words(d->sum_weights[i][v], u32s_broadcast(sums + t * sizeof *x + 4 * i));
+    }
+    const u32s offset_mask = u32s_set(m.has_mins ? 0 : UINT32_MAX);
+    float *out = s->out + token * WF_PANEL_ROWS;
+    FOR_TILE(t, v) {
+        float *at = out + t * WF_PANEL_ROWS + v * LANES;
+        const vf dot = to_floats(dots[t][v] + (from_sums[t][v] & offset_mask));
+        vf_store(at, vf_fma(vf_mul(dot, vf_set(x[t].scale)), d->scales[0][v], vf_load(at)));
+    }
+    if (!m.has_mins) return;
+    FOR_TILE(t, v) {
+        float *at = out + t * WF_PANEL_ROWS + v * LANES;
+        vf_store(at, vf_fma(vf_mul(to_floats(from_sums[t][v]), vf_set(x[t].scale)), d->min_weights[0][v],
+                            vf_load(at)));
+    }
+}
+
+static WF_INLINE void add_strip_tile(const strip *s, method m, add_group_fn *add, size_t token,
+                                     size_t n_tokens) {
+    if (m.long_blocks)
+        add_long_block(s, m, add, token, n_tokens);
+    else
+        add_short_blocks(s, m, add, token, n_tokens);
+}
+
+// A decoded strip times all tokens. Only what shapes the inner loop is a constant, so that many types share
+// one copy of it.
+#define DEFINE_TILES(name, long_blocks_value, two_planes_value, run_quads_value)                             \
+    static __attribute__((noinline)) void AT_LEVEL(name)(const strip *from, method m) {                      \
+        const strip s = *from;                                                                               \
+        m.long_blocks = long_blocks_value, m.two_planes = two_planes_value, m.run_quads = run_quads_value;   \
+        size_t t = 0;                                                                                        \
+        for (; t + STRIP_TOKENS <= s.n_tokens; t += STRIP_TOKENS)                                            \
+            add_strip_tile(&s, m, add_decoded_group, t, STRIP_TOKENS);                                       \
+        for (; t < s.n_tokens; t++) add_strip_tile(&s, m, add_decoded_group, t, 1);                          \
+    }
+
+DEFINE_TILES(short_tiles_in_planes, false, true, 8)
+DEFINE_TILES(short_tiles_by_8, false, false, 8)
+DEFINE_TILES(short_tiles_by_4, false, false, 4)
+DEFINE_TILES(long_tiles_in_planes, true, true, 8)
+DEFINE_TILES(long_tiles_by_8, true, false, 8)
+DEFINE_TILES(long_tiles_by_4, true, false, 4)
+DEFINE_TILES(long_tiles_by_2, true, false, 2)
+DEFINE_TILES(long_tiles_by_1, true, false, 1)
+
+typedef void tiles_fn(const strip *s, method m);
+
+static WF_INLINE tiles_fn *tiles_for(method m) {
+    if (m.two_planes) return m.long_blocks ? AT_LEVEL(long_tiles_in_planes) : AT_LEVEL(short_tiles_in_planes);
+    if (!m.long_blocks) return m.run_quads == 8 ? AT_LEVEL(short_tiles_by_8) : AT_LEVEL(short_tiles_by_4);
+    if (m.run_quads >= 4) return m.run_quads == 8 ? AT_LEVEL(long_tiles_by_8) : AT_LEVEL(long_tiles_by_4);
+    return m.run_quads == 2 ? AT_LEVEL(long_tiles_by_2) : AT_LEVEL(long_tiles_by_1);
+}
