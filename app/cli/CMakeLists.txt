@@ -2,7 +2,7 @@ option(WEFT_DOWNLOADS "Download models by name; needs libcurl and libcrypto" ON)
 
 add_executable(weft
   main.c help.c input.c json_output.c load.c option_values.c options.c parse.c suggest.c terminal.c
-  check.c complete.c info.c perplexity.c pull.c quantize.c tokenize.c
+  check.c complete.c imatrix.c info.c perplexity.c pull.c quantize.c tokenize.c
   bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)
 target_link_libraries(weft PRIVATE wf_tools PkgConfig::JANSSON)
 set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -13,7 +13,8 @@ enum {
     CHECK = 1 << 5,
     PULL = 1 << 6,
     INFO = 1 << 7,
-    AGAINST = 1 << 8, // inside bench's --against
+    IMATRIX = 1 << 8,
+    AGAINST = 1 << 9, // inside bench's --against
 };
 
 typedef struct {
@@ -27,6 +28,6 @@ typedef struct {
 } command;
 
 extern const command complete_command, bench_command, perplexity_command, tokenize_command, quantize_command,
-    check_command, pull_command, info_command;
+    imatrix_command, check_command, pull_command, info_command;
 
 #define usage_error(err, ...) wf_fail(err, WEFT_BAD_ARGUMENT, __VA_ARGS__)

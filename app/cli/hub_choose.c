@@ -9,7 +9,7 @@
 #include <strings.h>
 
 // For a request without a tag, best first. weft runs them all.
-static const char *const DEFAULT_TAGS[] = {"Q8_0", "F16", "FP16", "BF16", "F32", "FP32"};
+static const char *const DEFAULT_TAGS[] = {"Q4_K_M", "Q8_0", "F16", "FP16", "BF16", "F32", "FP32"};
 
 static const char SPLIT_SUFFIX[] = "-#####-of-#####.gguf";
 enum { PART_AT = 1, COUNT_AT = 10 };
@@ -119,10 +119,11 @@ static weft_status explain_no_match(const hub_listing *listing, const char *tag,
         return wf_fail(err, WEFT_BAD_MODEL, "no file is tagged %s; the repo has %s", tag, tags);
     if (tags[0])
         return wf_fail(err, WEFT_UNSUPPORTED,
-                       "no Q8_0, F16, BF16 or F32 file to choose by default; the repo has %s", tags);
+                       "no Q4_K_M, Q8_0, F16, BF16 or F32 file to choose by default; the repo has %s", tags);
     if (has_safetensors)
         return wf_fail(err, WEFT_UNSUPPORTED,
-                       "the repo has only safetensors, and weft cannot quantise to %s; try Q8_0", tag);
+                       "the repo has only safetensors, and weft cannot quantise to %s; try Q4_K_M or Q8_0",
+                       tag);
     return wf_fail(err, WEFT_BAD_MODEL, "the repo has no GGUF model and no model.safetensors");
 }
 

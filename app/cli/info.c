@@ -38,8 +38,10 @@ static void print_machine(const char *level) {
 }
 
 static void print_weights(const char *label, const wf_weight_total *t) {
-    printf(LABEL "%zu tensors, %" PRIu64 " bytes (%.1f MiB), %.2f bits per weight\n", label, t->n_tensors,
+    printf(LABEL "%zu tensors, %" PRIu64 " bytes (%.1f MiB), %.2f bits per weight", label, t->n_tensors,
            t->n_bytes, (double)t->n_bytes / (1 << 20), 8.0 * (double)t->n_bytes / (double)t->n_values);
+    if (t->gemv) printf("; %s, %s", t->gemv, t->gemm);
+    putchar('\n');
 }
 
 static void print_description(const wf_description *d) {
@@ -80,11 +82,14 @@ static weft_status print_model(const char *path, const char *level, weft_error *
     WF_TRY(wf_source_open(&source, path, err));
     wf_description description;
     wf_describe(&description, source);
-    print_text("path", path);
-    print_description(&description);
+    const weft_status status = wf_describe_kernels(&description, level, err);
+    if (status == WEFT_OK) {
+        print_text("path", path);
+        print_description(&description);
+        print_level(path, level);
+    }
     wf_source_free(source);
-    print_level(path, level);
-    return WEFT_OK;
+    return status;
 }
 
 static weft_status run(const settings *s, weft_error *err) {

@@ -6,7 +6,7 @@ static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
 static const char *const PERPLEXITY_FORMATS[] = {"text", "json", NULL};
 
 enum {
-    EVALUATES = COMPLETE | PERPLEXITY,
+    EVALUATES = COMPLETE | PERPLEXITY | IMATRIX,
     TIMES = BENCH | AGAINST,
     READS_TEXT = EVALUATES | TOKENIZE,
     NAMES_MODEL = READS_TEXT | TIMES | INFO,
@@ -72,6 +72,15 @@ const option OPTIONS[] = {
 
     {{"--allow-requantize"}, NULL, QUANTIZE, SWITCH_ON, FIELD(allow_requantize),
      .help = "accept weights that are already quantised"},
+    {{"--imatrix"}, "FILE", QUANTIZE, TEXT, FIELD(imatrix),
+     .help = "an importance matrix from `weft imatrix` or llama-imatrix, to guide the rounding"},
+
+    {{"-o", "--output", "--output-file"}, "FILE", IMATRIX, TEXT, FIELD(imatrix), .preset = "imatrix.gguf",
+     .help = "the file to write"},
+    {{"-c", "--ctx-size"}, "N", IMATRIX, COUNT, FIELD(n_context), FROM(1), .preset = "512",
+     .help = "tokens in a chunk, up to the model's context"},
+    {{"--chunks"}, "N", IMATRIX, LIMIT, FIELD(max_chunks), FROM(-1), .preset = "-1",
+     .help = "the most chunks to run; -1 is all"},
 
     {{"--isa"}, "LEVEL", CHECK, TEXT, FIELD(isa),
      .help = "check only this level"},

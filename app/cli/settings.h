@@ -51,6 +51,7 @@ typedef struct {
 
     bool ids, no_bos, no_parse_special;
     bool allow_requantize;
+    const char *imatrix; // to read when quantising, or to write
     bool time_kernels;
 
     size_t max_chunks;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/source.h"
+#include "model/observer.h"
 #include "model/profile.h"
 #include "text/tokenizer.h"
 
@@ -14,6 +15,8 @@ size_t wf_engine_threads(const weft_engine *engine);
 const weft_model *wf_engine_model(const weft_engine *engine);
 // Adds every op that runs from now on to `profile`, which starts zeroed. NULL stops that.
 void wf_engine_profile(weft_engine *engine, wf_profile *profile);
+// Shows `observer` the input of every product from now on.
+void wf_engine_observe(weft_engine *engine, wf_observer observer);
 // log(sum(exp(logits))) over one row of logits, the same on every machine. A watcher may call it.
 double wf_engine_log_sum_exp(weft_engine *engine, const float *logits);
 

@@ -29,6 +29,16 @@ WF_FIELD_FUNCTION void wf_field_read(uint8_t *restrict numbers, const uint8_t *r
                 numbers[done + i] |= (uint8_t)((bytes[i] >> bit & ((1U << f.bits) - 1)) << f.shift);
 }
 
+// Adds the field's bits of `numbers` to the block.
+WF_FIELD_FUNCTION void wf_field_write(uint8_t *restrict block, const uint8_t *restrict numbers, size_t n,
+                                      wf_field f) {
+    uint8_t *bytes = block + f.offset;
+    for (size_t done = 0; done < n; bytes += f.run)
+        for (size_t bit = 0; bit < 8; bit += f.bits, done += f.run)
+            for (size_t i = 0; i < f.run; i++)
+                bytes[i] |= (uint8_t)((numbers[done + i] >> f.shift & ((1U << f.bits) - 1)) << bit);
+}
+
 static inline uint16_t wf_load_16(const uint8_t *in) { return (uint16_t)(in[0] | in[1] << 8); }
 static inline uint32_t wf_load_32(const uint8_t *in) {
     return wf_load_16(in) | (uint32_t)wf_load_16(in + 2) << 16;

@@ -107,6 +107,53 @@ void wf_block_read(wf_block *restrict out, const void *restrict stored, wf_type 
     if (type == WF_Q4_K || type == WF_Q5_K) read_6_bit_scales(out, in);
 }
 
+static void write_integers(uint8_t *out, const int8_t *in, size_t n, const integers *stored) {
+    uint8_t codes[WF_MAX_BLOCK_VALUES] = {0};
+    for (size_t i = 0; i < n; i++) codes[i] = (uint8_t)(in[i] + stored->zero);
+    wf_field_write(out, codes, n, stored->low);
+    if (stored->high.bits) wf_field_write(out, codes, n, stored->high);
+}
+
+static void write_layout(uint8_t *out, const wf_block *b, const layout *l) {
+    wf_store_16(out + l->scale_at, wf_f32_to_f16(b->scale));
+    int8_t numbers[WF_MAX_BLOCK_VALUES] = {0};
+    for (size_t entry = 1; l->table && entry < 16; entry++)
+        for (size_t i = 0; i < l->n_values; i++) numbers[i] += b->quants[i] >= l->table[entry];
+    write_integers(out, l->table ? numbers : b->quants, l->n_values, &l->quants);
+    for (size_t i = 0; i < l->n_sub_scales; i++)
+        numbers[i] = b->sub_scales[i * WF_SUB_BLOCKS / l->n_sub_scales];
+    if (l->n_sub_scales) write_integers(out, numbers, l->n_sub_scales, &l->sub_scales);
+}
+
+static void write_q2_k_scales(uint8_t *out, const wf_block *b) {
+    for (size_t i = 0; i < WF_SUB_BLOCKS; i++) out[i] = (uint8_t)(b->sub_scales[i] | b->sub_mins[i] << 4);
+}
+
+static void write_6_bit_scales(uint8_t *out, const wf_block *b) {
+    for (size_t i = 0; i < 4; i++) {
+        const unsigned late_scale = (uint8_t)b->sub_scales[8 + 2 * i], late_min = b->sub_mins[8 + 2 * i];
+        out[4 + i] = (uint8_t)(b->sub_scales[2 * i] | late_scale >> 4 << 6);
+        out[8 + i] = (uint8_t)(b->sub_mins[2 * i] | late_min >> 4 << 6);
+        out[12 + i] = (uint8_t)((late_scale & 15) | late_min << 4);
+    }
+}
+
+void wf_block_write(void *stored, const wf_block *block, wf_type type) {
+    static const layout *const layouts[WF_TYPE_LIMIT] = {
+        [WF_Q4_0] = &Q4_0, [WF_Q4_1] = &Q4_1, [WF_Q5_0] = &Q5_0,     [WF_Q5_1] = &Q5_1,
+        [WF_Q8_0] = &Q8_0, [WF_Q2_K] = &Q2_K, [WF_Q3_K] = &Q3_K,     [WF_Q4_K] = &Q4_K,
+        [WF_Q5_K] = &Q5_K, [WF_Q6_K] = &Q6_K, [WF_IQ4_NL] = &IQ4_NL, [WF_IQ4_XS] = &IQ4_XS,
+    };
+    const layout *l = layouts[type];
+    uint8_t *out = memset(stored, 0, wf_type_bytes(type, l->n_values));
+    write_layout(out, block, l);
+    const bool adds_min = type == WF_Q4_1 || type == WF_Q5_1;
+    if (wf_type_has_mins(type))
+        wf_store_16(out + l->scale_at + 2, wf_f32_to_f16(adds_min ? -block->min_scale : block->min_scale));
+    if (type == WF_Q2_K) write_q2_k_scales(out, block);
+    if (type == WF_Q4_K || type == WF_Q5_K) write_6_bit_scales(out, block);
+}
+
 bool wf_type_has_mins(wf_type type) {
     return type == WF_Q4_1 || type == WF_Q5_1 || type == WF_Q2_K || type == WF_Q4_K || type == WF_Q5_K;
 }

@@ -119,6 +119,12 @@ weft_status wf_path_join(char out[WF_PATH_BYTES], const char *folder, const char
     return wf_fail(err, WEFT_IO, "the path is too long");
 }
 
+bool wf_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 bool wf_name_ends_with(const char *name, const char *suffix) {
     const size_t n_name = strlen(name), n_suffix = strlen(suffix);
     return n_name >= n_suffix && strcmp(name + n_name - n_suffix, suffix) == 0;

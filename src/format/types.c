@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "format/block_fields.h"
+#include "format/search.h"
 
 #include <math.h>
 #include <strings.h>
@@ -50,36 +51,36 @@ static void encode_q8_0(uint8_t *restrict out, const float *restrict in, size_t 
 
 typedef struct {
     size_t block_values, block_bytes;
-    uint32_t file_id;
-    float overflow; // the least magnitude that would be stored as infinite
+    float overflow; // the least magnitude that is too large to store; 0 for a type that is only read
+    // NULL where blocks.h and search.h do the work.
     void (*decode)(float *out, const uint8_t *in, size_t n_values);
     void (*encode)(uint8_t *out, const float *in, size_t n_values);
 } codec;
 
 static const codec codecs[WF_TYPE_LIMIT] = {
-    [WF_F32] = {1, 4, 0, INFINITY, decode_f32, encode_f32},
-    [WF_F16] = {1, 2, 1, 65520.0F, decode_f16, encode_f16},
-    [WF_Q8_0] = {WF_Q8_0_VALUES, WF_Q8_0_BYTES, 7, 65520.0F * 127, decode_q8_0, encode_q8_0},
-    [WF_BF16] = {1, 2, 32, 0x1.FFp127F, decode_bf16, encode_bf16},
-    [WF_Q4_0] = {32, 18, .file_id = 2},
-    [WF_Q4_1] = {32, 20, .file_id = 3},
-    [WF_Q5_0] = {32, 22, .file_id = 8},
-    [WF_Q5_1] = {32, 24, .file_id = 9},
-    [WF_Q2_K] = {256, 84, .file_id = 10},
-    [WF_Q3_K] = {256, 110, .file_id = 12},
-    [WF_Q4_K] = {256, 144, .file_id = 15},
-    [WF_Q5_K] = {256, 176, .file_id = 17},
-    [WF_Q6_K] = {256, 210, .file_id = 18},
-    [WF_IQ2_XXS] = {256, 66, .file_id = 19},
-    [WF_IQ2_XS] = {256, 74, .file_id = 20},
-    [WF_IQ3_XXS] = {256, 98, .file_id = 23},
-    [WF_IQ1_S] = {256, 50, .file_id = 24},
-    [WF_IQ4_NL] = {32, 18, .file_id = 25},
-    [WF_IQ3_S] = {256, 110, .file_id = 26},
-    [WF_IQ2_S] = {256, 82, .file_id = 28},
-    [WF_IQ4_XS] = {256, 136, .file_id = 30},
-    [WF_IQ1_M] = {256, 56, .file_id = 31},
-    [WF_MXFP4] = {32, 17, .file_id = 38},
+    [WF_F32] = {1, 4, INFINITY, decode_f32, encode_f32},
+    [WF_F16] = {1, 2, 65520.0F, decode_f16, encode_f16},
+    [WF_Q8_0] = {WF_Q8_0_VALUES, WF_Q8_0_BYTES, 65520.0F * 127, decode_q8_0, encode_q8_0},
+    [WF_BF16] = {1, 2, 0x1.FFp127F, decode_bf16, encode_bf16},
+    [WF_Q4_0] = {32, 18, .overflow = WF_F16_MAX},
+    [WF_Q4_1] = {32, 20, .overflow = WF_F16_MAX},
+    [WF_Q5_0] = {32, 22, .overflow = WF_F16_MAX},
+    [WF_Q5_1] = {32, 24, .overflow = WF_F16_MAX},
+    [WF_Q2_K] = {256, 84, .overflow = WF_F16_MAX},
+    [WF_Q3_K] = {256, 110, .overflow = WF_F16_MAX},
+    [WF_Q4_K] = {256, 144, .overflow = WF_F16_MAX},
+    [WF_Q5_K] = {256, 176, .overflow = WF_F16_MAX},
+    [WF_Q6_K] = {256, 210, .overflow = WF_F16_MAX},
+    [WF_IQ2_XXS] = {256, 66, .overflow = 0},
+    [WF_IQ2_XS] = {256, 74, .overflow = 0},
+    [WF_IQ3_XXS] = {256, 98, .overflow = 0},
+    [WF_IQ1_S] = {256, 50, .overflow = 0},
+    [WF_IQ4_NL] = {32, 18, .overflow = WF_F16_MAX},
+    [WF_IQ3_S] = {256, 110, .overflow = 0},
+    [WF_IQ2_S] = {256, 82, .overflow = 0},
+    [WF_IQ4_XS] = {256, 136, .overflow = WF_F16_MAX},
+    [WF_IQ1_M] = {256, 56, .overflow = 0},
+    [WF_MXFP4] = {32, 17, .overflow = 0},
 };
 
 // By GGUF's number, with the types that it has retired.
@@ -112,7 +113,7 @@ bool wf_type_parse(wf_type *out, const char *name) {
 }
 
 const char *wf_type_name(wf_type type) { return names[type]; }
-uint32_t wf_type_file_id(wf_type type) { return codecs[type].file_id; }
+uint32_t wf_type_file_id(wf_type type) { return type == WF_BF16 ? 32 : type; }
 size_t wf_type_block_values(wf_type type) { return codecs[type].block_values; }
 
 size_t wf_type_bytes(wf_type type, size_t n_values) {
@@ -141,7 +142,14 @@ void wf_decode(float *out, const void *in, wf_type type, size_t n_values) {
 }
 
 void wf_encode(void *out, const float *in, wf_type type, size_t n_values) {
-    codecs[type].encode(out, in, n_values);
+    wf_encode_weighted(out, in, NULL, type, n_values);
+}
+
+void wf_encode_weighted(void *out, const float *in, const float *importance, wf_type type, size_t n_values) {
+    if (codecs[type].encode)
+        codecs[type].encode(out, in, n_values);
+    else
+        wf_search_encode(out, in, importance, type, n_values);
 }
 
 bool wf_type_holds(wf_type type, const float *values, size_t n_values) {

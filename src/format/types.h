@@ -45,10 +45,13 @@ size_t wf_type_block_values(wf_type type);
 size_t wf_type_bytes(wf_type type, size_t n_values);
 // The stored side needs no alignment.
 void wf_decode(float *out, const void *in, wf_type type, size_t n_values);
+// For all types but MXFP4 and IQ1 to IQ3, which hold nothing.
 void wf_encode(void *out, const float *in, wf_type type, size_t n_values);
+// `importance` weighs each value's squared error: finite, and not negative. Floats and Q8_0 ignore it.
+void wf_encode_weighted(void *out, const float *in, const float *importance, wf_type type, size_t n_values);
 // Whether every value is finite, and stays so when encoded. wf_encode needs that.
 bool wf_type_holds(wf_type type, const float *values, size_t n_values);
-// The `general.file_type` of a model whose matrices have this type.
+// The `general.file_type` of a model whose matrices have this float type.
 uint32_t wf_type_file_id(wf_type type);
 
 // From a file's number for a type. False if this release cannot read it.

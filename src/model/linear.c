@@ -37,21 +37,36 @@ static uint8_t *input_block(const projection *j, const part *s, size_t block) {
     return s->input + block * WF_BLOCK_TOKENS * token_bytes(j, s);
 }
 
-static void prepare_item(void *context, size_t item, size_t thread) {
-    const projection *j = context;
+// A row of the input, after the norm if there is one.
+static const float *input_row(const projection *j, size_t row, size_t thread) {
     const wf_vector_ops *ops = j->pass->ops;
     const wf_norm *norm = j->in.norm;
+    const float *x = j->in.values + row * j->n_cols;
     float *normed = j->pass->scratch[thread].row;
+    if (!norm) return x;
+    if (norm->kind == WF_RMS_NORM)
+        ops->rms_norm.run(normed, x, norm->gain, j->n_cols, norm->eps);
+    else
+        ops->layer_norm.run(normed, x, norm->gain, norm->bias, j->n_cols, norm->eps);
+    return normed;
+}
+
+static void prepare_item(void *context, size_t item, size_t thread) {
+    const projection *j = context;
     const size_t first = item * PREPARED_TOGETHER, block = first / WF_BLOCK_TOKENS;
     for (size_t row = first; row < wf_min(first + PREPARED_TOGETHER, j->in.n_rows); row++) {
-        const float *x = j->in.values + row * j->n_cols;
-        if (norm && norm->kind == WF_RMS_NORM) ops->rms_norm.run(normed, x, norm->gain, j->n_cols, norm->eps);
-        if (norm && norm->kind == WF_LAYER_NORM)
-            ops->layer_norm.run(normed, x, norm->gain, norm->bias, j->n_cols, norm->eps);
+        const float *x = input_row(j, row, thread);
         for (const part *s = j->parts; s < j->parts + j->n_parts; s++)
             if (s->prepares)
                 s->matrix->kernel->input->prepare.run(input_block(j, s, block), row % WF_BLOCK_TOKENS,
-                                                      block_tokens(j, block), norm ? normed : x, j->n_cols);
+                                                      block_tokens(j, block), x, j->n_cols);
+    }
+}
+
+static void show_input(const projection *j, wf_observer observer) {
+    for (size_t row = 0; row < j->in.n_rows; row++) {
+        const float *x = input_row(j, row, 0);
+        for (size_t i = 0; i < j->n_parts; i++) observer.see(observer.user, j->parts[i].matrix->tensor, x);
     }
 }
 
@@ -172,6 +187,7 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
         j.out_width += m->tensor->n_rows;
         n_sets += j.parts[i].n_sets;
     }
+    if (p->observer.see) show_input(&j, p->observer);
     prepare(&j);
     wf_pass_run(p, multiply_item, &j, n_sets * j.n_blocks, &op);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/cache.h"
+#include "model/observer.h"
 #include "model/profile.h"
 
 enum { WF_MAX_PARTS = 3 }; // matrices that one projection multiplies
@@ -36,6 +37,7 @@ struct wf_pass {
     wf_pool *pool;
     wf_cache *cache;
     wf_profile *profile; // may be NULL
+    wf_observer observer;
 
     wf_row *rows;
     size_t n_rows, max_rows;

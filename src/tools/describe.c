@@ -1,5 +1,7 @@
 #include "tools/describe.h"
 
+#include "kernel/levels.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,4 +64,16 @@ void wf_describe(wf_description *out, const wf_source *source) {
     size_t n_tokens;
     if (wf_metadata_strings(m, "tokenizer.ggml.tokens", &tokens, &n_tokens, NULL) == WEFT_OK)
         out->n_vocab = n_tokens;
+}
+
+weft_status wf_describe_kernels(wf_description *d, const char *level, weft_error *err) {
+    wf_kernels kernels;
+    WF_TRY(wf_kernels_init(&kernels, level, err));
+    for (wf_weight_total *t = d->by_type; t < d->by_type + d->n_types; t++) {
+        wf_type type;
+        if (!wf_type_parse(&type, t->type)) continue;
+        t->gemv = kernels.matmul[type]->gemv.name;
+        t->gemm = kernels.matmul[type]->gemm.name;
+    }
+    return WEFT_OK;
 }

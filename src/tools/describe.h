@@ -4,7 +4,8 @@
 #include "format/source.h"
 
 typedef struct {
-    const char *type; // NULL for a total over types
+    const char *type;        // NULL for a total over types
+    const char *gemv, *gemm; // the kernels that multiply one token and many
     size_t n_tensors;
     uint64_t n_values, n_bytes;
 } wf_weight_total;
@@ -18,3 +19,5 @@ typedef struct {
 } wf_description;
 
 void wf_describe(wf_description *out, const wf_source *source);
+// Fills in the kernels that each type gets at a level of instructions.
+weft_status wf_describe_kernels(wf_description *d, const char *level, weft_error *err);

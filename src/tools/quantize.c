@@ -5,17 +5,20 @@
 #include "base/size.h"
 #include "format/entry.h"
 #include "format/gguf_write.h"
+#include "tools/quantize_importance.h"
+#include "tools/quantize_mix.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 // A tensor is converted a batch of runs at a time. A run is whole rows, about RUN_VALUES values in all.
-enum { RUN_VALUES = 1 << 17, BATCH_RUNS = 32, QUANTIZATION_VERSION = 2 };
+enum { RUN_VALUES = 1 << 14, BATCH_RUNS = 256, QUANTIZATION_VERSION = 2 };
 
 typedef enum { RUN_CONVERTED, RUN_NOT_FINITE, RUN_OVERFLOWS } run_result;
 
 typedef struct {
     const wf_tensor *from, *to;
+    const float *importance; // may be NULL
     size_t first_row, n_rows, run_rows;
     size_t capacity; // of each buffer, in values; no type takes more room than a float
     float *gathered, *decoded;
@@ -25,9 +28,10 @@ typedef struct {
 
 typedef struct {
     const wf_quantize_options *options;
-    wf_type type;
+    const wf_mix *mix;
     wf_source *source;
     wf_metadata *metadata;
+    wf_importance importance;
     wf_tensor *targets; // one for each of the source's tensors
     size_t n_tensors;
     uint64_t n_bytes_done, n_bytes_total; // of the source's tensors
@@ -37,21 +41,10 @@ typedef struct {
     weft_error *err;
 } quantizer;
 
-bool wf_quantize_knows(const char *type) {
-    wf_type parsed;
-    return wf_type_parse(&parsed, type);
-}
-
-// Small tensors that are added or scale, not multiplied as matrices, cost little and suffer most from
-// rounding.
-static wf_type target_type(const wf_tensor *t, wf_type wanted) {
-    if (t->n_rows == 1 || !wf_name_ends_with(t->name, ".weight") ||
-        wf_name_ends_with(t->name, "_norm.weight") || strcmp(t->name, "position_embd.weight") == 0)
-        return WF_F32;
-    return t->n_cols % wf_type_block_values(wanted) == 0 ? wanted : WF_F16;
-}
+bool wf_quantize_knows(const char *type) { return wf_mix_find(type) != NULL; }
 
 static weft_status plan_tensors(quantizer *q) {
+    const wf_mix_plan plan = wf_mix_plan_for(q->mix, q->source, q->options->imatrix != NULL);
     q->n_tensors = wf_source_tensor_count(q->source);
     q->targets = calloc(q->n_tensors + 1, sizeof *q->targets);
     if (!q->targets) return wf_fail_memory(q->err, "listing tensors");
@@ -64,12 +57,16 @@ static weft_status plan_tensors(quantizer *q) {
                 "weights, or pass --allow-requantize",
                 q->options->input, t->name, wf_type_name(t->type));
         q->targets[i] = *t;
-        q->targets[i].type = target_type(t, q->type);
+        q->targets[i].type = wf_mix_type(&plan, t);
         WF_TRY(wf_tensor_measure(&q->targets[i], q->err));
         q->n_bytes_total += wf_tensor_bytes(t);
         q->batch.capacity = wf_max(q->batch.capacity, t->n_cols);
     }
     return WEFT_OK;
+}
+
+static bool starts_with(const char *key, const char *prefix) {
+    return strncmp(key, prefix, strlen(prefix)) == 0;
 }
 
 static weft_status plan_metadata(quantizer *q) {
@@ -78,11 +75,15 @@ static weft_status plan_metadata(quantizer *q) {
     if (!m) return wf_fail_memory(q->err, "copying metadata");
     for (size_t i = 0; i < wf_metadata_count(original); i++) {
         const wf_entry *entry = wf_metadata_entry(original, i);
-        if (strncmp(entry->key, "split.", strlen("split.")) != 0) WF_TRY(wf_metadata_set(m, entry, q->err));
+        if (!starts_with(entry->key, "split.") && !starts_with(entry->key, "quantize.imatrix."))
+            WF_TRY(wf_metadata_set(m, entry, q->err));
     }
     if (wf_metadata_has(m, "general.alignment"))
         WF_TRY(wf_metadata_set_u32(m, "general.alignment", WF_GGUF_ALIGNMENT, q->err));
-    WF_TRY(wf_metadata_set_u32(m, "general.file_type", wf_type_file_id(q->type), q->err));
+    WF_TRY(wf_metadata_set_u32(m, "general.file_type", wf_mix_file_id(q->mix), q->err));
+    if (q->options->imatrix)
+        WF_TRY(wf_metadata_set_u32(m, "quantize.imatrix.entries_count", (uint32_t)q->importance.n_measured,
+                                   q->err));
     return wf_metadata_set_u32(m, "general.quantization_version", QUANTIZATION_VERSION, q->err);
 }
 
@@ -100,10 +101,12 @@ static void convert_run(void *context, size_t run, size_t thread) {
         b->results[run] = wf_type_holds(WF_F32, values, n_values) ? RUN_OVERFLOWS : RUN_NOT_FINITE;
         return;
     }
-    if (unchanged) {
-        memcpy(encoded, stored, n_rows * b->to->row_bytes);
-    } else {
-        wf_encode(encoded, values, b->to->type, n_values);
+    if (unchanged) memcpy(encoded, stored, n_rows * b->to->row_bytes);
+    const size_t n_cols = b->from->n_cols;
+    for (size_t i = 0; i < n_rows && !unchanged; i++) {
+        const size_t expert = (b->first_row + row + i) / b->from->dims[1];
+        wf_encode_weighted(encoded + i * b->to->row_bytes, values + i * n_cols,
+                           b->importance ? b->importance + expert * n_cols : NULL, b->to->type, n_cols);
     }
     b->results[run] = RUN_CONVERTED;
 }
@@ -136,6 +139,7 @@ static weft_status write_model(quantizer *q) {
     for (size_t i = 0; i < q->n_tensors; i++) {
         b->from = wf_source_tensor(q->source, i);
         b->to = &q->targets[i];
+        b->importance = wf_importance_of(&q->importance, b->from);
         b->run_rows = wf_max(1, RUN_VALUES / b->from->n_cols);
         const size_t batch_rows = wf_min(BATCH_RUNS * b->run_rows, b->capacity / b->from->n_cols);
         for (b->first_row = 0; b->first_row < b->from->n_rows; b->first_row += batch_rows) {
@@ -157,12 +161,15 @@ static weft_status allocate_batch(batch *b, weft_error *err) {
 
 static weft_status quantize(quantizer *q) {
     const wf_quantize_options *options = q->options;
-    if (!wf_type_parse(&q->type, options->type))
+    q->mix = wf_mix_find(options->type);
+    if (!q->mix)
         return wf_fail(q->err, WEFT_BAD_ARGUMENT, "cannot write the weight type '%s'", options->type);
     WF_TRY(wf_source_open(&q->source, options->input, q->err));
-    if (wf_source_includes(q->source, options->input, options->output))
+    if (wf_source_includes(q->source, options->input, options->output) ||
+        wf_same_file(options->imatrix, options->output))
         return wf_fail(q->err, WEFT_BAD_ARGUMENT,
                        "%s: writing here would replace the input; choose another name", options->output);
+    WF_TRY(wf_importance_init(&q->importance, q->source, options->imatrix, q->err));
     WF_TRY(plan_tensors(q));
     WF_TRY(plan_metadata(q));
     WF_TRY(allocate_batch(&q->batch, q->err));
@@ -182,6 +189,7 @@ weft_status wf_quantize(const wf_quantize_options *options, weft_error *err) {
     free(q.batch.encoded);
     free(q.targets);
     wf_metadata_free(q.metadata);
+    wf_importance_free(&q.importance);
     wf_source_free(q.source);
     wf_float_mode_leave(&host_mode);
     return status;

@@ -3,14 +3,18 @@
 
 #include "base/error.h"
 
+#define WF_QUANTIZE_TYPES                                                                                    \
+    "Q4_K_M, Q4_K_S, Q5_K_M, Q5_K_S, Q6_K, Q3_K_M, Q2_K, IQ4_XS, IQ4_NL, Q4_0, Q5_0, Q8_0, F16, BF16 or F32"
+
 typedef struct {
     const char *input;  // a GGUF file or a Hugging Face folder
     const char *output; // appears only when it is complete
-    const char *type;   // "Q8_0", "F16", "BF16" or "F32", in any case
+    const char *type;   // one of WF_QUANTIZE_TYPES, in any case
     bool allow_requantize;
     size_t n_threads;          // 0: the default
     weft_progress_fn progress; // may be NULL; cancelling leaves no file behind
     void *progress_user;
+    const char *imatrix; // an importance matrix's file, or NULL
 } wf_quantize_options;
 
 // Whether wf_quantize writes a type of that name.

@@ -10,5 +10,6 @@
 #include "engine/inspect.h"
 #include "tools/check.h"
 #include "tools/describe.h"
+#include "tools/imatrix.h"
 #include "tools/perplexity.h"
 #include "tools/quantize.h"

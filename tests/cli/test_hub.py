@@ -58,19 +58,21 @@ MANY = [
     "mm.f16.gguf",
     "model-q8_0.gguf",
 ]
+NO_Q4 = [name for name in MANY if "Q4" not in name]
 
 
 @pytest.mark.parametrize(
     ("names", "tag", "chosen"),
     [
-        (MANY, "", "model-q8_0.gguf"),
+        (MANY, "", "m-Q4_K_M.gguf"),
+        (NO_Q4, "", "model-q8_0.gguf"),
         (MANY, ":Q8_0", "model-q8_0.gguf"),
         (MANY, ":F16", "mm.f16.gguf"),
         (MANY, ":q4_k_m", "m-Q4_K_M.gguf"),
         (MANY, ":UD-Q4_K_M", "m-UD-Q4_K_M.gguf"),
         (MANY, ":m-BF16.gguf", "m-BF16.gguf"),
-        (MANY[:-1], "", "mm.f16.gguf"),
-        (MANY[:-2], "", "m-BF16.gguf"),
+        (NO_Q4[:-1], "", "mm.f16.gguf"),
+        (NO_Q4[:-2], "", "m-BF16.gguf"),
         (["plain.gguf", "mmproj.gguf", "imatrix.gguf", "README.md"], "", "plain.gguf"),
         (["model.safetensors", "m-Q8_0.gguf"], ":Q8_0", "m-Q8_0.gguf"),
     ],
@@ -128,6 +130,12 @@ def test_safetensors_are_quantised_once(hub, tiny_gguf):
     assert (path.stat().st_ino, path.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
     shutil.rmtree(hub.cache / FOLDER / "blobs")
     assert hub.pull(":Q8_0", HF_HUB_OFFLINE=1) == path
+
+
+def test_safetensors_are_quantised_to_a_mix(hub, tiny_gguf):
+    hub.files = folder_files("tiny-llama")
+    expected = gguf_file.read(tiny_gguf("tiny-llama", "Q4_K_M"))
+    assert gguf_file.read(hub.pull(":q4_k_m")).tensors == expected.tensors
 
 
 @pytest.mark.parametrize("tag", ["", ":Q8_0"])

@@ -34,7 +34,7 @@ def test_a_model(weft, tiny_gguf):
     assert expected.items() < model.items()
     n_quantized = 2 * 12 * 64 * 64 + 521 * 64
     assert model["Q8_0"].startswith(f"9 tensors, {n_quantized // 32 * 34} bytes")
-    assert model["Q8_0"].endswith("8.50 bits per weight")
+    assert model["Q8_0"].endswith("8.50 bits per weight; matmul_q8_0_generic, matmul_q8_0_generic")
 
 
 def test_an_architecture_that_cannot_run_is_still_described(weft, tiny_gguf, tmp_path):

@@ -14,7 +14,7 @@ import pytest
 
 import harness
 
-COMMANDS = ("complete", "bench", "perplexity", "tokenize", "quantize", "check", "pull", "info")
+COMMANDS = ("complete", "bench", "perplexity", "tokenize", "quantize", "imatrix", "check", "pull", "info")
 MODEL = harness.FIXTURES / "tiny-llama"
 WRITERS = [
     ("--version",),
@@ -93,7 +93,7 @@ def test_the_manual_names_every_option(weft, command):
         ("complete -m x --isa avx3", "avx3"),
         ("tokenize -m x", "no text"),
         ("quantize a b", "IN OUT TYPE"),
-        ("quantize a b Q9", "choose Q8_0"),
+        ("quantize a b Q9", "choose Q4_K_M"),
         ("pull", "OWNER/REPO"),
         ("perplexity -m x", "no text"),
         ("perplexity -m x --kl-divergence", "needs --kl-divergence-base"),

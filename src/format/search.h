@@ -1,0 +1,7 @@
+// Chooses the scales and quants of blocks.
+#pragma once
+
+#include "format/types.h"
+
+// wf_encode_weighted for the types of fewer than 8 bits. `importance` may be NULL.
+void wf_search_encode(uint8_t *out, const float *in, const float *importance, wf_type type, size_t n_values);

@@ -1,0 +1,10 @@
+// A way to see what the weight matrices multiply.
+#pragma once
+
+#include "format/source.h"
+
+typedef struct {
+    // Gets each row of each product's input, in order, on the thread that runs the pass. May be NULL.
+    void (*see)(void *user, const wf_tensor *matrix, const float *input);
+    void *user;
+} wf_observer;

@@ -1,0 +1,25 @@
+// Importance matrices in llama.cpp's files. For each column of a weight matrix, they hold the sum of the
+// squares of the inputs that it met.
+#pragma once
+
+#include "format/output.h"
+#include "format/source.h"
+
+// Reads the GGUF form or the older binary one. `out` gets the sums as floats under each matrix's name:
+// finite, not negative, and in no particular unit.
+weft_status wf_imatrix_read(wf_metadata *out, const char *path, weft_error *err);
+
+typedef struct {
+    const wf_tensor *matrix;
+    double *sums; // one for each column
+    size_t n_inputs;
+} wf_imatrix_entry;
+
+typedef struct {
+    wf_imatrix_entry *entries;
+    size_t n_entries, n_chunks, chunk_tokens;
+    const char *text_name;
+} wf_imatrix;
+
+// Writes the GGUF form.
+weft_status wf_imatrix_write(wf_output *out, const wf_imatrix *imatrix, weft_error *err);
