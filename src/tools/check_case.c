@@ -10,13 +10,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { N_CASES = 120, N_SMALL_CASES = 40, GUARD_BYTES = 128, HALF_ARENA = WF_ARENA_BYTES / 2 };
+enum { GUARD_BYTES = 128, HALF_ARENA = WF_ARENA_BYTES / 2 };
 
 size_t wf_case_below(wf_case *c, size_t limit) { return (size_t)(wf_random_next(&c->random) % limit); }
 
 size_t wf_case_size(wf_case *c, size_t most, size_t typical) {
     if (c->timing) return typical;
-    if (c->index < N_SMALL_CASES) return c->index % most + 1;
+    if (c->simple) return c->index % most + 1;
     return c->index % 16 == 0 ? most : wf_case_below(c, most) + 1;
 }
 
@@ -56,7 +56,7 @@ static float draw(wf_case *c, mood m) {
 
 // Mostly tame: one infinity can turn a whole output into NaNs, which would hide any other fault.
 static mood draw_mood(wf_case *c) {
-    if (c->timing || c->index < N_SMALL_CASES || wf_case_below(c, 3) == 0) return TAME;
+    if (c->timing || c->simple || wf_case_below(c, 3) == 0) return TAME;
     return (mood)wf_case_below(c, N_MOODS);
 }
 
@@ -142,15 +142,21 @@ static bool outputs_agree(const wf_case *want, const wf_case *got, char *differe
 size_t wf_compare_slot(const wf_checked_slot *slot, const wf_kernels *k, const wf_kernels *generic,
                        uint64_t seed, uint8_t *arena, char *difference, size_t difference_size) {
     difference[0] = 0;
-    for (size_t i = 0; i < N_CASES; i++) {
-        wf_case want = {.random = wf_random_next(&seed), .index = i, .type = slot->type}, got = want;
+    // The block types are many, and share most of their code.
+    const size_t n_cases = wf_type_block_values(slot->type) > 1 && slot->type != WF_Q8_0 ? 39 : 120;
+    for (size_t i = 0; i < n_cases; i++) {
+        wf_case want = {.random = wf_random_next(&seed),
+                        .index = i,
+                        .simple = i < n_cases / 3,
+                        .type = slot->type},
+                got = want;
         want.arena = arena;
         got.arena = arena + HALF_ARENA;
         slot->trial(&want, generic);
         slot->trial(&got, k);
         if (!outputs_agree(&want, &got, difference, difference_size)) return i + 1;
     }
-    return N_CASES;
+    return n_cases;
 }
 
 double wf_time_slot(const wf_checked_slot *slot, const wf_kernels *k, uint8_t *arena) {

@@ -11,6 +11,7 @@ enum { WF_CASE_OUTPUTS = 4 };
 typedef struct {
     uint64_t random;
     size_t index; // among the slot's cases
+    bool simple;  // one of the first cases, which have small sizes and tame values
     bool timing;  // use a typical shape and tame values, and repeat the call
     wf_type type; // of the weights, for a product
     char shape[96];

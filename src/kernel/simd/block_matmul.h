@@ -80,7 +80,12 @@ static WF_INLINE void decode_strip(const strip *from, wf_type type) {
         if (!m.long_blocks) decode_scales(&s, type, g);
         ROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
             u32s codes[GROUP_QUADS];
-            UNROLLED for (size_t j = 0; j < GROUP_QUADS; j++) codes[j] = codes_of(&s, type, g, j, v);
+            if (WF_HAS_CODEBOOK(type)) {
+                UNROLLED for (size_t e = 0; e < GROUP_QUADS / 2; e++)
+                    codebook_quads(codes + 2 * e, rows_of(&s, type, g, v), type, g, e);
+            } else {
+                UNROLLED for (size_t j = 0; j < GROUP_QUADS; j++) codes[j] = codes_of(&s, type, g, j, v);
+            }
             UNROLLED for (size_t j = 0; j < GROUP_QUADS; j++) {
                 s.decoded->codes[0][g * GROUP_QUADS + j][v] = plane_of(codes[j], m, 0);
                 if (m.two_planes) s.decoded->codes[1][g * GROUP_QUADS + j][v] = plane_of(codes[j], m, 1);
@@ -92,6 +97,8 @@ static WF_INLINE void decode_strip(const strip *from, wf_type type) {
 static WF_INLINE void add_packed_group(strip_sums dots, const strip *s, const uint8_t *quants, size_t g,
                                        wf_type type) {
     const method m = method_of(type);
+    if (WF_HAS_CODEBOOK(type)) return; // never called, so not worth compiling
+    __asm__("" : : : "memory"); // or words loaded for one group are kept for the next, until they spill
     fetch_ahead(s, type, g);
     if (!m.long_blocks) decode_scales(s, type, g);
     UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
@@ -137,9 +144,10 @@ static void AT_LEVEL(for_each_strip)(const wf_product *p, void (*multiply)(const
         tiles_for(method_of(type))(s, method_of(type));                                                      \
     }                                                                                                        \
     static WF_INLINE void add_##name(strip_sums dots, const strip *s, method m, const uint8_t *quants,       \
-                                     size_t g, size_t n_tokens) {                                            \
+                                     size_t first_group, size_t n_groups, size_t n_tokens) {                 \
         (void)m, (void)n_tokens;                                                                             \
-        add_packed_group(dots, s, quants, g, type);                                                          \
+        UNROLLED for (size_t g = 0; g < n_groups; g++)                                                       \
+            add_packed_group(dots, s, quants + g * WF_GROUP, first_group + g, type);                         \
     }                                                                                                        \
     static inline void AT_LEVEL(gemv_strip_##name)(const strip *from) {                                      \
         const strip s = *from;                                                                               \

@@ -46,8 +46,7 @@ static WF_INLINE u32s add_to_run(u32s run, u32s codes, u32s quad) {
 }
 
 static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
-    static const uint32_t PLACES[16] = {0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12};
-    return shuffle_bytes(pair, u32s_load(PLACES) * 0x01010101 + (which ? 0x03020302 : 0x01000100));
+    return shuffle_bytes(pair, first_byte_of_lanes() + (which ? 0x03020302 : 0x01000100));
 }
 
 static WF_INLINE u32s scale_run(u32s run, u32s multiplier) { return dot_words(run, multiplier); }
@@ -82,9 +81,9 @@ typedef struct {
 // Tiles: the strip's rows by a few tokens
 
 typedef u32s strip_sums[STRIP_TOKENS][STRIP_VECTORS];
-// Adds group `g` of the strip to the tile's sums. `quants` is that group of the first token.
-typedef void add_group_fn(strip_sums dots, const strip *s, method m, const uint8_t *quants, size_t g,
-                          size_t n_tokens);
+// Adds some groups of the strip to the tile's sums. `quants` is the first token's block.
+typedef void add_groups_fn(strip_sums dots, const strip *s, method m, const uint8_t *quants,
+                           size_t first_group, size_t n_groups, size_t n_tokens);
 
 static WF_INLINE void add_code_quad(strip_sums runs, const u32s codes[STRIP_VECTORS], method m,
                                     const uint8_t *quad, size_t n_tokens) {
@@ -102,13 +101,13 @@ static WF_INLINE void end_run(strip_sums dots, strip_sums runs, const strip *s, 
         const u32s sum = m.long_blocks
                              ? scale_run(runs[t][v], s->decoded->multipliers[quad >> m.sub_shift][v])
                              : widen_run(runs[t][v]);
-        dots[t][v] += plane ? sum << 4 : sum;
+        dots[t][v] += m.two_planes ? sum << u32s_set(4 * (uint32_t)plane) : sum;
     }
 }
 
 static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method m, const uint8_t *quants,
                                         size_t g, size_t n_tokens) {
-    UNROLLED for (size_t plane = 0; plane <= m.two_planes; plane++) {
+    ROLLED for (size_t plane = 0; plane <= m.two_planes; plane++) {
         UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
             strip_sums runs;
             FOR_TILE(t, v) runs[t][v] = u32s_set(0);
@@ -119,7 +118,13 @@ static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method 
     }
 }
 
-static WF_INLINE void add_short_blocks(const strip *s, method m, add_group_fn *add, size_t token,
+static WF_INLINE void add_decoded(strip_sums dots, const strip *s, method m, const uint8_t *quants,
+                                  size_t first_group, size_t n_groups, size_t n_tokens) {
+    ROLLED for (size_t g = 0; g < n_groups; g++)
+        add_decoded_group(dots, s, m, quants + g * WF_GROUP, first_group + g, n_tokens);
+}
+
+static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *add, size_t token,
                                        size_t n_tokens) {
     const decoded_strip *d = s->decoded;
     float *out = s->out + token * WF_PANEL_ROWS;
@@ -127,7 +132,7 @@ static WF_INLINE void add_short_blocks(const strip *s, method m, add_group_fn *a
         const short_input *x = (const short_input *)s->input + g * s->n_tokens + token;
         strip_sums dots;
         FOR_TILE(t, v) dots[t][v] = u32s_set((uint32_t)(WF_MAGIC_BITS - m.offset * x[t].sum));
-        add(dots, s, m, (const uint8_t *)x, g, n_tokens);
+        add(dots, s, m, (const uint8_t *)x, g, 1, n_tokens);
         FOR_TILE(t, v) {
             float *at = out + t * WF_PANEL_ROWS + v * LANES;
             vf_store(at, vf_fma(vf_fma((vf)dots[t][v], vf_set(x[t].scale), vf_set(x[t].bias)),
@@ -141,13 +146,13 @@ static WF_INLINE void add_short_blocks(const strip *s, method m, add_group_fn *a
     }
 }
 
-static WF_INLINE void add_long_block(const strip *s, method m, add_group_fn *add, size_t token,
+static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *add, size_t token,
                                      size_t n_tokens) {
     const decoded_strip *d = s->decoded;
     const long_input *x = (const long_input *)s->input + token;
     strip_sums dots, from_sums;
     FOR_TILE(t, v) dots[t][v] = from_sums[t][v] = u32s_set(0);
-    for (size_t g = 0; g < STRIP_GROUPS; g++) add(dots, s, m, (const uint8_t *)x + g * WF_GROUP, g, n_tokens);
+    add(dots, s, m, (const uint8_t *)x, 0, STRIP_GROUPS, n_tokens);
     const uint8_t *sums = (const uint8_t *)x + (m.sub_shift == 2 ? offsetof(long_input, sums_of_16)
                                                                  : offsetof(long_input, sums_of_32));
     for (size_t i = 0; i < (size_t)STRIP_QUADS / 2 >> m.sub_shift; i++) {
@@ -169,7 +174,7 @@ static WF_INLINE void add_long_block(const strip *s, method m, add_group_fn *add
     }
 }
 
-static WF_INLINE void add_strip_tile(const strip *s, method m, add_group_fn *add, size_t token,
+static WF_INLINE void add_strip_tile(const strip *s, method m, add_groups_fn *add, size_t token,
                                      size_t n_tokens) {
     if (m.long_blocks)
         add_long_block(s, m, add, token, n_tokens);
@@ -185,8 +190,8 @@ static WF_INLINE void add_strip_tile(const strip *s, method m, add_group_fn *add
         m.long_blocks = long_blocks_value, m.two_planes = two_planes_value, m.run_quads = run_quads_value;   \
         size_t t = 0;                                                                                        \
         for (; t + STRIP_TOKENS <= s.n_tokens; t += STRIP_TOKENS)                                            \
-            add_strip_tile(&s, m, add_decoded_group, t, STRIP_TOKENS);                                       \
-        for (; t < s.n_tokens; t++) add_strip_tile(&s, m, add_decoded_group, t, 1);                          \
+            add_strip_tile(&s, m, add_decoded, t, STRIP_TOKENS);                                             \
+        for (; t < s.n_tokens; t++) add_strip_tile(&s, m, add_decoded, t, 1);                                \
     }
 
 DEFINE_TILES(short_tiles_in_planes, false, true, 8)

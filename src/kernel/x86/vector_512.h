@@ -60,6 +60,3 @@ static WF_INLINE vi vi_dot_bytes(vi a, vi b) { return _mm512_maddubs_epi16(a, b)
 static WF_INLINE vi vi_dot_words(vi a, vi b) { return _mm512_madd_epi16(a, b); }
 
 static WF_INLINE vi vi_shuffle_bytes(vi table, vi indices) { return _mm512_shuffle_epi8(table, indices); }
-static WF_INLINE vi vi_gather(const void *table, vi indices) {
-    return _mm512_i32gather_epi32(indices, table, 4);
-}

@@ -2,8 +2,9 @@
 #include "samples.h"
 
 #include "base/size.h"
+#include "kernel/block_types.h"
 
-enum { N = 128 };
+enum { N = 512 };
 
 // One row of weights times x, through gemv and through gemm, which must agree.
 static float product(const wf_kernels *k, wf_type type, const void *row, const float *x) {
@@ -28,29 +29,57 @@ static void for_each_level(void **state) {
     }
 }
 
+// The decoded weights times the rounded activations, to a millionth of the terms' total size.
+static void assert_product(const wf_kernels *k, wf_type type, const void *row) {
+    const size_t group = wf_type_block_values(type);
+    float w[N], x[N];
+    wf_decode(w, row, type, N);
+    fill_uniform(x, N, 2, 0.5, 3);
+    double want = 0, size = 0;
+    for (size_t g = 0; g < N; g += group) {
+        double step = 0;
+        for (size_t i = g; i < g + group; i++) step = fmax(step, fabs(x[i]) / 127);
+        for (size_t i = g; i < g + group; i++) {
+            want += (double)w[i] * (group > 1 ? rint(x[i] / step) * step : x[i]);
+            size += fabs((double)w[i] * x[i]);
+        }
+    }
+    assert_near(product(k, type, row, x), want, 1e-6 * size);
+}
+
 static void products_match_the_formula(const wf_kernels *k) {
     static const wf_type TYPES[] = {WF_F32, WF_F16, WF_BF16, WF_Q8_0};
     for (size_t t = 0; t < WF_COUNT(TYPES); t++) {
-        float w[N], x[N], row[N];
+        float w[N], row[N];
         fill_uniform(w, N, 1, 0, 1);
-        fill_uniform(x, N, 2, 0, 3);
         wf_encode(row, w, TYPES[t], N);
-        wf_decode(w, row, TYPES[t], N);
-        double want = 0;
-        for (size_t g = 0; g < N; g += WF_GROUP) {
-            double step = 0;
-            for (size_t i = g; i < g + WF_GROUP; i++) step = fmax(step, fabs(x[i]) / 127);
-            for (size_t i = g; i < g + WF_GROUP; i++)
-                want += w[i] * (TYPES[t] == WF_Q8_0 ? rint(x[i] / step) * step : x[i]);
+        assert_product(k, TYPES[t], row);
+    }
+}
+
+#define ITS_TYPE(name, type) type,
+
+static void so_do_those_of_random_blocks(const wf_kernels *k) {
+    static const wf_type TYPES[] = {WF_BLOCK_TYPES(ITS_TYPE)};
+    for (size_t t = 0; t < WF_COUNT(TYPES); t++) {
+        const size_t n_values = wf_type_block_values(TYPES[t]), n_bytes = wf_type_bytes(TYPES[t], n_values);
+        uint8_t row[N];
+        uint64_t seed = t;
+        for (uint8_t *block = row; block < row + N / n_values * n_bytes;) {
+            float values[WF_LONG_GROUP], largest = 0;
+            for (size_t i = 0; i < n_bytes; i++) block[i] = (uint8_t)wf_random_next(&seed);
+            wf_decode(values, block, TYPES[t], n_values);
+            for (size_t i = 0; i < n_values; i++) largest = fmaxf(largest, fabsf(values[i]));
+            if (largest > 1 && largest < 4) block += n_bytes; // blocks of like size, so that each counts
         }
-        assert_near(product(k, TYPES[t], row, x), want, 1e-5);
+        assert_product(k, TYPES[t], row);
     }
 }
 
 static void f16_sums_do_not_overflow(const wf_kernels *k) {
-    float x[N];
+    float x[N] = {0};
     uint16_t row[N];
-    fill_uniform(x, N, 0, 200, 0);
+    fill_uniform(x, 128, 0, 200, 0);
     wf_encode(row, x, WF_F16, N);
     assert_true(product(k, WF_F16, row, x) == 5120000);
     x[7] = 100000;
@@ -89,9 +118,8 @@ static void rounding_keeps_its_contract(const wf_kernels *k) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        AT_EACH_LEVEL(products_match_the_formula),
-        AT_EACH_LEVEL(f16_sums_do_not_overflow),
-        AT_EACH_LEVEL(extreme_quants_do_not_saturate),
+        AT_EACH_LEVEL(products_match_the_formula),  AT_EACH_LEVEL(so_do_those_of_random_blocks),
+        AT_EACH_LEVEL(f16_sums_do_not_overflow),    AT_EACH_LEVEL(extreme_quants_do_not_saturate),
         AT_EACH_LEVEL(rounding_keeps_its_contract),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,9 @@
+// The quantised types other than Q8_0, on Armv8.0.
+#define WF_LEVEL neon
+#include "kernel/arm/integers_128.h"
+
+// The bodies come after the primitives.
+#include "kernel/levels.h"
+#include "kernel/simd/block_matmul.h"
+
+void wf_fill_neon_blocks(wf_kernels *k) { fill_blocks(k); }
