@@ -11,17 +11,18 @@
 
 // One vector of rows of one block.
 typedef struct {
-    const uint8_t *block;
+    const uint8_t *words; // the first row's first
     size_t row;
 } block_rows;
 
 static WF_INLINE u32s word(block_rows w, size_t index) {
-    return u32s_load(w.block + (index * WF_PANEL_ROWS + w.row) * 4);
+    return u32s_load(w.words + index * WF_PANEL_ROWS * 4);
 }
 
 static WF_INLINE const void *field(block_rows w, wf_type type, size_t index) {
     const wf_block_layout l = wf_layout_of(type);
-    return w.block + l.n_words * WF_PANEL_ROWS * 4 + (index * WF_PANEL_ROWS + w.row) * l.field_bytes;
+    return w.words + (l.n_words * WF_PANEL_ROWS - w.row) * 4 +
+           (index * WF_PANEL_ROWS + w.row) * l.field_bytes;
 }
 
 // From each byte of a word, `n` bits from bit `shift` on.

@@ -26,7 +26,7 @@ static WF_INLINE size_t strip_bytes(wf_type type) {
 }
 
 static WF_INLINE block_rows rows_of(const strip *s, wf_type type, size_t g, size_t v) {
-    return (block_rows){s->blocks + (WF_HAS_LONG_BLOCKS(type) ? 0 : g * packed_bytes(type)),
+    return (block_rows){s->words + v * sizeof(u32s) + (WF_HAS_LONG_BLOCKS(type) ? 0 : g * packed_bytes(type)),
                         s->row + v * LANES};
 }
 
@@ -42,7 +42,7 @@ static WF_INLINE u32s plane_of(u32s codes, method m, size_t plane) {
 static WF_INLINE void fetch_ahead(const strip *s, wf_type type, size_t g) {
     const size_t share = strip_bytes(type) / (WF_PANEL_ROWS / STRIP_ROWS * STRIP_GROUPS);
     const size_t first = strip_bytes(type) + (s->row / STRIP_ROWS * STRIP_GROUPS + g) * share;
-    UNROLLED for (size_t at = 0; at < share; at += 64) wf_prefetch(s->blocks, first + at);
+    UNROLLED for (size_t at = 0; at < share; at += 64) wf_prefetch(s->words, first + at);
 }
 
 static WF_INLINE u32s pair_of(u32s quad, size_t odd) {
@@ -94,16 +94,18 @@ static WF_INLINE void decode_strip(const strip *from, wf_type type) {
     }
 }
 
-static WF_INLINE void add_packed_group(strip_sums dots, const strip *s, const uint8_t *quants, size_t g,
+static WF_INLINE void add_packed_group(strip_sums dots, const strip *from, const uint8_t *quants, size_t g,
                                        wf_type type) {
     const method m = method_of(type);
     if (WF_HAS_CODEBOOK(type)) return; // never called, so not worth compiling
-    __asm__("" : : : "memory"); // or words loaded for one group are kept for the next, until they spill
+    // Hides the pointer, or words and addresses of one group are kept for the next, until they spill.
+    strip here = *from, *s = &here;
+    __asm__ volatile("" : "+r"(here.words));
     fetch_ahead(s, type, g);
     if (!m.long_blocks) decode_scales(s, type, g);
     UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
-        strip_sums runs[2];
-        FOR_STRIP(v) runs[0][0][v] = runs[1][0][v] = u32s_set(0);
+        strip_runs runs[2];
+        FOR_STRIP(v) runs[0][0][v] = runs[1][0][v] = (run_sum){0};
         UNROLLED for (size_t j = first; j < first + m.run_quads; j++) {
             u32s planes[2][STRIP_VECTORS];
             FOR_STRIP(v) {
@@ -131,7 +133,7 @@ static void AT_LEVEL(for_each_strip)(const wf_product *p, void (*multiply)(const
         s.input = (const uint8_t *)p->input + k * input_bytes;
         for (size_t i = 0; i < p->n_panels; i++)
             for (s.row = 0; s.row < WF_PANEL_ROWS; s.row += STRIP_ROWS) {
-                s.blocks = (const uint8_t *)p->panels[i] + k * n_bytes;
+                s.words = (const uint8_t *)p->panels[i] + k * n_bytes + s.row * 4;
                 s.out = p->out + i * p->n_tokens * WF_PANEL_ROWS + s.row;
                 multiply(&s);
             }

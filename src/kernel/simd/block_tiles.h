@@ -23,34 +23,37 @@ enum {
 // Runs
 
 #ifdef MAX_DOT_CODE
+typedef u32s run_sum;
+
 static WF_INLINE size_t longest_run(int max_code) { return max_code ? GROUP_QUADS : 0; }
-static WF_INLINE u32s add_to_run(u32s run, u32s codes, u32s quad) {
+static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, u32s quad) {
     return (u32s)vi_add_dot((vi)run, (vi)codes, (vi)quad);
 }
 static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
     return (u32s)((i32s)(which ? pair : pair << 16) >> 16);
 }
-static WF_INLINE u32s scale_run(u32s run, u32s multiplier) { return run * multiplier; }
-static WF_INLINE u32s widen_run(u32s run) { return run; }
+static WF_INLINE u32s scale_run(run_sum run, u32s multiplier) { return run * multiplier; }
+static WF_INLINE u32s widen_run(run_sum run) { return run; }
 #else
 // Without a dot instruction, a run is as many quads as cannot overflow sums of 16 bits.
 #define MAX_DOT_CODE 127
+typedef u16s run_sum;
 
 static WF_INLINE size_t longest_run(int max_code) {
     const int fits = INT16_MAX / (2 * 127 * max_code);
     return fits >= 8 ? 8 : fits >= 4 ? 4 : fits >= 2 ? 2 : 1;
 }
 
-static WF_INLINE u32s add_to_run(u32s run, u32s codes, u32s quad) {
-    return (u32s)((u16s)run + (u16s)vi_dot_bytes((vi)codes, (vi)quad));
+static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, u32s quad) {
+    return run + (u16s)vi_dot_bytes((vi)codes, (vi)quad);
 }
 
 static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
     return shuffle_bytes(pair, first_byte_of_lanes() + (which ? 0x03020302 : 0x01000100));
 }
 
-static WF_INLINE u32s scale_run(u32s run, u32s multiplier) { return dot_words(run, multiplier); }
-static WF_INLINE u32s widen_run(u32s run) { return dot_words(run, u32s_set(0x00010001)); }
+static WF_INLINE u32s scale_run(run_sum run, u32s multiplier) { return dot_words((u32s)run, multiplier); }
+static WF_INLINE u32s widen_run(run_sum run) { return dot_words((u32s)run, u32s_set(0x00010001)); }
 #endif
 
 // Strips
@@ -64,7 +67,7 @@ typedef struct {
 
 typedef struct {
     decoded_strip *decoded;
-    const uint8_t *blocks;
+    const uint8_t *words; // of the strip's first row, in its first block
     size_t row, n_groups;
     const void *input; // the first token's first block
     size_t n_tokens;
@@ -81,11 +84,12 @@ typedef struct {
 // Tiles: the strip's rows by a few tokens
 
 typedef u32s strip_sums[STRIP_TOKENS][STRIP_VECTORS];
+typedef run_sum strip_runs[STRIP_TOKENS][STRIP_VECTORS];
 // Adds some groups of the strip to the tile's sums. `quants` is the first token's block.
 typedef void add_groups_fn(strip_sums dots, const strip *s, method m, const uint8_t *quants,
                            size_t first_group, size_t n_groups, size_t n_tokens);
 
-static WF_INLINE void add_code_quad(strip_sums runs, const u32s codes[STRIP_VECTORS], method m,
+static WF_INLINE void add_code_quad(strip_runs runs, const u32s codes[STRIP_VECTORS], method m,
                                     const uint8_t *quad, size_t n_tokens) {
     FOR_TILE(t, v) {
         runs[t][v] =
@@ -95,13 +99,14 @@ static WF_INLINE void add_code_quad(strip_sums runs, const u32s codes[STRIP_VECT
     }
 }
 
-static WF_INLINE void end_run(strip_sums dots, strip_sums runs, const strip *s, method m, size_t quad,
+static WF_INLINE void end_run(strip_sums dots, strip_runs runs, const strip *s, method m, size_t quad,
                               size_t plane, size_t n_tokens) {
     FOR_TILE(t, v) {
         const u32s sum = m.long_blocks
                              ? scale_run(runs[t][v], s->decoded->multipliers[quad >> m.sub_shift][v])
                              : widen_run(runs[t][v]);
         dots[t][v] += m.two_planes ? sum << u32s_set(4 * (uint32_t)plane) : sum;
+        if (n_tokens == 1) PIN(dots[t][v]);
     }
 }
 
@@ -109,8 +114,8 @@ static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method 
                                         size_t g, size_t n_tokens) {
     ROLLED for (size_t plane = 0; plane <= m.two_planes; plane++) {
         UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
-            strip_sums runs;
-            FOR_TILE(t, v) runs[t][v] = u32s_set(0);
+            strip_runs runs;
+            FOR_TILE(t, v) runs[t][v] = (run_sum){0};
             UNROLLED for (size_t j = first; j < first + m.run_quads; j++) add_code_quad(
                 runs, s->decoded->codes[plane][g * GROUP_QUADS + j], m, quants + 4 * j, n_tokens);
             end_run(dots, runs, s, m, g * GROUP_QUADS + first, plane, n_tokens);
