@@ -15,6 +15,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   level_file(x86/avx512bw.c ${avx512})
   level_file(x86/avx512.c ${avx512} -mavx512vnni)
   level_file(x86/amx.c ${avx512} -mavx512vnni -mamx-tile -mamx-int8)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  # gcc's scheduling before register allocation moves loads up until the tiles spill.
+  set(neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  level_file(arm/q8_layout.c)
+  level_file(arm/neon.c ${neon})
+  level_file(arm/dotprod.c ${neon} -march=armv8.2-a+dotprod)
+  level_file(arm/i8mm.c ${neon} -march=armv8.2-a+dotprod+i8mm)
 endif()
 
 weft_layer(kernel SOURCES ${sources} USES wf_format)

@@ -15,6 +15,10 @@ static const wf_level LEVELS[] = {
     {"avxvnni", "avx2", WF_CPU_AVX2 | WF_CPU_AVX_VNNI, wf_fill_avxvnni},
     {"avx512", "avx512bw", WF_CPU_AVX2 | WF_CPU_AVX512 | WF_CPU_AVX512_VNNI, wf_fill_avx512},
     {"amx", "avx512", WF_CPU_AVX2 | WF_CPU_AVX512 | WF_CPU_AVX512_VNNI | WF_CPU_AMX, wf_fill_amx},
+#elif defined(__aarch64__)
+    {"neon", "generic", WF_CPU_NEON, wf_fill_neon},
+    {"dotprod", "neon", WF_CPU_NEON | WF_CPU_DOTPROD, wf_fill_dotprod},
+    {"i8mm", "dotprod", WF_CPU_NEON | WF_CPU_DOTPROD | WF_CPU_I8MM, wf_fill_i8mm},
 #endif
 };
 
