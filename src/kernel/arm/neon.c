@@ -9,7 +9,9 @@
 static WF_INLINE int8x16_t broadcast_quad(const input_group *x, size_t j) {
     int32_t bits;
     memcpy(&bits, x->quants + 4 * j, sizeof bits);
-    return vreinterpretq_s8_s32(vdupq_n_s32(bits));
+    vi quad = vdupq_n_s32(bits);
+    __asm__("" : "+w"(quad)); // if clang sees equal halves, it extracts the weights' in place of using smull2
+    return vreinterpretq_s8_s32(quad);
 }
 
 // Two products fit 16 bits, even with weights of -128, because activations stop at -127.

@@ -4,6 +4,8 @@
 
 #include "kernel/arm/products.h"
 
+_Static_assert(2 * SUM_TOKENS >= TILE_WIDTH, "a tile goes in two parts at most");
+
 // sum_blocks for several tokens.
 static WF_INLINE void sum_tokens(vi sums[][TILE_BLOCKS], const void *group, load_quants_fn *load,
                                  size_t first, const input_group *x, size_t n_tokens);
@@ -15,35 +17,34 @@ static WF_INLINE void sum_blocks(vi sums[TILE_BLOCKS], const void *group, load_q
 
 static WF_INLINE void spread_scales(vf out[2], vf scales) { out[0] = scales; }
 
+// Where vector `i` of a tile goes, counting through its tokens.
+static WF_INLINE float *output_vector(float *out, size_t i) {
+    return out + i / TILE_BLOCKS * WF_PANEL_ROWS + i % TILE_BLOCKS * BLOCK_ROWS;
+}
+
 // `n_tokens` of a tile that is `width` wide.
 static WF_INLINE void add_tokens(float *out, gemm_pass pass, const input_group *x, size_t n_tokens,
                                  size_t width) {
-    vf totals[SUM_TOKENS][TILE_BLOCKS];
-    UNROLLED for (size_t t = 0; t < n_tokens; t++) {
-        UNROLLED for (size_t b = 0; b < TILE_BLOCKS; b++) totals[t][b] =
-            vf_load(out + t * WF_PANEL_ROWS + b * BLOCK_ROWS);
-    }
+    const size_t n_vectors = n_tokens * TILE_BLOCKS;
+    vf totals[SUM_TOKENS * TILE_BLOCKS];
+    UNROLLED for (size_t i = 0; i < n_vectors; i++) totals[i] = vf_load(output_vector(out, i));
     for (size_t g = 0; g < pass.n_groups; g++, x += width) {
         vi sums[SUM_TOKENS][TILE_BLOCKS];
         sum_tokens(sums, pass.quants + g * sizeof(weight_group), load_bytes, 0, x, n_tokens);
-        UNROLLED for (size_t t = 0; t < n_tokens; t++) {
-            UNROLLED for (size_t b = 0; b < TILE_BLOCKS; b++) {
-                // fmla overwrites its addend, so this is loaded anew each time, as start_sum's is.
-                const vf bias = *(const volatile vf *)x[t].scales.bias;
-                totals[t][b] = add_group(totals[t][b], sums[t][b], vf_load(x[t].scales.scale), bias,
-                                         pass.scales[g * PANEL_BLOCKS + b][0]);
-            }
+        UNROLLED for (size_t i = 0; i < n_vectors; i++) {
+            const size_t t = i / TILE_BLOCKS, b = i % TILE_BLOCKS;
+            // fmla overwrites its addend, so this is loaded anew each time, as start_sum's is.
+            const vf bias = *(const volatile vf *)x[t].scales.bias;
+            totals[i] = add_group(totals[i], sums[t][b], vf_load(x[t].scales.scale), bias,
+                                  pass.scales[g * PANEL_BLOCKS + b][0]);
         }
     }
-    UNROLLED for (size_t t = 0; t < n_tokens; t++) {
-        UNROLLED for (size_t b = 0; b < TILE_BLOCKS; b++)
-            vf_store(out + t * WF_PANEL_ROWS + b * BLOCK_ROWS, totals[t][b]);
-    }
+    UNROLLED for (size_t i = 0; i < n_vectors; i++) vf_store(output_vector(out, i), totals[i]);
 }
 
 static WF_INLINE void add_tile(float *out, gemm_pass pass, const input_group *x, size_t n_tokens) {
-    size_t t = 0;
-    for (; t + SUM_TOKENS <= n_tokens; t += SUM_TOKENS)
-        add_tokens(out + t * WF_PANEL_ROWS, pass, x + t, SUM_TOKENS, n_tokens);
-    if (t < n_tokens) add_tokens(out + t * WF_PANEL_ROWS, pass, x + t, n_tokens % SUM_TOKENS, n_tokens);
+    const size_t first = n_tokens < SUM_TOKENS ? n_tokens : SUM_TOKENS;
+    add_tokens(out, pass, x, first, n_tokens);
+    if (first < n_tokens)
+        add_tokens(out + first * WF_PANEL_ROWS, pass, x + first, n_tokens - first, n_tokens);
 }
