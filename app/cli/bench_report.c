@@ -45,7 +45,7 @@ static void speed_cell(line_kind line, const char *title, const json_t *result) 
 static void comparison_cells(line_kind line, const json_t *result) {
     speed_cell(line, "against t/s", json_object_get(result, "against"));
     const double ratio = number_at(result, "ratio");
-    cell(line, "ratio (95% interval)", 24, "%.3f (%.3f to %.3f)", ratio, number_at(result, "ratio_low"),
+    cell(line, "ratio (95% interval)", 25, "%.3f (%.3f to %.3f)", ratio, number_at(result, "ratio_low"),
          number_at(result, "ratio_high"));
     if (json_is_true(json_object_get(result, "measurable")))
         cell(line, "verdict", -24, "%.1f%% %s", 100 * (ratio > 1 ? ratio - 1 : 1 - ratio),

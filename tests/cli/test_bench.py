@@ -92,7 +92,7 @@ def test_against_changes_only_its_own_side(bench):
 
 
 def test_against_finds_a_large_difference(bench):
-    assert "% faster" in bench("-p", 0, "-n", 8, "-r", 40, "--against", "-d 4000")
+    assert "% faster" in bench("-p", 16, "-n", 0, "-r", 40, "--against", "-b 1 --no-repack")
 
 
 def test_a_test_beyond_the_learned_positions_is_refused(tiny_gguf):

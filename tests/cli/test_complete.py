@@ -74,11 +74,13 @@ def test_an_end_token_stops_unless_it_is_ignored(tmp_path):
     assert " day" not in endless.stdout
 
 
-def test_control_tokens_are_not_shown():
-    unfiltered = ("--top-k", 0, "--top-p", 1, "--min-p", 0, "--ignore-eos")
-    result = complete("-p", PROMPT, "-c", 4000, "-s", 1, "--temp", 1000, *unfiltered)
-    assert counts(result)[1] > 3900  # draws of nearly equal odds from 511 tokens, BOS among them
-    assert "<|" not in result.stdout
+def test_control_tokens_are_not_shown(tmp_path):
+    model = shutil.copytree(harness.FIXTURES / "tiny-llama-odd", tmp_path / "model")
+    tokenizer = json.loads((model / "tokenizer.json").read_bytes())
+    tokenizer["added_tokens"].append(tokenizer["added_tokens"][-1] | {"id": 752, "content": "▁day"})
+    (model / "tokenizer.json").write_text(json.dumps(tokenizer))
+    result = complete("-p", PROMPT, "-n", 10, "--temp", 0, model=model)
+    assert (result.stdout, counts(result)[1]) == ("ainain again", 10)
 
 
 def test_a_prompt_longer_than_the_context_is_refused():
