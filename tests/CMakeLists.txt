@@ -16,3 +16,7 @@ endfunction()
 foreach(layer base format kernel text engine tools)
   add_subdirectory(unit/${layer})
 endforeach()
+
+add_executable(example_complete ${PROJECT_SOURCE_DIR}/examples/complete.c)
+target_link_libraries(example_complete PRIVATE weft_static)
+set_target_properties(example_complete PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -149,3 +150,14 @@ def test_tokenize_reads_a_file_with_only_a_vocabulary():
     if not vocabulary.exists():
         pytest.skip("the public vocabularies are absent")
     assert ids("-p", "Hello world", model=vocabulary) == [15496, 995]
+
+
+def test_the_example_program_writes_what_the_command_does():
+    example = harness.BINARY.parent / "tests" / "bin" / "example_complete"
+    if not example.exists():
+        pytest.skip("the example is built with the tests")
+    text = subprocess.run(
+        [example, LLAMA, PROMPT], capture_output=True, check=True, env=harness.environment()
+    )
+    command = complete("-p", PROMPT, "-n", 32, "-s", 1, "--top-p", 1, "--min-p", 0)
+    assert command.stdout and text.stdout.decode(errors="surrogateescape") == command.stdout
