@@ -5,3 +5,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   target_compile_options(weft-limits PRIVATE -O2)
   set_target_properties(weft-limits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
+
+add_executable(weft-norms norms.c ${PROJECT_SOURCE_DIR}/app/cli/statistics.c)
+target_include_directories(weft-norms PRIVATE ${PROJECT_SOURCE_DIR}/app/cli)
+target_link_libraries(weft-norms PRIVATE wf_kernel ${CMAKE_DL_LIBS})
+set_target_properties(weft-norms PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -66,7 +66,9 @@ def speed_table(results: dict[str, Any], rounds: list[dict[str, Any]]) -> str:
 def limits_table(results: dict[str, Any], rounds: list[dict[str, Any]]) -> str:
     subject, costs = results["engines"][0]["name"], results["costs"]
     memory = [max(pattern["gb_s"] for pattern in r["limits"]["memory"]) for r in rounds]
-    limits = {"tg": [("memory", "GB/s", memory, costs["bytes"])], "pp": []}
+    sustained = [r["limits"]["sustained_gb_s"] for r in rounds]
+    reading = [("memory, best trial", memory), ("memory, sustained", sustained)]
+    limits = {"tg": [(name, "GB/s", measured, costs["bytes"]) for name, measured in reading], "pp": []}
     for i, loop in enumerate(rounds[0]["limits"]["compute"]):
         if loop["weights"] == "int8":
             measured = [r["limits"]["compute"][i]["gmac_s"] for r in rounds]

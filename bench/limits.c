@@ -12,6 +12,7 @@
 #include <string.h>
 
 enum { TRIALS = 3, ROUNDS = 10000000, CHAINS = 12, TILE_ROUNDS = 1000000, TILE_CHAINS = 4, PAGE = 4096 };
+enum { SUSTAINED_SECONDS = 4 };
 static const size_t MEMORY_BYTES = (size_t)2 << 30; // far larger than any cache
 
 // A job that repeats `body` on twelve independent accumulators, which hide its latency.
@@ -122,18 +123,36 @@ static void print_compute(wf_pool *pool, unsigned features) {
     }
 }
 
-static void print_memory(wf_pool *pool, reading r) {
+// The mean over as long as a generation test takes. On a shared machine it is well below the best trial.
+static double sustained_rate(wf_pool *pool, reading r) {
+    const double start = wf_seconds();
+    double n_bytes = 0;
+    while (wf_seconds() - start < SUSTAINED_SECONDS) {
+        wf_pool_run(pool, read_memory, &r, wf_pool_threads(pool));
+        n_bytes += (double)(r.stream_bytes * r.n_streams * wf_pool_threads(pool));
+    }
+    return 1e-9 * n_bytes / (wf_seconds() - start);
+}
+
+// Returns the fastest way of reading.
+static reading print_memory(wf_pool *pool, reading r) {
+    reading fastest = r;
+    double top_rate = 0;
     r.thread_bytes = MEMORY_BYTES / wf_pool_threads(pool) / PAGE * PAGE;
     wf_pool_run(pool, fill_memory, &r, wf_pool_threads(pool));
     const char *separator = "";
     for (r.n_streams = 1; r.n_streams <= 8; r.n_streams *= 2)
         for (r.prefetch_bytes = 0; r.prefetch_bytes <= 2048; r.prefetch_bytes += 2048) {
             r.stream_bytes = r.thread_bytes / r.n_streams / PAGE * PAGE - PAGE - 64; // staggers cache sets
+            const double rate = best_rate(pool, read_memory, &r, (double)(r.stream_bytes * r.n_streams));
             printf("%s\n  {\"streams\": %zu, \"prefetch\": %zu, \"gb_s\": %.2f}", separator, r.n_streams,
-                   r.prefetch_bytes,
-                   best_rate(pool, read_memory, &r, (double)(r.stream_bytes * r.n_streams)));
+                   r.prefetch_bytes, rate);
             separator = ",";
+            if (rate <= top_rate) continue;
+            top_rate = rate;
+            fastest = r;
         }
+    return fastest;
 }
 
 static int fail(const char *message, int exit_code) {
@@ -157,8 +176,8 @@ int main(int argc, char **argv) {
         printf("{\"cpu\": \"%s\", \"threads\": %zu, \"compute\": [", cpu.name, wf_pool_threads(pool));
         print_compute(pool, cpu.features);
         printf("\n], \"memory\": [");
-        print_memory(pool, (reading){.data = data});
-        printf("\n]}\n");
+        const reading fastest = print_memory(pool, (reading){.data = data});
+        printf("\n], \"sustained_gb_s\": %.2f}\n", sustained_rate(pool, fastest));
     }
     wf_pages_free(data, MEMORY_BYTES);
     wf_pool_free(pool);

@@ -26,6 +26,7 @@ print(json.dumps(dict(common, n_prompt=0, n_gen=128, avg_ts=speed)), "]")
 LIMITS = {
     "compute": [{"weights": "int8", "name": "fake", "gmac_s": 2.048e-4}],
     "memory": [{"gb_s": 1e-5}, {"gb_s": 1.024e-4}],
+    "sustained_gb_s": 8.192e-5,
 }
 
 
@@ -72,7 +73,8 @@ def test_ratios_are_paired_and_name_the_fastest_peer(contest):
 
 def test_shares_of_the_limits(contest):
     lines = contest(weft=[40, 40, 40]).stdout.splitlines()
-    assert "| tg128 | memory | 0.0 GB/s | 50.00 | 80% (80% to 80%) |" in lines
+    assert "| tg128 | memory, best trial | 0.0 GB/s | 50.00 | 80% (80% to 80%) |" in lines
+    assert "| tg128 | memory, sustained | 0.0 GB/s | 40.00 | 100% (100% to 100%) |" in lines
     assert "| pp512 | int8, fake | 0.0 GMAC/s | 800.00 | 50% (50% to 50%) |" in lines
 
 
