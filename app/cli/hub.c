@@ -1,11 +1,10 @@
 // The cache and the hub are asked in the same way: list a revision, choose from it, and gather the files.
 #include "hub.h"
 
-#include "base/size.h"
 #include "hub_choose.h"
 #include "hub_fetch.h"
 #include "hub_files.h"
-#include "tools/quantize.h"
+#include "tools/tools.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,6 @@
 #include "hub_choose.h"
 
-#include "base/size.h"
-#include "tools/quantize.h"
+#include "tools/tools.h"
 
 #include <ctype.h>
 #include <stdlib.h>

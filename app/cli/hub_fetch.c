@@ -1,7 +1,7 @@
 #include "hub_fetch.h"
 
-#include "base/size.h"
 #include "hub_files.h"
+#include "tools/tools.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "hub_files.h"
 
-#include "base/clock.h"
+#include "tools/tools.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "hub_http.h"
 
-#include "base/clock.h"
+#include "tools/tools.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 
 #include "hub.h"
 
-#include "base/error.h"
+#include "tools/tools.h"
 
 #include <limits.h>
 

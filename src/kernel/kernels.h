@@ -23,7 +23,7 @@ enum {
 #define WF_SLOT_OF(type)                                                                                     \
     struct {                                                                                                 \
         const char *name;                                                                                    \
-        type *run;                                                                                           \
+        type *run; /* NOLINT(bugprone-macro-parentheses) */                                                  \
     }
 #define WF_QUOTE(name) #name
 #define WF_SLOT(function)                                                                                    \
