@@ -8,7 +8,7 @@ enum {
     PANEL_VECTORS = WF_PANEL_ROWS / LANES,
     GEMM_ROWS = WF_GEMM_PANELS * WF_PANEL_ROWS,
     GEMM_VECTORS = GEMM_ROWS / LANES,
-    GEMV_LEAD = 2 * sizeof(weight_group), // bytes that gemv fetches ahead in each panel
+    GEMV_LEAD = 1536, // bytes that gemv fetches ahead in each panel
 };
 
 static WF_INLINE vi broadcast_quad(const void *quad) {
