@@ -29,22 +29,17 @@ static weft_status append_prompt(completion *c, weft_error *err) {
     size_t n;
     WF_TRY(weft_tokenize(c->model, c->text.bytes, c->text.n_bytes, WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL,
                          &c->tokens, &n, err));
-    const weft_token bos = weft_token_bos(c->model), *tokens = c->tokens;
+    const weft_token bos = weft_token_bos(c->model);
     if (n == 0 && bos < 0)
         return wf_fail(err, WEFT_UNSUPPORTED,
                        "the prompt is empty, and the model has no BOS token to start from");
     if (n == 0) return weft_sequence_append(c->sequence, &bos, 1, err);
-    if (n > 1 && tokens[0] == bos && tokens[1] == bos &&
-        wf_tokenizer_adds_bos(wf_model_tokenizer(c->model))) {
-        tokens++; // the prompt spells its own BOS
-        n--;
-    }
     const size_t n_context = weft_engine_context_size(c->engine);
     if (n > n_context)
         return wf_fail(err, WEFT_CONTEXT_FULL,
                        "the prompt has %zu tokens, but the context holds %zu; shorten it%s", n, n_context,
                        n <= weft_model_context_size(c->model) ? ", or raise -c" : "");
-    return weft_sequence_append(c->sequence, tokens, n, err);
+    return weft_sequence_append(c->sequence, c->tokens, n, err);
 }
 
 static weft_status evaluate_prompt(completion *c, weft_error *err) {
