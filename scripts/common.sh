@@ -10,11 +10,13 @@ die() {
     exit 1
 }
 
-# Prints a command that runs pytest. The first python3 on PATH may not be the one that apt installs it for.
+# Prints a command that runs pytest, on all cores if it has xdist. The first python3 on PATH may not be the one
+# that apt installs it for.
 find_pytest() {
     local command
     for command in "python3 -m pytest" "/usr/bin/python3 -m pytest" pytest; do
         if $command --version >/dev/null 2>&1; then
+            if $command -n 1 --version --version >/dev/null 2>&1; then command+=" -n $JOBS"; fi
             echo "$command"
             return
         fi
