@@ -1,5 +1,7 @@
 """Quantised weights without quantising: random bytes under sane scales, in the usual per-tensor mixes."""
 
+import math
+import struct
 from typing import NamedTuple
 
 from gguf_file import BLOCKS
@@ -63,20 +65,24 @@ def mixed_kind(mix: str, role: str, index: int, count: int, group: int) -> str:
 
 def with_scales(noise: bytes, type: int, rms: float) -> bytes:
     """Turns random bytes into blocks whose values have about that root mean square."""
-    import numpy as np
-
     kind = next(kind for kind in KINDS.values() if kind.id == type)
-    blocks = np.frombuffer(noise, np.uint8).reshape(-1, BLOCKS[type][1]).copy()
-    scale = rms / kind.rms
+    blocks, step, scale = bytearray(noise), BLOCKS[type][1], rms / kind.rms
+
+    def patch(at: int, value: int, kept: int = 0) -> None:
+        """In every block, sets a byte to `value`, flipped by its own `kept` bits."""
+        blocks[at::step] = blocks[at::step].translate(bytes(byte & kept ^ value for byte in range(256)))
+
+    half = struct.pack("<e", scale)
     if kind is KINDS["mxfp4"]:
-        blocks[:, 0] = 128 + round(np.log2(scale))
+        patch(0, 128 + round(math.log2(scale)))
     elif kind is KINDS["iq1_m"]:  # a nibble of the scale tops each of the last four words
-        nibbles = np.array(scale, "<f2").view("<u2") >> np.array([0, 4, 8, 12]) & 15
-        blocks[:, 49::2] = blocks[:, 49::2] & 15 | nibbles << 4
+        for i in range(4):
+            patch(49 + 2 * i, (int.from_bytes(half, "little") >> 4 * i & 15) << 4, kept=15)
     else:
-        halves = np.array([scale, scale * kind.min_scale][: 2 if kind.min_scale else 1], "<f2").view(np.uint8)
-        scales = blocks[:, kind.scale_at : kind.scale_at + len(halves)]
-        signs = scales[:, 1:2] & 0x80  # random, since codes are not symmetric about 0
-        scales[:] = halves
-        scales[:, 1::2] ^= signs
-    return blocks.tobytes()
+        at = kind.scale_at
+        if kind.min_scale:
+            blocks[at + 3 :: step] = blocks[at + 1 :: step]
+            half += struct.pack("<e", scale * kind.min_scale)
+        for i, byte in enumerate(half):
+            patch(at + i, byte, kept=0x80 * (i % 2))  # a random sign, since codes are not symmetric about 0
+    return bytes(blocks)

@@ -26,5 +26,7 @@ void wf_fill_avx512bw(wf_kernels *k);
 void wf_fill_avx512(wf_kernels *k);
 void wf_fill_amx(wf_kernels *k);
 void wf_fill_neon(wf_kernels *k);
+void wf_fill_neon_blocks(wf_kernels *k);
 void wf_fill_dotprod(wf_kernels *k);
+void wf_fill_dotprod_blocks(wf_kernels *k);
 void wf_fill_i8mm(wf_kernels *k);

@@ -21,6 +21,8 @@ TEXT = FIXTURES / "text.txt"
 DIGESTS = FIXTURES / "digests.json"
 MODELS = ("tiny-llama", "tiny-llama-odd", "tiny-gpt2")
 TYPES = ("F32", "F16", "BF16", "Q8_0")
+MIXES = ("Q6_K", "Q5_K_M", "Q5_K_S", "Q4_K_M", "Q4_K_S", "Q3_K_M", "Q2_K", "Q5_0", "Q4_0", "IQ4_NL", "IQ4_XS")
+SHORT = ("-c", 20)  # for models too wide to score at length under an emulator
 
 BINARY = Path(os.environ.get("WEFT", ROOT / "build" / "weft")).resolve()
 EMULATOR = shlex.split(os.environ.get("WEFT_EMULATOR", ""))

@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
 """Write the digests of generic C to tests/fixtures/digests.json, after a change to the arithmetic.
 
-They prove only sameness: test_reference shows that the logits are right, so pass that first.
+Run it with PYTHONPATH=bench. They prove only sameness:
+test_reference shows that the logits are right, so pass that first.
 """
 
 import json
 import tempfile
 from pathlib import Path
 
-from harness import DIGESTS, FIXTURES, MODELS, TYPES, digest, run
+from harness import DIGESTS, FIXTURES, MIXES, MODELS, SHORT, TYPES, digest, run
+from synthetic import llama_of_every_type, wide_llama
 
 
 def main() -> None:
@@ -19,6 +21,12 @@ def main() -> None:
                 path = Path(folder) / f"{name}-{weight_type}.gguf"
                 run("quantize", FIXTURES / name, path, weight_type)
                 digests[name][weight_type] = digest(path, "--isa", "generic", "-t", 1)
+        wide, path = wide_llama().write(Path(folder) / "wide.gguf"), Path(folder) / "mixed.gguf"
+        llama_of_every_type().write(path)
+        digests["wide"] = {"every type": digest(path, *SHORT, "--isa", "generic")}
+        for mix in MIXES:
+            run("quantize", wide, path, mix)
+            digests["wide"][mix] = digest(path, *SHORT, "--isa", "generic")
     DIGESTS.write_text(json.dumps(digests, indent=2) + "\n")
 
 

@@ -8,7 +8,8 @@ import itertools
 import pytest
 
 import gguf_file
-from harness import MODELS, TYPES, digest, levels, recorded_digest
+from harness import MIXES, MODELS, SHORT, TYPES, digest, levels, recorded_digest, run
+from synthetic import llama_of_every_type, wide_llama
 
 every_model = pytest.mark.parametrize("name", MODELS)
 every_type = pytest.mark.parametrize("weight_type", TYPES)
@@ -62,3 +63,23 @@ def test_the_digest_notices_one_weight_of_the_last_logit(tiny_gguf, tmp_path):
     values[-1] += 1e-5
     model.tensors["output.weight"] = gguf_file.Tensor.of(output.dims, values)
     assert digest(model.write(tmp_path / "nudged.gguf")) != recorded_digest("tiny-llama", "F32")
+
+
+@pytest.mark.emulated
+def test_every_block_type_gives_the_recorded_digest(tmp_path):
+    path = llama_of_every_type().write(tmp_path / "mixed.gguf")
+    for flags in ("-b 1 -t 1", "-b 13 --no-repack"):
+        assert digest(path, *SHORT, *flags.split()) == recorded_digest("wide", "every type")
+
+
+@pytest.fixture(scope="module")
+def wide_model(tmp_path_factory):
+    return wide_llama().write(tmp_path_factory.mktemp("wide") / "f32.gguf")
+
+
+@pytest.mark.parametrize("mix", [*MIXES[:3], pytest.param(MIXES[3], marks=pytest.mark.emulated), *MIXES[4:]])
+def test_each_mix_is_written_and_run_alike_everywhere(wide_model, tmp_path, mix):
+    path = tmp_path / "mixed.gguf"
+    run("quantize", wide_model, path, mix)
+    got = {digest(path, *SHORT, "--isa", level, "-b", batch) for level in levels() for batch in (1, 512)}
+    assert got == {recorded_digest("wide", mix)}

@@ -26,5 +26,6 @@ static WF_INLINE void sum_tokens(vi sums[][TILE_BLOCKS], const void *group, load
 
 void wf_fill_dotprod(wf_kernels *k) {
     static const wf_matmul q8_0 = Q8_0_ENTRY(wf_input_tokens, quads);
+    wf_fill_dotprod_blocks(k);
     k->matmul[WF_Q8_0] = &q8_0;
 }
