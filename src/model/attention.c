@@ -148,10 +148,10 @@ static void attend_item(void *context, size_t item, size_t thread) {
 void wf_attention(wf_pass *p, size_t layer) {
     const wf_shape *s = &p->net->shape;
     attention a = {p, layer, s->n_heads / s->n_kv_heads, wf_div_up(p->n_rows, STORED_TOGETHER)};
-    wf_profile_entry store = {
-        .op = "cache_store",
-        .kernel = p->cache->key_type == WF_F16 ? p->ops->to_f16.name : "copy",
-        .bytes = (double)(p->n_rows * (p->qkv_width * sizeof(float) + p->cache->layer_bytes / WF_CHUNK))};
+    const size_t row_bytes = p->qkv_width * sizeof(float) + p->cache->layer_bytes / WF_CHUNK;
+    wf_profile_entry store = {.op = "cache_store",
+                              .kernel = p->cache->key_type == WF_F16 ? p->ops->to_f16.name : "copy",
+                              .bytes = (double)(p->n_rows * row_bytes)};
     if (p->net->rope.n_dims) {
         store.op = "rope+cache_store";
         store.kernel = p->ops->rope.name;

@@ -54,7 +54,7 @@ static void check_level(checker *c, const wf_level *level) {
 }
 
 weft_status wf_check(const wf_check_options *options, weft_error *err) {
-    wf_kernels chosen;
+    wf_kernels chosen = {.level = ""};
     if (options->isa) WF_TRY(wf_kernels_init(&chosen, options->isa, err));
     checker c = {.options = options, .arena = wf_pages_new(WF_ARENA_BYTES)};
     if (!c.arena) return wf_fail_memory(err, "checking kernels");

@@ -45,7 +45,8 @@ void wf_unpack_q8_0_x86(float *out, const void *panel, size_t row, size_t n_cols
     const weight_group *w = panel;
     for (size_t g = 0; g < n_cols / WF_GROUP; g++) {
         const float scale = wf_f16_to_f32(w[g].scales[row]);
-        for (int i = 0; i < WF_GROUP; i++) *out++ = (float)(w[g].quads[i / 4][row][i % 4] - 128) * scale;
+        for (int j = 0; j < QUADS; j++)
+            for (int i = 0; i < 4; i++) *out++ = (float)(w[g].quads[j][row][i] - 128) * scale;
     }
 }
 

@@ -71,10 +71,10 @@ static WF_INLINE void vnni_tile(const vnni_pass *p, size_t token, size_t first_v
         sum_group(sums, p, g, x, first_vector, n_tokens);
         UNROLLED for (size_t t = 0; t < n_tokens; t++) {
             UNROLLED for (size_t v = 0; v < VNNI_VECTORS; v++) {
-                float *total = output_vector(out, p->n_tokens, t, v);
-                totals[t][v] = add_group(TOTALS_IN_REGISTERS ? totals[t][v] : vf_load(total), sums[t][v],
-                                         x[t].terms, vf_load(p->scales[g] + (first_vector + v) * LANES));
-                if (!TOTALS_IN_REGISTERS) vf_store(total, totals[t][v]);
+                if (!TOTALS_IN_REGISTERS) totals[t][v] = vf_load(output_vector(out, p->n_tokens, t, v));
+                totals[t][v] = add_group(totals[t][v], sums[t][v], x[t].terms,
+                                         vf_load(p->scales[g] + (first_vector + v) * LANES));
+                if (!TOTALS_IN_REGISTERS) vf_store(output_vector(out, p->n_tokens, t, v), totals[t][v]);
             }
         }
     }

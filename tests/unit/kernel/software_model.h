@@ -53,9 +53,9 @@ void model_dpbusd(void *sums, const void *unsigned_bytes, const void *signed_byt
 // AMX. Whatever would fault on hardware fails an assertion.
 void model_tile_configure(const void *config);
 void model_tile_release(void);
-void model_tile_zero(int tile);
-void model_tile_load(int tile, const void *base, size_t stride);
-void model_tile_store(int tile, void *base, size_t stride);
+void model_tile_zero(int index);
+void model_tile_load(int index, const void *base, size_t stride);
+void model_tile_store(int index, void *base, size_t stride);
 void model_tile_dpbsud(int sums, int signed_rows, int unsigned_quads);
 extern size_t model_n_tile_products;
 

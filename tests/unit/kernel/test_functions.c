@@ -3,15 +3,15 @@
 
 #include "kernel/generic/functions.h"
 
-// Every 997th float from `low` to `high`, both of them positive, and its negative.
-#define FOR_FLOATS(x, low, high)                                                                             \
+// As `x`, every 997th float from `low` to `high`, both of them positive, and its negative.
+#define FOR_FLOATS(low, high)                                                                                \
     for (uint32_t bits = 2 * wf_float_bits(low);                                                             \
          x = wf_float_from_bits(bits / 2 | bits << 31), bits / 2 <= wf_float_bits(high); bits += 997)
 
 static void exp_is_within_its_bound(void **state) {
     (void)state;
     float x;
-    FOR_FLOATS(x, 1e-10f, 88.3f) {
+    FOR_FLOATS(1e-10f, 88.3f) {
         if (x < -60)
             assert_true(wf_expf(x) == 0);
         else if (!(fabs(wf_expf(x) / exp(x) - 1) < 1.2e-7))
@@ -30,7 +30,7 @@ static void exp_has_exact_ends(void **state) {
 static void tanh_and_erf_are_within_their_bounds(void **state) {
     (void)state;
     float x;
-    FOR_FLOATS(x, 1e-10f, 1e30f) {
+    FOR_FLOATS(1e-10f, 1e30f) {
         if (!(fabs(wf_tanhf(x) - tanh(x)) < 2e-7)) fail_msg("tanh(%.9g) is %.9g", x, wf_tanhf(x));
         if (!(fabs(wf_erff(x) - erf(x)) < 7e-7)) fail_msg("erf(%.9g) is %.9g", x, wf_erff(x));
     }
