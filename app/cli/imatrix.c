@@ -1,5 +1,4 @@
 // weft imatrix: measures an importance matrix for weft quantize.
-#include "format/file.h"
 #include "input.h"
 #include "load.h"
 #include "terminal.h"

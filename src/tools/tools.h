@@ -8,6 +8,7 @@
 #include "base/size.h"
 #include "base/topology.h"
 #include "engine/inspect.h"
+#include "format/file.h"
 #include "tools/check.h"
 #include "tools/describe.h"
 #include "tools/imatrix.h"
