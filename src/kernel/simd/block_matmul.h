@@ -51,13 +51,14 @@ static WF_INLINE u32s pair_of(u32s quad, size_t odd) {
 
 static WF_INLINE void decode_scales(const strip *s, wf_type type, size_t g) {
     const wf_block_layout l = wf_layout_of(type);
+    const size_t n_quads = WF_LONG_GROUP / l.sub_values / 4;
     decoded_strip *d = s->decoded;
     for (size_t v = 0; v < STRIP_VECTORS; v++) {
         const block_rows w = rows_of(s, type, g, v);
         d->scales[g][v] = block_scale(w, type);
         if (l.has_mins) d->min_weights[g][v] = block_min_weight(w, type);
         if (!WF_HAS_LONG_BLOCKS(type)) continue;
-        UNROLLED for (size_t k = 0; k < WF_LONG_GROUP / l.sub_values / 4; k++) {
+        UNROLLED for (size_t k = 0; k < n_quads; k++) {
             const u32s scales = sub_scale_quad(w, type, k),
                        mins = l.has_mins ? sub_min_quad(w, type, k) : scales;
             UNROLLED for (size_t odd = 0; odd < 2; odd++) {

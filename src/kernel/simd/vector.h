@@ -19,7 +19,10 @@
 #define LEVEL_SLOT(name) WF_SLOT(AT_LEVEL(name))
 
 // For loops over registers, whose bounds are constants once they are inlined.
-#ifdef __clang__
+#ifdef __SANITIZE_ADDRESS__ // instrumented and unrolled, the kernels take minutes to compile
+#define UNROLLED
+#define ROLLED
+#elif defined(__clang__)
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #define ROLLED _Pragma("clang loop unroll(disable)")
 #else
