@@ -1,5 +1,8 @@
 set(sources block_panels.c float_panels.c levels.c generic/blocks.c generic/matmul.c generic/ops.c)
 
+# A request to unroll is only a hint, and which ones clang honours differs by release and target.
+add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+
 # Only a level's own files get its flags, so that one binary runs on every CPU of its architecture.
 macro(level_file file)
   list(APPEND sources ${file})
