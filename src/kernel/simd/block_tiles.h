@@ -192,7 +192,8 @@ static WF_INLINE void add_strip_tile(const strip *s, method m, add_groups_fn *ad
 #define DEFINE_TILES(name, long_blocks_value, two_planes_value, run_quads_value)                             \
     static __attribute__((noinline)) void AT_LEVEL(name)(const strip *from, method m) {                      \
         const strip s = *from;                                                                               \
-        m.long_blocks = long_blocks_value, m.two_planes = two_planes_value, m.run_quads = run_quads_value;   \
+        m.long_blocks = (long_blocks_value), m.two_planes = (two_planes_value),                              \
+        m.run_quads = (run_quads_value);                                                                     \
         size_t t = 0;                                                                                        \
         for (; t + STRIP_TOKENS <= s.n_tokens; t += STRIP_TOKENS)                                            \
             add_strip_tile(&s, m, add_decoded, t, STRIP_TOKENS);                                             \
