@@ -7,7 +7,6 @@ const wf_tokenizer *wf_model_tokenizer(const weft_model *m) { return m->tokenize
 const char *wf_model_isa(const weft_model *m) { return m->net.kernels.level; }
 
 size_t wf_engine_threads(const weft_engine *e) { return wf_pool_threads(e->pool); }
-const weft_model *wf_engine_model(const weft_engine *e) { return e->model; }
 void wf_engine_profile(weft_engine *e, wf_profile *profile) { e->pass.profile = profile; }
 void wf_engine_observe(weft_engine *e, wf_observer observer) { e->pass.observer = observer; }
 

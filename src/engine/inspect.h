@@ -12,7 +12,6 @@ const wf_tokenizer *wf_model_tokenizer(const weft_model *model);
 const char *wf_model_isa(const weft_model *model);
 
 size_t wf_engine_threads(const weft_engine *engine);
-const weft_model *wf_engine_model(const weft_engine *engine);
 // Adds every op that runs from now on to `profile`, which starts zeroed. NULL stops that.
 void wf_engine_profile(weft_engine *engine, wf_profile *profile);
 // Shows `observer` the input of every product from now on.

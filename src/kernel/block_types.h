@@ -1,4 +1,4 @@
-// The quantised types other than Q8_0, which each architecture lays out in its own way.
+// The quantised types that share one layout at every vector level: all but Q8_0.
 #pragma once
 
 #include "kernel/kernels.h"
