@@ -97,6 +97,42 @@ WEFT_API bool weft_token_is_end(const weft_model *model, weft_token token);
 WEFT_API weft_token weft_token_bos(const weft_model *model);
 WEFT_API void weft_free(void *memory);
 
+// Chat templates
+
+// A compiled Jinja template. It is immutable and can be shared between threads.
+typedef struct weft_template weft_template;
+
+// Compiles `source`, which is UTF-8, or the model's own templates if it is NULL. A model that has none gives
+// WEFT_UNSUPPORTED. The model must outlive the template.
+WEFT_API weft_status weft_template_new(weft_template **out, const weft_model *model, const char *source,
+                                       weft_error *err);
+WEFT_API void weft_template_free(weft_template *chat_template);
+
+// UTF-8. The other fields of a message need `weft_conversation.json`.
+typedef struct weft_message {
+    const char *role; // "system", "user" or "assistant"
+    const char *content;
+} weft_message;
+
+typedef struct weft_conversation {
+    size_t size;
+    // An OpenAI-style request, or only its array of messages. May be NULL. weft reads `messages`, `tools`,
+    // `documents`, `reasoning_effort`, `chat_template_kwargs`, `add_generation_prompt` and
+    // `continue_final_message`. By default a final assistant message is continued, and any other is answered.
+    const char *json;
+    const weft_message *messages; // these follow any that `json` has
+    size_t n_messages;
+    int64_t time; // the template's clock, in seconds since 1970. Default: $SOURCE_DATE_EPOCH, or now
+} weft_conversation;
+
+// Gives the prompt as text, as tokens, or both: pass NULL for what is not wanted, and release the rest with
+// weft_free. The text ends in a zero byte, which `*n_bytes` does not count. The tokens start with BOS if the
+// model or the template asks for it, and a control token's spelling in a message stays text.
+// A conversation that is malformed, or that the template refuses, gives WEFT_BAD_ARGUMENT.
+WEFT_API weft_status weft_template_render(const weft_template *chat_template,
+                                          const weft_conversation *conversation, char **text, size_t *n_bytes,
+                                          weft_token **tokens, size_t *n_tokens, weft_error *err);
+
 // Engines
 
 typedef struct weft_engine weft_engine;
