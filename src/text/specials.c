@@ -28,22 +28,23 @@ weft_status wf_specials_load(wf_specials *s, const wf_vocab *v, weft_error *err)
 void wf_specials_clear(wf_specials *s) { free(s->lengths); }
 
 // Gives the candidates that spell a token of `length` bytes that token, unless another has taken the bytes.
-static void claim(const wf_specials *s, wf_string text, size_t length, bool parse_markup,
-                  wf_special_match *candidates, size_t n_candidates, bool *is_taken) {
+static void claim(const wf_specials *s, wf_string text, const bool *is_plain, size_t length,
+                  bool parse_markup, wf_special_match *candidates, size_t n_candidates, bool *is_taken) {
     for (size_t i = 0; i < n_candidates && length <= text.n_bytes - candidates[i].start; i++) {
         const size_t start = candidates[i].start;
         // Earlier matches are at least as long, so none fits between the two ends.
         if (is_taken[start] || is_taken[start + length - 1]) continue;
         const weft_token token = wf_string_index_find(&s->vocab->index, text.bytes + start, length);
         if (token == WF_NO_TOKEN || !wf_vocab_is_special(s->vocab, token)) continue;
-        if (!parse_markup && wf_vocab_is_markup(s->vocab, token)) continue;
+        const bool stays_text = !parse_markup || (is_plain && memchr(is_plain + start, true, length));
+        if (stays_text && wf_vocab_is_markup(s->vocab, token)) continue;
         candidates[i].token = token;
         memset(is_taken + start, true, length);
     }
 }
 
-weft_status wf_specials_find(const wf_specials *s, wf_string text, bool parse_markup, wf_special_match **out,
-                             size_t *n_matches, weft_error *err) {
+weft_status wf_specials_find(const wf_specials *s, wf_string text, const bool *is_plain, bool parse_markup,
+                             wf_special_match **out, size_t *n_matches, weft_error *err) {
     *out = NULL;
     *n_matches = 0;
     size_t n_candidates = 0;
@@ -60,7 +61,7 @@ weft_status wf_specials_find(const wf_specials *s, wf_string text, bool parse_ma
         if (s->is_first_byte[(uint8_t)text.bytes[i]])
             candidates[n++] = (wf_special_match){(uint32_t)i, WF_NO_TOKEN};
     for (size_t i = 0; i < s->n_lengths; i++)
-        claim(s, text, s->lengths[i], parse_markup, candidates, n_candidates, is_taken);
+        claim(s, text, is_plain, s->lengths[i], parse_markup, candidates, n_candidates, is_taken);
     free(is_taken);
     for (size_t i = 0; i < n_candidates; i++)
         if (candidates[i].token != WF_NO_TOKEN) candidates[(*n_matches)++] = candidates[i];

@@ -18,6 +18,7 @@ typedef struct {
 weft_status wf_specials_load(wf_specials *s, const wf_vocab *v, weft_error *err);
 void wf_specials_clear(wf_specials *s);
 // The matches in order, from malloc. Where two overlap the longer wins, and then the earlier, as in
-// llama.cpp. Markup is matched only if `parse_markup`. The text is shorter than 4 GiB.
-weft_status wf_specials_find(const wf_specials *s, wf_string text, bool parse_markup, wf_special_match **out,
-                             size_t *n_matches, weft_error *err);
+// llama.cpp. Markup is matched only if `parse_markup`, and not on bytes that `is_plain` flags, which may be
+// NULL. The text is shorter than 4 GiB.
+weft_status wf_specials_find(const wf_specials *s, wf_string text, const bool *is_plain, bool parse_markup,
+                             wf_special_match **out, size_t *n_matches, weft_error *err);

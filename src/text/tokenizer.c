@@ -138,6 +138,11 @@ static weft_status encode(const wf_tokenizer *t, wf_encoding *e, wf_string text,
 
 weft_status wf_tokenize(const wf_tokenizer *t, const char *text, size_t n_bytes, unsigned flags,
                         weft_token **tokens, size_t *n_tokens, weft_error *err) {
+    return wf_tokenize_masked(t, text, NULL, n_bytes, flags, tokens, n_tokens, err);
+}
+
+weft_status wf_tokenize_masked(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
+                               unsigned flags, weft_token **tokens, size_t *n_tokens, weft_error *err) {
     *tokens = NULL;
     *n_tokens = 0;
     if (n_bytes > MAX_TEXT_BYTES)
@@ -145,7 +150,8 @@ weft_status wf_tokenize(const wf_tokenizer *t, const char *text, size_t n_bytes,
     const wf_string whole = {text, n_bytes};
     wf_special_match *matches;
     size_t n_matches;
-    WF_TRY(wf_specials_find(&t->specials, whole, flags & WEFT_PARSE_SPECIAL, &matches, &n_matches, err));
+    WF_TRY(wf_specials_find(&t->specials, whole, is_plain, flags & WEFT_PARSE_SPECIAL, &matches, &n_matches,
+                            err));
     wf_encoding e = {0};
     const weft_status status = encode(t, &e, whole, flags & WEFT_ADD_SPECIAL, matches, n_matches, err);
     free(matches);
@@ -182,3 +188,11 @@ bool wf_token_is_end(const wf_tokenizer *t, weft_token token) {
 size_t wf_tokenizer_size(const wf_tokenizer *t) { return t->vocab.n_tokens; }
 weft_token wf_token_bos(const wf_tokenizer *t) { return t->vocab.roles.bos; }
 bool wf_tokenizer_adds_bos(const wf_tokenizer *t) { return t->adds_bos; }
+
+wf_pair_layout wf_tokenizer_pair_layout(const wf_tokenizer *t) {
+    const wf_roles roles = t->vocab.roles;
+    return (wf_pair_layout){.first = t->adds_bos ? roles.bos : WF_NO_TOKEN,
+                            .last = t->adds_eos ? roles.eos : WF_NO_TOKEN,
+                            .between = {roles.eos, roles.eos},
+                            .n_between = t->adds_eos ? 2 : 0};
+}

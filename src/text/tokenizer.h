@@ -20,3 +20,19 @@ bool wf_token_is_end(const wf_tokenizer *t, weft_token token);
 weft_token wf_token_bos(const wf_tokenizer *t);
 // Whether WEFT_ADD_SPECIAL puts a BOS first.
 bool wf_tokenizer_adds_bos(const wf_tokenizer *t);
+
+// wf_tokenize for a text of mixed origin. `is_plain` has a flag for each byte, or is NULL. A control token's
+// spelling stays text if it touches a flagged byte; all else is tokenized as one string.
+weft_status wf_tokenize_masked(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
+                               unsigned flags, weft_token **tokens, size_t *n_tokens, weft_error *err);
+
+// A cross-encoder's input is `first`, text A, `between`, text B, `last`, with both texts tokenized without
+// WEFT_ADD_SPECIAL. BERT has [CLS] A [SEP] B [SEP], and XLM-RoBERTa <s> A </s> </s> B </s>.
+typedef struct {
+    weft_token first, last; // or -1. WEFT_ADD_SPECIAL puts the same two around a single text
+    weft_token between[2];
+    size_t n_between;
+    int32_t second_type; // the token type of B and `last`. All before them have type 0
+} wf_pair_layout;
+
+wf_pair_layout wf_tokenizer_pair_layout(const wf_tokenizer *t);
