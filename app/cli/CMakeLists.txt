@@ -4,7 +4,8 @@ add_executable(weft
   main.c help.c input.c json_output.c load.c option_values.c options.c parse.c suggest.c terminal.c
   check.c complete.c imatrix.c info.c perplexity.c pull.c quantize.c tokenize.c
   bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)
-target_link_libraries(weft PRIVATE wf_tools PkgConfig::JANSSON)
+find_package(Iconv REQUIRED)
+target_link_libraries(weft PRIVATE wf_tools PkgConfig::JANSSON Iconv::Iconv)
 set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(WEFT_DOWNLOADS)

@@ -17,14 +17,6 @@ typedef struct {
     bool line_open; // the text so far does not end with a newline
 } completion;
 
-// What Windows editors put around a text would otherwise become tokens, and change the answer.
-static void drop_editor_marks(input_text *text) {
-    const size_t n_mark = byte_order_mark_size(text);
-    text->n_bytes -= n_mark;
-    memmove(text->bytes, text->bytes + n_mark, text->n_bytes);
-    if (text->n_bytes && text->bytes[text->n_bytes - 1] == '\r') text->n_bytes--;
-}
-
 static weft_status append_prompt(completion *c, weft_error *err) {
     size_t n;
     WF_TRY(weft_tokenize(c->model, c->text.bytes, c->text.n_bytes, WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL,
@@ -103,7 +95,6 @@ static weft_status generate(completion *c, size_t *n_generated, const weft_sampl
 
 static weft_status complete(completion *c, const settings *s, weft_error *err) {
     WF_TRY(read_prompt(&c->text, s, !s->no_escape, err));
-    if (!s->prompt) drop_editor_marks(&c->text);
     WF_TRY(open_named_model(&c->model, s, err));
     const weft_engine_options options = engine_options(s);
     WF_TRY(weft_engine_new(&c->engine, c->model, &options, err));

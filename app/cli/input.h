@@ -1,17 +1,23 @@
-// The text that -p, -f or --stdin gives.
+// The text that -p, -f or --stdin gives, and the other text files that users name.
 #pragma once
 
 #include "commands.h"
 
 typedef struct {
-    char *bytes; // release with free, after a failure too
-    size_t n_bytes;
+    char *bytes;    // release with free, after a failure too
+    size_t n_bytes; // a zero byte follows them
 } input_text;
 
 bool has_input(const settings *s);
 // A file's bytes as they are, or -p with its escapes expanded if `escapes`. Empty if there is no input.
 weft_status read_input(input_text *out, const settings *s, bool escapes, weft_error *err);
-// The same, but as llama.cpp reads a prompt: a file loses one final newline. A UTF-16 file is refused.
+// The same, but a file is decoded as text, and loses one final newline as in llama.cpp.
 weft_status read_prompt(input_text *out, const settings *s, bool escapes, weft_error *err);
-// The length of the UTF-8 byte order mark that `text` starts with, or 0.
-size_t byte_order_mark_size(const input_text *text);
+// A flag's value, with its escapes expanded if `escapes`.
+weft_status read_argument(input_text *out, const char *argument, bool escapes, weft_error *err);
+// A whole file, decoded as text.
+weft_status read_text_file(input_text *out, const char *path, weft_error *err);
+
+// Turns a file as editors save it into UTF-8 with \n for line ends, and with no byte order mark. Binary data,
+// and other encodings that have no such mark, are refused under `name`.
+weft_status decode_text(input_text *text, const char *name, weft_error *err);

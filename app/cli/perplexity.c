@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define DIGEST "%016" PRIx64
 
@@ -45,12 +44,6 @@ static weft_status print_as_json(const wf_perplexity_result *r, const settings *
     return status;
 }
 
-static void warn_of_editor_marks(const input_text *text) {
-    if (byte_order_mark_size(text)) note("the text starts with a byte order mark, which is scored as text");
-    if (memchr(text->bytes, '\r', text->n_bytes))
-        note("the text has carriage returns, which are scored as text");
-}
-
 static weft_status measure(const weft_model *model, const input_text *text, const settings *s,
                            weft_error *err) {
     const wf_perplexity_options options = {.engine = engine_options(s),
@@ -61,7 +54,6 @@ static weft_status measure(const weft_model *model, const input_text *text, cons
                                            .compare = s->kl_divergence,
                                            .progress = show_labelled_progress,
                                            .progress_user = "scoring"};
-    warn_of_editor_marks(text);
     const bool writes_file = s->kl_base && !s->kl_divergence;
     wf_perplexity_result result;
     if (writes_file) defer_interrupts();

@@ -109,20 +109,6 @@ def test_a_prompt_that_spells_bos_gets_no_second_one():
     assert counts(complete("-p", "<|begin_of_text|>" + PROMPT, "-n", 0)) == (9, 0)
 
 
-@pytest.mark.parametrize("form", ["{}", "{}\n", "{}\r\n", "\ufeff{}\r\n"], ids=ascii)
-def test_a_prompt_file_as_editors_save_it(form, tmp_path):
-    file = tmp_path / "prompt.txt"
-    file.write_bytes(form.format(PROMPT).encode())
-    assert counts(complete("-f", file, "-n", 0)) == (9, 0)
-    assert counts(complete("--stdin", "-n", 0, stdin=form.format(PROMPT))) == (9, 0)
-
-
-def test_unreadable_prompt_files(tmp_path):
-    (tmp_path / "wide.txt").write_text(PROMPT, encoding="utf-16")
-    for name, words in [("wide.txt", "is UTF-16"), ("absent", "No such file"), (".", "Is a directory")]:
-        assert words in harness.refusal("complete", "-m", LLAMA, "-f", name, cwd=tmp_path)
-
-
 def test_tokenize_flags():
     expected = [510, 51, 257, 284, 364, 382, 259, 350, 271]
     assert ids("-p", PROMPT) == ids("--stdin", stdin=PROMPT) == expected

@@ -76,7 +76,6 @@ def test_the_text_is_read_as_llama_perplexity_reads_it(weft):
 
     assert (n_tokens(""), n_tokens("a\n"), n_tokens("a\n\n")) == (1, 2, 3)
     assert n_tokens("<|end_of_text|>") > 2
-    assert "carriage returns" in weft("perplexity", "-m", LLAMA, "-p", "a\r\n" * 9, "-c", 4).stderr
 
 
 def test_the_base_file_has_llama_perplexitys_layout(base):
