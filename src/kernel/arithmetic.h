@@ -68,6 +68,23 @@ static const float WF_ERF_POLYNOMIAL[WF_ERF_TERMS] = {1.061405429f, -1.453152027
 #define WF_GELU_LINEAR 0.79788456f // sqrt(2 / pi)
 #define WF_GELU_CUBIC 0.035677408f // 0.044715 times that
 
+// gpt-oss's SwiGLU
+
+#define WF_SWIGLU_LIMIT 7.0f
+#define WF_SWIGLU_SLOPE 1.702f
+
+// Attention
+
+// Applies ALiBi and the window to a query's row of scores.
+static WF_INLINE void wf_adjust_scores(float *restrict scores, const wf_chunk *c, size_t query) {
+    if (c->slopes) {
+        const float slope = -c->slopes[query], offset = c->offsets[query];
+        const int n = c->n_visible[query];
+        for (int p = 0; p < n; p++) scores[p] = fmaf(slope, fabsf(offset - (float)p), scores[p]);
+    }
+    for (size_t p = 0; c->n_expired && p < c->n_expired[query]; p++) scores[p] = -INFINITY;
+}
+
 // Norms
 
 static WF_INLINE float wf_inverse_rms(float sum_of_squares, size_t n, float eps) {

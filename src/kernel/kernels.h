@@ -78,10 +78,17 @@ typedef struct {
 // softmax(x * scale), for scale > 0.
 typedef wf_softmax_totals wf_softmax_fn(float *out, const float *x, size_t n, float scale);
 
-// Turns neighbouring pairs: out[i] = x[i] * cosines[i] + x[i ^ 1] * sines[i]. `n` is even.
+// Turns pairs: out[i] = x[i] * cosines[i] + x[j] * sines[i], where j is i ^ 1, or else the same place in the
+// other half of the row. `n` is even.
 typedef void wf_rope_fn(float *out, const float *x, const float *cosines, const float *sines, size_t n);
 typedef void wf_activation_fn(float *out, const float *x, size_t n);
+// f(gate) * up, where f is nothing, the sigmoid or SiLU. gpt-oss's clamped SwiGLU is in generic/ops.c.
 typedef void wf_gated_fn(float *out, const float *gate, const float *up, size_t n);
+// x * factor; or as a soft cap, tanh(x / factor) * factor.
+typedef void wf_scale_fn(float *out, const float *x, size_t n, float factor);
+// out[i] = the sum over k of taps[k][i] * weights[k * stride + i]
+typedef void wf_convolve_fn(float *out, const float *const *taps, const float *weights, size_t n_taps,
+                            size_t stride, size_t n);
 // Values beyond the range of F16 become its largest.
 typedef void wf_to_f16_fn(uint16_t *out, const float *x, size_t n);
 
@@ -106,6 +113,9 @@ typedef struct {
 typedef struct {
     const float *queries;     // [query][key_size], already scaled
     const uint8_t *n_visible; // for each query, how many of the first positions it sees: 1 to WF_CHUNK
+    const uint8_t *n_expired; // of those, how many of the first have left its window; NULL for none
+    const float *slopes;      // for each query, what ALiBi takes from a score per position apart; or NULL
+    const float *offsets;     // with slopes: each query's position, counted from the chunk's first
     const void *keys;         // [key_size][WF_CHUNK]
     const void *values;       // [WF_CHUNK][value_size]
     wf_type key_type, value_type;
@@ -124,8 +134,10 @@ typedef struct {
     WF_SLOT_OF(wf_rms_norm_fn) rms_norm;
     WF_SLOT_OF(wf_layer_norm_fn) layer_norm;
     WF_SLOT_OF(wf_softmax_fn) softmax;
-    WF_SLOT_OF(wf_rope_fn) rope;
-    WF_SLOT_OF(wf_gated_fn) swiglu;
+    WF_SLOT_OF(wf_rope_fn) rope, rope_halves;
+    WF_SLOT_OF(wf_gated_fn) multiply, sigmoid_gate, swiglu, swiglu_clamped;
+    WF_SLOT_OF(wf_scale_fn) scale, soft_cap;
+    WF_SLOT_OF(wf_convolve_fn) convolve;
     WF_SLOT_OF(wf_activation_fn) gelu_tanh, gelu_erf;
     WF_SLOT_OF(wf_to_f16_fn) to_f16;
     WF_SLOT_OF(wf_store_rows_fn) store_rows;

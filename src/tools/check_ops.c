@@ -44,24 +44,31 @@ static void try_softmax(wf_case *c, const wf_kernels *k) {
     while (wf_case_repeat(c, 2 * r.bytes)) *totals = k->ops->softmax.run(r.out, r.x, r.n, scale);
 }
 
-static void try_rope(wf_case *c, const wf_kernels *k) {
-    const row_case r = draw_row(c, 2);
-    while (wf_case_repeat(c, 2 * r.bytes)) k->ops->rope.run(r.out, r.x, r.y, r.z, r.n);
-}
+// Ops of one signature share a trial. `n_rows` are read or written.
+#define ROW_TRIAL(op, multiple, n_rows, ...)                                                                 \
+    static void try_##op(wf_case *c, const wf_kernels *k) {                                                  \
+        const row_case r = draw_row(c, multiple);                                                            \
+        while (wf_case_repeat(c, (n_rows)*r.bytes)) k->ops->op.run(r.out, r.x, __VA_ARGS__);                 \
+    }
+ROW_TRIAL(rope, 2, 2, r.y, r.z, r.n)
+ROW_TRIAL(rope_halves, 2, 2, r.y, r.z, r.n)
+ROW_TRIAL(multiply, 1, 3, r.y, r.n)
+ROW_TRIAL(sigmoid_gate, 1, 3, r.y, r.n)
+ROW_TRIAL(swiglu, 1, 3, r.y, r.n)
+ROW_TRIAL(swiglu_clamped, 1, 3, r.y, r.n)
+ROW_TRIAL(scale, 1, 2, r.n, 0.3f)
+ROW_TRIAL(soft_cap, 1, 2, r.n, 30)
+ROW_TRIAL(gelu_tanh, 1, 2, r.n)
+ROW_TRIAL(gelu_erf, 1, 2, r.n)
 
-static void try_swiglu(wf_case *c, const wf_kernels *k) {
+static void try_convolve(wf_case *c, const wf_kernels *k) {
     const row_case r = draw_row(c, 1);
-    while (wf_case_repeat(c, 3 * r.bytes)) k->ops->swiglu.run(r.out, r.x, r.y, r.n);
-}
-
-static void try_gelu_tanh(wf_case *c, const wf_kernels *k) {
-    const row_case r = draw_row(c, 1);
-    while (wf_case_repeat(c, 2 * r.bytes)) k->ops->gelu_tanh.run(r.out, r.x, r.n);
-}
-
-static void try_gelu_erf(wf_case *c, const wf_kernels *k) {
-    const row_case r = draw_row(c, 1);
-    while (wf_case_repeat(c, 2 * r.bytes)) k->ops->gelu_erf.run(r.out, r.x, r.n);
+    const float *taps[] = {r.x, r.y, r.z, r.y};
+    const size_t n_taps = c->timing ? 3 : 1 + wf_case_below(c, WF_COUNT(taps));
+    const size_t stride = r.n + wf_case_below(c, 3);
+    const float *weights = wf_case_floats(c, n_taps * stride);
+    while (wf_case_repeat(c, (double)(2 * n_taps + 1) * r.bytes))
+        k->ops->convolve.run(r.out, taps, weights, n_taps, stride, r.n);
 }
 
 static void try_to_f16(wf_case *c, const wf_kernels *k) {
@@ -93,6 +100,19 @@ static void spoil_unseen(const wf_chunk *chunk, uint8_t *keys, uint8_t *values, 
     memset(values + n_seen * row_bytes, 0xFF, (WF_CHUNK - n_seen) * row_bytes);
 }
 
+static void draw_window_and_slopes(wf_case *c, wf_chunk *chunk) {
+    const size_t n = chunk->n_queries;
+    if (wf_case_below(c, 3) == 0) {
+        uint8_t *n_expired = wf_case_memory(c, n);
+        for (size_t q = 0; q < n; q++) n_expired[q] = (uint8_t)wf_case_below(c, chunk->n_visible[q]);
+        chunk->n_expired = n_expired;
+    }
+    if (wf_case_below(c, 3) == 0) {
+        chunk->slopes = wf_case_floats(c, n);
+        chunk->offsets = wf_case_floats(c, n);
+    }
+}
+
 static void try_attend(wf_case *c, const wf_kernels *k) {
     wf_chunk chunk = {.n_queries = wf_case_size(c, WF_CHUNK_QUERIES, WF_CHUNK_QUERIES)};
     chunk.key_size = c->timing ? 64 : 1 + wf_case_below(c, 70);
@@ -110,6 +130,7 @@ static void try_attend(wf_case *c, const wf_kernels *k) {
     // In some cases the last query does see a NaN, which the others must not.
     spoil_unseen(&chunk, keys, values, n_visible[n - 1] - (c->index % 8 == 7));
     chunk.n_visible = n_visible;
+    if (!c->timing) draw_window_and_slopes(c, &chunk);
     chunk.queries = queries;
     chunk.keys = keys;
     chunk.values = values;
@@ -148,7 +169,8 @@ static void try_fold(wf_case *c, const wf_kernels *k) {
 #define FOR_OPS(X)                                                                                           \
     X(rms_norm, "GB/s") X(layer_norm, "GB/s") X(softmax, "GB/s") X(rope, "GB/s") X(swiglu, "GB/s")           \
     X(gelu_tanh, "GB/s") X(gelu_erf, "GB/s") X(to_f16, "GB/s") X(store_rows, "GB/s") X(attend, "GMAC/s")     \
-    X(fold, "GB/s")
+    X(fold, "GB/s") X(rope_halves, "GB/s") X(multiply, "GB/s") X(sigmoid_gate, "GB/s") X(scale, "GB/s")      \
+    X(swiglu_clamped, "GB/s") X(soft_cap, "GB/s") X(convolve, "GB/s")
 // clang-format on
 
 #define KERNEL_NAME(op, unit)                                                                                \

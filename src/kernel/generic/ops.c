@@ -35,8 +35,52 @@ static void rope_generic(float *out, const float *x, const float *cosines, const
     }
 }
 
+static void rope_halves_generic(float *out, const float *x, const float *cosines, const float *sines,
+                                size_t n) {
+    for (size_t i = 0, j = n / 2; j < n; i++, j++) {
+        const float low = x[i], high = x[j];
+        out[i] = fmaf(high, sines[i], low * cosines[i]);
+        out[j] = fmaf(low, sines[j], high * cosines[j]);
+    }
+}
+
+static void multiply_generic(float *out, const float *gate, const float *up, size_t n) {
+    for (size_t i = 0; i < n; i++) out[i] = gate[i] * up[i];
+}
+
+static void sigmoid_gate_generic(float *out, const float *gate, const float *up, size_t n) {
+    for (size_t i = 0; i < n; i++) out[i] = up[i] / (wf_expf(0 - gate[i]) + 1);
+}
+
 static void swiglu_generic(float *out, const float *gate, const float *up, size_t n) {
     for (size_t i = 0; i < n; i++) out[i] = gate[i] / (wf_expf(0 - gate[i]) + 1) * up[i];
+}
+
+static float at_most(float limit, float x) { return x > limit ? limit : x; }
+
+static void swiglu_clamped_generic(float *out, const float *gate, const float *up, size_t n) {
+    for (size_t i = 0; i < n; i++) {
+        const float g = at_most(WF_SWIGLU_LIMIT, gate[i]);
+        const float u = wf_maxf(-WF_SWIGLU_LIMIT, at_most(WF_SWIGLU_LIMIT, up[i]));
+        out[i] = g / (wf_expf(g * -WF_SWIGLU_SLOPE) + 1) * (u + 1);
+    }
+}
+
+static void scale_generic(float *out, const float *x, size_t n, float factor) {
+    for (size_t i = 0; i < n; i++) out[i] = x[i] * factor;
+}
+
+static void soft_cap_generic(float *out, const float *x, size_t n, float factor) {
+    for (size_t i = 0; i < n; i++) out[i] = wf_tanhf(x[i] * (1 / factor)) * factor;
+}
+
+static void convolve_generic(float *out, const float *const *taps, const float *weights, size_t n_taps,
+                             size_t stride, size_t n) {
+    for (size_t i = 0; i < n; i++) {
+        float sum = 0;
+        for (size_t k = 0; k < n_taps; k++) sum = fmaf(taps[k][i], weights[k * stride + i], sum);
+        out[i] = sum;
+    }
 }
 
 static void gelu_tanh_generic(float *out, const float *x, size_t n) {
@@ -49,8 +93,7 @@ static void gelu_erf_generic(float *out, const float *x, size_t n) {
 }
 
 static void to_f16_generic(uint16_t *out, const float *x, size_t n) {
-    for (size_t i = 0; i < n; i++)
-        out[i] = wf_f32_to_f16(wf_maxf(-WF_F16_MAX, x[i] > WF_F16_MAX ? WF_F16_MAX : x[i]));
+    for (size_t i = 0; i < n; i++) out[i] = wf_f32_to_f16(wf_maxf(-WF_F16_MAX, at_most(WF_F16_MAX, x[i])));
 }
 
 static void store_rows_generic(const wf_rows *r) {
@@ -70,6 +113,7 @@ static void attend_generic(const wf_attention_state *out, const wf_chunk *c) {
             for (size_t p = 0; p < n_visible; p++)
                 weights[p] = fmaf(c->queries[q * c->key_size + d],
                                   wf_float_at(c->keys, c->key_type, d * WF_CHUNK + p), weights[p]);
+        wf_adjust_scores(weights, c, q);
         const wf_softmax_totals totals = wf_exponentiate(weights, weights, n_visible, 1);
         out->max[q] = totals.max;
         out->sum[q] = totals.sum;
@@ -100,6 +144,13 @@ const wf_vector_ops wf_ops_generic = {
     .softmax = WF_SLOT(softmax_generic),
     .rope = WF_SLOT(rope_generic),
     .swiglu = WF_SLOT(swiglu_generic),
+    .rope_halves = WF_SLOT(rope_halves_generic),
+    .multiply = WF_SLOT(multiply_generic),
+    .sigmoid_gate = WF_SLOT(sigmoid_gate_generic),
+    .swiglu_clamped = WF_SLOT(swiglu_clamped_generic),
+    .scale = WF_SLOT(scale_generic),
+    .soft_cap = WF_SLOT(soft_cap_generic),
+    .convolve = WF_SLOT(convolve_generic),
     .gelu_tanh = WF_SLOT(gelu_tanh_generic),
     .gelu_erf = WF_SLOT(gelu_erf_generic),
     .to_f16 = WF_SLOT(to_f16_generic),

@@ -61,6 +61,7 @@ static void AT_LEVEL(attend)(const wf_attention_state *out, const wf_chunk *c) {
                .n_outputs = wf_round_up(most, LANES)});
     for (size_t q = 0; q < c->n_queries; q++) {
         float *row = weights + q * WF_CHUNK;
+        wf_adjust_scores(row, c, q);
         const wf_softmax_totals totals =
             c->n_visible[q] == WF_CHUNK ? weigh_scores(row, WF_CHUNK) : weigh_scores(row, c->n_visible[q]);
         out->max[q] = totals.max;

@@ -56,10 +56,67 @@ static void AT_LEVEL(rope)(float *out, const float *x, const float *cosines, con
     });
 }
 
+static void AT_LEVEL(rope_halves)(float *out, const float *x, const float *cosines, const float *sines,
+                                  size_t n) {
+    FOR_VECTORS(n / 2, {
+        const size_t j = n / 2 + i;
+        const vf low = vf_load_up_to(x + i, left), high = vf_load_up_to(x + j, left);
+        const vf low_kept = vf_mul(low, vf_load_up_to(cosines + i, left));
+        const vf high_kept = vf_mul(high, vf_load_up_to(cosines + j, left));
+        vf_store_up_to(out + i, vf_fma(high, vf_load_up_to(sines + i, left), low_kept), left);
+        vf_store_up_to(out + j, vf_fma(low, vf_load_up_to(sines + j, left), high_kept), left);
+    });
+}
+
+static void AT_LEVEL(multiply)(float *out, const float *gate, const float *up, size_t n) {
+    FOR_VECTORS(
+        n, vf_store_up_to(out + i, vf_mul(vf_load_up_to(gate + i, left), vf_load_up_to(up + i, left)), left));
+}
+
+static void AT_LEVEL(sigmoid_gate)(float *out, const float *gate, const float *up, size_t n) {
+    FOR_VECTORS(n, {
+        const vf divisor = vf_add(vf_exp(vf_negate(vf_load_up_to(gate + i, left))), vf_set(1));
+        vf_store_up_to(out + i, vf_div(vf_load_up_to(up + i, left), divisor), left);
+    });
+}
+
 static void AT_LEVEL(swiglu)(float *out, const float *gate, const float *up, size_t n) {
     FOR_VECTORS(n, {
         const vf g = vf_load_up_to(gate + i, left), silu = vf_div(g, vf_add(vf_exp(vf_negate(g)), vf_set(1)));
         vf_store_up_to(out + i, vf_mul(silu, vf_load_up_to(up + i, left)), left);
+    });
+}
+
+static void AT_LEVEL(swiglu_clamped)(float *out, const float *gate, const float *up, size_t n) {
+    const vf limit = vf_set(WF_SWIGLU_LIMIT), one = vf_set(1);
+    FOR_VECTORS(n, {
+        const vf g = vf_min(limit, vf_load_up_to(gate + i, left));
+        const vf u = vf_max(vf_set(-WF_SWIGLU_LIMIT), vf_min(limit, vf_load_up_to(up + i, left)));
+        const vf swish = vf_div(g, vf_add(vf_exp(vf_mul(g, vf_set(-WF_SWIGLU_SLOPE))), one));
+        vf_store_up_to(out + i, vf_mul(swish, vf_add(u, one)), left);
+    });
+}
+
+static void AT_LEVEL(scale)(float *out, const float *x, size_t n, float factor) {
+    FOR_VECTORS(n, vf_store_up_to(out + i, vf_mul(vf_load_up_to(x + i, left), vf_set(factor)), left));
+}
+
+static void AT_LEVEL(soft_cap)(float *out, const float *x, size_t n, float factor) {
+    const vf inverse = vf_set(1 / factor);
+    FOR_VECTORS(n, {
+        const vf tanh = vf_tanh(vf_mul(vf_load_up_to(x + i, left), inverse));
+        vf_store_up_to(out + i, vf_mul(tanh, vf_set(factor)), left);
+    });
+}
+
+static void AT_LEVEL(convolve)(float *out, const float *const *taps, const float *weights, size_t n_taps,
+                               size_t stride, size_t n) {
+    FOR_VECTORS(n, {
+        vf sum = vf_set(0);
+        for (size_t k = 0; k < n_taps; k++)
+            sum =
+                vf_fma(vf_load_up_to(taps[k] + i, left), vf_load_up_to(weights + k * stride + i, left), sum);
+        vf_store_up_to(out + i, sum, left);
     });
 }
 
