@@ -73,6 +73,8 @@ WEFT_API void weft_model_free(weft_model *model);
 WEFT_API size_t weft_model_vocab_size(const weft_model *model);
 // The context that the model was trained for, in tokens.
 WEFT_API size_t weft_model_context_size(const weft_model *model);
+// The number of floats in an embedding that the model takes as input.
+WEFT_API size_t weft_model_width(const weft_model *model);
 
 // Text
 
@@ -144,6 +146,9 @@ typedef struct weft_engine_options {
     size_t n_batch;         // the most tokens in one pass. Default: 512
     const char *key_type;   // "f16" (default) or "f32"
     const char *value_type; // the same
+    // Memory for the checkpoints that shorten a replay; see weft_sequence_truncate. Default: room for four,
+    // and at least 32 MiB.
+    size_t checkpoint_bytes;
 } weft_engine_options;
 
 WEFT_API weft_status weft_engine_new(weft_engine **out, const weft_model *model,
@@ -167,7 +172,12 @@ WEFT_API void weft_sequence_free(weft_sequence *sequence);
 // Adds tokens, which stay pending until a step evaluates them. On failure the sequence is unchanged.
 WEFT_API weft_status weft_sequence_append(weft_sequence *sequence, const weft_token *tokens, size_t n_tokens,
                                           weft_error *err);
-// Keeps the first `n_tokens`, or all if there are fewer.
+// Adds positions whose input is a row of weft_model_width floats, in place of a token's embedding. The rows
+// are copied, and taken as they are: a model's scale for its token embeddings does not apply.
+WEFT_API weft_status weft_sequence_append_embeddings(weft_sequence *sequence, const float *rows,
+                                                     size_t n_rows, weft_error *err);
+// Keeps the first `n_tokens`, or all if there are fewer. In a model with a sliding window or recurrent
+// layers, those after the nearest checkpoint become pending again.
 WEFT_API void weft_sequence_truncate(weft_sequence *sequence, size_t n_tokens);
 WEFT_API size_t weft_sequence_length(const weft_sequence *sequence);
 WEFT_API size_t weft_sequence_pending(const weft_sequence *sequence);

@@ -1,6 +1,7 @@
 // The bits of floats, and the 16-bit formats, in portable C.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -44,4 +45,10 @@ static inline uint16_t wf_f32_to_bf16(float x) {
     const uint32_t bits = wf_float_bits(x);
     if ((bits & 0x7FFFFFFF) > 0x7F800000) return (uint16_t)(bits >> 16 | 0x40);
     return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+static inline bool wf_all_finite(const float *x, size_t n) {
+    uint32_t carries = 0; // an exponent of all ones carries into the sign
+    for (size_t i = 0; i < n; i++) carries |= (wf_float_bits(x[i]) & 0x7F800000) + 0x00800000;
+    return carries >> 31 == 0;
 }

@@ -1,1 +1,1 @@
-weft_layer(engine SOURCES engine.c inspect.c model.c sampler.c sequence.c USES wf_model wf_text)
+weft_layer(engine SOURCES checkpoints.c engine.c inspect.c model.c sampler.c sequence.c USES wf_model wf_text)

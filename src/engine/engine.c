@@ -2,7 +2,7 @@
 #include "base/float_mode.h"
 #include "base/floats.h"
 #include "base/size.h"
-#include "engine/internal.h"
+#include "engine/checkpoints.h"
 
 #include <stdlib.h>
 
@@ -24,7 +24,9 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
     e->n_context = shape->n_positions ? wf_min(n_cached, shape->n_positions) : n_cached;
     const size_t n_batch = wf_min(o->n_batch ? o->n_batch : DEFAULT_BATCH, wf_min(n_cached, LARGEST_BATCH));
     WF_TRY(wf_pool_new(&e->pool, o->n_threads, err));
-    WF_TRY(wf_cache_init(&e->cache, shape, n_cached, key_type, value_type, err));
+    WF_TRY(wf_cache_init(&e->cache, net, n_cached, key_type, value_type, err));
+    e->n_spans = wf_spans_for(n_cached);
+    e->checkpoint_bytes = o->checkpoint_bytes ? o->checkpoint_bytes : wf_default_checkpoint_bytes(e);
     WF_TRY(wf_pass_init(&e->pass, net, e->pool, &e->cache, n_batch, err));
     return wf_sampler_init(&e->sampler, net->kernels.ops, e->model->tokenizer, err);
 }
@@ -62,42 +64,44 @@ void weft_engine_free(weft_engine *e) {
 
 size_t weft_engine_context_size(const weft_engine *e) { return e->n_context; }
 
-static bool is_watched(const weft_sequence *s, size_t position) {
-    return s->watcher && position >= s->watched_from;
+static bool is_watched(const wf_row *row) {
+    const weft_sequence *s = row->owner;
+    return s->watcher && row->position >= s->watched_from && !row->is_replay;
 }
 
-static void add_rows(wf_pass *p, weft_sequence *s) {
-    for (; s->n_evaluated < s->n_tokens && p->n_rows < p->max_rows; s->n_evaluated++) {
-        const size_t position = s->n_evaluated;
-        p->rows[p->n_rows++] =
-            (wf_row){.pages = s->pages,
-                     .position = position,
-                     .token = s->tokens[position],
-                     .wants_logits = position + 1 == s->n_tokens || is_watched(s, position),
-                     .owner = s};
+static weft_status add_rows(wf_pass *p, weft_sequence *s, weft_error *err) {
+    const size_t first = s->n_evaluated, end = wf_min(s->n_tokens, first + p->max_rows - p->n_rows);
+    if (first == end) return WEFT_OK;
+    WF_TRY(wf_advance(s, end, err));
+    for (size_t position = first; position < end; position++) {
+        wf_row *row = &p->rows[p->n_rows++];
+        *row = (wf_row){.spans = s->spans,
+                        .state = s->state ? (float *)s->state->memory : NULL,
+                        .position = position,
+                        .token = s->tokens[position],
+                        .is_replay = position < s->n_stored,
+                        .owner = s};
+        row->wants_logits = position + 1 == s->n_tokens || is_watched(row);
     }
+    s->n_stored = wf_max(s->n_stored, end);
+    return WEFT_OK;
 }
 
 // Sequences that are generating go first, so that a long prompt does not hold them up.
-static void fill_batch(weft_engine *e) {
+static weft_status fill_batch(weft_engine *e, weft_error *err) {
     e->pass.n_rows = 0;
     for (weft_sequence *s = e->sequences; s; s = s->next)
-        if (weft_sequence_pending(s) == 1) add_rows(&e->pass, s);
-    for (weft_sequence *s = e->sequences; s; s = s->next) add_rows(&e->pass, s);
-}
-
-static bool all_finite(const float *x, size_t n) {
-    uint32_t carries = 0; // an exponent of all ones carries into the sign
-    for (size_t i = 0; i < n; i++) carries |= (wf_float_bits(x[i]) & 0x7F800000) + 0x00800000;
-    return carries >> 31 == 0;
+        if (weft_sequence_pending(s) == 1) WF_TRY(add_rows(&e->pass, s, err));
+    for (weft_sequence *s = e->sequences; s; s = s->next) WF_TRY(add_rows(&e->pass, s, err));
+    return WEFT_OK;
 }
 
 static bool deliver(const wf_row *row, const float *logits, size_t n_vocab) {
     weft_sequence *s = row->owner;
-    if (s->not_finite_position == WF_NOWHERE && !all_finite(logits, n_vocab))
+    if (s->not_finite_position == WF_NOWHERE && !wf_all_finite(logits, n_vocab))
         s->not_finite_position = row->position;
     if (s->not_finite_position != WF_NOWHERE) return false;
-    if (is_watched(s, row->position)) s->watcher(s->watcher_user, row->position, logits);
+    if (is_watched(row)) s->watcher(s->watcher_user, row->position, logits);
     if (row->position + 1 == s->n_tokens) {
         memcpy(s->logits, logits, n_vocab * sizeof *logits);
         s->logits_position = row->position;
@@ -105,11 +109,11 @@ static bool deliver(const wf_row *row, const float *logits, size_t n_vocab) {
     return true;
 }
 
-const weft_sequence *wf_engine_run_batch(weft_engine *e) {
+weft_status wf_engine_run_batch(weft_engine *e, const weft_sequence **not_finite, weft_error *err) {
     wf_pass *p = &e->pass;
     const size_t n_vocab = p->net->shape.n_vocab;
-    const weft_sequence *failed = NULL;
-    fill_batch(e);
+    *not_finite = NULL;
+    const weft_status status = fill_batch(e, err); // after a failure, the rows before it still run
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
     if (p->n_rows > 0) wf_pass_forward(p);
@@ -118,10 +122,11 @@ const weft_sequence *wf_engine_run_batch(weft_engine *e) {
         wf_pass_logits(p, first, n);
         for (size_t i = 0; i < n; i++)
             if (!deliver(&p->rows[first + i], p->logits + i * n_vocab, n_vocab))
-                failed = p->rows[first + i].owner;
+                *not_finite = p->rows[first + i].owner;
     }
     wf_float_mode_leave(&mode);
-    return failed;
+    for (weft_sequence *s = e->sequences; s; s = s->next) wf_forget(s);
+    return status;
 }
 
 weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err) {
@@ -131,6 +136,7 @@ weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err) {
 }
 
 weft_status weft_engine_step(weft_engine *e, weft_error *err) {
-    const weft_sequence *failed = wf_engine_run_batch(e);
+    const weft_sequence *failed;
+    WF_TRY(wf_engine_run_batch(e, &failed, err));
     return failed ? wf_fail_not_finite(failed, err) : WEFT_OK;
 }

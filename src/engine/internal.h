@@ -13,7 +13,9 @@ struct weft_model {
 
 struct weft_engine {
     const weft_model *model;
-    size_t n_context; // of one sequence
+    size_t n_context;        // of one sequence
+    size_t n_spans;          // of all sequences, counting a shared one once
+    size_t checkpoint_bytes; // the budget
     wf_pool *pool;
     wf_cache cache;
     wf_pass pass;
@@ -26,9 +28,13 @@ struct weft_engine {
 struct weft_sequence {
     weft_engine *engine;
     weft_sequence *next;
-    weft_token *tokens;
-    wf_page *pages;
+    weft_token *tokens; // WF_EMBEDDED where an embedding was given
+    wf_span *spans;     // zeroed past the last token's
+    wf_page *state;     // of the recurrent layers, at n_evaluated
     size_t n_tokens, n_evaluated, capacity;
+    size_t
+        n_stored; // positions that have been evaluated at some time; those from n_evaluated on are a replay
+    size_t prompt_end; // the length after the last append of several tokens
     float *logits;
     size_t logits_position;     // whose they are, or WF_NOWHERE
     size_t not_finite_position; // the first whose logits were not finite, or WF_NOWHERE
@@ -37,8 +43,10 @@ struct weft_sequence {
     size_t watched_from;
 };
 
-// Evaluates one batch. Returns a sequence that got logits which are not finite, if there is one.
-const weft_sequence *wf_engine_run_batch(weft_engine *engine);
+static inline size_t wf_spans_for(size_t n_tokens) { return wf_div_up(n_tokens, WF_CHUNK); }
+
+// Evaluates one batch. Sets `*not_finite` to a sequence that got logits which are not finite, or to NULL.
+weft_status wf_engine_run_batch(weft_engine *engine, const weft_sequence **not_finite, weft_error *err);
 weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err);
 
 // Copies a caller's size-tagged options, which may be NULL, or from an older or a newer release.

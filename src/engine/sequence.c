@@ -1,13 +1,13 @@
-// Sequences: their tokens, and the cache pages that hold them. Pages are taken when tokens are appended, so
-// that a step cannot run out of them.
+// Sequences: their tokens, and the cache pages that hold them. A token's place in the context is taken when
+// it is appended, so that a step cannot find the context full.
 #include "base/float_mode.h"
+#include "base/floats.h"
 #include "base/size.h"
-#include "engine/internal.h"
+#include "engine/checkpoints.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static size_t pages_for(size_t n_tokens) { return wf_div_up(n_tokens, WF_CHUNK); }
 static size_t vocab_size(const weft_sequence *s) { return s->engine->sampler.n_vocab; }
 
 weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine, weft_error *err) {
@@ -34,53 +34,86 @@ void weft_sequence_free(weft_sequence *s) {
     while (*link != s) link = &(*link)->next;
     *link = s->next;
     free(s->tokens);
-    free(s->pages);
+    free(s->spans);
     free(s->logits);
     free(s);
 }
 
 static weft_status make_room(weft_sequence *s, size_t n_tokens, weft_error *err) {
     if (n_tokens <= s->capacity) return WEFT_OK;
-    const size_t capacity = wf_max(n_tokens, 2 * s->capacity);
-    weft_token *tokens = realloc(s->tokens, capacity * sizeof *tokens);
+    const size_t n_before = wf_spans_for(s->capacity), n_spans = wf_max(wf_spans_for(n_tokens), 2 * n_before);
+    weft_token *tokens = realloc(s->tokens, n_spans * WF_CHUNK * sizeof *tokens);
     if (tokens) s->tokens = tokens;
-    wf_page *pages = realloc(s->pages, (capacity / WF_CHUNK + 1) * sizeof *pages);
-    if (pages) s->pages = pages;
-    if (!tokens || !pages) return wf_fail_memory(err, "extending a sequence");
-    s->capacity = capacity;
+    wf_span *spans = realloc(s->spans, n_spans * sizeof *spans);
+    if (spans) s->spans = spans;
+    if (!tokens || !spans) return wf_fail_memory(err, "extending a sequence");
+    memset(spans + n_before, 0, (n_spans - n_before) * sizeof *spans);
+    s->capacity = n_spans * WF_CHUNK;
     return WEFT_OK;
 }
 
-// Gives the sequence pages of its own for the positions from its end up to `n_tokens`.
-static weft_status take_pages(weft_sequence *s, size_t n_tokens, weft_error *err) {
-    wf_cache *cache = &s->engine->cache;
-    const size_t n_held = pages_for(s->n_tokens);
-    const bool last_is_shared = s->n_tokens % WF_CHUNK != 0 && cache->n_owners[s->pages[n_held - 1]] > 1;
-    const size_t n_needed = pages_for(n_tokens) - n_held + last_is_shared;
-    if (n_needed > cache->n_free)
+// Gives the sequence pages of its own for the keys and values of positions `first` to `end`.
+static weft_status take_pages(weft_sequence *s, size_t first, size_t end, weft_error *err) {
+    wf_page_pool *pool = &s->engine->cache.whole;
+    const size_t n_free = s->engine->n_spans - pool->n_used;
+    const size_t n_needed =
+        wf_spans_for(end) - first / WF_CHUNK - wf_page_is_own(s->spans[first / WF_CHUNK].whole);
+    if (n_needed > n_free)
         return wf_fail(
             err, WEFT_CONTEXT_FULL,
             "other sequences fill the context: room for %zu more tokens is needed, and %zu is free",
-            n_needed * WF_CHUNK, cache->n_free * WF_CHUNK);
-    if (last_is_shared) s->pages[n_held - 1] = wf_cache_unshare(cache, s->pages[n_held - 1]);
-    for (size_t i = n_held; i < pages_for(n_tokens); i++) s->pages[i] = wf_cache_take(cache);
+            n_needed * WF_CHUNK, n_free * WF_CHUNK);
+    WF_TRY(wf_page_reserve(pool, n_needed, err));
+    for (size_t i = first / WF_CHUNK; i < wf_spans_for(end); i++) wf_page_own(&s->spans[i].whole, pool);
+    return WEFT_OK;
+}
+
+static weft_status check_fit(const weft_sequence *s, size_t n_more, weft_error *err) {
+    if (n_more <= s->engine->n_context - s->n_tokens) return WEFT_OK;
+    return wf_fail(err, WEFT_CONTEXT_FULL, "%zu tokens do not fit in the context of %zu",
+                   s->n_tokens + n_more, s->engine->n_context);
+}
+
+// The caller fills the new positions.
+static weft_status extend(weft_sequence *s, size_t n_more, weft_error *err) {
+    WF_TRY(make_room(s, s->n_tokens + n_more, err));
+    WF_TRY(take_pages(s, s->n_tokens, s->n_tokens + n_more, err));
+    s->n_tokens += n_more;
+    if (n_more > 1) s->prompt_end = s->n_tokens;
     return WEFT_OK;
 }
 
 weft_status weft_sequence_append(weft_sequence *s, const weft_token *tokens, size_t n_tokens,
                                  weft_error *err) {
     if (n_tokens == 0) return WEFT_OK;
-    if (n_tokens > s->engine->n_context - s->n_tokens)
-        return wf_fail(err, WEFT_CONTEXT_FULL, "%zu tokens do not fit in the context of %zu",
-                       s->n_tokens + n_tokens, s->engine->n_context);
+    WF_TRY(check_fit(s, n_tokens, err));
     for (size_t i = 0; i < n_tokens; i++)
         if (tokens[i] < 0 || (size_t)tokens[i] >= vocab_size(s))
             return wf_fail(err, WEFT_BAD_ARGUMENT, "token %d is outside the vocabulary of %zu",
                            (int)tokens[i], vocab_size(s));
-    WF_TRY(make_room(s, s->n_tokens + n_tokens, err));
-    WF_TRY(take_pages(s, s->n_tokens + n_tokens, err));
-    memcpy(s->tokens + s->n_tokens, tokens, n_tokens * sizeof *tokens);
-    s->n_tokens += n_tokens;
+    WF_TRY(extend(s, n_tokens, err));
+    memcpy(s->tokens + s->n_tokens - n_tokens, tokens, n_tokens * sizeof *tokens);
+    return WEFT_OK;
+}
+
+// The rows stay for as long as their positions do, since a replay reads them again.
+weft_status weft_sequence_append_embeddings(weft_sequence *s, const float *rows, size_t n_rows,
+                                            weft_error *err) {
+    if (n_rows == 0) return WEFT_OK;
+    WF_TRY(check_fit(s, n_rows, err));
+    const size_t width = s->engine->model->net.shape.width, first = s->n_tokens;
+    for (size_t r = 0; r < n_rows; r++)
+        if (!wf_all_finite(rows + r * width, width))
+            return wf_fail(err, WEFT_BAD_ARGUMENT, "row %zu of the embeddings holds a NaN or an infinity", r);
+    wf_page_pool *pool = &s->engine->cache.embeddings;
+    WF_TRY(wf_page_reserve(pool, wf_spans_for(first + n_rows) - first / WF_CHUNK, err));
+    WF_TRY(extend(s, n_rows, err));
+    for (size_t position = first; position < s->n_tokens; position++, rows += width) {
+        wf_page **page = &s->spans[position / WF_CHUNK].embeddings;
+        wf_page_own(page, pool);
+        memcpy((float *)(*page)->memory + position % WF_CHUNK * width, rows, width * sizeof *rows);
+        s->tokens[position] = WF_EMBEDDED;
+    }
     return WEFT_OK;
 }
 
@@ -89,14 +122,24 @@ weft_status weft_sequence_append(weft_sequence *s, const weft_token *tokens, siz
 static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, weft_error *err) {
     if (s->n_tokens == 0) return WEFT_OK;
     WF_TRY(make_room(copy, s->n_tokens, err));
-    for (size_t i = 0; i < pages_for(s->n_evaluated); i++)
-        wf_cache_share(&s->engine->cache, copy->pages[i] = s->pages[i]);
-    memcpy(copy->tokens, s->tokens, s->n_evaluated * sizeof *s->tokens);
+    for (size_t i = 0; i < wf_spans_for(s->n_tokens); i++) {
+        const wf_span *span = &s->spans[i];
+        copy->spans[i] = (wf_span){.whole = i < wf_spans_for(s->n_stored) ? wf_page_share(span->whole) : NULL,
+                                   .windowed = wf_page_share(span->windowed),
+                                   .embeddings = wf_page_share(span->embeddings),
+                                   .state = wf_page_share(span->state),
+                                   .is_checkpoint = span->is_checkpoint};
+    }
+    copy->state = wf_page_share(s->state);
+    memcpy(copy->tokens, s->tokens, s->n_tokens * sizeof *s->tokens);
     memcpy(copy->logits, s->logits, vocab_size(s) * sizeof *s->logits);
-    copy->n_tokens = copy->n_evaluated = s->n_evaluated;
+    copy->n_tokens = s->n_tokens;
+    copy->n_evaluated = s->n_evaluated;
+    copy->n_stored = s->n_stored;
+    copy->prompt_end = s->prompt_end;
     copy->logits_position = s->logits_position;
     copy->not_finite_position = s->not_finite_position;
-    return weft_sequence_append(copy, s->tokens + s->n_evaluated, weft_sequence_pending(s), err);
+    return s->n_stored < s->n_tokens ? take_pages(copy, s->n_stored, s->n_tokens, err) : WEFT_OK;
 }
 
 weft_status weft_sequence_fork(weft_sequence **out, const weft_sequence *s, weft_error *err) {
@@ -111,10 +154,14 @@ weft_status weft_sequence_fork(weft_sequence **out, const weft_sequence *s, weft
 
 void weft_sequence_truncate(weft_sequence *s, size_t n_tokens) {
     if (n_tokens >= s->n_tokens) return;
-    for (size_t i = pages_for(s->n_tokens); i > pages_for(n_tokens); i--)
-        wf_cache_release(&s->engine->cache, s->pages[i - 1]);
+    wf_rewind(s, n_tokens);
+    for (size_t i = wf_spans_for(s->n_tokens); i-- > wf_spans_for(n_tokens);) {
+        wf_page_release(&s->spans[i].whole);
+        wf_page_release(&s->spans[i].embeddings);
+    }
     s->n_tokens = n_tokens;
-    s->n_evaluated = wf_min(s->n_evaluated, n_tokens);
+    s->n_stored = wf_min(s->n_stored, n_tokens);
+    s->prompt_end = wf_min(s->prompt_end, n_tokens);
     if (s->logits_position >= n_tokens) s->logits_position = WF_NOWHERE;
     if (s->not_finite_position >= n_tokens) s->not_finite_position = WF_NOWHERE;
 }
@@ -131,16 +178,12 @@ void weft_sequence_watch(weft_sequence *s, size_t first_position, weft_logits_fn
 weft_status weft_sequence_logits(weft_sequence *s, const float **logits, weft_error *err) {
     *logits = NULL;
     if (s->n_tokens == 0) return wf_fail(err, WEFT_BAD_ARGUMENT, "an empty sequence has no logits");
-    const weft_logits_fn watcher = s->watcher;
-    // After a truncation the last token runs again. It stores the same bits, so its page may be a shared one.
-    if (s->n_evaluated == s->n_tokens && s->logits_position != s->n_tokens - 1 &&
-        s->not_finite_position == WF_NOWHERE) {
-        s->n_evaluated--;
-        s->watcher = NULL;
-    }
+    // After a truncation the last token runs again.
+    if (s->logits_position != s->n_tokens - 1 && s->not_finite_position == WF_NOWHERE)
+        wf_rewind(s, s->n_tokens - 1);
+    const weft_sequence *any_not_finite;
     while (weft_sequence_pending(s) > 0 && s->not_finite_position == WF_NOWHERE)
-        wf_engine_run_batch(s->engine);
-    s->watcher = watcher;
+        WF_TRY(wf_engine_run_batch(s->engine, &any_not_finite, err));
     if (s->not_finite_position != WF_NOWHERE) return wf_fail_not_finite(s, err);
     *logits = s->logits;
     return WEFT_OK;

@@ -149,6 +149,24 @@ weft_status wf_metadata_ints(const wf_metadata *m, const char *key, const int32_
     return WEFT_OK;
 }
 
+weft_status wf_metadata_int_at(const wf_metadata *m, const char *key, size_t index, size_t n, int64_t *out,
+                               weft_error *err) {
+    const wf_entry *e = NULL;
+    WF_TRY(find(&e, m, key, err));
+    if (e->is_array && e->n_values != n)
+        return wf_fail(err, WEFT_BAD_MODEL, "key '%s' has %zu values, expected %zu", key, e->n_values, n);
+    wf_entry one = *e;
+    one.is_array = false;
+    if (e->is_array) one.values = (const uint8_t *)e->values + index * wf_value_bytes(e->kind);
+    if (one.kind == WF_VALUE_BOOL) one.kind = WF_VALUE_U8;
+    return integer_of(out, &one, "an integer", err);
+}
+
+bool wf_metadata_is_array(const wf_metadata *m, const char *key) {
+    const size_t index = index_of(m, key);
+    return index < m->n_entries && m->entries[index].is_array;
+}
+
 // Terminates the copy, and moves `*cursor` past it.
 static const char *append_text(char **cursor, const char *bytes, size_t n_bytes) {
     char *copy = *cursor;

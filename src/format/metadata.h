@@ -30,6 +30,10 @@ weft_status wf_metadata_floats(const wf_metadata *m, const char *key, const floa
                                weft_error *err);
 weft_status wf_metadata_ints(const wf_metadata *m, const char *key, const int32_t **out, size_t *n,
                              weft_error *err);
+// A setting of layer `index` among `n`: one integer or flag for all of them, or an array of `n`.
+weft_status wf_metadata_int_at(const wf_metadata *m, const char *key, size_t index, size_t n, int64_t *out,
+                               weft_error *err);
+bool wf_metadata_is_array(const wf_metadata *m, const char *key);
 
 // Setters copy their arguments, and replace an earlier value.
 weft_status wf_metadata_set_u32(wf_metadata *m, const char *key, uint32_t value, weft_error *err);

@@ -1,167 +1,173 @@
-// Causal attention over the paged cache. A page is one chunk, and a query folds its chunks left to right, so
-// its result does not depend on what else is in the pass.
-#include "base/size.h"
-#include "model/layers.h"
+// Attention over the paged cache. A page is one chunk, and a query folds its chunks left to right, so its
+// result does not depend on what else is in the pass.
+#include "model/attention.h"
+
+#include "base/elementary.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { STORED_TOGETHER = 32 }; // rows in an item: their F16 keys fill a cache line
-
 typedef struct {
-    wf_pass *pass;
-    size_t layer;
-    size_t group;      // query heads for each key head
-    size_t n_per_head; // items
-} attention;
+    const wf_pass *pass;
+    const wf_attention *attention;
+    size_t group;  // query heads for each key head
+    size_t n_runs; // for each key head
+} attending;
 
-// Storing
+// The queries of an item. Both ends of what they see rise from each query to the next.
+typedef struct {
+    size_t count;
+    size_t positions[WF_CHUNK_QUERIES];
+    size_t first_seen[WF_CHUNK_QUERIES], last_seen[WF_CHUNK_QUERIES];
+    size_t rows[WF_CHUNK_QUERIES], heads[WF_CHUNK_QUERIES];
+} query_set;
 
-static void store_key(const wf_pass *p, uint8_t *keys, size_t slot, const float *key, uint16_t *halves) {
-    const size_t n = p->net->shape.key_size;
-    if (p->cache->key_type == WF_F32) {
-        for (size_t d = 0; d < n; d++) ((float *)keys)[d * WF_CHUNK + slot] = key[d];
-        return;
-    }
-    p->ops->to_f16.run(halves, key, n);
-    for (size_t d = 0; d < n; d++) ((uint16_t *)keys)[d * WF_CHUNK + slot] = halves[d];
+static size_t first_seen(const wf_attention *a, size_t position) {
+    return a->window && position >= a->window ? position + 1 - a->window : 0;
 }
 
-static void store_value(const wf_pass *p, uint8_t *values, size_t slot, const float *value) {
-    const size_t n = p->net->shape.value_size, at = slot * p->cache->value_stride;
-    if (p->cache->value_type == WF_F32)
-        memcpy((float *)values + at, value, n * sizeof *value);
-    else
-        p->ops->to_f16.run((uint16_t *)values + at, value, n);
+static size_t last_seen(const wf_pass *p, const wf_attention *a, size_t row, size_t last_row) {
+    return p->rows[a->bidirectional ? last_row : row].position;
 }
 
-static void rotate(const wf_pass *p, float *head, size_t row) {
-    const size_t n = p->net->rope.n_dims;
-    const float *cosines = p->rope_tables + row * 2 * n;
-    if (n) p->ops->rope.run(head, head, cosines, cosines + n, n);
-}
-
-static void store_item(void *context, size_t item, size_t thread) {
-    const attention *a = context;
-    const wf_pass *p = a->pass;
-    const wf_shape *s = &p->net->shape;
-    const size_t head = item / a->n_per_head, first = item % a->n_per_head * STORED_TOGETHER;
-    for (size_t r = first; r < wf_min(first + STORED_TOGETHER, p->n_rows); r++) {
-        float *queries = p->qkv + r * p->qkv_width, *keys = queries + s->n_heads * s->key_size;
-        float *key = keys + head * s->key_size, *values = keys + s->n_kv_heads * s->key_size;
-        for (size_t h = head * a->group; h < (head + 1) * a->group; h++)
-            rotate(p, queries + h * s->key_size, r);
-        rotate(p, key, r);
-        const wf_row *row = &p->rows[r];
-        uint8_t *cached = wf_cache_head(p->cache, row->pages[row->position / WF_CHUNK], a->layer, head);
-        store_key(p, cached, row->position % WF_CHUNK, key, (uint16_t *)p->scratch[thread].queries);
-        store_value(p, cached + p->cache->keys_bytes, row->position % WF_CHUNK,
-                    values + head * s->value_size);
-    }
-}
-
-static void keep_rows_that_want_logits(wf_pass *p) {
-    const size_t width = p->net->shape.width;
-    size_t n = 0;
-    for (size_t r = 0; r < p->n_rows; r++) {
-        if (!p->rows[r].wants_logits) continue;
-        if (n < r) {
-            p->rows[n] = p->rows[r];
-            memcpy(p->x + n * width, p->x + r * width, width * sizeof(float));
-            memcpy(p->qkv + n * p->qkv_width, p->qkv + r * p->qkv_width, p->qkv_width * sizeof(float));
-        }
-        n++;
-    }
-    p->n_rows = n;
-}
-
-// Attending
-
-static size_t find_runs(wf_pass *p, size_t group) {
-    size_t n_runs = 0;
-    for (size_t row = 0, end = 0; row < p->n_rows; row = end) {
-        while (end < p->n_rows && p->rows[end].pages == p->rows[row].pages) end++;
-        for (size_t first = row * group; first < end * group; first += WF_CHUNK_QUERIES)
-            p->runs[n_runs++] = (wf_query_run){first, wf_min(WF_CHUNK_QUERIES, end * group - first)};
-    }
-    return n_runs;
+static float query_scale(const wf_attention *a, size_t position) {
+    if (a->growth == 0) return a->scale;
+    const size_t n_periods = position / a->growth_period;
+    return (float)(a->scale * (1 + a->growth * wf_log((double)(1 + n_periods))));
 }
 
 static wf_attention_state state_from(const wf_attention_state *s, size_t query, size_t value_stride) {
     return (wf_attention_state){s->max + query, s->sum + query, s->values + query * value_stride};
 }
 
-// Leaves in scratch->total the attention of `n` queries, which are in scratch->queries.
-static void fold_chunks(const attention *a, const wf_scratch *scratch, const wf_page *pages, size_t head,
-                        const size_t *positions, size_t n) {
-    const wf_pass *p = a->pass;
-    const wf_cache *cache = p->cache;
-    uint8_t n_visible[WF_CHUNK_QUERIES];
-    wf_chunk chunk = {.key_type = cache->key_type,
-                      .value_type = cache->value_type,
-                      .key_size = p->net->shape.key_size,
-                      .value_size = cache->value_stride,
-                      .n_visible = n_visible};
-    for (size_t start = 0, first = 0;; start += WF_CHUNK) {
-        while (first < n && positions[first] < start) first++;
-        if (first == n) return;
-        for (size_t q = first; q < n; q++)
-            n_visible[q - first] = (uint8_t)wf_min(positions[q] - start + 1, WF_CHUNK);
-        const uint8_t *cached = wf_cache_head(cache, pages[start / WF_CHUNK], a->layer, head);
-        chunk.keys = cached;
-        chunk.values = cached + cache->keys_bytes;
-        chunk.queries = scratch->queries + first * chunk.key_size;
-        chunk.n_queries = n - first;
-        p->ops->attend.run(start == 0 ? &scratch->total : &scratch->chunk, &chunk);
-        const wf_attention_state total = state_from(&scratch->total, first, chunk.value_size);
-        if (start > 0) p->ops->fold.run(&total, &scratch->chunk, chunk.n_queries, chunk.value_size);
+// The state before any position: a sink, or nothing.
+static void start_fold(const wf_attention_state *total, const wf_attention *a, const query_set *set) {
+    for (size_t q = 0; q < set->count; q++) {
+        total->max[q] = a->sinks ? a->sinks[set->heads[q]] : -INFINITY;
+        total->sum[q] = a->sinks ? 1 : 0;
+    }
+    memset(total->values, 0, set->count * wf_value_stride(a->value_size) * sizeof(float));
+}
+
+// What queries `first` to `end` see of the chunk at `start`.
+typedef struct {
+    uint8_t n_visible[WF_CHUNK_QUERIES], n_expired[WF_CHUNK_QUERIES];
+    float slopes[WF_CHUNK_QUERIES], offsets[WF_CHUNK_QUERIES];
+} chunk_view;
+
+static void view_chunk(chunk_view *view, const wf_attention *a, const query_set *set, size_t first,
+                       size_t end, size_t start) {
+    for (size_t q = first; q < end; q++)
+        view->n_visible[q - first] = (uint8_t)wf_min(set->last_seen[q] - start + 1, WF_CHUNK);
+    for (size_t q = first; a->window && q < end; q++)
+        view->n_expired[q - first] = (uint8_t)(wf_max(set->first_seen[q], start) - start);
+    for (size_t q = first; a->slopes && q < end; q++) {
+        view->slopes[q - first] = a->slopes[set->heads[q]];
+        view->offsets[q - first] = (float)set->positions[q] - (float)start;
     }
 }
 
-static void scale_row(float *restrict out, const float *restrict x, size_t n, float scale) {
-    for (size_t i = 0; i < n; i++) out[i] = x[i] * scale;
+// Leaves in scratch->total the attention of the queries, which are in scratch->queries.
+static void fold_chunks(const attending *job, const wf_scratch *scratch, const query_set *set,
+                        size_t kv_head) {
+    const wf_pass *p = job->pass;
+    const wf_attention *a = job->attention;
+    const wf_span *spans = p->rows[set->rows[0]].spans;
+    chunk_view view;
+    wf_chunk chunk = {.key_type = p->cache->key_type,
+                      .value_type = p->cache->value_type,
+                      .key_size = a->key_size,
+                      .value_size = wf_value_stride(a->value_size),
+                      .n_visible = view.n_visible,
+                      .n_expired = a->window ? view.n_expired : NULL,
+                      .slopes = a->slopes ? view.slopes : NULL,
+                      .offsets = view.offsets};
+    const bool first_chunk_starts = !a->window && !a->sinks;
+    if (!first_chunk_starts) start_fold(&scratch->total, a, set);
+    for (size_t start = set->first_seen[0] / WF_CHUNK * WF_CHUNK, first = 0, end = 0;; start += WF_CHUNK) {
+        while (first < set->count && set->last_seen[first] < start) first++;
+        while (end < set->count && set->first_seen[end] < start + WF_CHUNK) end++;
+        if (first == set->count) return;
+        if (first == end) continue; // the rows between were dropped
+        view_chunk(&view, a, set, first, end, start);
+        const wf_cached_head cached = wf_find_head(p->cache, a, &spans[start / WF_CHUNK], kv_head);
+        chunk.keys = cached.keys;
+        chunk.values = cached.values;
+        chunk.queries = scratch->queries + first * chunk.key_size;
+        chunk.n_queries = end - first;
+        const bool starts = first_chunk_starts && start == 0;
+        p->ops->attend.run(starts ? &scratch->total : &scratch->chunk, &chunk);
+        const wf_attention_state total = state_from(&scratch->total, first, chunk.value_size);
+        if (!starts) p->ops->fold.run(&total, &scratch->chunk, chunk.n_queries, chunk.value_size);
+    }
+}
+
+static const float *query_of(const attending *job, const query_set *set, size_t q) {
+    const wf_attention *a = job->attention;
+    return job->pass->qkv + set->rows[q] * a->qkv_width + set->heads[q] * wf_query_stride(a);
 }
 
 static void attend_item(void *context, size_t item, size_t thread) {
-    const attention *a = context;
-    const wf_pass *p = a->pass;
-    const wf_shape *s = &p->net->shape;
+    const attending *job = context;
+    const wf_pass *p = job->pass;
+    const wf_attention *a = job->attention;
     const wf_scratch *scratch = &p->scratch[thread];
-    const wf_query_run run = p->runs[item % a->n_per_head];
-    const size_t kv_head = item / a->n_per_head;
-    const float scale = 1 / sqrtf((float)s->key_size);
-    size_t positions[WF_CHUNK_QUERIES];
-    float *outputs[WF_CHUNK_QUERIES];
-    for (size_t q = 0; q < run.count; q++) {
-        const size_t row = (run.first + q) / a->group, head = kv_head * a->group + (run.first + q) % a->group;
-        scale_row(scratch->queries + q * s->key_size, p->qkv + row * p->qkv_width + head * s->key_size,
-                  s->key_size, scale);
-        positions[q] = p->rows[row].position;
-        outputs[q] = p->attended + (row * s->n_heads + head) * s->value_size;
+    const wf_query_run run = p->runs[item % job->n_runs];
+    const size_t kv_head = item / job->n_runs;
+    query_set set;
+    set.count = 0;
+    do {
+        const size_t q = set.count, row = (run.first + q) / job->group;
+        set.rows[q] = row;
+        set.heads[q] = kv_head * job->group + (run.first + q) % job->group;
+        set.positions[q] = p->rows[row].position;
+        set.first_seen[q] = first_seen(a, set.positions[q]);
+        set.last_seen[q] = last_seen(p, a, row, run.last_row);
+        p->ops->scale.run(scratch->queries + q * a->key_size, query_of(job, &set, q), a->key_size,
+                          query_scale(a, set.positions[q]));
+    } while (++set.count < run.count);
+    fold_chunks(job, scratch, &set, kv_head);
+    for (size_t q = 0; q < set.count; q++) {
+        float *out = p->attended + (set.rows[q] * a->n_heads + set.heads[q]) * a->value_size;
+        p->ops->scale.run(out, scratch->total.values + q * wf_value_stride(a->value_size), a->value_size,
+                          1 / scratch->total.sum[q]);
+        if (a->gated) p->ops->sigmoid_gate.run(out, query_of(job, &set, q) + a->key_size, out, a->value_size);
     }
-    fold_chunks(a, scratch, p->rows[run.first / a->group].pages, kv_head, positions, run.count);
-    for (size_t q = 0; q < run.count; q++)
-        scale_row(outputs[q], scratch->total.values + q * p->cache->value_stride, s->value_size,
-                  1 / scratch->total.sum[q]);
 }
 
-void wf_attention(wf_pass *p, size_t layer) {
-    const wf_shape *s = &p->net->shape;
-    attention a = {p, layer, s->n_heads / s->n_kv_heads, wf_div_up(p->n_rows, STORED_TOGETHER)};
-    const size_t row_bytes = p->qkv_width * sizeof(float) + p->cache->layer_bytes / WF_CHUNK;
-    wf_profile_entry store = {.op = "cache_store",
-                              .kernel = p->cache->key_type == WF_F16 ? p->ops->to_f16.name : "copy",
-                              .bytes = (double)(p->n_rows * row_bytes)};
-    if (p->net->rope.n_dims) {
-        store.op = "rope+cache_store";
-        store.kernel = p->ops->rope.name;
-    }
-    wf_pass_run(p, store_item, &a, s->n_kv_heads * a.n_per_head, &store);
+static size_t find_runs(wf_pass *p, size_t group) {
+    size_t n_runs = 0;
+    for (const wf_row_run *s = p->sequences; s < p->sequences + p->n_sequences; s++)
+        for (size_t first = s->first * group; first < s->end * group; first += WF_CHUNK_QUERIES)
+            p->runs[n_runs++] =
+                (wf_query_run){first, wf_min(WF_CHUNK_QUERIES, s->end * group - first), s->end - 1};
+    return n_runs;
+}
 
-    if (layer + 1 == s->n_layers) keep_rows_that_want_logits(p);
-    wf_profile_entry attend = {.op = "attention", .kernel = p->ops->attend.name};
-    for (size_t r = 0; p->profile && r < p->n_rows; r++)
-        attend.macs += (double)((p->rows[r].position + 1) * s->n_heads * (s->key_size + s->value_size));
-    a.n_per_head = find_runs(p, a.group);
-    wf_pass_run(p, attend_item, &a, s->n_kv_heads * a.n_per_head, &attend);
+static double count_macs(const wf_pass *p, const wf_attention *a) {
+    size_t n_seen = 0;
+    for (const wf_row_run *s = p->sequences; s < p->sequences + p->n_sequences; s++)
+        for (size_t r = s->first; r < s->end; r++)
+            n_seen += last_seen(p, a, r, s->end - 1) + 1 - first_seen(a, p->rows[r].position);
+    return (double)n_seen * (double)(a->n_heads * (a->key_size + a->value_size));
+}
+
+void wf_attend_projected(wf_pass *p, const wf_attention *a) {
+    wf_store_heads(p, a);
+    if (!a->bidirectional) wf_pass_stored(p, a->layer, p->qkv, a->qkv_width);
+    attending job = {.pass = p, .attention = a, .group = a->n_heads / a->n_kv_heads};
+    job.n_runs = find_runs(p, job.group);
+    wf_profile_entry op = {
+        .op = "attention", .kernel = p->ops->attend.name, .macs = p->profile ? count_macs(p, a) : 0};
+    wf_pass_run(p, attend_item, &job, a->n_kv_heads * job.n_runs, &op);
+}
+
+void wf_attend(wf_pass *p, wf_input in, const wf_attention *a) {
+    wf_project_parts(p, "attn_qkv", p->qkv, in, a->parts, a->n_parts);
+    wf_attend_projected(p, a);
+}
+
+void wf_attend_add(wf_pass *p, wf_input in, const wf_attention *a) {
+    wf_attend(p, in, a);
+    wf_project_add(p, "attn_output", p->x, wf_plain(p, p->attended), a->output);
 }

@@ -1,59 +1,82 @@
 #include "model/cache.h"
 
 #include "base/memory.h"
-#include "base/size.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-weft_status wf_cache_init(wf_cache *c, const wf_shape *shape, size_t n_tokens, wf_type key_type,
+weft_status wf_cache_init(wf_cache *c, const wf_network *net, size_t n_tokens, wf_type key_type,
                           wf_type value_type, weft_error *err) {
     c->key_type = key_type;
     c->value_type = value_type;
-    c->value_stride = wf_round_up(shape->value_size, WF_PARTIALS);
-    c->keys_bytes = wf_type_bytes(key_type, WF_CHUNK * shape->key_size);
-    c->head_bytes = c->keys_bytes + wf_type_bytes(value_type, WF_CHUNK * c->value_stride);
-    c->layer_bytes = shape->n_kv_heads * c->head_bytes;
-    c->page_bytes = shape->n_layers * c->layer_bytes;
-    c->n_pages = wf_div_up(n_tokens, WF_CHUNK);
-    size_t n_bytes;
-    if (c->n_pages <= UINT32_MAX && wf_checked_mul(&n_bytes, c->n_pages, c->page_bytes))
-        c->memory = wf_pages_new(n_bytes);
-    if (c->memory) {
-        c->n_owners = calloc(c->n_pages, sizeof *c->n_owners);
-        c->free_pages = calloc(c->n_pages, sizeof *c->free_pages);
+    c->whole.page_bytes = wf_cached_bytes(c, net->needs.whole);
+    c->windowed.page_bytes = wf_cached_bytes(c, net->needs.windowed);
+    c->embeddings.page_bytes = WF_CHUNK * net->shape.width * sizeof(float);
+    c->states.page_bytes = net->needs.state * sizeof(float);
+    const double n_bytes = (double)n_tokens / WF_CHUNK * (double)(c->whole.page_bytes + sizeof(wf_span));
+    if (n_bytes < 0x1p47) return WEFT_OK;
+    return wf_fail(err, WEFT_NO_MEMORY,
+                   "no memory for the cache of %zu tokens (%.0f MiB); choose a smaller context (-c)",
+                   n_tokens, n_bytes / (1 << 20));
+}
+
+static void free_pool(wf_page_pool *pool) {
+    for (wf_page *page = pool->free, *next; page; page = next) {
+        next = page->next_free;
+        wf_pages_free(page->memory, pool->page_bytes);
+        free(page);
     }
-    if (!c->n_owners || !c->free_pages)
-        return wf_fail(err, WEFT_NO_MEMORY,
-                       "no memory for the cache of %zu tokens (%.0f MiB); choose a smaller context (-c)",
-                       n_tokens, (double)c->n_pages * (double)c->page_bytes / (1 << 20));
-    // A stack, so that the pages which are already in memory are used first.
-    for (; c->n_free < c->n_pages; c->n_free++)
-        c->free_pages[c->n_free] = (wf_page)(c->n_pages - 1 - c->n_free);
-    return WEFT_OK;
 }
 
 void wf_cache_free(wf_cache *c) {
-    wf_pages_free(c->memory, c->n_pages * c->page_bytes);
-    free(c->n_owners);
-    free(c->free_pages);
+    free_pool(&c->whole);
+    free_pool(&c->windowed);
+    free_pool(&c->embeddings);
+    free_pool(&c->states);
 }
 
-wf_page wf_cache_take(wf_cache *c) {
-    const wf_page page = c->free_pages[--c->n_free];
-    c->n_owners[page] = 1;
+// A stack, so that the pages which are already in memory are used first.
+static void put_back(wf_page *page) {
+    page->next_free = page->pool->free;
+    page->pool->free = page;
+    page->pool->n_free++;
+}
+
+weft_status wf_page_reserve(wf_page_pool *pool, size_t n_pages, weft_error *err) {
+    while (pool->n_free < n_pages) {
+        wf_page *page = malloc(sizeof *page);
+        uint8_t *memory = page ? wf_pages_new(pool->page_bytes) : NULL;
+        if (!memory) {
+            free(page);
+            return wf_fail_memory(err, "growing the cache");
+        }
+        *page = (wf_page){.memory = memory, .pool = pool};
+        put_back(page);
+    }
+    return WEFT_OK;
+}
+
+void wf_page_own(wf_page **page, wf_page_pool *pool) {
+    if (wf_page_is_own(*page)) return;
+    wf_page *own = pool->free;
+    pool->free = own->next_free;
+    pool->n_free--;
+    pool->n_used++;
+    own->n_owners = 1;
+    if (*page) memcpy(own->memory, (*page)->memory, pool->page_bytes);
+    wf_page_release(page);
+    *page = own;
+}
+
+wf_page *wf_page_share(wf_page *page) {
+    if (page) page->n_owners++;
     return page;
 }
 
-wf_page wf_cache_unshare(wf_cache *c, wf_page page) {
-    const wf_page copy = wf_cache_take(c);
-    memcpy(wf_cache_head(c, copy, 0, 0), wf_cache_head(c, page, 0, 0), c->page_bytes);
-    wf_cache_release(c, page);
-    return copy;
-}
-
-void wf_cache_share(wf_cache *c, wf_page page) { c->n_owners[page]++; }
-
-void wf_cache_release(wf_cache *c, wf_page page) {
-    if (--c->n_owners[page] == 0) c->free_pages[c->n_free++] = page;
+void wf_page_release(wf_page **page) {
+    if (*page && --(*page)->n_owners == 0) {
+        (*page)->pool->n_used--;
+        put_back(*page);
+    }
+    *page = NULL;
 }

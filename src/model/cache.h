@@ -1,34 +1,63 @@
-// The keys and values of all sequences, in pages of WF_CHUNK positions that sequences can share.
+// What sequences remember, in pages that they can share. Keys and values are in pages of WF_CHUNK positions:
 //
-//   page: [layer][key head] of { keys [key_size][WF_CHUNK], values [WF_CHUNK][value_stride] }
+//   page: [layer][key head] of { keys [key_size][WF_CHUNK], values [WF_CHUNK][value stride] }
+//
+// Layers with a window have pages of their own, which can go once the window has passed them.
 #pragma once
 
+#include "base/size.h"
 #include "model/network.h"
 
-typedef uint32_t wf_page;
+typedef struct wf_page_pool wf_page_pool;
+
+typedef struct wf_page {
+    uint8_t *memory; // aligned to 64 bytes
+    size_t n_owners;
+    wf_page_pool *pool;
+    struct wf_page *next_free;
+} wf_page;
+
+// Pages of one size. Their memory comes from the system when it is first needed, and is then reused.
+struct wf_page_pool {
+    size_t page_bytes;
+    size_t n_used, n_free;
+    wf_page *free;
+};
+
+// WF_CHUNK positions of one sequence. Any page but `whole` may be NULL.
+typedef struct {
+    wf_page *whole, *windowed; // keys and values
+    wf_page *embeddings;       // [WF_CHUNK][width], for the positions that were given so
+    wf_page *state;            // of the recurrent layers, after the last position
+    bool is_checkpoint;        // the sequence keeps what it needs to go on from the end of this span
+} wf_span;
 
 typedef struct {
     wf_type key_type, value_type;
-    size_t value_stride; // the value size, padded with zeros to a whole number of vectors
-    size_t keys_bytes, head_bytes, layer_bytes, page_bytes;
-    size_t n_pages, n_free;
-    uint8_t *memory;
-    uint32_t *n_owners; // of each page
-    wf_page *free_pages;
+    wf_page_pool whole, windowed, embeddings, states;
 } wf_cache;
 
-// `cache` starts zeroed; free it after a failure too. A page takes no memory until it is used.
-weft_status wf_cache_init(wf_cache *cache, const wf_shape *shape, size_t n_tokens, wf_type key_type,
+// `cache` starts zeroed. Fails if `n_tokens` could never be addressed.
+weft_status wf_cache_init(wf_cache *cache, const wf_network *net, size_t n_tokens, wf_type key_type,
                           wf_type value_type, weft_error *err);
+// Release every page first.
 void wf_cache_free(wf_cache *cache);
 
-// These two need a free page.
-wf_page wf_cache_take(wf_cache *cache);
-wf_page wf_cache_unshare(wf_cache *cache, wf_page page); // a copy, in exchange for a share of `page`
-void wf_cache_share(wf_cache *cache, wf_page page);
-void wf_cache_release(wf_cache *cache, wf_page page);
+// Values are padded to a whole number of vectors.
+static inline size_t wf_value_stride(size_t value_size) { return wf_round_up(value_size, WF_PARTIALS); }
 
-// A head's keys. Its values follow, `keys_bytes` on.
-static inline uint8_t *wf_cache_head(const wf_cache *cache, wf_page page, size_t layer, size_t head) {
-    return cache->memory + page * cache->page_bytes + layer * cache->layer_bytes + head * cache->head_bytes;
+// The bytes of a page that hold `floats` for each position.
+static inline size_t wf_cached_bytes(const wf_cache *cache, wf_cached floats) {
+    return wf_type_bytes(cache->key_type, WF_CHUNK * floats.keys) +
+           wf_type_bytes(cache->value_type, WF_CHUNK * floats.values);
 }
+
+// Makes sure of `n_pages` free pages.
+weft_status wf_page_reserve(wf_page_pool *pool, size_t n_pages, weft_error *err);
+// Makes `*page` one that nobody else owns: a free page in place of NULL, with any contents, and a copy in
+// place of a shared one. Both need a reserved page.
+void wf_page_own(wf_page **page, wf_page_pool *pool);
+static inline bool wf_page_is_own(const wf_page *page) { return page && page->n_owners == 1; }
+// These two accept NULL. A release leaves NULL.
+wf_page *wf_page_share(wf_page *page);
+void wf_page_release(wf_page **page);

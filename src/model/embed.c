@@ -1,14 +1,23 @@
 #include "model/layers.h"
 
-static void embed_row(void *context, size_t row, size_t thread) {
+#include <string.h>
+
+static void embed_row(void *context, size_t r, size_t thread) {
     const wf_pass *p = context;
     const wf_network *net = p->net;
+    const wf_row *row = &p->rows[r];
     const size_t width = net->shape.width;
-    float *x = p->x + row * width, *position = p->scratch[thread].row, *scratch = position + width;
-    wf_matrix_row(x, net->token_embd, (size_t)p->rows[row].token, scratch);
+    float *x = p->x + r * width, *position = p->scratch[thread].row, *scratch = position + width;
+    if (row->token == WF_EMBEDDED) {
+        const float *given = (const float *)row->spans[row->position / WF_CHUNK].embeddings->memory;
+        memcpy(x, given + row->position % WF_CHUNK * width, width * sizeof *x);
+    } else {
+        wf_matrix_row(x, net->token_embd, (size_t)row->token, scratch);
+        if (net->embedding_scale != 0) p->ops->scale.run(x, x, width, net->embedding_scale);
+    }
     if (!net->position_embd) return;
-    wf_matrix_row(position, net->position_embd, p->rows[row].position, scratch);
-    p->ops->store_rows.run(&(wf_rows){.out = x, .x = position, .n_tokens = 1, .n = width, .residual = true});
+    wf_matrix_row(position, net->position_embd, row->position, scratch);
+    wf_add_row(p->ops, x, position, width);
 }
 
 void wf_embed(wf_pass *p) {

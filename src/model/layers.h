@@ -4,10 +4,9 @@
 
 #include "model/pass.h"
 
-// x = the embedding of the row's token, plus that of its position if the model has them.
+// x = the embedding of the row's token, or the one that it was given, plus that of its position if the model
+// has them.
 void wf_embed(wf_pass *p);
-// Computes the angles of the rows' positions, for wf_attention.
-void wf_rope_tables(wf_pass *p);
 
 // What a projection multiplies. The norm, if there is one, runs fused with the rounding of activations.
 typedef struct {
@@ -23,17 +22,29 @@ static inline wf_input wf_normed(const wf_pass *p, const wf_norm *norm) {
     return (wf_input){p->x, p->n_rows, norm};
 }
 
-// Each product includes its matrix's bias.
-void wf_project(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w);      // out = W in
-void wf_project_add(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w);  // out += W in
-void wf_project_gelu(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w); // gelu(W in)
-// out = silu(G in) * (U in)
-void wf_project_swiglu(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *gate,
-                       const wf_matrix *up);
-// qkv = Q in, K in and V in, side by side
-void wf_project_qkv(wf_pass *p, wf_input in, const wf_matrix *q, const wf_matrix *k, const wf_matrix *v);
+typedef enum { WF_SILU, WF_SILU_CLAMPED, WF_GELU_TANH, WF_GELU_ERF } wf_activation;
 
-// Turns the queries and keys of `qkv` by RoPE if the model has it, stores the keys and values in the cache,
-// and writes causal attention to `attended`. After the last layer's store, nothing reads a row that wants no
-// logits, so there it drops those rows from the pass.
-void wf_attention(wf_pass *p, size_t layer);
+// Each product includes its matrix's bias.
+void wf_project(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w);     // out = W in
+void wf_project_add(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w); // out += W in
+// out = each W in, side by side
+void wf_project_parts(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *const *w,
+                      size_t n_parts);
+// out = f(G in) * (U in). With a GELU, `gate` may be NULL, for f(U in).
+void wf_project_gated(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *gate,
+                      const wf_matrix *up, wf_activation f);
+
+// These work on rows as wide as the model. `out` may be the input.
+void wf_normalize(wf_pass *p, float *out, const float *in, const wf_norm *norm);     // out = norm(in)
+void wf_normalize_add(wf_pass *p, float *out, const float *in, const wf_norm *norm); // out += norm(in)
+void wf_scale_rows(wf_pass *p, float *rows, float factor);
+// Each of the first `n_rows` of logits = tanh(logits / cap) * cap
+void wf_cap_logits(wf_pass *p, size_t n_rows, float cap);
+
+// For one row, within a job. Without a norm it does nothing, and returns `x`; else `out`.
+const float *wf_norm_row(const wf_vector_ops *ops, float *out, const float *x, const wf_norm *norm, size_t n);
+const char *wf_norm_kernel(const wf_vector_ops *ops, const wf_norm *norm);
+// out += x
+static inline void wf_add_row(const wf_vector_ops *ops, float *out, const float *x, size_t n) {
+    ops->store_rows.run(&(wf_rows){.out = out, .x = x, .n_tokens = 1, .n = n, .residual = true});
+}

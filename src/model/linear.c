@@ -6,7 +6,7 @@
 // Tokens that one item prepares, so that two threads do not write to one cache line.
 enum { PREPARED_TOGETHER = 8 };
 
-typedef enum { STORE, ADD, GELU, SWIGLU } ending;
+typedef enum { STORE, ADD, ACTIVATED, GATED } ending;
 
 typedef struct {
     const wf_matrix *matrix;
@@ -21,7 +21,8 @@ typedef struct {
     wf_input in;
     float *out;
     ending ending;
-    part parts[WF_MAX_PARTS]; // side by side in the output; for SWIGLU, the gate and the up
+    wf_activation activation;
+    part parts[WF_MAX_PARTS]; // side by side in the output; for GATED, the gate and the up
     size_t n_parts, n_cols, out_width, n_blocks;
 } projection;
 
@@ -39,16 +40,8 @@ static uint8_t *input_block(const projection *j, const part *s, size_t block) {
 
 // A row of the input, after the norm if there is one.
 static const float *input_row(const projection *j, size_t row, size_t thread) {
-    const wf_vector_ops *ops = j->pass->ops;
-    const wf_norm *norm = j->in.norm;
-    const float *x = j->in.values + row * j->n_cols;
-    float *normed = j->pass->scratch[thread].row;
-    if (!norm) return x;
-    if (norm->kind == WF_RMS_NORM)
-        ops->rms_norm.run(normed, x, norm->gain, j->n_cols, norm->eps);
-    else
-        ops->layer_norm.run(normed, x, norm->gain, norm->bias, j->n_cols, norm->eps);
-    return normed;
+    const wf_pass *p = j->pass;
+    return wf_norm_row(p->ops, p->scratch[thread].row, j->in.values + row * j->n_cols, j->in.norm, j->n_cols);
 }
 
 static void prepare_item(void *context, size_t item, size_t thread) {
@@ -66,7 +59,8 @@ static void prepare_item(void *context, size_t item, size_t thread) {
 static void show_input(const projection *j, wf_observer observer) {
     for (size_t row = 0; row < j->in.n_rows; row++) {
         const float *x = input_row(j, row, 0);
-        for (size_t i = 0; i < j->n_parts; i++) observer.see(observer.user, j->parts[i].matrix->tensor, x);
+        for (const part *s = j->parts; s < j->parts + j->n_parts; s++)
+            if (s->matrix->first_row == 0) observer.see(observer.user, s->matrix->tensor, x);
     }
 }
 
@@ -79,7 +73,7 @@ static void prepare(projection *j) {
         .bytes = (double)(j->in.n_rows * (j->n_cols * sizeof(float) + token_bytes(j, j->parts)))};
     if (norm) {
         op.op = "norm+input";
-        op.kernel = norm->kind == WF_RMS_NORM ? p->ops->rms_norm.name : p->ops->layer_norm.name;
+        op.kernel = wf_norm_kernel(p->ops, norm);
     }
     wf_pass_run(p, prepare_item, j, wf_div_up(j->in.n_rows, PREPARED_TOGETHER), &op);
 }
@@ -130,9 +124,20 @@ static void store_tile(float *out, float *tile, const projection *j, const wf_ma
                                                 .x_stride = WF_PANEL_ROWS,
                                                 .bias = bias ? bias + row : NULL,
                                                 .n_tokens = n_tokens,
-                                                .n = wf_min(WF_PANEL_ROWS, m->tensor->n_rows - row),
+                                                .n = wf_min(WF_PANEL_ROWS, m->n_rows - row),
                                                 .residual = j->ending == ADD});
     }
+}
+
+static void activate(const projection *j, float *tile, const float *up, size_t n) {
+    const wf_vector_ops *ops = j->pass->ops;
+    switch (j->activation) {
+    case WF_SILU: ops->swiglu.run(tile, tile, up, n); return;
+    case WF_SILU_CLAMPED: ops->swiglu_clamped.run(tile, tile, up, n); return;
+    case WF_GELU_TANH: ops->gelu_tanh.run(tile, tile, n); break;
+    case WF_GELU_ERF: ops->gelu_erf.run(tile, tile, n); break;
+    }
+    if (j->ending == GATED) ops->multiply.run(tile, tile, up, n);
 }
 
 static void multiply_item(void *context, size_t item, size_t thread) {
@@ -143,25 +148,25 @@ static void multiply_item(void *context, size_t item, size_t thread) {
     size_t index = item / j->n_blocks;
     for (; index >= s->n_sets; s++) index -= s->n_sets;
     const panel_set set = panels_of(j, s, index);
-    const bool activates = j->ending == GELU || j->ending == SWIGLU;
-    for (size_t i = 0; i < (j->ending == SWIGLU ? 2 : 1); i++) {
+    const bool activates = j->ending == ACTIVATED || j->ending == GATED;
+    for (size_t i = 0; i < (j->ending == GATED ? 2 : 1); i++) {
         multiply(scratch->tiles[i], j, s + i, set, block, scratch);
         if (activates && s[i].matrix->bias)
             store_tile(NULL, scratch->tiles[i], j, s[i].matrix, s[i].matrix->bias, set, n_tokens);
     }
     float *tile = scratch->tiles[0];
     const size_t n_values = set.count * n_tokens * WF_PANEL_ROWS;
-    if (j->ending == GELU) j->pass->ops->gelu_tanh.run(tile, tile, n_values);
-    if (j->ending == SWIGLU) j->pass->ops->swiglu.run(tile, tile, scratch->tiles[1], n_values);
+    if (activates) activate(j, tile, scratch->tiles[1], n_values);
     store_tile(j->out + block * WF_BLOCK_TOKENS * j->out_width + s->first_column, tile, j, s->matrix,
                activates ? NULL : s->matrix->bias, set, n_tokens);
 }
 
-static void project(wf_pass *p, const char *name, float *out, wf_input in, ending how,
+static void project(wf_pass *p, const char *name, float *out, wf_input in, ending how, wf_activation f,
                     const wf_matrix *const *matrices, size_t n_parts) {
     projection j = {.pass = p,
                     .in = in,
                     .ending = how,
+                    .activation = f,
                     .n_parts = n_parts,
                     .n_cols = matrices[0]->tensor->n_cols,
                     .n_blocks = wf_div_up(in.n_rows, WF_BLOCK_TOKENS)};
@@ -180,11 +185,11 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
                 : wf_min(p->net->kernels.gemv_panels, wf_div_up(m->n_panels, 4 * wf_pool_threads(p->pool)));
         j.parts[i] = (part){m, p->inputs[same], same == i, j.out_width, wf_div_up(m->n_panels, set_panels)};
         if (in.n_rows == 1)
-            op.bytes += (double)(m->tensor->n_rows * m->tensor->row_bytes);
+            op.bytes += (double)(m->n_rows * m->tensor->row_bytes);
         else
-            op.macs += (double)(m->tensor->n_rows * j.n_cols) * (double)in.n_rows;
-        if (how == SWIGLU && i > 0) continue; // the gate's items multiply both
-        j.out_width += m->tensor->n_rows;
+            op.macs += (double)(m->n_rows * j.n_cols) * (double)in.n_rows;
+        if (how == GATED && i > 0) continue; // the gate's items multiply both
+        j.out_width += m->n_rows;
         n_sets += j.parts[i].n_sets;
     }
     if (p->observer.see) show_input(&j, p->observer);
@@ -193,20 +198,22 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
 }
 
 void wf_project(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w) {
-    project(p, op, out, in, STORE, &w, 1);
+    wf_project_parts(p, op, out, in, &w, 1);
 }
+
 void wf_project_add(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w) {
-    project(p, op, out, in, ADD, &w, 1);
-}
-void wf_project_gelu(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w) {
-    project(p, op, out, in, GELU, &w, 1);
+    project(p, op, out, in, ADD, 0, &w, 1);
 }
 
-void wf_project_swiglu(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *gate,
-                       const wf_matrix *up) {
-    project(p, op, out, in, SWIGLU, (const wf_matrix *[]){gate, up}, 2);
+void wf_project_parts(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *const *w,
+                      size_t n_parts) {
+    project(p, op, out, in, STORE, 0, w, n_parts);
 }
 
-void wf_project_qkv(wf_pass *p, wf_input in, const wf_matrix *q, const wf_matrix *k, const wf_matrix *v) {
-    project(p, "attn_qkv", p->qkv, in, STORE, (const wf_matrix *[]){q, k, v}, 3);
+void wf_project_gated(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *gate,
+                      const wf_matrix *up, wf_activation f) {
+    if (gate)
+        project(p, op, out, in, GATED, f, (const wf_matrix *[]){gate, up}, 2);
+    else
+        project(p, op, out, in, ACTIVATED, f, &up, 1);
 }

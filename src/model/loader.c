@@ -2,14 +2,9 @@
 
 #include "base/size.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-// Far above any real model, and low enough that products of two cannot overflow.
-enum { LARGEST_SIZE = 1 << 26 };
 
 struct wf_allocation {
     struct wf_allocation *next;
@@ -20,18 +15,12 @@ typedef struct {
     char text[96];
 } full_name;
 
-static full_name key_name(const wf_loader *ld, const char *key) {
-    full_name name;
-    snprintf(name.text, sizeof name.text, "%s.%s", ld->net->architecture->name, key);
-    return name;
-}
-
 static full_name tensor_name(const wf_loader *ld, const char *stem, const char *suffix) {
     full_name name;
-    if (ld->layer == WF_NO_LAYER)
-        snprintf(name.text, sizeof name.text, "%s.%s", stem, suffix);
-    else
-        snprintf(name.text, sizeof name.text, "blk.%zu.%s.%s", ld->layer, stem, suffix);
+    const int at =
+        ld->layer == WF_NO_LAYER ? 0 : snprintf(name.text, sizeof name.text, "blk.%zu.", ld->layer);
+    snprintf(name.text + at, sizeof name.text - (size_t)at, "%s%s%s", stem, suffix ? "." : "",
+             suffix ? suffix : "");
     return name;
 }
 
@@ -55,42 +44,27 @@ void wf_load_free(wf_network *net) {
     }
 }
 
-// Keys
-
-static bool should_read(const wf_loader *ld, const full_name *key, bool required) {
-    return ld->status == WEFT_OK && (required || wf_metadata_has(wf_source_metadata(ld->source), key->text));
+void *wf_load_layers(wf_loader *ld, size_t layer_bytes) {
+    void *layers = wf_load_memory(ld, ld->net->shape.n_layers, layer_bytes);
+    ld->net->layers = layers;
+    return layers;
 }
 
-size_t wf_load_size(wf_loader *ld, const char *key, int64_t fallback) {
-    const full_name name = key_name(ld, key);
-    int64_t value = fallback;
-    if (should_read(ld, &name, fallback == WF_REQUIRED)) {
-        ld->status = wf_metadata_int(wf_source_metadata(ld->source), name.text, &value, ld->err);
-        if (value < (fallback != 0) || value > LARGEST_SIZE)
-            wf_load_fail(ld, WEFT_BAD_MODEL, "key '%s' is %" PRId64 ", expected 1 to %d", name.text, value,
-                         LARGEST_SIZE);
-    }
-    return ld->status == WEFT_OK ? (size_t)value : 1;
+bool wf_load_next_layer(wf_loader *ld) {
+    ld->layer = ld->layer == WF_NO_LAYER ? 0 : ld->layer + 1;
+    if (ld->layer == ld->net->shape.n_layers || ld->status != WEFT_OK) ld->layer = WF_NO_LAYER;
+    return ld->layer != WF_NO_LAYER;
 }
 
-double wf_load_number(wf_loader *ld, const char *key, double fallback) {
-    const full_name name = key_name(ld, key);
-    double value = fallback;
-    if (should_read(ld, &name, fallback == WF_REQUIRED)) {
-        ld->status = wf_metadata_float(wf_source_metadata(ld->source), name.text, &value, ld->err);
-        if (!isfinite(value) || value < 0)
-            wf_load_fail(ld, WEFT_BAD_MODEL, "key '%s' is %g, expected a finite number that is not negative",
-                         name.text, value);
-    }
-    return ld->status == WEFT_OK ? value : 1;
-}
-
-const char *wf_load_text(wf_loader *ld, const char *key, const char *fallback) {
-    const full_name name = key_name(ld, key);
-    const char *value = fallback;
-    if (should_read(ld, &name, false))
-        ld->status = wf_metadata_text(wf_source_metadata(ld->source), name.text, &value, ld->err);
-    return ld->status == WEFT_OK ? value : fallback;
+size_t wf_load_state(wf_loader *ld, size_t n_floats) {
+    static const size_t LARGEST_STATE = (size_t)1 << 32;
+    wf_needs *needs = &ld->net->needs;
+    const size_t offset = needs->state;
+    needs->state += wf_round_up(wf_max(n_floats, 1), WF_PARTIALS); // threads then share no cache line
+    needs->last_storing_layer = ld->layer;
+    if (n_floats > LARGEST_STATE || needs->state > LARGEST_STATE)
+        wf_load_fail(ld, WEFT_UNSUPPORTED, "the recurrent state takes over %zu numbers", LARGEST_STATE);
+    return offset;
 }
 
 // Tensors
@@ -115,58 +89,94 @@ static const wf_tensor *take(wf_loader *ld, full_name name, size_t n_rows, size_
     return ld->used[ld->n_used++] = t;
 }
 
-static const float *take_floats(wf_loader *ld, full_name name, size_t n) {
-    const wf_tensor *t = take(ld, name, 1, n, false);
-    float *values = wf_load_memory(ld, n, sizeof *values);
-    void *scratch = values ? malloc(t->row_bytes) : NULL;
+void wf_load_skip(wf_loader *ld, const char *name) {
+    const wf_tensor *t = wf_source_find(ld->source, tensor_name(ld, name, "weight").text);
+    if (t && ld->status == WEFT_OK) ld->used[ld->n_used++] = t;
+}
+
+const float *wf_load_floats(wf_loader *ld, const char *name, const char *suffix, size_t n_rows,
+                            size_t n_cols) {
+    const wf_tensor *t = take(ld, tensor_name(ld, name, suffix), n_rows, n_cols, false);
+    float *values = wf_load_memory(ld, n_rows * n_cols, sizeof *values);
+    if (!values) return NULL;
+    void *scratch = malloc(n_rows * t->row_bytes);
     if (!scratch) {
-        wf_load_fail(ld, WEFT_NO_MEMORY, "out of memory loading tensor '%s'", name.text);
+        wf_load_fail(ld, WEFT_NO_MEMORY, "out of memory loading tensor '%s'", t->name);
         return NULL;
     }
-    wf_decode(values, wf_tensor_rows(t, 0, 1, scratch), t->type, n);
-    wf_tensor_release(t, 0, 1);
+    wf_decode(values, wf_tensor_rows(t, 0, n_rows, scratch), t->type, n_rows * n_cols);
+    wf_tensor_release(t, 0, n_rows);
     free(scratch);
     return values;
 }
 
 const float *wf_load_vector(wf_loader *ld, const char *name, size_t n) {
-    return take_floats(ld, tensor_name(ld, name, "weight"), n);
+    return wf_load_floats(ld, name, "weight", 1, n);
 }
 
-static wf_matrix *take_matrix(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols, bool is_table) {
-    const wf_tensor *t = take(ld, tensor_name(ld, name, "weight"), n_rows, n_cols, is_table);
-    wf_matrix *m = wf_load_memory(ld, 1, sizeof *m);
-    if (!m) return NULL;
-    *m = (wf_matrix){.tensor = t,
-                     .kernel = ld->net->kernels.matmul[t->type],
-                     .n_panels = wf_div_up(t->n_rows, WF_PANEL_ROWS),
-                     .panel_bytes = WF_PANEL_ROWS * t->row_bytes,
-                     .multiplied = !is_table,
-                     .next = ld->net->matrices};
-    return ld->net->matrices = m;
+// Splits a tensor, which is NULL after a failure, into `count` matrices.
+static wf_matrix *split(wf_loader *ld, const wf_tensor *t, size_t count, bool multiplied) {
+    wf_matrix *matrices = wf_load_memory(ld, count, sizeof *matrices);
+    for (size_t i = 0; matrices && i < count; i++) {
+        const size_t n_rows = t->n_rows / count;
+        matrices[i] = (wf_matrix){.tensor = t,
+                                  .first_row = i * n_rows,
+                                  .n_rows = n_rows,
+                                  .kernel = ld->net->kernels.matmul[t->type],
+                                  .n_panels = wf_div_up(n_rows, WF_PANEL_ROWS),
+                                  .panel_bytes = WF_PANEL_ROWS * t->row_bytes,
+                                  .multiplied = multiplied,
+                                  .next = ld->net->matrices};
+        ld->net->matrices = &matrices[i];
+    }
+    return matrices;
+}
+
+const wf_matrix *wf_load_matrices(wf_loader *ld, const char *name, size_t count, size_t n_rows,
+                                  size_t n_cols) {
+    wf_matrix *matrices =
+        split(ld, take(ld, tensor_name(ld, name, "weight"), count * n_rows, n_cols, false), count, true);
+    const wf_tensor *t = wf_source_find(ld->source, tensor_name(ld, name, "bias").text);
+    if (!t && !ld->requires_biases) return matrices;
+    const size_t n_bias_rows = t && t->n_rows > 1 ? count : 1;
+    const float *bias = wf_load_floats(ld, name, "bias", n_bias_rows, count * n_rows / n_bias_rows);
+    for (size_t i = 0; bias && i < count; i++) matrices[i].bias = bias + i * n_rows;
+    return matrices;
 }
 
 const wf_matrix *wf_load_matrix(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols) {
-    wf_matrix *m = take_matrix(ld, name, n_rows, n_cols, false);
-    const full_name bias = tensor_name(ld, name, "bias");
-    if (m && wf_source_find(ld->source, bias.text)) m->bias = take_floats(ld, bias, n_rows);
-    return m;
+    return wf_load_matrices(ld, name, 1, n_rows, n_cols);
+}
+
+static wf_matrix *take_table(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols) {
+    return split(ld, take(ld, tensor_name(ld, name, "weight"), n_rows, n_cols, true), 1, false);
 }
 
 const wf_matrix *wf_load_table(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols) {
-    return take_matrix(ld, name, n_rows, n_cols, true);
+    return take_table(ld, name, n_rows, n_cols);
+}
+
+static const float *ones(wf_loader *ld, size_t n) {
+    float *values = wf_load_memory(ld, n, sizeof *values);
+    for (size_t i = 0; values && i < n; i++) values[i] = 1;
+    return values;
+}
+
+wf_norm wf_load_rms_norm_of(wf_loader *ld, const char *name, size_t n) {
+    const float eps = (float)wf_load_number(ld, "attention.layer_norm_rms_epsilon", WF_REQUIRED);
+    return (wf_norm){
+        .kind = WF_RMS_NORM, .gain = name ? wf_load_vector(ld, name, n) : ones(ld, n), .eps = eps};
 }
 
 wf_norm wf_load_rms_norm(wf_loader *ld, const char *name) {
-    const float eps = (float)wf_load_number(ld, "attention.layer_norm_rms_epsilon", WF_REQUIRED);
-    return (wf_norm){.kind = WF_RMS_NORM, .gain = wf_load_vector(ld, name, ld->net->shape.width), .eps = eps};
+    return wf_load_rms_norm_of(ld, name, ld->net->shape.width);
 }
 
 wf_norm wf_load_layer_norm(wf_loader *ld, const char *name) {
     wf_norm norm = {.kind = WF_LAYER_NORM,
                     .eps = (float)wf_load_number(ld, "attention.layer_norm_epsilon", WF_REQUIRED)};
     norm.gain = wf_load_vector(ld, name, ld->net->shape.width);
-    norm.bias = take_floats(ld, tensor_name(ld, name, "bias"), ld->net->shape.width);
+    norm.bias = wf_load_floats(ld, name, "bias", 1, ld->net->shape.width);
     return norm;
 }
 
@@ -176,23 +186,13 @@ void wf_load_transformer(wf_loader *ld) {
     s->n_layers = wf_load_size(ld, "block_count", WF_REQUIRED);
     s->n_context = wf_load_size(ld, "context_length", WF_REQUIRED);
     s->width = wf_load_size(ld, "embedding_length", WF_REQUIRED);
-    s->ffn_width = wf_load_size(ld, "feed_forward_length", WF_REQUIRED);
-    s->n_heads = wf_load_size(ld, "attention.head_count", WF_REQUIRED);
-    s->n_kv_heads = wf_load_size(ld, "attention.head_count_kv", (int64_t)s->n_heads);
-    const int64_t head_size = (int64_t)wf_max(s->width / s->n_heads, 1);
-    s->key_size = wf_load_size(ld, "attention.key_length", head_size);
-    s->value_size = wf_load_size(ld, "attention.value_length", head_size);
-    if (s->n_heads % s->n_kv_heads != 0)
-        wf_load_fail(
-            ld, WEFT_BAD_MODEL,
-            "the %zu heads (attention.head_count) cannot share %zu key heads (attention.head_count_kv)",
-            s->n_heads, s->n_kv_heads);
     const size_t n_tensors = wf_source_tensor_count(ld->source);
     if (s->n_layers > n_tensors)
-        wf_load_fail(ld, WEFT_BAD_MODEL, "key '%s' says %zu layers, but there are only %zu tensors",
-                     key_name(ld, "block_count").text, s->n_layers, n_tensors);
+        wf_load_fail(ld, WEFT_BAD_MODEL,
+                     "key '%s.block_count' says %zu layers, but there are only %zu tensors",
+                     net->architecture->name, s->n_layers, n_tensors);
 
-    wf_matrix *embedding = take_matrix(ld, "token_embd", 1, s->width, true);
+    wf_matrix *embedding = take_table(ld, "token_embd", 1, s->width);
     if (!embedding) return;
     s->n_vocab = embedding->tensor->n_rows;
     embedding->multiplied = !wf_load_has(ld, "output");

@@ -7,9 +7,12 @@
 struct wf_loader {
     wf_network *net;
     const wf_source *source;
-    size_t layer; // whose tensors are meant: WF_NO_LAYER, or N for the prefix "blk.N."
+    size_t layer;           // whose tensors are meant: WF_NO_LAYER, or N for the prefix "blk.N."
+    bool requires_biases;   // a matrix without one is an error
+    bool yarn_is_unrounded; // where the file does not say whether YaRN's ramp starts and ends on whole pairs
     const wf_tensor **used;
     size_t n_used;
+    uint64_t read_keys; // a bit for each of those that wf_load_refuse_unread watches
     weft_status status;
     weft_error *err;
 };
@@ -27,22 +30,52 @@ void *wf_load_memory(wf_loader *ld, size_t count, size_t size);
 // Frees all of it.
 void wf_load_free(wf_network *net);
 
+// The network's `layers`, zeroed. Fill them in `while (wf_load_next_layer(ld))`, which ends at a failure.
+void *wf_load_layers(wf_loader *ld, size_t layer_bytes);
+bool wf_load_next_layer(wf_loader *ld);
+
+static inline void wf_raise(size_t *need, size_t at_least) {
+    if (*need < at_least) *need = at_least;
+}
+// Claims floats of a sequence's recurrent state for this layer, and returns their offset. They start as
+// zeros.
+size_t wf_load_state(wf_loader *ld, size_t n_floats);
+
 // Keys are named without the architecture's prefix. `fallback` stands for an absent key, or is WF_REQUIRED.
 size_t wf_load_size(wf_loader *ld, const char *key,
                     int64_t fallback); // positive, or 0 if that is the fallback
 double wf_load_number(wf_loader *ld, const char *key, double fallback); // finite, and not negative
 const char *wf_load_text(wf_loader *ld, const char *key, const char *fallback);
+bool wf_load_flag(wf_loader *ld, const char *key, bool fallback);
+// For keys that hold one value, or an array with one for each layer. Outside the layers, the first one's.
+size_t wf_load_layer_size(wf_loader *ld, const char *key, int64_t fallback);
+bool wf_load_layer_flag(wf_loader *ld, const char *key, bool fallback); // whether it is not 0
+bool wf_load_is_array(const wf_loader *ld, const char *key);
+// By default, the model's width shared out among its heads.
+size_t wf_load_head_size(wf_loader *ld, const char *key);
+// Fails on a key that would change the output, if the architecture has not read it.
+void wf_load_refuse_unread(wf_loader *ld);
 
 // Tensors are named without "blk.N." and ".weight".
 bool wf_load_has(const wf_loader *ld, const char *name);
+// Accepts a tensor, if it is there, that the model's definition does not use.
+void wf_load_skip(wf_loader *ld, const char *name);
+// `suffix` stands in place of "weight", and may be NULL for none.
+const float *wf_load_floats(wf_loader *ld, const char *name, const char *suffix, size_t n_rows,
+                            size_t n_cols);
 const float *wf_load_vector(wf_loader *ld, const char *name, size_t n);
 // With its bias, if the file has one.
 const wf_matrix *wf_load_matrix(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols);
+// An array of `count` matrices, which the tensor holds one after another.
+const wf_matrix *wf_load_matrices(wf_loader *ld, const char *name, size_t count, size_t n_rows,
+                                  size_t n_cols);
 // A matrix whose rows are looked up. It may have more than `n_rows`.
 const wf_matrix *wf_load_table(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols);
+// These two are as wide as the model.
 wf_norm wf_load_rms_norm(wf_loader *ld, const char *name);
 wf_norm wf_load_layer_norm(wf_loader *ld, const char *name);
+// With a NULL name, its gain is 1.
+wf_norm wf_load_rms_norm_of(wf_loader *ld, const char *name, size_t n);
 
 // The shape from the keys that all transformers have, then the token embedding and the output matrix.
 void wf_load_transformer(wf_loader *ld);
-void wf_load_rope(wf_loader *ld);

@@ -9,8 +9,8 @@ enum { ITEM_BYTES = 4 << 20 };
 
 void wf_matrix_pack_panel(void *panel, const wf_matrix *m, size_t index, void *scratch) {
     const wf_tensor *t = m->tensor;
-    const size_t first = index * WF_PANEL_ROWS, n_rows = wf_min(WF_PANEL_ROWS, t->n_rows - first);
-    m->kernel->pack.run(panel, wf_tensor_rows(t, first, n_rows, scratch), n_rows, t->n_cols);
+    const size_t first = index * WF_PANEL_ROWS, n_rows = wf_min(WF_PANEL_ROWS, m->n_rows - first);
+    m->kernel->pack.run(panel, wf_tensor_rows(t, m->first_row + first, n_rows, scratch), n_rows, t->n_cols);
 }
 
 void wf_matrix_row(float *out, const wf_matrix *m, size_t row, void *scratch) {
@@ -19,7 +19,7 @@ void wf_matrix_row(float *out, const wf_matrix *m, size_t row, void *scratch) {
         m->kernel->unpack_row(out, m->panels + row / WF_PANEL_ROWS * m->panel_bytes, row % WF_PANEL_ROWS,
                               t->n_cols);
     else
-        wf_decode(out, wf_tensor_rows(t, row, 1, scratch), t->type, t->n_cols);
+        wf_decode(out, wf_tensor_rows(t, m->first_row + row, 1, scratch), t->type, t->n_cols);
 }
 
 typedef struct {
@@ -35,7 +35,8 @@ static void pack_item(void *context, size_t item, size_t thread) {
     for (size_t i = first; i < end; i++)
         wf_matrix_pack_panel(m->panels + i * m->panel_bytes, m, i, job->scratch + thread * m->panel_bytes);
     const size_t first_row = first * WF_PANEL_ROWS;
-    wf_tensor_release(m->tensor, first_row, wf_min(end * WF_PANEL_ROWS, m->tensor->n_rows) - first_row);
+    wf_tensor_release(m->tensor, m->first_row + first_row,
+                      wf_min(end * WF_PANEL_ROWS, m->n_rows) - first_row);
 }
 
 weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn progress, void *user,
@@ -61,7 +62,7 @@ weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn pro
         job.matrix = m;
         job.item_panels = wf_min(wf_div_up(ITEM_BYTES, m->panel_bytes), wf_div_up(m->n_panels, n_threads));
         wf_pool_run(pool, pack_item, &job, wf_div_up(m->n_panels, job.item_panels));
-        wf_tensor_release(m->tensor, 0, m->tensor->n_rows); // a page fault also maps its neighbours
+        wf_tensor_release(m->tensor, m->first_row, m->n_rows); // a page fault also maps its neighbours
         done += m->n_panels * m->panel_bytes;
         if (progress && !progress(user, done, net->packed_bytes))
             status = wf_fail(err, WEFT_CANCELLED, "loading was cancelled");

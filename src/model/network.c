@@ -2,18 +2,20 @@
 
 #include "base/memory.h"
 #include "base/size.h"
+#include "model/arch/architectures.h"
 #include "model/loader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const wf_architecture *const ARCHITECTURES[] = {&wf_llama, &wf_gpt2};
+#define ADDRESS(name) &wf_##name,
+static const wf_architecture *const ARCHITECTURES[] = {WF_ARCHITECTURES(ADDRESS)};
 
 static weft_status find_architecture(wf_network *net, const wf_source *source, weft_error *err) {
     const char *name;
     WF_TRY(wf_metadata_text(wf_source_metadata(source), "general.architecture", &name, err));
-    char known[256] = "";
+    char known[WF_COUNT(ARCHITECTURES) * 24] = "";
     for (size_t i = 0, at = 0; i < WF_COUNT(ARCHITECTURES); i++) {
         net->architecture = ARCHITECTURES[i];
         if (strcmp(ARCHITECTURES[i]->name, name) == 0) return WEFT_OK;
@@ -45,7 +47,8 @@ weft_status wf_network_load(wf_network *net, const wf_source *source, weft_error
     WF_TRY(find_architecture(net, source, err));
     wf_loader ld = {.net = net, .source = source, .layer = WF_NO_LAYER, .err = err};
     ld.used = wf_load_memory(&ld, n_tensors, sizeof(const wf_tensor *));
-    net->architecture->load(&ld, net);
+    net->architecture->load(&ld);
+    wf_load_refuse_unread(&ld);
     refuse_unused(&ld);
     return ld.status;
 }

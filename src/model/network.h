@@ -6,19 +6,15 @@
 #include "kernel/kernels.h"
 
 typedef struct {
-    size_t n_layers, width, ffn_width;
-    size_t n_heads, n_kv_heads, key_size, value_size;
+    size_t n_layers, width;
     size_t n_vocab, n_context;
     size_t n_positions; // the most that the model can tell apart, where it has a table of them; else 0
 } wf_shape;
 
-// A token's queries, keys and values, side by side.
-static inline size_t wf_qkv_width(const wf_shape *s) {
-    return (s->n_heads + s->n_kv_heads) * s->key_size + s->n_kv_heads * s->value_size;
-}
-
+// A run of a tensor's rows: mostly all of them.
 typedef struct wf_matrix {
     const wf_tensor *tensor;
+    size_t first_row, n_rows;
     const wf_matmul *kernel;
     uint8_t *panels; // NULL if the matrix is read from the file
     size_t n_panels, panel_bytes;
@@ -28,16 +24,39 @@ typedef struct wf_matrix {
 } wf_matrix;
 
 typedef struct {
-    enum { WF_RMS_NORM, WF_LAYER_NORM } kind;
+    enum { WF_NO_NORM, WF_RMS_NORM, WF_LAYER_NORM } kind;
     const float *gain, *bias;
     float eps;
 } wf_norm;
 
-// Rotary positions turn the first `n_dims` values of each head, in neighbouring pairs.
+// Which values of a head turn together: 2i with 2i + 1, or i with i + n_dims / 2.
+typedef enum { WF_NEIGHBOURS, WF_HALVES } wf_pairing;
+
+// Rotary positions turn the first `n_dims` values of each head.
 typedef struct {
-    size_t n_dims;             // 0 if the model has none
+    size_t n_dims;
+    wf_pairing pairing;
     const double *frequencies; // radians per position, for each pair
+    double magnitude;          // of the cosines and sines
+    size_t table_offset;       // in a row of the pass's tables
 } wf_rope;
+
+enum { WF_MAX_ROPES = 2 };
+
+// Floats that a position takes in the cache, over some layers.
+typedef struct {
+    size_t keys, values;
+} wf_cached;
+
+// What the layers need of a pass and of the cache. Their loaders raise it.
+typedef struct {
+    size_t qkv, attended, hidden, branch, layer_inputs, rope_tables; // floats in a row of the pass's buffers
+    size_t n_heads, key_size, value_size;                            // the most in any layer
+    wf_cached whole, windowed;                                       // layers without a window, and with one
+    size_t window;                                                   // the longest
+    size_t state;                                                    // floats that recurrent layers carry
+    size_t last_storing_layer;
+} wf_needs;
 
 typedef struct wf_network wf_network;
 typedef struct wf_loader wf_loader;
@@ -45,8 +64,8 @@ typedef struct wf_pass wf_pass;
 
 typedef struct {
     const char *name; // GGUF's general.architecture
-    // Fills the network. Failures stay in the loader.
-    void (*load)(wf_loader *ld, wf_network *net);
+    // Fills the loader's network. Failures stay in the loader.
+    void (*load)(wf_loader *ld);
     // Takes the pass's rows from their tokens to the residual stream before the output norm.
     void (*forward)(wf_pass *p, const wf_network *net);
 } wf_architecture;
@@ -55,18 +74,20 @@ struct wf_network {
     const wf_architecture *architecture;
     wf_kernels kernels;
     wf_shape shape;
-    wf_rope rope;
+    wf_needs needs;
+    wf_rope ropes[WF_MAX_ROPES];
+    size_t n_ropes;
     const wf_matrix *token_embd, *position_embd, *output;
+    float embedding_scale, logit_cap; // 0 for none
     wf_norm output_norm;
     const void *layers; // an array of the architecture's own type
+    const void *extras; // whatever else it has
 
     wf_matrix *matrices;
     struct wf_allocation *allocations;
     void *packed;
     size_t packed_bytes;
 };
-
-extern const wf_architecture wf_llama, wf_gpt2;
 
 // `net` starts zeroed but for its kernels, and `source` must outlive it. Free it after a failure too.
 weft_status wf_network_load(wf_network *net, const wf_source *source, weft_error *err);

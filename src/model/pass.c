@@ -6,6 +6,7 @@
 #include "model/layers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_LOGIT_ROWS = 64 };
 
@@ -38,7 +39,8 @@ static wf_attention_state carve_state(carver *c, size_t value_stride) {
 
 static size_t lay_out(wf_pass *p) {
     const wf_shape *s = &p->net->shape;
-    const size_t n = p->max_rows;
+    const wf_needs *needs = &p->net->needs;
+    const size_t n = p->max_rows, value_stride = wf_value_stride(needs->value_size);
     size_t longest_row = 0, largest_panel = 0;
     for (const wf_matrix *m = p->net->matrices; m; m = m->next) {
         longest_row = wf_max(longest_row, m->tensor->n_cols);
@@ -46,36 +48,38 @@ static size_t lay_out(wf_pass *p) {
     }
     carver c = {.memory = p->memory};
     p->rows = carve(&c, n, sizeof *p->rows);
-    p->runs = carve(&c, n, wf_div_up(s->n_heads, WF_CHUNK_QUERIES) * sizeof *p->runs);
+    p->sequences = carve(&c, n, sizeof *p->sequences);
+    p->runs = carve(&c, n, wf_div_up(needs->n_heads, WF_CHUNK_QUERIES) * sizeof *p->runs);
     for (size_t t = 0; t < wf_pool_threads(p->pool); t++) {
         wf_scratch *scratch = &p->scratch[t];
         for (int i = 0; i < 2; i++)
             scratch->tiles[i] = carve_rows(&c, WF_BLOCK_TOKENS, (size_t)WF_GEMM_PANELS * WF_PANEL_ROWS);
         scratch->row = carve_rows(&c, 2, longest_row);
         scratch->panels = carve(&c, WF_GEMV_PANELS + 1, largest_panel);
-        scratch->queries = carve_rows(&c, WF_CHUNK_QUERIES, s->key_size);
-        scratch->total = carve_state(&c, p->cache->value_stride);
-        scratch->chunk = carve_state(&c, p->cache->value_stride);
+        scratch->queries = carve_rows(&c, WF_CHUNK_QUERIES, wf_max(needs->key_size, value_stride));
+        scratch->total = carve_state(&c, value_stride);
+        scratch->chunk = carve_state(&c, value_stride);
     }
     p->x = carve_rows(&c, n, s->width);
-    p->qkv = carve_rows(&c, n, p->qkv_width);
-    p->attended = carve_rows(&c, n, s->n_heads * s->value_size);
-    p->hidden = carve_rows(&c, n, s->ffn_width);
-    p->rope_tables = carve_rows(&c, n, 2 * p->net->rope.n_dims);
+    p->qkv = carve_rows(&c, n, needs->qkv);
+    p->attended = carve_rows(&c, n, needs->attended);
+    p->hidden = carve_rows(&c, n, needs->hidden);
+    p->branch = carve_rows(&c, n, needs->branch);
+    p->layer_inputs = carve_rows(&c, n, needs->layer_inputs);
+    p->rope_tables = carve_rows(&c, n, needs->rope_tables);
     p->logits = carve_rows(&c, p->max_logit_rows, s->n_vocab);
     for (int i = 0; i < WF_MAX_PARTS; i++)
         p->inputs[i] = carve(&c, n, wf_div_up(longest_row, WF_GROUP) * WF_MAX_GROUP_BYTES);
     return c.used;
 }
 
-weft_status wf_pass_init(wf_pass *p, const wf_network *net, wf_pool *pool, wf_cache *cache, size_t max_rows,
-                         weft_error *err) {
+weft_status wf_pass_init(wf_pass *p, const wf_network *net, wf_pool *pool, const wf_cache *cache,
+                         size_t max_rows, weft_error *err) {
     *p = (wf_pass){.net = net,
                    .ops = net->kernels.ops,
                    .pool = pool,
                    .cache = cache,
                    .max_rows = max_rows,
-                   .qkv_width = wf_qkv_width(&net->shape),
                    .max_logit_rows = wf_min(max_rows, MAX_LOGIT_ROWS)};
     p->scratch = calloc(wf_pool_threads(pool), sizeof *p->scratch);
     if (!p->scratch) return wf_fail_memory(err, "making an engine");
@@ -93,12 +97,42 @@ void wf_pass_free(wf_pass *p) {
     free(p->scratch);
 }
 
-void wf_pass_forward(wf_pass *p) { p->net->architecture->forward(p, p->net); }
+static void find_sequences(wf_pass *p) {
+    p->n_sequences = 0;
+    for (size_t first = 0, end = 0; first < p->n_rows; first = end) {
+        while (end < p->n_rows && p->rows[end].spans == p->rows[first].spans) end++;
+        p->sequences[p->n_sequences++] = (wf_row_run){first, end};
+    }
+}
+
+void wf_pass_forward(wf_pass *p) {
+    for (size_t r = 0; r < p->n_rows; r++) p->rows[r].index = r;
+    find_sequences(p);
+    p->net->architecture->forward(p, p->net);
+}
+
+void wf_pass_stored(wf_pass *p, size_t layer, float *live, size_t live_width) {
+    if (layer != p->net->needs.last_storing_layer) return;
+    const size_t width = p->net->shape.width;
+    size_t n = 0;
+    for (size_t r = 0; r < p->n_rows; r++) {
+        if (!p->rows[r].wants_logits) continue;
+        if (n < r) {
+            p->rows[n] = p->rows[r];
+            memcpy(p->x + n * width, p->x + r * width, width * sizeof(float));
+            memcpy(live + n * live_width, live + r * live_width, live_width * sizeof(float));
+        }
+        n++;
+    }
+    p->n_rows = n;
+    find_sequences(p);
+}
 
 void wf_pass_logits(wf_pass *p, size_t first_row, size_t n_rows) {
     const wf_network *net = p->net;
     const wf_input in = {p->x + first_row * net->shape.width, n_rows, &net->output_norm};
     wf_project(p, "output", p->logits, in, net->output);
+    if (net->logit_cap != 0) wf_cap_logits(p, n_rows, net->logit_cap);
 }
 
 void wf_pass_run(wf_pass *p, wf_job_fn fn, void *context, size_t n_items, wf_profile_entry *op) {

@@ -5,21 +5,38 @@
 #include "model/observer.h"
 #include "model/profile.h"
 
-enum { WF_MAX_PARTS = 3 }; // matrices that one projection multiplies
+enum { WF_MAX_PARTS = 4 }; // matrices that one projection multiplies
+enum { WF_EMBEDDED = -1 }; // the token of a position that was given as an embedding
 
 // A sequence's rows stand together, in the order of their positions.
 typedef struct {
-    const wf_page *pages; // the sequence's, up to this position
+    const wf_span *spans; // the sequence's
+    float *state;         // of its recurrent layers: before its first row, and afterwards, after its last
     size_t position;
     weft_token token;
     bool wants_logits;
-    void *owner; // the caller's
+    bool is_replay; // its keys and values are in the `whole` pages already, which others may share
+    void *owner;    // the caller's
+    size_t index;   // the pass's own: the row's place before any was dropped
 } wf_row;
+
+// Where the recurrent layers also leave their state after this row, or NULL.
+static inline float *wf_row_checkpoint(const wf_row *row) {
+    const wf_page *page =
+        row->position % WF_CHUNK == WF_CHUNK - 1 ? row->spans[row->position / WF_CHUNK].state : NULL;
+    return page ? (float *)page->memory : NULL;
+}
+
+// The rows of one sequence.
+typedef struct {
+    size_t first, end;
+} wf_row_run;
 
 // Queries of one sequence and one key head that attend together. Counted through the pass, query `i` is row
 // i / group and head i % group of those that share the key head.
 typedef struct {
     size_t first, count;
+    size_t last_row; // of the sequence
 } wf_query_run;
 
 // One thread's.
@@ -27,7 +44,7 @@ typedef struct {
     float *tiles[2]; // each the output of a product
     float *row;      // twice the longest row of any matrix
     uint8_t *panels; // where weights are packed as they are needed: WF_GEMV_PANELS, and one of scratch
-    float *queries;
+    float *queries;  // room for WF_CHUNK_QUERIES keys or values
     wf_attention_state total, chunk;
 } wf_scratch;
 
@@ -35,21 +52,25 @@ struct wf_pass {
     const wf_network *net;
     const wf_vector_ops *ops;
     wf_pool *pool;
-    wf_cache *cache;
+    const wf_cache *cache;
     wf_profile *profile; // may be NULL
     wf_observer observer;
 
     wf_row *rows;
     size_t n_rows, max_rows;
+    wf_row_run *sequences;
+    size_t n_sequences;
 
-    // Each is [row][its width].
-    float *x;           // the residual stream
-    float *qkv;         // queries, keys and values, side by side
-    float *attended;    // all heads' outputs
-    float *hidden;      // of the feed-forward
-    float *rope_tables; // cosines, then sines
-    float *logits;      // for max_logit_rows
-    size_t qkv_width, max_logit_rows;
+    // Each is [row][the width that the step at hand gives it].
+    float *x;            // the residual stream
+    float *qkv;          // queries, keys and values side by side, or the inputs of a recurrent layer
+    float *attended;     // all heads' outputs
+    float *hidden;       // of the feed-forward
+    float *branch;       // a block's output, where it is normed before it joins `x`
+    float *layer_inputs; // Gemma 4's, by the rows' `index`
+    float *rope_tables;  // for each rope, cosines and then sines, by the rows' `index`
+    float *logits;       // for max_logit_rows
+    size_t max_logit_rows;
 
     void *inputs[WF_MAX_PARTS]; // a projection's input, in each format that it needs
     wf_query_run *runs;
@@ -59,15 +80,19 @@ struct wf_pass {
 };
 
 // `p` starts zeroed; free it after a failure too.
-weft_status wf_pass_init(wf_pass *p, const wf_network *net, wf_pool *pool, wf_cache *cache, size_t max_rows,
-                         weft_error *err);
+weft_status wf_pass_init(wf_pass *p, const wf_network *net, wf_pool *pool, const wf_cache *cache,
+                         size_t max_rows, weft_error *err);
 void wf_pass_free(wf_pass *p);
 
-// Runs the network on `rows`, and stores their keys and values. Afterwards `rows` holds only those that want
-// logits, in the same order.
+// Runs the network on `rows`, and stores their keys, values and states. Afterwards `rows` holds only those
+// that want logits, in the same order.
 void wf_pass_forward(wf_pass *p);
 // Fills `logits` for at most max_logit_rows of those.
 void wf_pass_logits(wf_pass *p, size_t first_row, size_t n_rows);
 
 // For layers: runs a job on the pool, and adds its time to the profile as `op`.
 void wf_pass_run(wf_pass *p, wf_job_fn fn, void *context, size_t n_items, wf_profile_entry *op);
+// A layer calls this once it has stored what later tokens need. After the last such layer nothing reads a row
+// that wants no logits, so those are dropped: from `rows`, `x` and `live`, the one other buffer that is in
+// use.
+void wf_pass_stored(wf_pass *p, size_t layer, float *live, size_t live_width);

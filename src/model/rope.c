@@ -1,60 +1,137 @@
-// Rotary positions: their settings, and their tables for a pass.
+#include "model/rope.h"
+
 #include "base/elementary.h"
-#include "base/size.h"
-#include "model/layers.h"
 #include "model/loader.h"
 
+#include <math.h>
 #include <string.h>
 
-// By how much positions are divided.
-static double load_linear_scale(wf_loader *ld) {
-    const char *kind = wf_load_text(ld, "rope.scaling.type", "linear");
-    if (strcmp(kind, "none") == 0) return 1;
-    if (strcmp(kind, "linear") != 0)
-        wf_load_fail(ld, WEFT_UNSUPPORTED, "RoPE scaling '%s' (rope.scaling.type) is not supported", kind);
-    const double factor =
-        wf_load_number(ld, "rope.scaling.factor", wf_load_number(ld, "rope.scale_linear", 0));
-    return factor == 0 ? 1 : factor;
-}
+// A rope while it is being loaded.
+typedef struct {
+    wf_rope *rope;
+    double *frequencies;
+    size_t n_pairs; // 0 after a failure
+    double base;
+} draft;
 
-void wf_load_rope(wf_loader *ld) {
-    const size_t key_size = ld->net->shape.key_size;
-    const size_t n_dims = wf_load_size(ld, "rope.dimension_count", (int64_t)key_size);
+static draft start_rope(wf_loader *ld, wf_pairing pairing, const char *dims_key, const char *base_key,
+                        size_t key_size) {
+    wf_network *net = ld->net;
+    const size_t n_dims = wf_load_size(ld, dims_key, (int64_t)key_size);
+    draft d = {.rope = &net->ropes[net->n_ropes++], .base = wf_load_number(ld, base_key, 10000)};
     if (n_dims % 2 != 0 || n_dims > key_size)
-        wf_load_fail(ld, WEFT_BAD_MODEL,
-                     "RoPE cannot turn %zu values (rope.dimension_count) of a head of %zu", n_dims, key_size);
-    const double base = wf_load_number(ld, "rope.freq_base", 10000), scale = load_linear_scale(ld);
-    if (base < 1)
-        wf_load_fail(ld, WEFT_BAD_MODEL, "the RoPE base (rope.freq_base) is %g, expected at least 1", base);
-    if (wf_load_number(ld, "rope.scaling.attn_factor", 1) != 1)
-        wf_load_fail(ld, WEFT_UNSUPPORTED,
-                     "a RoPE attention factor (rope.scaling.attn_factor) is not supported");
-    // Llama 3's scaling comes as a divisor for each pair.
-    const float *divisors =
-        wf_load_has(ld, "rope_freqs") ? wf_load_vector(ld, "rope_freqs", n_dims / 2) : NULL;
-    double *frequencies = wf_load_memory(ld, n_dims / 2, sizeof *frequencies);
-    for (size_t i = 0; frequencies && i < n_dims / 2; i++)
-        frequencies[i] =
-            wf_pow(base, -2.0 * (double)i / (double)n_dims) / scale / (divisors ? divisors[i] : 1);
-    ld->net->rope = (wf_rope){n_dims, frequencies};
+        wf_load_fail(ld, WEFT_BAD_MODEL, "RoPE cannot turn %zu values (%s) of a head of %zu", n_dims,
+                     dims_key, key_size);
+    if (d.base < 1)
+        wf_load_fail(ld, WEFT_BAD_MODEL, "the RoPE base (%s) is %g, expected at least 1", base_key, d.base);
+    d.frequencies = wf_load_memory(ld, n_dims / 2, sizeof *d.frequencies);
+    d.n_pairs = d.frequencies ? n_dims / 2 : 0;
+    for (size_t i = 0; i < d.n_pairs; i++)
+        d.frequencies[i] = wf_pow(d.base, -2.0 * (double)i / (double)n_dims);
+    *d.rope = (wf_rope){n_dims, pairing, d.frequencies, 1, net->needs.rope_tables};
+    net->needs.rope_tables += 2 * n_dims;
+    return d;
 }
 
-static void fill_row_table(void *context, size_t row, size_t thread) {
-    (void)thread;
-    const wf_pass *p = context;
-    const wf_rope *rope = &p->net->rope;
-    float *cosines = p->rope_tables + row * 2 * rope->n_dims, *sines = cosines + rope->n_dims;
-    for (size_t i = 0; i < rope->n_dims; i += 2) {
+static size_t load_original_context(wf_loader *ld) {
+    return wf_load_size(ld, "rope.scaling.original_context_length", (int64_t)ld->net->shape.n_context);
+}
+
+// The pair that makes `n_turns` over `n_positions`.
+static double pair_turning(const draft *d, double n_turns, size_t n_positions) {
+    return (double)d->n_pairs * wf_log((double)n_positions / (n_turns * 2 * WF_PI)) / wf_log(d->base);
+}
+
+static double yarn_magnitude(double factor, double weight) {
+    return factor <= 1 ? 1 : 1 + 0.1 * weight * wf_log(factor);
+}
+
+// Fast pairs keep their frequency, slow ones are divided by the factor, and those between are blended.
+static void apply_yarn(wf_loader *ld, const draft *d, double factor) {
+    const double fast = wf_load_number(ld, "rope.scaling.yarn_beta_fast", 32);
+    const double slow = wf_load_number(ld, "rope.scaling.yarn_beta_slow", 1);
+    const size_t n_original = load_original_context(ld);
+    if (fast == 0 || slow == 0 || d->base == 1)
+        wf_load_fail(ld, WEFT_BAD_MODEL,
+                     "YaRN needs betas (rope.scaling.yarn_beta_*) above 0, and a base above 1");
+    if (wf_load_number(ld, "rope.scaling.yarn_ext_factor", 1) != 1)
+        wf_load_fail(ld, WEFT_UNSUPPORTED,
+                     "YaRN's extrapolation factor (rope.scaling.yarn_ext_factor) must be 1");
+    if (ld->status != WEFT_OK) return;
+    double low = pair_turning(d, fast, n_original), high = pair_turning(d, slow, n_original);
+    if (wf_load_flag(ld, "rope.scaling.yarn_truncate", !ld->yarn_is_unrounded)) {
+        low = floor(low);
+        high = ceil(high);
+    }
+    low = fmax(low, 0);
+    high = fmin(high, (double)(d->rope->n_dims - 1));
+    for (size_t i = 0; i < d->n_pairs; i++) {
+        const double slowed = fmin(fmax(((double)i - low) / (high == low ? 0.001 : high - low), 0), 1);
+        d->frequencies[i] *= 1 - slowed + slowed / factor;
+    }
+    const double weight = wf_load_number(ld, "rope.scaling.yarn_log_multiplier", 0);
+    d->rope->magnitude = wf_load_number(ld, "rope.scaling.yarn_attn_factor",
+                                        yarn_magnitude(factor, 1) / yarn_magnitude(factor, weight));
+}
+
+// Llama 3's scaling, or LongRoPE's. The choice between its two sets is the model's, whatever context is in
+// use.
+static const float *load_divisors(wf_loader *ld, size_t n_pairs, bool is_longrope) {
+    if (!is_longrope) return wf_load_has(ld, "rope_freqs") ? wf_load_vector(ld, "rope_freqs", n_pairs) : NULL;
+    const float *for_long = wf_load_vector(ld, "rope_factors_long", n_pairs);
+    const float *for_short = wf_load_vector(ld, "rope_factors_short", n_pairs);
+    return ld->net->shape.n_context > load_original_context(ld) ? for_long : for_short;
+}
+
+const wf_rope *wf_load_rope(wf_loader *ld, wf_pairing pairing) {
+    const draft d = start_rope(ld, pairing, "rope.dimension_count", "rope.freq_base",
+                               wf_load_head_size(ld, "attention.key_length"));
+    const char *kind = wf_load_text(ld, "rope.scaling.type", "linear");
+    double factor = wf_load_number(ld, "rope.scaling.factor", wf_load_number(ld, "rope.scale_linear", 0));
+    if (factor == 0) factor = 1;
+    const bool is_longrope = strcmp(kind, "longrope") == 0 || wf_load_has(ld, "rope_factors_long");
+    if (strcmp(kind, "linear") == 0)
+        for (size_t i = 0; i < d.n_pairs; i++) d.frequencies[i] /= factor;
+    else if (strcmp(kind, "yarn") == 0)
+        apply_yarn(ld, &d, factor);
+    else if (strcmp(kind, "none") != 0 && strcmp(kind, "longrope") != 0)
+        wf_load_fail(ld, WEFT_UNSUPPORTED, "RoPE scaling '%s' (rope.scaling.type) is not supported", kind);
+    const float *divisors = load_divisors(ld, d.n_pairs, is_longrope);
+    for (size_t i = 0; divisors && i < d.n_pairs; i++) d.frequencies[i] /= divisors[i];
+    d.rope->magnitude *= wf_load_number(ld, "rope.scaling.attn_factor", 1);
+    return d.rope;
+}
+
+const wf_rope *wf_load_window_rope(wf_loader *ld, wf_pairing pairing, size_t key_size) {
+    return start_rope(ld, pairing, "rope.dimension_count_swa", "rope.freq_base_swa", key_size).rope;
+}
+
+static void fill_table(float *cosines, const wf_rope *rope, size_t position) {
+    const size_t n_pairs = rope->n_dims / 2;
+    float *sines = cosines + rope->n_dims;
+    for (size_t pair = 0; pair < n_pairs; pair++) {
+        const size_t i = rope->pairing == WF_HALVES ? pair : 2 * pair,
+                     j = rope->pairing == WF_HALVES ? i + n_pairs : i + 1;
         double sine, cosine;
-        wf_sin_cos((double)p->rows[row].position * rope->frequencies[i / 2], &sine, &cosine);
-        cosines[i] = cosines[i + 1] = (float)cosine;
-        sines[i] = (float)-sine;
-        sines[i + 1] = (float)sine;
+        wf_sin_cos((double)position * rope->frequencies[pair], &sine, &cosine);
+        cosines[i] = cosines[j] = (float)(cosine * rope->magnitude);
+        sines[j] = (float)(sine * rope->magnitude);
+        sines[i] = -sines[j];
     }
 }
 
+static void fill_row_tables(void *context, size_t row, size_t thread) {
+    (void)thread;
+    const wf_pass *p = context;
+    const wf_network *net = p->net;
+    for (const wf_rope *rope = net->ropes; rope < net->ropes + net->n_ropes; rope++)
+        fill_table(p->rope_tables + row * net->needs.rope_tables + rope->table_offset, rope,
+                   p->rows[row].position);
+}
+
 void wf_rope_tables(wf_pass *p) {
-    const double bytes = (double)(p->n_rows * 2 * p->net->rope.n_dims * sizeof(float));
-    wf_pass_run(p, fill_row_table, p, p->n_rows,
+    if (p->net->n_ropes == 0) return;
+    const double bytes = (double)(p->n_rows * p->net->needs.rope_tables * sizeof(float));
+    wf_pass_run(p, fill_row_tables, p, p->n_rows,
                 &(wf_profile_entry){.op = "rope_table", .kernel = "wf_sin_cos", .bytes = bytes});
 }

@@ -1,0 +1,21 @@
+// Every architecture, in the order in which an error lists them.
+#pragma once
+
+#include "model/network.h"
+
+// clang-format off
+#define WF_ARCHITECTURES(X)                                                                                  \
+    X(gemma3)                                                                                                \
+    X(gemma4)                                                                                                \
+    X(gpt2)                                                                                                  \
+    X(lfm2)                                                                                                  \
+    X(llama)                                                                                                 \
+    X(mistral3)                                                                                              \
+    X(phi3)                                                                                                  \
+    X(qwen2)                                                                                                 \
+    X(qwen3)                                                                                                 \
+    X(smollm3)
+// clang-format on
+
+#define WF_DECLARE_ARCHITECTURE(name) extern const wf_architecture wf_##name;
+WF_ARCHITECTURES(WF_DECLARE_ARCHITECTURE)

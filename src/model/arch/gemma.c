@@ -1,0 +1,124 @@
+// Gemma 3 and 4: a norm before and after each block, GeGLU, and a window in most layers. Gemma 4 adds norms
+// on the values, layers that share the keys of earlier ones, and an input of its own for each layer.
+#include "model/arch/architectures.h"
+#include "model/decoder.h"
+#include "model/layer_inputs.h"
+
+#include <math.h>
+
+typedef struct {
+    wf_norm attn_norm, post_attention_norm, ffn_norm, post_ffw_norm;
+    wf_attention attention;
+    wf_feed_forward feed_forward;
+    wf_layer_input input;
+    const float *output_scale; // may be NULL
+} gemma_layer;
+
+enum { WINDOW_PERIOD = 6, GEMMA3_27B_LAYERS = 62 };
+
+static void load_ends(wf_loader *ld) {
+    wf_network *net = ld->net;
+    wf_load_transformer(ld);
+    net->embedding_scale = sqrtf((float)net->shape.width);
+    net->logit_cap = (float)wf_load_number(ld, "final_logit_softcapping", 0);
+    net->output_norm = wf_load_rms_norm(ld, "output_norm");
+    net->needs.branch = net->shape.width;
+}
+
+// Once the attention is described.
+static void load_blocks(wf_loader *ld, gemma_layer *l) {
+    l->attn_norm = wf_load_rms_norm(ld, "attn_norm");
+    wf_load_head_norms(ld, &l->attention);
+    wf_load_attention(ld, &l->attention);
+    l->post_attention_norm = wf_load_rms_norm(ld, "post_attention_norm");
+    l->ffn_norm = wf_load_rms_norm(ld, "ffn_norm");
+    l->feed_forward = wf_load_feed_forward(ld, WF_OWN_GATE, WF_GELU_TANH);
+    l->post_ffw_norm = wf_load_rms_norm(ld, "post_ffw_norm");
+}
+
+static void load_gemma3(wf_loader *ld) {
+    const wf_shape *s = &ld->net->shape;
+    load_ends(ld);
+    const wf_rope *rope = wf_load_rope(ld, WF_HALVES);
+    const wf_rope *window_rope = wf_load_window_rope(ld, WF_HALVES, rope->n_dims);
+    gemma_layer *layers = wf_load_layers(ld, sizeof *layers);
+    while (wf_load_next_layer(ld)) {
+        wf_attention *a = &layers[ld->layer].attention;
+        const size_t window = wf_load_window(ld, WINDOW_PERIOD);
+        *a = wf_describe_attention(ld, window ? window_rope : rope);
+        a->window = window;
+        // The 27B has a scale of its own, which its published files do not state.
+        if (a->scale == 0 && s->n_layers == GEMMA3_27B_LAYERS)
+            a->scale = sqrtf((float)a->n_heads / (float)s->width);
+        load_blocks(ld, &layers[ld->layer]);
+    }
+}
+
+// The last layer of the same kind that has keys of its own.
+static const wf_attention *find_lender(wf_loader *ld, const gemma_layer *layers, size_t window) {
+    for (size_t i = ld->layer; i-- > 0;)
+        if (!layers[i].attention.borrowed && layers[i].attention.window == window)
+            return &layers[i].attention;
+    wf_load_fail(ld, WEFT_BAD_MODEL,
+                 "layer %zu has no earlier one to share keys with (attention.shared_kv_layers)", ld->layer);
+    return NULL;
+}
+
+static void describe_gemma4_attention(wf_loader *ld, gemma_layer *layers, const wf_rope *rope,
+                                      const wf_rope *window_rope) {
+    wf_attention *a = &layers[ld->layer].attention;
+    const size_t window = wf_load_window(ld, WINDOW_PERIOD);
+    *a = wf_describe_attention(ld, window ? window_rope : rope);
+    a->window = window;
+    if (a->scale == 0) a->scale = 1;
+    if (window) {
+        a->key_size = wf_load_size(ld, "attention.key_length_swa", WF_REQUIRED);
+        a->value_size = wf_load_size(ld, "attention.value_length_swa", WF_REQUIRED);
+    }
+    if (ld->layer + wf_load_size(ld, "attention.shared_kv_layers", 0) >= ld->net->shape.n_layers) {
+        a->borrowed = find_lender(ld, layers, window);
+        wf_load_skip(ld, "attn_k");
+        wf_load_skip(ld, "attn_v");
+        wf_load_skip(ld, "attn_k_norm");
+    }
+    a->keys_as_values =
+        a->key_size == a->value_size && wf_load_has(ld, "attn_k") && !wf_load_has(ld, "attn_v");
+    a->v_norm = wf_load_rms_norm_of(ld, NULL, a->value_size);
+}
+
+static void load_gemma4(wf_loader *ld) {
+    load_ends(ld);
+    const wf_rope *rope = wf_load_rope(ld, WF_HALVES);
+    const wf_rope *window_rope =
+        wf_load_window_rope(ld, WF_HALVES, wf_load_size(ld, "attention.key_length_swa", WF_REQUIRED));
+    const wf_layer_inputs *inputs = ld->net->extras = wf_load_layer_inputs(ld);
+    gemma_layer *layers = wf_load_layers(ld, sizeof *layers);
+    while (wf_load_next_layer(ld)) {
+        gemma_layer *l = &layers[ld->layer];
+        describe_gemma4_attention(ld, layers, rope, window_rope);
+        load_blocks(ld, l);
+        if (inputs) l->input = wf_load_layer_input(ld, inputs);
+        if (wf_load_has(ld, "layer_output_scale"))
+            l->output_scale = wf_load_vector(ld, "layer_output_scale", 1);
+    }
+}
+
+static void forward(wf_pass *p, const wf_network *net) {
+    const wf_layer_inputs *inputs = net->extras;
+    wf_embed(p);
+    wf_rope_tables(p);
+    if (inputs) wf_embed_layer_inputs(p, inputs);
+    for (size_t i = 0; i < net->shape.n_layers; i++) {
+        const gemma_layer *l = (const gemma_layer *)net->layers + i;
+        wf_attend(p, wf_normed(p, &l->attn_norm), &l->attention);
+        wf_project(p, "attn_output", p->branch, wf_plain(p, p->attended), l->attention.output);
+        wf_normalize_add(p, p->x, p->branch, &l->post_attention_norm);
+        wf_feed(p, p->branch, wf_normed(p, &l->ffn_norm), &l->feed_forward);
+        wf_normalize_add(p, p->x, p->branch, &l->post_ffw_norm);
+        if (inputs) wf_add_layer_input(p, &l->input);
+        if (l->output_scale) wf_scale_rows(p, p->x, *l->output_scale);
+    }
+}
+
+const wf_architecture wf_gemma3 = {"gemma3", load_gemma3, forward};
+const wf_architecture wf_gemma4 = {"gemma4", load_gemma4, forward};

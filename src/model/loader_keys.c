@@ -1,0 +1,137 @@
+// The loader's keys.
+#include "base/size.h"
+#include "model/loader.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+// Far above any real model, and low enough that products of two cannot overflow.
+enum { LARGEST_SIZE = 1 << 26 };
+
+// GGUF's settings that change the output of a model whose tensors would load without them.
+static const struct {
+    const char *key;
+    double neutral;
+} WATCHED[] = {
+    {"attention.causal", 1},         {"attention.clamp_kqv", 0},
+    {"attention.max_alibi_bias", 0}, {"attention.output_scale", 1},
+    {"attention.scale", 0},          {"attention.shared_kv_layers", 0},
+    {"attention.sliding_window", 0}, {"attention.temperature_scale", 0},
+    {"attention.value_scale", 1},    {"attn_logit_softcapping", 0},
+    {"embedding_scale", 1},          {"expert_count", 0},
+    {"expert_group_count", 1},       {"expert_weights_scale", 1},
+    {"final_logit_softcapping", 0},  {"logit_scale", 1},
+    {"residual_scale", 1},           {"rope.scaling.alpha", 1},
+    {"router_logit_softcapping", 0},
+};
+_Static_assert(WF_COUNT(WATCHED) <= 64, "a bit for each");
+
+typedef struct {
+    char text[96];
+} key_name;
+
+static key_name name_of(const wf_loader *ld, const char *key) {
+    key_name name;
+    snprintf(name.text, sizeof name.text, "%s.%s", ld->net->architecture->name, key);
+    return name;
+}
+
+static const wf_metadata *metadata(const wf_loader *ld) { return wf_source_metadata(ld->source); }
+
+static bool should_read(wf_loader *ld, key_name *name, const char *key, bool required) {
+    for (size_t i = 0; i < WF_COUNT(WATCHED); i++)
+        if (strcmp(WATCHED[i].key, key) == 0) ld->read_keys |= (uint64_t)1 << i;
+    *name = name_of(ld, key);
+    return ld->status == WEFT_OK && (required || wf_metadata_has(metadata(ld), name->text));
+}
+
+static void read_for_layer(wf_loader *ld, const key_name *name, int64_t *value) {
+    const size_t layer = ld->layer == WF_NO_LAYER ? 0 : ld->layer;
+    ld->status = wf_metadata_int_at(metadata(ld), name->text, layer, ld->net->shape.n_layers, value, ld->err);
+}
+
+static size_t load_size(wf_loader *ld, const char *key, int64_t fallback, bool for_layer) {
+    key_name name;
+    int64_t value = fallback;
+    if (should_read(ld, &name, key, fallback == WF_REQUIRED)) {
+        if (for_layer)
+            read_for_layer(ld, &name, &value);
+        else
+            ld->status = wf_metadata_int(metadata(ld), name.text, &value, ld->err);
+        if (value < (fallback != 0) || value > LARGEST_SIZE)
+            wf_load_fail(ld, WEFT_BAD_MODEL, "key '%s' is %" PRId64 ", expected 1 to %d", name.text, value,
+                         LARGEST_SIZE);
+    }
+    return ld->status == WEFT_OK ? (size_t)value : 1;
+}
+
+size_t wf_load_size(wf_loader *ld, const char *key, int64_t fallback) {
+    return load_size(ld, key, fallback, false);
+}
+size_t wf_load_layer_size(wf_loader *ld, const char *key, int64_t fallback) {
+    return load_size(ld, key, fallback, true);
+}
+
+size_t wf_load_head_size(wf_loader *ld, const char *key) {
+    const size_t share = ld->net->shape.width / wf_load_layer_size(ld, "attention.head_count", WF_REQUIRED);
+    return wf_load_size(ld, key, (int64_t)wf_max(share, 1));
+}
+
+double wf_load_number(wf_loader *ld, const char *key, double fallback) {
+    key_name name;
+    double value = fallback;
+    if (should_read(ld, &name, key, fallback == WF_REQUIRED)) {
+        ld->status = wf_metadata_float(metadata(ld), name.text, &value, ld->err);
+        if (!isfinite(value) || value < 0)
+            wf_load_fail(ld, WEFT_BAD_MODEL, "key '%s' is %g, expected a finite number that is not negative",
+                         name.text, value);
+    }
+    return ld->status == WEFT_OK ? value : 1;
+}
+
+const char *wf_load_text(wf_loader *ld, const char *key, const char *fallback) {
+    key_name name;
+    const char *value = fallback;
+    if (should_read(ld, &name, key, false))
+        ld->status = wf_metadata_text(metadata(ld), name.text, &value, ld->err);
+    return ld->status == WEFT_OK ? value : fallback;
+}
+
+bool wf_load_flag(wf_loader *ld, const char *key, bool fallback) {
+    key_name name;
+    bool value = fallback;
+    if (should_read(ld, &name, key, false))
+        ld->status = wf_metadata_bool(metadata(ld), name.text, &value, ld->err);
+    return value;
+}
+
+bool wf_load_layer_flag(wf_loader *ld, const char *key, bool fallback) {
+    key_name name;
+    int64_t value = fallback;
+    if (should_read(ld, &name, key, false)) read_for_layer(ld, &name, &value);
+    return value != 0;
+}
+
+bool wf_load_is_array(const wf_loader *ld, const char *key) {
+    return wf_metadata_is_array(metadata(ld), name_of(ld, key).text);
+}
+
+static bool is_neutral(const wf_metadata *m, const char *key, double neutral) {
+    double number;
+    bool flag;
+    if (wf_metadata_bool(m, key, &flag, NULL) == WEFT_OK) return flag == (neutral != 0);
+    // llama.cpp takes a number of 0 as no setting.
+    return wf_metadata_float(m, key, &number, NULL) == WEFT_OK && (number == neutral || number == 0);
+}
+
+void wf_load_refuse_unread(wf_loader *ld) {
+    for (size_t i = 0; i < WF_COUNT(WATCHED); i++) {
+        const key_name name = name_of(ld, WATCHED[i].key);
+        if (ld->read_keys >> i & 1 || !wf_metadata_has(metadata(ld), name.text)) continue;
+        if (!is_neutral(metadata(ld), name.text, WATCHED[i].neutral))
+            wf_load_fail(ld, WEFT_UNSUPPORTED, "key '%s' changes the output, and is not supported for %s",
+                         name.text, ld->net->architecture->name);
+    }
+}
