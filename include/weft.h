@@ -88,6 +88,11 @@ enum {
 // Any bytes are accepted, invalid UTF-8 too. Release `*tokens` with weft_free.
 WEFT_API weft_status weft_tokenize(const weft_model *model, const char *text, size_t n_bytes, unsigned flags,
                                    weft_token **tokens, size_t *n_tokens, weft_error *err);
+// The inverse, without the spaces that tokenizing adds. WEFT_ADD_SPECIAL leaves out the BOS and EOS that it
+// would add, and WEFT_PARSE_SPECIAL spells the other control tokens, which are otherwise left out. `*text` is
+// terminated, but may hold any bytes. Release it with weft_free.
+WEFT_API weft_status weft_detokenize(const weft_model *model, const weft_token *tokens, size_t n_tokens,
+                                     unsigned flags, char **text, size_t *n_bytes, weft_error *err);
 // The bytes that a token stands for, owned by the model. They may be part of a UTF-8 character, and a control
 // token gives its spelling. NULL for an id outside the vocabulary.
 WEFT_API const char *weft_token_text(const weft_model *model, weft_token token, size_t *n_bytes);

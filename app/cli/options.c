@@ -65,6 +65,8 @@ const option OPTIONS[] = {
 
     {{"--ids"}, NULL, TOKENIZE, SWITCH_ON, FIELD(ids),
      .help = "print only the ids, as a JSON array"},
+    {{"--decode"}, NULL, TOKENIZE, SWITCH_ON, FIELD(decode),
+     .help = "read a JSON array of ids, and print their text"},
     {{"--no-bos"}, NULL, TOKENIZE, SWITCH_ON, FIELD(no_bos),
      .help = "do not add the BOS and EOS tokens that the model asks for"},
     {{"--no-parse-special"}, NULL, TOKENIZE, SWITCH_ON, FIELD(no_parse_special),

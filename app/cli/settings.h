@@ -49,7 +49,7 @@ typedef struct {
     float temperature, top_p, min_p;
     bool ignore_eos;
 
-    bool ids, no_bos, no_parse_special;
+    bool ids, decode, no_bos, no_parse_special;
     bool allow_requantize;
     const char *imatrix; // to read when quantising, or to write
     bool time_kernels;

@@ -84,6 +84,11 @@ weft_status weft_tokenize(const weft_model *m, const char *text, size_t n_bytes,
     return wf_tokenize(m->tokenizer, text, n_bytes, flags, tokens, n_tokens, err);
 }
 
+weft_status weft_detokenize(const weft_model *m, const weft_token *tokens, size_t n_tokens, unsigned flags,
+                            char **text, size_t *n_bytes, weft_error *err) {
+    return wf_detokenize(m->tokenizer, tokens, n_tokens, flags, text, n_bytes, err);
+}
+
 const char *weft_token_text(const weft_model *m, weft_token token, size_t *n_bytes) {
     return wf_token_text(m->tokenizer, token, n_bytes);
 }

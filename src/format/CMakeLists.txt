@@ -1,7 +1,8 @@
 weft_layer(format SOURCES blocks.c catalog.c codebooks.c file.c gguf.c gguf_split.c gguf_write.c grid_blocks.c
            hf.c hf_config.c hf_gpt2.c hf_llama.c hf_rope.c
            fit.c output.c safetensors.c search.c metadata.c source.c tensor.c types.c
-           hf_tokenizer.c hf_tokenizer_pipeline.c hf_tokenizer_roles.c hf_tokenizer_vocab.c pretokenizers.c
+           hf_tokenizer.c hf_tokenizer_bpe.c hf_tokenizer_merges.c hf_tokenizer_parts.c hf_tokenizer_roles.c
+           hf_tokenizer_unigram.c hf_tokenizer_vocab.c hf_tokenizer_wordpiece.c pretokenizers.c
            USES wf_base PkgConfig::JANSSON)
 # Lets gcc turn selects between floats into vector code. It changes no value.
 set_source_files_properties(fit.c search.c PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

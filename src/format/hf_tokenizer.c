@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define TOKENIZER_FILE "tokenizer.json"
+#define VOCAB_FILE "vocab.txt"
 #define TEMPLATE_FILE "chat_template.jinja"
 #define TEMPLATE_KEY "tokenizer.chat_template"
 
@@ -15,14 +16,28 @@ static weft_status load_if_present(json_t **out, const char *folder, const char 
     return wf_folder_lacks(folder, name) ? WEFT_OK : wf_hf_load_object(out, folder, name, err);
 }
 
-static weft_status load_files(wf_hf_tokenizer_files *f, const char *folder, weft_error *err) {
-    if (wf_folder_lacks(folder, TOKENIZER_FILE))
+static weft_status load_tokenizer(wf_hf_tokenizer_files *f, const char *folder, weft_error *err) {
+    if (!wf_folder_lacks(folder, TOKENIZER_FILE))
+        return wf_hf_load_object(&f->tokenizer, folder, TOKENIZER_FILE, err);
+    // Tokenizers other than BERT's have files of this name too.
+    const char *class_name = wf_hf_text(f->tokenizer_config, "tokenizer_class");
+    const bool is_bert = !*class_name || strcmp(class_name, "BertTokenizer") == 0 ||
+                         strcmp(class_name, "BertTokenizerFast") == 0;
+    if (wf_folder_lacks(folder, VOCAB_FILE) || !is_bert)
         return wf_fail(err, WEFT_BAD_MODEL,
                        "there is no " TOKENIZER_FILE
                        "; download it too, or write it with save_pretrained from "
                        "transformers' AutoTokenizer");
-    WF_TRY(wf_hf_load_object(&f->tokenizer, folder, TOKENIZER_FILE, err));
+    char path[WF_PATH_BYTES];
+    WF_TRY(wf_path_join(path, folder, VOCAB_FILE, err));
+    const weft_status status = wf_hf_read_vocab_txt(&f->tokenizer, path, f->tokenizer_config, err);
+    if (status != WEFT_OK) wf_error_prefix(err, VOCAB_FILE);
+    return status;
+}
+
+static weft_status load_files(wf_hf_tokenizer_files *f, const char *folder, weft_error *err) {
     WF_TRY(load_if_present(&f->tokenizer_config, folder, "tokenizer_config.json", err));
+    WF_TRY(load_tokenizer(f, folder, err));
     WF_TRY(load_if_present(&f->special_tokens_map, folder, "special_tokens_map.json", err));
     WF_TRY(load_if_present(&f->generation_config, folder, "generation_config.json", err));
     return load_if_present(&f->chat_template, folder, "chat_template.json", err);
@@ -78,11 +93,31 @@ static weft_status set_templates(wf_metadata *m, const wf_hf_tokenizer_files *f,
     return status;
 }
 
+// Early files do not name their type.
+static const char *type_of(const json_t *model) {
+    if (*wf_hf_text(model, "type")) return wf_hf_text(model, "type");
+    if (json_is_array(json_object_get(model, "vocab"))) return "Unigram";
+    return json_object_get(model, "max_input_chars_per_word") ? "WordPiece" : "BPE";
+}
+
+static weft_status set_pipeline(wf_metadata *m, wf_hf_kind *kind, const wf_hf_tokenizer_files *f,
+                                weft_error *err) {
+    const char *type = type_of(json_object_get(f->tokenizer, "model"));
+    if (strcmp(type, "BPE") == 0) return wf_hf_set_bpe(m, kind, f, err);
+    *kind = WF_HF_WORDPIECE;
+    if (strcmp(type, "WordPiece") == 0) return wf_hf_set_wordpiece(m, f->tokenizer, err);
+    *kind = WF_HF_UNIGRAM;
+    if (strcmp(type, "Unigram") == 0) return wf_hf_set_unigram(m, f->tokenizer, err);
+    return wf_fail(err, WEFT_UNSUPPORTED, "the tokenizer kind '%s' is not supported", type);
+}
+
 static weft_status set_keys(wf_metadata *m, const wf_hf_tokenizer_files *f, weft_error *err) {
-    bool is_sentencepiece;
-    WF_TRY(wf_hf_set_pipeline(m, &is_sentencepiece, f->tokenizer, err));
-    WF_TRY(wf_hf_set_vocab(m, f->tokenizer, f->n_vocab, is_sentencepiece, err));
-    return wf_hf_set_roles(m, f, err);
+    wf_hf_kind kind = WF_HF_BPE;
+    WF_TRY(set_pipeline(m, &kind, f, err));
+    WF_TRY(wf_hf_set_vocab(m, f->tokenizer, f->n_vocab, kind, err));
+    if (kind != WF_HF_WORDPIECE && kind != WF_HF_UNIGRAM)
+        WF_TRY(wf_hf_set_merges(m, json_object_get(f->tokenizer, "model"), f->n_vocab, kind, err));
+    return wf_hf_set_roles(m, f, kind, err);
 }
 
 weft_status wf_hf_read_tokenizer(wf_metadata *m, const char *folder, const json_t *config, size_t n_vocab,
@@ -91,7 +126,8 @@ weft_status wf_hf_read_tokenizer(wf_metadata *m, const char *folder, const json_
     weft_status status = load_files(&f, folder, err);
     if (status == WEFT_OK) {
         status = set_keys(m, &f, err);
-        if (status != WEFT_OK) wf_error_prefix(err, TOKENIZER_FILE);
+        if (status != WEFT_OK)
+            wf_error_prefix(err, "%s", wf_folder_lacks(folder, TOKENIZER_FILE) ? VOCAB_FILE : TOKENIZER_FILE);
     }
     if (status == WEFT_OK) status = set_templates(m, &f, folder, err);
     json_decref(f.tokenizer);

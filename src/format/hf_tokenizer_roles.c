@@ -7,18 +7,19 @@
 
 enum { NONE = -1 };
 
-// What the post-processor puts around a text.
+// What the post-processor puts around a text, and what it does with a pair.
 typedef struct {
     int32_t first, last;
+    int32_t separator; // the second of two tokens between the texts
+    bool has_pair_types;
 } frame;
 
 static int32_t id_or_none(const wf_hf_tokenizer_files *f, const json_t *value) {
     return wf_hf_is_id(value, f->n_vocab) ? (int32_t)json_integer_value(value) : NONE;
 }
 
-// A token is named by its spelling, or by an object that has it as 'content'.
 static int32_t find_token(const wf_hf_tokenizer_files *f, const json_t *name) {
-    const char *spelling = json_is_string(name) ? json_string_value(name) : wf_hf_text(name, "content");
+    const char *spelling = wf_hf_spelling(name);
     if (!*spelling) return NONE;
     const json_t *added = json_object_get(f->tokenizer, "added_tokens");
     for (size_t i = 0; i < json_array_size(added); i++)
@@ -29,8 +30,7 @@ static int32_t find_token(const wf_hf_tokenizer_files *f, const json_t *name) {
 }
 
 static int32_t find_role(const wf_hf_tokenizer_files *f, const char *token_key, const char *id_key) {
-    const json_t *by_spelling[] = {f->tokenizer_config, f->special_tokens_map,
-                                   json_object_get(f->tokenizer, "model")};
+    const json_t *by_spelling[] = {f->tokenizer_config, f->special_tokens_map};
     const json_t *by_id[] = {f->config, f->generation_config};
     int32_t id = NONE;
     for (size_t i = 0; id == NONE && i < WF_COUNT(by_spelling); i++)
@@ -40,6 +40,34 @@ static int32_t find_role(const wf_hf_tokenizer_files *f, const char *token_key, 
         id = id_or_none(f, json_is_array(value) ? json_array_get(value, 0) : value);
     }
     return id;
+}
+
+// The ids that an item of a template stands for, or NULL if it stands for a text.
+static const json_t *ids_of(const json_t *step, const json_t *item) {
+    const char *name = wf_hf_text(json_object_get(item, "SpecialToken"), "id");
+    return json_object_get(json_object_get(json_object_get(step, "special_tokens"), name), "ids");
+}
+
+static void read_pair_template(frame *out, const wf_hf_tokenizer_files *f, const json_t *step) {
+    const json_t *items = json_object_get(step, "pair");
+    for (size_t i = 2; i < json_array_size(items); i++) {
+        const json_t *text = json_object_get(json_array_get(items, i), "Sequence");
+        if (!wf_hf_text_is(text, "id", "B")) continue;
+        out->has_pair_types = json_integer_value(json_object_get(text, "type_id")) == 1;
+        if (ids_of(step, json_array_get(items, i - 2)))
+            out->separator = id_or_none(f, json_array_get(ids_of(step, json_array_get(items, i - 1)), 0));
+    }
+}
+
+// BERT's and RoBERTa's own post-processors give each token as [spelling, id].
+static weft_status read_fixed_frame(frame *out, const wf_hf_tokenizer_files *f, const json_t *step,
+                                    weft_error *err) {
+    out->first = id_or_none(f, json_array_get(json_object_get(step, "cls"), 1));
+    out->last = id_or_none(f, json_array_get(json_object_get(step, "sep"), 1));
+    out->has_pair_types = wf_hf_is(step, "BertProcessing");
+    out->separator = out->has_pair_types ? NONE : out->last;
+    if (out->first != NONE && out->last != NONE) return WEFT_OK;
+    return wf_fail(err, WEFT_BAD_MODEL, "the post-processor's 'cls' or 'sep' is not in the vocabulary");
 }
 
 static weft_status read_template(frame *out, const wf_hf_tokenizer_files *f, const json_t *step,
@@ -53,8 +81,7 @@ static weft_status read_template(frame *out, const wf_hf_tokenizer_files *f, con
             continue;
         }
         const char *name = wf_hf_text(special, "id");
-        const json_t *ids =
-            json_object_get(json_object_get(json_object_get(step, "special_tokens"), name), "ids");
+        const json_t *ids = ids_of(step, json_array_get(items, i));
         if (*side != NONE || json_array_size(ids) > 1)
             return wf_fail(err, WEFT_UNSUPPORTED,
                            "a post-processor that adds several tokens on one side is not supported");
@@ -63,24 +90,28 @@ static weft_status read_template(frame *out, const wf_hf_tokenizer_files *f, con
             return wf_fail(err, WEFT_BAD_MODEL,
                            "the post-processor adds '%s', which is not in the vocabulary", name);
     }
+    read_pair_template(out, f, step);
     return WEFT_OK;
 }
 
 static weft_status read_frame(frame *out, const wf_hf_tokenizer_files *f, int32_t bos, int32_t eos,
                               weft_error *err) {
     const json_t *stage = json_object_get(f->tokenizer, "post_processor");
-    *out = (frame){NONE, NONE};
+    *out = (frame){NONE, NONE, NONE, false};
     if (!wf_hf_step(stage, "processors", 0)) {
         if (wf_hf_flag(f->tokenizer_config, "add_bos_token", false)) out->first = bos;
         if (wf_hf_flag(f->tokenizer_config, "add_eos_token", false)) out->last = eos;
     }
     for (size_t i = 0; wf_hf_step(stage, "processors", i); i++) {
         const json_t *step = wf_hf_step(stage, "processors", i);
-        if (wf_hf_text_is(step, "type", "ByteLevel")) continue; // it only moves offsets
-        if (!wf_hf_text_is(step, "type", "TemplateProcessing"))
+        if (wf_hf_is(step, "ByteLevel")) continue; // it only moves offsets
+        if (wf_hf_is(step, "TemplateProcessing"))
+            WF_TRY(read_template(out, f, step, err));
+        else if (wf_hf_is(step, "BertProcessing") || wf_hf_is(step, "RobertaProcessing"))
+            WF_TRY(read_fixed_frame(out, f, step, err));
+        else
             return wf_fail(err, WEFT_UNSUPPORTED, "the post-processor '%s' is not supported",
                            wf_hf_text(step, "type"));
-        WF_TRY(read_template(out, f, step, err));
     }
     return WEFT_OK;
 }
@@ -111,7 +142,30 @@ static weft_status set_other_ends(wf_metadata *m, const wf_hf_tokenizer_files *f
     return status;
 }
 
-weft_status wf_hf_set_roles(wf_metadata *m, const wf_hf_tokenizer_files *files, weft_error *err) {
+// llama.cpp takes WordPiece's last token from the separator's key.
+static weft_status set_pair_layout(wf_metadata *m, frame added, wf_hf_kind kind, weft_error *err) {
+    const bool is_wordpiece = kind == WF_HF_WORDPIECE;
+    if (added.first == NONE || added.last == NONE)
+        return is_wordpiece
+                   ? wf_fail(err, WEFT_UNSUPPORTED, "WordPiece that adds no [CLS] and [SEP] is not supported")
+                   : WEFT_OK;
+    WF_TRY(set_id(m, WF_SEPARATOR_KEY, added.separator != NONE ? added.separator : added.last, err));
+    WF_TRY(wf_metadata_set_bool(m, WF_TOKENIZER_KEY("add_sep_token"), added.separator != NONE, err));
+    if (added.has_pair_types == is_wordpiece) return WEFT_OK;
+    return wf_metadata_set_bool(m, WF_PAIR_TYPES_KEY, added.has_pair_types, err);
+}
+
+// The token that the tokenizer's model itself gives for unknown text comes first.
+static int32_t find_unknown(const wf_hf_tokenizer_files *f) {
+    const json_t *model = json_object_get(f->tokenizer, "model");
+    int32_t id = id_or_none(f, json_object_get(model, "unk_id"));
+    if (id == NONE) id = find_token(f, json_object_get(model, "unk_token"));
+    const bool drops_unknown = wf_hf_is(json_object_get(f->tokenizer, "pre_tokenizer"), "Whitespace");
+    return id != NONE || drops_unknown ? id : find_role(f, "unk_token", "unk_token_id");
+}
+
+weft_status wf_hf_set_roles(wf_metadata *m, const wf_hf_tokenizer_files *files, wf_hf_kind kind,
+                            weft_error *err) {
     const int32_t bos = find_role(files, "bos_token", "bos_token_id");
     const int32_t named_eos = find_role(files, "eos_token", "eos_token_id");
     frame added;
@@ -119,10 +173,12 @@ weft_status wf_hf_set_roles(wf_metadata *m, const wf_hf_tokenizer_files *files, 
     const int32_t eos = added.last != NONE ? added.last : named_eos;
     WF_TRY(set_id(m, WF_TOKENIZER_KEY("bos_token_id"), added.first != NONE ? added.first : bos, err));
     WF_TRY(set_id(m, WF_TOKENIZER_KEY("eos_token_id"), eos, err));
-    WF_TRY(
-        set_id(m, WF_TOKENIZER_KEY("unknown_token_id"), find_role(files, "unk_token", "unk_token_id"), err));
+    WF_TRY(set_id(m, WF_TOKENIZER_KEY("unknown_token_id"), find_unknown(files), err));
     WF_TRY(
         set_id(m, WF_TOKENIZER_KEY("padding_token_id"), find_role(files, "pad_token", "pad_token_id"), err));
+    WF_TRY(
+        set_id(m, WF_TOKENIZER_KEY("mask_token_id"), find_role(files, "mask_token", "mask_token_id"), err));
+    WF_TRY(set_pair_layout(m, added, kind, err));
     WF_TRY(wf_metadata_set_bool(m, WF_TOKENIZER_KEY("add_bos_token"), added.first != NONE, err));
     WF_TRY(wf_metadata_set_bool(m, WF_TOKENIZER_KEY("add_eos_token"), added.last != NONE, err));
     return set_other_ends(m, files, eos, named_eos, err);

@@ -167,6 +167,15 @@ bool wf_metadata_is_array(const wf_metadata *m, const char *key) {
     return index < m->n_entries && m->entries[index].is_array;
 }
 
+weft_status wf_metadata_bytes(const wf_metadata *m, const char *key, wf_string *out, weft_error *err) {
+    const wf_entry *e = NULL;
+    WF_TRY(find(&e, m, key, err));
+    if (!e->is_array || (e->kind != WF_VALUE_U8 && e->kind != WF_VALUE_I8))
+        return wrong_kind(e, "an array of uint8", err);
+    *out = (wf_string){e->values, e->n_values};
+    return WEFT_OK;
+}
+
 // Terminates the copy, and moves `*cursor` past it.
 static const char *append_text(char **cursor, const char *bytes, size_t n_bytes) {
     char *copy = *cursor;
@@ -244,4 +253,8 @@ weft_status wf_metadata_set_floats(wf_metadata *m, const char *key, const float 
 weft_status wf_metadata_set_ints(wf_metadata *m, const char *key, const int32_t *values, size_t n,
                                  weft_error *err) {
     return wf_metadata_set(m, &(wf_entry){key, WF_VALUE_I32, true, n, values}, err);
+}
+
+weft_status wf_metadata_set_bytes(wf_metadata *m, const char *key, wf_string bytes, weft_error *err) {
+    return wf_metadata_set(m, &(wf_entry){key, WF_VALUE_U8, true, bytes.n_bytes, bytes.bytes}, err);
 }

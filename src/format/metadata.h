@@ -34,6 +34,8 @@ weft_status wf_metadata_ints(const wf_metadata *m, const char *key, const int32_
 weft_status wf_metadata_int_at(const wf_metadata *m, const char *key, size_t index, size_t n, int64_t *out,
                                weft_error *err);
 bool wf_metadata_is_array(const wf_metadata *m, const char *key);
+// An array of uint8 or int8.
+weft_status wf_metadata_bytes(const wf_metadata *m, const char *key, wf_string *out, weft_error *err);
 
 // Setters copy their arguments, and replace an earlier value.
 weft_status wf_metadata_set_u32(wf_metadata *m, const char *key, uint32_t value, weft_error *err);
@@ -46,3 +48,4 @@ weft_status wf_metadata_set_floats(wf_metadata *m, const char *key, const float 
                                    weft_error *err);
 weft_status wf_metadata_set_ints(wf_metadata *m, const char *key, const int32_t *values, size_t n,
                                  weft_error *err);
+weft_status wf_metadata_set_bytes(wf_metadata *m, const char *key, wf_string bytes, weft_error *err);

@@ -6,8 +6,37 @@
 #include <string.h>
 
 #define WF_TOKENIZER_KEY(name) "tokenizer.ggml." name
-// Our own key, for a model with more ending tokens than the eos, eot and eom keys hold.
+#define WF_SEPARATOR_KEY WF_TOKENIZER_KEY("seperator_token_id") // sic
+#define WF_CHARSMAP_KEY WF_TOKENIZER_KEY("precompiled_charsmap")
+#define WF_NFC_KEY WF_TOKENIZER_KEY("normalizer.nfc")
+#define WF_LOWERCASE_KEY WF_TOKENIZER_KEY("normalizer.lowercase")
+#define WF_STRIP_ACCENTS_KEY WF_TOKENIZER_KEY("normalizer.strip_accents")
+#define WF_PREPEND_SCHEME_KEY WF_TOKENIZER_KEY("metaspace.prepend_scheme")
+
+// Our own keys, for what a tokenizer.json can say and GGUF's keys cannot. docs/tokenizers.md describes them.
 #define WF_END_TOKENS_KEY "tokenizer.weft.end_token_ids"
+#define WF_LSTRIP_TOKENS_KEY "tokenizer.weft.lstrip_token_ids"
+#define WF_RSTRIP_TOKENS_KEY "tokenizer.weft.rstrip_token_ids"
+#define WF_SINGLE_WORD_TOKENS_KEY "tokenizer.weft.single_word_token_ids"
+#define WF_IGNORE_MERGES_KEY "tokenizer.weft.ignore_merges"
+#define WF_EXACT_MERGES_KEY "tokenizer.weft.merges"
+#define WF_WORD_LIMIT_KEY "tokenizer.weft.max_word_characters"
+#define WF_SPLIT_IDEOGRAPHS_KEY "tokenizer.weft.split_ideographs"
+#define WF_BY_GRAPHEME_KEY "tokenizer.weft.charsmap_by_grapheme"
+#define WF_SPACE_RULE_KEY "tokenizer.weft.spaces"
+#define WF_PAIR_TYPES_KEY "tokenizer.weft.pair_types"
+
+enum { WF_USUAL_WORD_LIMIT = 100 };
+
+// What Unigram does with spaces.
+typedef enum {
+    WF_KEEP_SPACES,
+    WF_JOIN_SPACES,       // a run becomes one
+    WF_STRIP_LAST_SPACES, // the same, and white space at the end goes
+    WF_TRIM_SPACES,       // a run becomes one, and those at both ends go
+    WF_SPLIT_AT_SPACES,   // the same, for any white space
+} wf_space_rule;
+#define WF_SPACE_RULE_NAMES "keep", "join", "strip", "trim", "split"
 
 // SentencePiece's spelling of a space.
 #define WF_SPACE_MARK "\u2581"

@@ -2,16 +2,15 @@
 // and merged in the order of a list.
 #include "text/kind.h"
 #include "text/splitter.h"
-#include "text/utf8.h"
 
 // Bytes that are printable in Latin-1 spell themselves. The other 68 take the code points from 256 on.
 enum { N_BYTES = 256, N_CODE_POINTS = N_BYTES + 68 };
 
 typedef struct {
     const wf_vocab *vocab;
-    const wf_pretokenizer *rules;
     wf_splitter *splitter;
-    wf_string_index merges; // "LEFT RIGHT", whose position is its rank
+    wf_string_index merges;
+    bool ignores_merges, drops_escapes;
     uint16_t code_point_of[N_BYTES];
     int16_t byte_of[N_CODE_POINTS]; // or -1
 } byte_bpe;
@@ -30,28 +29,19 @@ static void fill_alphabet(byte_bpe *b) {
     }
 }
 
-static weft_status read_merges(byte_bpe *b, const wf_metadata *m, weft_error *err) {
-    const wf_string *merges;
-    size_t n_merges;
-    WF_TRY(wf_metadata_strings(m, WF_TOKENIZER_KEY("merges"), &merges, &n_merges, err));
-    for (size_t i = 0; i < n_merges; i++)
-        if (merges[i].n_bytes < 3 || !memchr(merges[i].bytes + 1, ' ', merges[i].n_bytes - 2))
-            return wf_fail(err, WEFT_BAD_MODEL, "merge %zu is not two spellings with a space between", i);
-    return wf_string_index_build(&b->merges, merges, n_merges, err);
-}
-
-static weft_status load(void *state, bool *adds_bos, const wf_vocab *v, const wf_metadata *m,
-                        weft_error *err) {
+static weft_status load(void *state, wf_habits *habits, wf_vocab *v, const wf_metadata *m, weft_error *err) {
     byte_bpe *b = state;
-    const char *key = WF_TOKENIZER_KEY("pre"), *name = "";
-    if (wf_metadata_has(m, key)) WF_TRY(wf_metadata_text(m, key, &name, err));
+    const wf_pretokenizer *rules;
+    WF_TRY(wf_read_pretokenizer(&rules, m, err));
     b->vocab = v;
-    b->rules = wf_pretokenizer_named(*name ? name : "default");
-    if (!b->rules) return wf_fail(err, WEFT_UNSUPPORTED, "the pre-tokenizer '%s' is not supported", name);
-    *adds_bos = b->rules->adds_bos;
+    b->ignores_merges = rules->flags & WF_PRE_IGNORES_MERGES;
+    b->drops_escapes = rules->flags & WF_PRE_DROPS_ESCAPES;
+    habits->adds_bos = rules->flags & WF_PRE_ADDS_BOS;
+    habits->mask_takes_spaces = rules->flags & WF_PRE_MASK_TAKES_SPACES;
     fill_alphabet(b);
-    WF_TRY(read_merges(b, m, err));
-    return wf_splitter_new(&b->splitter, b->rules, err);
+    WF_TRY(wf_read_optional_flag(&b->ignores_merges, m, WF_IGNORE_MERGES_KEY, err));
+    WF_TRY(wf_merges_read(&b->merges, m, WF_TOKENIZER_KEY("merges"), err));
+    return wf_splitter_new(&b->splitter, rules, err);
 }
 
 static void clear(void *state) {
@@ -69,16 +59,6 @@ static wf_string spell(const byte_bpe *b, char *out, wf_string word) {
         out[n++] = (char)(code_point < 0x80 ? code_point : 0x80 | (code_point & 0x3F));
     }
     return (wf_string){out, n};
-}
-
-static uint32_t rank_pair(const void *context, const char *left, size_t n_left, size_t n_right) {
-    const word_encoder *w = context;
-    char *key = w->encoding->key.data;
-    memcpy(key, left, n_left);
-    key[n_left] = ' ';
-    memcpy(key + n_left + 1, left + n_left, n_right);
-    const int32_t rank = wf_string_index_find(&w->bpe->merges, key, n_left + 1 + n_right);
-    return rank < 0 ? WF_NO_MERGE : (uint32_t)rank;
 }
 
 // A piece that is no token becomes its bytes, without those that the vocabulary lacks.
@@ -105,13 +85,13 @@ static weft_status encode_word(void *context, wf_string word, weft_error *err) {
     wf_encoding *e = w->encoding;
     if (is_stray_byte_without_token(w->bpe, word)) word = (wf_string){"\uFFFD", 3};
     char *room = wf_buffer_reserve(&e->spelling, word.n_bytes, 2);
-    if (!room || !wf_buffer_reserve(&e->key, word.n_bytes + 1, 2)) return wf_fail_memory(err, "tokenizing");
+    if (!room) return wf_fail_memory(err, "tokenizing");
     const wf_string spelling = spell(w->bpe, room, word);
-    if (w->bpe->rules->ignore_merges) {
+    if (w->bpe->ignores_merges) {
         const weft_token token = wf_vocab_find_text(w->bpe->vocab, spelling.bytes, spelling.n_bytes);
         if (token != WF_NO_TOKEN) return wf_emit(e, token, err);
     }
-    WF_TRY(wf_merge(&e->merger, spelling, rank_pair, w, err));
+    WF_TRY(wf_merge_by_list(&e->merger, spelling, &w->bpe->merges, err));
     for (size_t start = 0, end; start < spelling.n_bytes; start = end) {
         end = wf_merged_end(&e->merger, start);
         WF_TRY(emit_piece(w, spelling.bytes + start, end - start, err));
@@ -119,26 +99,38 @@ static weft_status encode_word(void *context, wf_string word, weft_error *err) {
     return WEFT_OK;
 }
 
+// Drops a zero-width non-joiner after a bracket, where it kept a special token's spelling from matching.
+static weft_status drop_escapes(wf_encoding *e, wf_string *text, weft_error *err) {
+    enum { NON_JOINER = 0x200C };
+    int32_t previous = 0;
+    for (size_t at = 0; at < text->n_bytes;) {
+        const wf_character c = wf_utf8_read(text->bytes + at, text->n_bytes - at);
+        if (c.code_point != NON_JOINER || (previous != '[' && previous != '<'))
+            wf_builder_add(&e->rewritten, text->bytes + at, c.n_bytes);
+        previous = c.code_point;
+        at += c.n_bytes;
+    }
+    return wf_builder_take(text, &e->rewritten, err);
+}
+
 static weft_status encode(const void *state, wf_encoding *e, wf_string text, weft_error *err) {
     word_encoder w = {state, e};
+    if (w.bpe->drops_escapes) WF_TRY(drop_escapes(e, &text, err));
     return wf_split(w.bpe->splitter, text, encode_word, &w, err);
 }
 
 // A spelling with a character outside the alphabet was added by hand, and stands for itself.
 static size_t decode(const void *state, char *out, wf_string spelling) {
     const byte_bpe *b = state;
-    const uint8_t *s = (const uint8_t *)spelling.bytes;
     size_t n = 0;
-    for (size_t at = 0, length; at < spelling.n_bytes; at += length) {
-        length = wf_utf8_length(spelling.bytes + at, spelling.n_bytes - at);
-        const unsigned code_point = length == 1   ? s[at]
-                                    : length == 2 ? (s[at] & 0x1FU) << 6 | (s[at + 1] & 0x3FU)
-                                                  : N_CODE_POINTS;
-        if (code_point >= N_CODE_POINTS || b->byte_of[code_point] < 0) {
+    for (size_t at = 0; at < spelling.n_bytes;) {
+        const wf_character c = wf_utf8_read(spelling.bytes + at, spelling.n_bytes - at);
+        if (c.code_point < 0 || c.code_point >= N_CODE_POINTS || b->byte_of[c.code_point] < 0) {
             memcpy(out, spelling.bytes, spelling.n_bytes);
             return spelling.n_bytes;
         }
-        out[n++] = (char)b->byte_of[code_point];
+        out[n++] = (char)b->byte_of[c.code_point];
+        at += c.n_bytes;
     }
     return n;
 }

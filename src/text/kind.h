@@ -2,13 +2,17 @@
 #pragma once
 
 #include "text/merge.h"
+#include "text/unicode.h"
 #include "text/vocab.h"
 
 // The result and the scratch memory of one wf_tokenize call.
 typedef struct {
     wf_buffer tokens;
     size_t n_tokens;
-    wf_buffer spelling, key;
+    bool is_at_start; // the text in hand starts the input
+    wf_normalizer normalizer;
+    wf_builder rewritten, word;
+    wf_buffer spelling, lattice;
     wf_merger merger;
 } wf_encoding;
 
@@ -19,14 +23,31 @@ static inline weft_status wf_emit(wf_encoding *e, weft_token token, weft_error *
     return WEFT_OK;
 }
 
+// Where a kind puts spaces that the text did not have.
+typedef enum {
+    WF_NO_SPACES,
+    WF_SPACE_AT_START,
+    WF_SPACE_AFTER_SPECIALS, // and at the start
+    WF_SPACE_BEFORE_WORDS,   // punctuation and special tokens are words
+} wf_added_spaces;
+
+// What a kind asks of the code around it. Starts zeroed.
+typedef struct {
+    bool adds_bos, adds_eos; // where the file is silent
+    bool insists;            // on those two, whatever the file says
+    bool mask_takes_spaces;  // those before it
+    unsigned normal_form;    // steps for wf_normalize_text, besides those that the file asks for
+    wf_added_spaces spaces;
+    bool has_pair_types; // the second text of a pair has the token type 1
+} wf_habits;
+
 typedef struct {
     const char *name; // in `tokenizer.ggml.model`
     wf_roles usual_roles;
     size_t state_bytes;
-    // Fills the zeroed `state`, and says whether a BOS is added where the file is silent.
-    weft_status (*load)(void *state, bool *adds_bos, const wf_vocab *v, const wf_metadata *m,
-                        weft_error *err);
-    // Frees what a whole or failed load left in `state`. May be NULL.
+    // Fills the zeroed `state`.
+    weft_status (*load)(void *state, wf_habits *habits, wf_vocab *v, const wf_metadata *m, weft_error *err);
+    // Frees what a whole or failed load left in `state`.
     void (*clear)(void *state);
     // Emits the tokens of a text that is not empty, and that starts the input or follows a special token.
     weft_status (*encode)(const void *state, wf_encoding *e, wf_string text, weft_error *err);
@@ -34,4 +55,5 @@ typedef struct {
     size_t (*decode)(const void *state, char *out, wf_string spelling);
 } wf_tokenizer_kind;
 
-extern const wf_tokenizer_kind wf_byte_bpe, wf_sentencepiece;
+extern const wf_tokenizer_kind wf_byte_bpe, wf_character_bpe, wf_gemma_bpe, wf_plamo2, wf_rwkv,
+    wf_sentencepiece, wf_unigram, wf_wordpiece;

@@ -81,6 +81,25 @@ weft_status wf_merge(wf_merger *m, wf_string word, wf_rank_fn rank, const void *
     return WEFT_OK;
 }
 
+typedef struct {
+    const wf_string_index *merges;
+    char *key;
+} list_ranker;
+
+static uint32_t rank_by_list(const void *context, const char *left, size_t n_left, size_t n_right) {
+    const list_ranker *r = context;
+    memcpy(r->key, left, n_left);
+    r->key[n_left] = ' ';
+    memcpy(r->key + n_left + 1, left + n_left, n_right);
+    const int32_t rank = wf_string_index_find(r->merges, r->key, n_left + 1 + n_right);
+    return rank < 0 ? WF_NO_MERGE : (uint32_t)rank;
+}
+
+weft_status wf_merge_by_list(wf_merger *m, wf_string word, const wf_string_index *merges, weft_error *err) {
+    const list_ranker ranker = {merges, wf_buffer_reserve(&m->key, word.n_bytes + 1, 1)};
+    return ranker.key ? wf_merge(m, word, rank_by_list, &ranker, err) : wf_fail_memory(err, "tokenizing");
+}
+
 size_t wf_merged_end(const wf_merger *m, size_t start) {
     return ((const symbol *)m->symbols.data)[start].end;
 }
@@ -88,4 +107,15 @@ size_t wf_merged_end(const wf_merger *m, size_t start) {
 void wf_merger_clear(wf_merger *m) {
     free(m->symbols.data);
     free(m->pairs.data);
+    free(m->key.data);
+}
+
+weft_status wf_merges_read(wf_string_index *merges, const wf_metadata *m, const char *key, weft_error *err) {
+    const wf_string *list;
+    size_t n_merges;
+    WF_TRY(wf_metadata_strings(m, key, &list, &n_merges, err));
+    for (size_t i = 0; i < n_merges; i++)
+        if (list[i].n_bytes < 3 || !memchr(list[i].bytes + 1, ' ', list[i].n_bytes - 2))
+            return wf_fail(err, WEFT_BAD_MODEL, "merge %zu is not two spellings with a space between", i);
+    return wf_string_index_build(merges, list, n_merges, err);
 }

@@ -1,8 +1,8 @@
-// Pair merging, the loop that byte-level BPE and SentencePiece share. It takes n log n time.
+// Pair merging, the loop that all kinds of BPE share. It takes n log n time.
 #pragma once
 
-#include "format/metadata.h"
 #include "text/buffer.h"
+#include "text/string_index.h"
 
 #define WF_NO_MERGE UINT32_MAX
 
@@ -11,12 +11,17 @@ typedef uint32_t (*wf_rank_fn)(const void *context, const char *left, size_t n_l
 
 // Scratch memory and the last result. Starts zeroed.
 typedef struct {
-    wf_buffer symbols, pairs;
+    wf_buffer symbols, pairs, key;
 } wf_merger;
 
 // Starts from the word's characters, and joins neighbours while it can: the lowest rank first, and of equal
 // ranks the leftmost. A byte that is not UTF-8 is a character. The word is shorter than 4 GiB.
 weft_status wf_merge(wf_merger *m, wf_string word, wf_rank_fn rank, const void *context, weft_error *err);
+// The same, with the ranks of a list that wf_merges_read has read.
+weft_status wf_merge_by_list(wf_merger *m, wf_string word, const wf_string_index *merges, weft_error *err);
 // Where the piece that begins at `start` ends, in the word last merged. The first begins at 0.
 size_t wf_merged_end(const wf_merger *m, size_t start);
 void wf_merger_clear(wf_merger *m);
+
+// Indexes the strings "LEFT RIGHT" under `key`, whose positions are their ranks. `merges` starts zeroed.
+weft_status wf_merges_read(wf_string_index *merges, const wf_metadata *m, const char *key, weft_error *err);

@@ -1,58 +1,58 @@
-// SentencePiece's BPE: neighbours join into the token of the highest score, and a character that is no token
-// becomes its bytes.
-#include "text/kind.h"
+// BPE over characters, with a mark for each space, and bytes for a character that is no token. In
+// SentencePiece, neighbours join into the token of the highest score. Gemma 4 has a list of merges.
+#include "text/pieces.h"
 
 #include "base/floats.h"
-
-#include <math.h>
-
-enum { N_BYTES = 256 };
 
 typedef struct {
     const wf_vocab *vocab;
     const float *scores; // NULL if they are all equal
-    weft_token byte_tokens[N_BYTES];
-    bool adds_space;
-    bool words_are_separate; // no token reaches across the start of a word, so each can be merged alone
+    wf_string_index merges;
+    bool has_merges, prefixes_lines;
+    wf_prefix prefix;
+    wf_word_cuts cuts;
 } sentencepiece;
 
-// Where the first run of space marks after offset 0 begins, or the end.
-static size_t first_word_end(wf_string s) {
-    size_t at = 0;
-    while (wf_space_mark_at(s, at)) at += WF_SPACE_MARK_BYTES;
-    while (at < s.n_bytes && !wf_space_mark_at(s, at)) at++;
-    return at;
-}
-
-static weft_status read_scores(sentencepiece *s, const wf_metadata *m, weft_error *err) {
-    const char *key = WF_TOKENIZER_KEY("scores");
-    if (!wf_metadata_has(m, key)) return WEFT_OK;
-    size_t n_scores;
-    WF_TRY(wf_metadata_floats(m, key, &s->scores, &n_scores, err));
-    WF_TRY(wf_vocab_check_length(s->vocab, key, n_scores, err));
-    for (size_t i = 0; i < n_scores; i++)
-        if (isnan(s->scores[i])) return wf_fail(err, WEFT_BAD_MODEL, "the score of token %zu is NaN", i);
-    return WEFT_OK;
-}
-
-static weft_status load(void *state, bool *adds_bos, const wf_vocab *v, const wf_metadata *m,
-                        weft_error *err) {
+static weft_status load_by_score(void *state, wf_habits *habits, wf_vocab *v, const wf_metadata *m,
+                                 weft_error *err) {
     sentencepiece *s = state;
     s->vocab = v;
-    s->adds_space = s->words_are_separate = *adds_bos = true;
-    for (size_t byte = 0; byte < N_BYTES; byte++) s->byte_tokens[byte] = WF_NO_TOKEN;
-    for (size_t i = 0; i < v->n_tokens; i++) {
-        const int byte = wf_spelled_byte(v->spellings[i]);
-        if (byte >= 0) s->byte_tokens[byte] = (weft_token)i;
-        if (!wf_vocab_is_markup(v, (weft_token)i) &&
-            first_word_end(v->spellings[i]) < v->spellings[i].n_bytes)
-            s->words_are_separate = false;
-    }
-    WF_TRY(read_scores(s, m, err));
-    return wf_read_optional_flag(&s->adds_space, m, WF_TOKENIZER_KEY("add_space_prefix"), err);
+    s->prefix.where = WF_SPACE_AFTER_SPECIALS;
+    wf_word_cuts_find(&s->cuts, v);
+    WF_TRY(wf_prefix_read(&s->prefix, m, err));
+    *habits = (wf_habits){.adds_bos = true, .spaces = s->prefix.where};
+    s->has_merges = wf_metadata_has(m, WF_EXACT_MERGES_KEY);
+    if (s->has_merges) WF_TRY(wf_merges_read(&s->merges, m, WF_EXACT_MERGES_KEY, err));
+    const bool has_scores = wf_metadata_has(m, WF_TOKENIZER_KEY("scores"));
+    return has_scores ? wf_vocab_read_scores(&s->scores, v, m, err) : WEFT_OK;
 }
 
-static uint32_t rank_pair(const void *context, const char *left, size_t n_left, size_t n_right) {
+static weft_status load_by_merges(void *state, wf_habits *habits, wf_vocab *v, const wf_metadata *m,
+                                  weft_error *err) {
+    sentencepiece *s = state;
+    const wf_pretokenizer *rules;
+    WF_TRY(wf_read_pretokenizer(&rules, m, err));
+    s->vocab = v;
+    s->has_merges = true;
+    s->prefixes_lines = rules->flags & WF_PRE_PREFIXES_LINES;
+    if (s->prefixes_lines) {
+        s->prefix = (wf_prefix){WF_SPACE_AFTER_SPECIALS, true};
+    } else {
+        wf_word_cuts_find(&s->cuts, v);
+        WF_TRY(wf_prefix_read(&s->prefix, m, err));
+    }
+    // Gemma writes nonsense without a BOS, and early files say that it has none.
+    const bool is_gemma = rules->flags & WF_PRE_ADDS_BOS;
+    *habits = (wf_habits){.adds_bos = is_gemma,
+                          .insists = is_gemma,
+                          .mask_takes_spaces = rules->flags & WF_PRE_MASK_TAKES_SPACES,
+                          .spaces = s->prefix.where};
+    return wf_merges_read(&s->merges, m, WF_TOKENIZER_KEY("merges"), err);
+}
+
+static void clear(void *state) { wf_string_index_clear(&((sentencepiece *)state)->merges); }
+
+static uint32_t rank_by_score(const void *context, const char *left, size_t n_left, size_t n_right) {
     const sentencepiece *s = context;
     const weft_token token = wf_vocab_find_text(s->vocab, left, n_left + n_right);
     if (token == WF_NO_TOKEN) return WF_NO_MERGE;
@@ -61,36 +61,24 @@ static uint32_t rank_pair(const void *context, const char *left, size_t n_left, 
     return bits & sign ? bits : sign - bits;
 }
 
-// A character that is no token becomes its bytes or, if one of them is missing, the unknown token.
-static weft_status emit_piece(const sentencepiece *s, wf_encoding *e, const char *piece, size_t n_bytes,
-                              weft_error *err) {
-    const weft_token token = wf_vocab_find_text(s->vocab, piece, n_bytes);
-    if (token != WF_NO_TOKEN) return wf_emit(e, token, err);
-    for (size_t i = 0; i < n_bytes; i++) {
-        const uint8_t byte = (uint8_t)piece[i];
-        if (s->byte_tokens[byte] != WF_NO_TOKEN) continue;
-        if (s->vocab->roles.unknown != WF_NO_TOKEN) return wf_emit(e, s->vocab->roles.unknown, err);
-        return wf_fail(err, WEFT_UNSUPPORTED, "the vocabulary has no token for the byte 0x%02X", byte);
-    }
-    for (size_t i = 0; i < n_bytes; i++) WF_TRY(wf_emit(e, s->byte_tokens[(uint8_t)piece[i]], err));
-    return WEFT_OK;
-}
-
 static weft_status encode_word(const sentencepiece *s, wf_encoding *e, wf_string word, weft_error *err) {
-    WF_TRY(wf_merge(&e->merger, word, rank_pair, s, err));
+    WF_TRY(s->has_merges ? wf_merge_by_list(&e->merger, word, &s->merges, err)
+                         : wf_merge(&e->merger, word, rank_by_score, s, err));
     for (size_t start = 0, end; start < word.n_bytes; start = end) {
         end = wf_merged_end(&e->merger, start);
-        WF_TRY(emit_piece(s, e, word.bytes + start, end - start, err));
+        const wf_string piece = {word.bytes + start, end - start};
+        const weft_token token = wf_vocab_find_text(s->vocab, piece.bytes, piece.n_bytes);
+        WF_TRY(token != WF_NO_TOKEN ? wf_emit(e, token, err) : wf_emit_bytes(e, s->vocab, piece, err));
     }
     return WEFT_OK;
 }
 
-static weft_status encode(const void *state, wf_encoding *e, wf_string text, weft_error *err) {
-    const sentencepiece *s = state;
+static weft_status encode_whole(const sentencepiece *s, wf_encoding *e, wf_string text, bool has_prefix,
+                                weft_error *err) {
     // The extra mark's room also takes the terminator that stpcpy writes.
     char *spelling = wf_buffer_reserve(&e->spelling, text.n_bytes + 2, WF_SPACE_MARK_BYTES);
     if (!spelling) return wf_fail_memory(err, "tokenizing");
-    char *end = s->adds_space ? stpcpy(spelling, WF_SPACE_MARK) : spelling;
+    char *end = has_prefix ? stpcpy(spelling, WF_SPACE_MARK) : spelling;
     for (size_t i = 0; i < text.n_bytes; i++) {
         if (text.bytes[i] == ' ')
             end = stpcpy(end, WF_SPACE_MARK);
@@ -98,38 +86,41 @@ static weft_status encode(const void *state, wf_encoding *e, wf_string text, wef
             *end++ = text.bytes[i];
     }
     for (const char *at = spelling; at < end;) {
-        wf_string word = {at, (size_t)(end - at)};
-        if (s->words_are_separate) word.n_bytes = first_word_end(word);
+        const wf_string word = {at, wf_word_length(&s->cuts, (wf_string){at, (size_t)(end - at)})};
         WF_TRY(encode_word(s, e, word, err));
         at += word.n_bytes;
     }
     return WEFT_OK;
 }
 
-static size_t decode(const void *state, char *out, wf_string spelling) {
-    (void)state;
-    const int byte = wf_spelled_byte(spelling);
-    if (byte >= 0) {
-        *out = (char)byte;
-        return 1;
+static weft_status encode(const void *state, wf_encoding *e, wf_string text, weft_error *err) {
+    const sentencepiece *s = state;
+    if (!s->prefixes_lines) return encode_whole(s, e, text, wf_prefix_is_due(s->prefix, e, text), err);
+    for (size_t start = 0, end = 0; start < text.n_bytes; start = end) {
+        const bool is_break = text.bytes[start] == '\n';
+        while (end < text.n_bytes && (text.bytes[end] == '\n') == is_break) end++;
+        const wf_string run = {text.bytes + start, end - start};
+        WF_TRY(encode_whole(s, e, run, !is_break && wf_prefix_is_due(s->prefix, e, run), err));
     }
-    size_t n = 0;
-    for (size_t at = 0; at < spelling.n_bytes;) {
-        if (wf_space_mark_at(spelling, at)) {
-            out[n++] = ' ';
-            at += WF_SPACE_MARK_BYTES;
-        } else {
-            out[n++] = spelling.bytes[at++];
-        }
-    }
-    return n;
+    return WEFT_OK;
 }
 
 const wf_tokenizer_kind wf_sentencepiece = {
     .name = "llama",
     .usual_roles = {.bos = 1, .eos = 2, .unknown = 0},
     .state_bytes = sizeof(sentencepiece),
-    .load = load,
+    .load = load_by_score,
+    .clear = clear,
     .encode = encode,
-    .decode = decode,
+    .decode = wf_decode_piece,
+};
+
+const wf_tokenizer_kind wf_gemma_bpe = {
+    .name = "gemma4",
+    .usual_roles = {WF_NO_TOKEN, WF_NO_TOKEN, WF_NO_TOKEN},
+    .state_bytes = sizeof(sentencepiece),
+    .load = load_by_merges,
+    .clear = clear,
+    .encode = encode,
+    .decode = wf_decode_piece,
 };

@@ -96,6 +96,28 @@ void wf_splitter_free(wf_splitter *s) {
     free(s);
 }
 
+static weft_status cut(const splitting *g, size_t level, const char *text, size_t n_bytes, weft_error *err);
+
+// How many of a marked match's last `n_characters` make its next piece.
+static size_t piece_length(const char *mark, size_t n_characters) {
+    if (strcmp(mark, WF_IN_THREES) == 0) return (n_characters - 1) % 3 + 1;
+    size_t length = WF_LARGEST_POWER;
+    while (length > n_characters) length /= 2;
+    return length;
+}
+
+static weft_status cut_marked(const splitting *g, size_t level, const char *mark, wf_string match,
+                              weft_error *err) {
+    size_t n_characters = 0;
+    for (size_t i = 0; i < match.n_bytes; i++) n_characters += ((uint8_t)match.bytes[i] & 0xC0) != 0x80;
+    for (size_t start = 0, end = 0; n_characters > 0; start = end) {
+        for (size_t n = piece_length(mark, n_characters); n > 0; n--, n_characters--)
+            end += wf_utf8_length(match.bytes + end, match.n_bytes - end);
+        WF_TRY(cut(g, level, match.bytes + start, end - start, err));
+    }
+    return WEFT_OK;
+}
+
 // Applies the patterns from `level` on to valid UTF-8.
 static weft_status cut(const splitting *g, size_t level, const char *text, size_t n_bytes, weft_error *err) {
     if (n_bytes == 0) return WEFT_OK;
@@ -108,8 +130,10 @@ static weft_status cut(const splitting *g, size_t level, const char *text, size_
         if (code < 0) return regex_failure(code, err);
         const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(g->match);
         const size_t start = bounds[0], end = bounds[1];
+        const char *mark = (const char *)pcre2_get_mark(g->match);
         WF_TRY(cut(g, level + 1, text + done, start - done, err));
-        WF_TRY(cut(g, level + 1, text + start, end - start, err));
+        WF_TRY(mark ? cut_marked(g, level + 1, mark, (wf_string){text + start, end - start}, err)
+                    : cut(g, level + 1, text + start, end - start, err));
         done = end;
     }
     return cut(g, level + 1, text + done, n_bytes - done, err);

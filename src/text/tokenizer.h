@@ -11,9 +11,11 @@ weft_status wf_tokenizer_new(wf_tokenizer **out, const wf_metadata *metadata, we
 void wf_tokenizer_free(wf_tokenizer *t);
 
 size_t wf_tokenizer_size(const wf_tokenizer *t);
-// These keep the contracts of their namesakes in weft.h. `*tokens` comes from malloc.
+// These keep the contracts of their namesakes in weft.h. Results come from malloc.
 weft_status wf_tokenize(const wf_tokenizer *t, const char *text, size_t n_bytes, unsigned flags,
                         weft_token **tokens, size_t *n_tokens, weft_error *err);
+weft_status wf_detokenize(const wf_tokenizer *t, const weft_token *tokens, size_t n_tokens, unsigned flags,
+                          char **text, size_t *n_bytes, weft_error *err);
 const char *wf_token_text(const wf_tokenizer *t, weft_token token, size_t *n_bytes);
 bool wf_token_is_control(const wf_tokenizer *t, weft_token token);
 bool wf_token_is_end(const wf_tokenizer *t, weft_token token);

@@ -1,4 +1,4 @@
-// UTF-8 validation.
+// Reading UTF-8.
 #pragma once
 
 #include <stddef.h>
@@ -28,4 +28,30 @@ static inline size_t wf_utf8_valid_prefix(const char *text, size_t n_bytes) {
         at += length;
     }
     return at;
+}
+
+enum { WF_STRAY_BYTE = -1 };
+
+typedef struct {
+    int32_t code_point; // or WF_STRAY_BYTE, for one byte that is not UTF-8
+    uint32_t n_bytes;
+} wf_character;
+
+// The character that starts `text`. `n_bytes` is at least 1.
+static inline wf_character wf_utf8_read(const char *text, size_t n_bytes) {
+    const uint8_t *s = (const uint8_t *)text;
+    if (s[0] < 0x80) return (wf_character){s[0], 1};
+    const size_t length = wf_utf8_length(text, n_bytes);
+    if (length == 0) return (wf_character){WF_STRAY_BYTE, 1};
+    int32_t code_point = s[0] & (0x7F >> length);
+    for (size_t i = 1; i < length; i++) code_point = code_point << 6 | (s[i] & 0x3F);
+    return (wf_character){code_point, (uint32_t)length};
+}
+
+// The character that ends the `n_bytes` at `text`, which are at least 1.
+static inline wf_character wf_utf8_read_last(const char *text, size_t n_bytes) {
+    size_t length = 1;
+    while (length < 4 && length < n_bytes && ((uint8_t)text[n_bytes - length] & 0xC0) == 0x80) length++;
+    const wf_character c = wf_utf8_read(text + n_bytes - length, length);
+    return c.n_bytes == length ? c : (wf_character){WF_STRAY_BYTE, 1};
 }

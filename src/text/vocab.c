@@ -3,11 +3,11 @@
 #include "base/size.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 // Many files do not say which tokens end a turn, or give them the wrong type, so spellings count too.
-static const char *const end_spellings[] = {"</s>",
-                                            "<eos>",
+static const char *const end_spellings[] = {"<eos>",
                                             "[EOS]",
                                             "<EOT>",
                                             "_<EOT>",
@@ -54,11 +54,7 @@ static const struct {
     {WF_TOKENIZER_KEY("fim_sep_token_id"), {"<|file_sep|>"}, true},
 };
 
-weft_status wf_read_optional_flag(bool *flag, const wf_metadata *m, const char *key, weft_error *err) {
-    return wf_metadata_has(m, key) ? wf_metadata_bool(m, key, flag, err) : WEFT_OK;
-}
-
-weft_status wf_vocab_check_length(const wf_vocab *v, const char *key, size_t n_values, weft_error *err) {
+static weft_status check_length(const wf_vocab *v, const char *key, size_t n_values, weft_error *err) {
     if (n_values == v->n_tokens) return WEFT_OK;
     return wf_fail(err, WEFT_BAD_MODEL, "'%s' has %zu values for %zu tokens", key, n_values, v->n_tokens);
 }
@@ -76,7 +72,7 @@ static weft_status read_types(wf_vocab *v, const wf_metadata *m, weft_error *err
     const int32_t *types;
     size_t n_types;
     WF_TRY(wf_metadata_ints(m, key, &types, &n_types, err));
-    WF_TRY(wf_vocab_check_length(v, key, n_types, err));
+    WF_TRY(check_length(v, key, n_types, err));
     for (size_t i = 0; i < n_types; i++) {
         if (types[i] < WF_TOKEN_UNDEFINED || types[i] > WF_TOKEN_BYTE)
             return wf_fail(err, WEFT_BAD_MODEL, "token %zu has the unknown type %" PRId32, i, types[i]);
@@ -91,15 +87,33 @@ static weft_status check_id(const wf_vocab *v, const char *key, int64_t id, weft
                    v->n_tokens);
 }
 
-// Leaves `*token` as it is if the key is absent.
-static weft_status read_id(weft_token *token, const wf_vocab *v, const wf_metadata *m, const char *key,
-                           weft_error *err) {
+weft_status wf_vocab_read_id(weft_token *token, const wf_vocab *v, const wf_metadata *m, const char *key,
+                             weft_error *err) {
     if (!wf_metadata_has(m, key)) return WEFT_OK;
     int64_t id;
     WF_TRY(wf_metadata_int(m, key, &id, err));
     if (id == -1 || id == UINT32_MAX) return WEFT_OK; // how some converters write "none"
     WF_TRY(check_id(v, key, id, err));
     *token = (weft_token)id;
+    return WEFT_OK;
+}
+
+weft_status wf_vocab_read_ids(const int32_t **ids, size_t *n_ids, const wf_vocab *v, const wf_metadata *m,
+                              const char *key, weft_error *err) {
+    *n_ids = 0;
+    if (wf_metadata_has(m, key)) WF_TRY(wf_metadata_ints(m, key, ids, n_ids, err));
+    for (size_t i = 0; i < *n_ids; i++) WF_TRY(check_id(v, key, (*ids)[i], err));
+    return WEFT_OK;
+}
+
+weft_status wf_vocab_read_scores(const float **scores, const wf_vocab *v, const wf_metadata *m,
+                                 weft_error *err) {
+    const char *key = WF_TOKENIZER_KEY("scores");
+    size_t n_scores;
+    WF_TRY(wf_metadata_floats(m, key, scores, &n_scores, err));
+    WF_TRY(check_length(v, key, n_scores, err));
+    for (size_t i = 0; i < n_scores; i++)
+        if (isnan((*scores)[i])) return wf_fail(err, WEFT_BAD_MODEL, "the score of token %zu is NaN", i);
     return WEFT_OK;
 }
 
@@ -116,7 +130,15 @@ static void retype(wf_vocab *v, weft_token token, wf_token_type type, bool is_en
 static void mark_known_spellings(wf_vocab *v) {
     for (size_t i = 0; i < WF_COUNT(end_spellings); i++)
         retype(v, find(v, end_spellings[i]), WF_TOKEN_CONTROL, true);
-    // Where a reply is several messages, <|end|> closes only one of them.
+}
+
+// Two spellings end a generation in some vocabularies only.
+static void settle_ambiguous_ends(wf_vocab *v) {
+    // In Gemma and Qwen, this is a tag of HTML.
+    const weft_token tag = find(v, "</s>");
+    if (tag != WF_NO_TOKEN && (v->is_end[tag] || wf_vocab_is_markup(v, tag)))
+        retype(v, tag, WF_TOKEN_CONTROL, true);
+    // Where a reply is several messages, this closes only one of them.
     if ((has(v, "<|call|>") || has(v, "<|calls|>")) && (has(v, "<|return|>") || has(v, "<|flush|>")))
         retype(v, find(v, "<|end|>"), WF_TOKEN_CONTROL, false);
 }
@@ -124,7 +146,7 @@ static void mark_known_spellings(wf_vocab *v) {
 static weft_status read_infill_roles(wf_vocab *v, const wf_metadata *m, weft_error *err) {
     for (size_t i = 0; i < WF_COUNT(infill_roles); i++) {
         weft_token token = WF_NO_TOKEN;
-        WF_TRY(read_id(&token, v, m, infill_roles[i].key, err));
+        WF_TRY(wf_vocab_read_id(&token, v, m, infill_roles[i].key, err));
         for (size_t j = 0; token == WF_NO_TOKEN && j < WF_COUNT(infill_roles[i].spellings); j++) {
             token = find(v, infill_roles[i].spellings[j]);
             retype(v, token, WF_TOKEN_CONTROL, false);
@@ -136,18 +158,14 @@ static weft_status read_infill_roles(wf_vocab *v, const wf_metadata *m, weft_err
 
 static weft_status read_other_ends(wf_vocab *v, const wf_metadata *m, weft_error *err) {
     weft_token turn = WF_NO_TOKEN, message = WF_NO_TOKEN;
-    WF_TRY(read_id(&turn, v, m, WF_TOKENIZER_KEY("eot_token_id"), err));
-    WF_TRY(read_id(&message, v, m, WF_TOKENIZER_KEY("eom_token_id"), err));
+    WF_TRY(wf_vocab_read_id(&turn, v, m, WF_TOKENIZER_KEY("eot_token_id"), err));
+    WF_TRY(wf_vocab_read_id(&message, v, m, WF_TOKENIZER_KEY("eom_token_id"), err));
     mark_end(v, turn);
     mark_end(v, message);
-    if (!wf_metadata_has(m, WF_END_TOKENS_KEY)) return WEFT_OK;
     const int32_t *ids;
     size_t n_ids;
-    WF_TRY(wf_metadata_ints(m, WF_END_TOKENS_KEY, &ids, &n_ids, err));
-    for (size_t i = 0; i < n_ids; i++) {
-        WF_TRY(check_id(v, WF_END_TOKENS_KEY, ids[i], err));
-        mark_end(v, ids[i]);
-    }
+    WF_TRY(wf_vocab_read_ids(&ids, &n_ids, v, m, WF_END_TOKENS_KEY, err));
+    for (size_t i = 0; i < n_ids; i++) mark_end(v, ids[i]);
     return WEFT_OK;
 }
 
@@ -160,14 +178,27 @@ static weft_token if_plausible(const wf_vocab *v, const wf_metadata *m, weft_tok
 
 static weft_status read_roles(wf_vocab *v, const wf_metadata *m, wf_roles usual, weft_error *err) {
     mark_known_spellings(v);
+    v->separator = WF_NO_TOKEN;
     v->roles = (wf_roles){if_plausible(v, m, usual.bos), if_plausible(v, m, usual.eos),
                           if_plausible(v, m, usual.unknown)};
-    WF_TRY(read_id(&v->roles.bos, v, m, WF_TOKENIZER_KEY("bos_token_id"), err));
-    WF_TRY(read_id(&v->roles.eos, v, m, WF_TOKENIZER_KEY("eos_token_id"), err));
-    WF_TRY(read_id(&v->roles.unknown, v, m, WF_TOKENIZER_KEY("unknown_token_id"), err));
+    WF_TRY(wf_vocab_read_id(&v->roles.bos, v, m, WF_TOKENIZER_KEY("bos_token_id"), err));
+    WF_TRY(wf_vocab_read_id(&v->roles.eos, v, m, WF_TOKENIZER_KEY("eos_token_id"), err));
+    WF_TRY(wf_vocab_read_id(&v->roles.unknown, v, m, WF_TOKENIZER_KEY("unknown_token_id"), err));
+    WF_TRY(wf_vocab_read_id(&v->separator, v, m, WF_SEPARATOR_KEY, err));
     WF_TRY(read_infill_roles(v, m, err));
     mark_end(v, v->roles.eos);
-    return read_other_ends(v, m, err);
+    WF_TRY(read_other_ends(v, m, err));
+    settle_ambiguous_ends(v);
+    return WEFT_OK;
+}
+
+static void survey_spellings(wf_vocab *v) {
+    for (size_t byte = 0; byte < WF_COUNT(v->byte_tokens); byte++) v->byte_tokens[byte] = WF_NO_TOKEN;
+    for (size_t i = 0; i < v->n_tokens; i++) {
+        const int byte = wf_spelled_byte(v->spellings[i]);
+        if (byte >= 0) v->byte_tokens[byte] = (weft_token)i;
+        v->spelling_bytes += v->spellings[i].n_bytes;
+    }
 }
 
 weft_status wf_vocab_load(wf_vocab *v, const wf_metadata *m, wf_roles usual, weft_error *err) {
@@ -177,6 +208,7 @@ weft_status wf_vocab_load(wf_vocab *v, const wf_metadata *m, wf_roles usual, wef
     v->types = malloc(v->n_tokens);
     v->is_end = calloc(v->n_tokens, sizeof *v->is_end);
     if (!v->types || !v->is_end) return wf_fail_memory(err, "loading the vocabulary");
+    survey_spellings(v);
     WF_TRY(read_types(v, m, err));
     return read_roles(v, m, usual, err);
 }
@@ -185,4 +217,15 @@ void wf_vocab_clear(wf_vocab *v) {
     wf_string_index_clear(&v->index);
     free(v->types);
     free(v->is_end);
+}
+
+weft_status wf_vocab_build_trie(wf_trie *trie, const wf_vocab *v,
+                                bool (*is_wanted)(const wf_vocab *, weft_token), weft_error *err) {
+    wf_string *wanted = calloc(v->n_tokens, sizeof *wanted);
+    if (!wanted) return wf_fail_memory(err, "indexing the vocabulary");
+    for (size_t i = 0; i < v->n_tokens; i++)
+        if (is_wanted(v, (weft_token)i)) wanted[i] = v->spellings[i];
+    const weft_status status = wf_trie_build(trie, wanted, v->n_tokens, err);
+    free(wanted);
+    return status;
 }

@@ -1,8 +1,9 @@
 // What every kind of tokenizer has: spellings, types, and the tokens that have a role.
 #pragma once
 
-#include "format/tokens.h"
+#include "text/keys.h"
 #include "text/string_index.h"
+#include "text/trie.h"
 
 enum { WF_NO_TOKEN = -1 };
 
@@ -11,12 +12,13 @@ typedef struct {
 } wf_roles;
 
 typedef struct {
-    size_t n_tokens;
+    size_t n_tokens, spelling_bytes;
     const wf_string *spellings; // as the file has them
     uint8_t *types;             // of wf_token_type
     bool *is_end;
     wf_string_index index;
     wf_roles roles;
+    weft_token separator, byte_tokens[256]; // or WF_NO_TOKEN
 } wf_vocab;
 
 // `v` starts zeroed, and is cleared by the caller even on failure. `usual` serves where the file names none.
@@ -33,13 +35,28 @@ static inline bool wf_vocab_is_special(const wf_vocab *v, weft_token token) {
     return wf_vocab_is_markup(v, token) || v->types[token] == WF_TOKEN_USER_DEFINED;
 }
 
+// Whether a token's spelling is a piece of text.
+static inline bool wf_vocab_is_text(const wf_vocab *v, weft_token token) {
+    return !wf_vocab_is_markup(v, token) && v->types[token] != WF_TOKEN_UNUSED &&
+           v->types[token] != WF_TOKEN_BYTE;
+}
+
 // The token of that spelling, unless it is markup, which ordinary text must never become.
 static inline weft_token wf_vocab_find_text(const wf_vocab *v, const char *bytes, size_t n_bytes) {
     const weft_token token = wf_string_index_find(&v->index, bytes, n_bytes);
     return token != WF_NO_TOKEN && wf_vocab_is_markup(v, token) ? WF_NO_TOKEN : token;
 }
 
-// Leaves `*flag` as it is if the key is absent.
-weft_status wf_read_optional_flag(bool *flag, const wf_metadata *m, const char *key, weft_error *err);
-// Fails unless the array under `key` has one value for each token.
-weft_status wf_vocab_check_length(const wf_vocab *v, const char *key, size_t n_values, weft_error *err);
+// Indexes the spellings of the tokens that `is_wanted` picks. A position in `trie` is a token.
+weft_status wf_vocab_build_trie(wf_trie *trie, const wf_vocab *v,
+                                bool (*is_wanted)(const wf_vocab *, weft_token), weft_error *err);
+
+// One for each token, and none of them NaN.
+weft_status wf_vocab_read_scores(const float **scores, const wf_vocab *v, const wf_metadata *m,
+                                 weft_error *err);
+// Leaves `*token` as it is if the key is absent.
+weft_status wf_vocab_read_id(weft_token *token, const wf_vocab *v, const wf_metadata *m, const char *key,
+                             weft_error *err);
+// An absent key is an empty list.
+weft_status wf_vocab_read_ids(const int32_t **ids, size_t *n_ids, const wf_vocab *v, const wf_metadata *m,
+                              const char *key, weft_error *err);

@@ -1,3 +1,3 @@
-foreach(test test_hf_tokenizer test_splitter test_tokenizer test_vocabularies)
+foreach(test test_hf_tokenizer test_kinds test_splitter test_tokenizer test_unicode test_vocabularies)
   weft_unit_test(${test} USES wf_text)
 endforeach()

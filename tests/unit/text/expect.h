@@ -47,3 +47,27 @@ static inline size_t assert_round_trip(const wf_tokenizer *t, const char *prefix
     free(tokens);
     return n_tokens;
 }
+
+static inline void expect_tokens(const wf_metadata *m, const char *text, unsigned flags, const char *ids) {
+    wf_tokenizer *t = new_tokenizer(m);
+    assert_ids(t, text, flags, ids);
+    wf_tokenizer_free(t);
+}
+
+// Tokenizes with both flags, and decodes with `flags`.
+static inline void expect_decoded(const wf_metadata *m, const char *text, unsigned flags,
+                                  const char *expected) {
+    weft_error err;
+    wf_tokenizer *t = new_tokenizer(m);
+    weft_token *tokens;
+    char *decoded;
+    size_t n_tokens, n_bytes;
+    assert_ok(
+        wf_tokenize(t, text, strlen(text), WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL, &tokens, &n_tokens, &err));
+    assert_ok(wf_detokenize(t, tokens, n_tokens, flags, &decoded, &n_bytes, &err));
+    assert_string_equal(decoded, expected);
+    assert_int_equal(n_bytes, strlen(expected));
+    free(decoded);
+    free(tokens);
+    wf_tokenizer_free(t);
+}

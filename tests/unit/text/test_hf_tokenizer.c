@@ -40,7 +40,21 @@ static const char sentencepiece[] =
     "'vocab':{'<unk>':0,'<0x21>':1,'" MARK "':2,'a':3,'b':4,'" MARK "a':7,'ab':8}},"
     "'added_tokens':[{'id':0,'content':'<unk>','special':true}]}";
 
+static const char wordpiece[] =
+    "{'normalizer':{'type':'BertNormalizer','lowercase':true,'strip_accents':null},"
+    "'pre_tokenizer':{'type':'BertPreTokenizer'},"
+    "'post_processor':{'type':'BertProcessing','cls':['[CLS]',1],'sep':['[SEP]',2]},"
+    "'model':{'unk_token':'[UNK]','continuing_subword_prefix':'##','max_input_chars_per_word':100,"
+    "'vocab':{'[UNK]':0,'[CLS]':1,'[SEP]':2,'a':3,'##b':4}},"
+    "'added_tokens':[{'id':0,'content':'[UNK]','special':true},{'id':9,'content':'c-c'}]}";
+static const char unigram[] =
+    "{'normalizer':{'type':'Precompiled','precompiled_charsmap':'AAAAAAA='},"
+    "'pre_tokenizer':{'type':'Metaspace','replacement':'" MARK "'},"
+    "'post_processor':{'type':'RobertaProcessing','cls':['<s>',5],'sep':['</s>',6]},"
+    "'model':{'unk_id':0,'vocab':[['<unk>',0],['" MARK "',-1],['a',-1.5],['" MARK "a',-2]]}}";
+
 static weft_error err;
+static const char *model_config;
 static char folder[WF_PATH_BYTES];
 static wf_metadata *m;
 
@@ -69,7 +83,7 @@ static void write_file(const char *name, const char *text) {
 
 // Reads `base`, with `changes` laid over it, into `m`.
 static weft_status import(const char *base, const char *changes) {
-    json_t *tokenizer = parse(base), *patch = parse(changes), *config = parse("{'bos_token_id':5}");
+    json_t *tokenizer = parse(base), *patch = parse(changes), *config = parse(model_config);
     char path[WF_PATH_BYTES];
     assert_ok(wf_path_join(path, folder, "tokenizer.json", &err));
     assert_int_equal(json_object_update_recursive(tokenizer, patch), 0);
@@ -85,9 +99,7 @@ static weft_status import(const char *base, const char *changes) {
 
 static void expect_ids(const char *base, const char *changes, const char *text, const char *ids) {
     assert_ok(import(base, changes));
-    wf_tokenizer *t = new_tokenizer(m);
-    assert_ids(t, text, BOTH, ids);
-    wf_tokenizer_free(t);
+    expect_tokens(m, text, BOTH, ids);
 }
 
 static void assert_text(const char *key, const char *expected) {
@@ -145,6 +157,82 @@ static void sentencepiece_is_read(void **state) {
     expect_ids(sentencepiece, METASPACE("'prepend_scheme':'never'"), "a a", "3 7");
 }
 
+static void families_get_the_names_that_llama_cpp_gives(void **state) {
+    (void)state;
+    model_config = "{'model_type':'lfm2_moe'}";
+    expect_name(STEPS(SPLIT(LLAMA3_PATTERN, ISOLATED) BYTE_LEVEL(false)), "lfm2");
+    model_config = "{'model_type':'gemma4_text'}";
+    expect_ids(sentencepiece,
+               "{'normalizer':{'type':'Replace','pattern':{'String':' '},'content':'" MARK "'},"
+               "'pre_tokenizer':{'type':'Split','pattern':{'String':' '}}}",
+               "ab a!", "8 7 1");
+    assert_text(KEY("model"), "gemma4");
+}
+
+static void what_gguf_has_no_key_for_is_kept(void **state) {
+    (void)state;
+    expect_ids(bpe, "{'model':{'ignore_merges':true,'vocab':{'abc':8}}}", "abc", "8");
+    expect_ids(bpe, "{'normalizer':{'type':'Sequence','normalizers':[{'type':'NFC'},{'type':'Lowercase'}]}}",
+               "AB"
+               "c\u0301",
+               "4");
+    expect_ids(sentencepiece, METASPACE("'prepend_scheme':'first'"), " a<unk>a", "7 0 3");
+    expect_ids(sentencepiece, METASPACE("'prepend_scheme':'always'"), " a<unk>a", "7 0 7");
+    // By the scores, " " and "ab" would join too.
+    expect_ids(sentencepiece, "{'model':{'vocab':{'" MARK "ab':9},'merges':['a b','" MARK "a b']}}", "ab",
+               "2 8");
+    expect_ids(
+        sentencepiece,
+        "{'added_tokens':[{'id':9,'content':'<l>','lstrip':true},{'id':10,'content':'<r>','rstrip':true}]}",
+        "a \u3000<l> <r>\n a", "7 9 2 2 10 7");
+    expect_ids(bpe, "{'added_tokens':[{'id':9,'content':'cc','single_word':true}]}", "acc<cc", "0 2 2 9");
+}
+
+static void expect_between(size_t n_between, int32_t second_type) {
+    wf_tokenizer *t = new_tokenizer(m);
+    assert_int_equal(wf_tokenizer_pair_layout(t).n_between, n_between);
+    assert_int_equal(wf_tokenizer_pair_layout(t).second_type, second_type);
+    wf_tokenizer_free(t);
+}
+
+static void wordpiece_is_read(void **state) {
+    (void)state;
+    expect_ids(wordpiece, "{}",
+               "\u00C1"
+               "b b c-c",
+               "1 3 4 0 9 2");
+    assert_text(KEY("model"), "bert");
+    assert_id(WF_SEPARATOR_KEY, 2);
+    expect_between(1, 1);
+    expect_ids(wordpiece, "{'normalizer':{'lowercase':false}}", "A a", "1 0 3 2");
+    expect_ids(wordpiece, "{'model':{'max_input_chars_per_word':1}}", "ab", "1 0 2");
+}
+
+static void a_vocab_txt_will_do(void **state) {
+    (void)state;
+    write_file("vocab.txt", "\uFEFF[UNK]\r\n[CLS]\r\n[SEP]\r\nA\r\n##b");
+    write_file("tokenizer_config.json",
+               "{'do_lower_case':false,'added_tokens_decoder':{'9':{'content':'c-c'}}}");
+    m = wf_metadata_new();
+    assert_ok(wf_hf_read_tokenizer(m, folder, NULL, N_VOCAB, &err));
+    expect_tokens(m, "Ab[SEP]a c-c", BOTH, "1 3 4 2 0 9 2");
+    write_file("vocab.txt", "[UNK]\n[CLS]\n");
+    assert_fails(wf_hf_read_tokenizer(m, folder, NULL, N_VOCAB, &err), WEFT_BAD_MODEL, "vocab.txt: it lacks");
+    write_file("vocab.txt", "[UNK]\n\xE9\n");
+    assert_fails(wf_hf_read_tokenizer(m, folder, NULL, N_VOCAB, &err), WEFT_BAD_MODEL, "line 2");
+}
+
+static void unigram_is_read(void **state) {
+    (void)state;
+    expect_ids(unigram, "{}", "aa  z ", "5 3 2 1 1 0 1 6");
+    assert_text(KEY("model"), "t5");
+    expect_between(2, 0);
+    expect_ids(unigram, "{'normalizer':{'type':'Replace','pattern':{'Regex':' {2,}'},'content':' '}}",
+               "a  a ", "5 3 3 1 6");
+    expect_ids(unigram, STEPS("{'type':'WhitespaceSplit'},{'type':'Metaspace','replacement':'" MARK "'}"),
+               "a\ta ", "5 3 3 6");
+}
+
 static void the_post_processor_decides_what_is_added(void **state) {
     (void)state;
     expect_ids(bpe, TEMPLATE(SPECIAL("<s>") "," TEXT), "a", "5 0");
@@ -187,16 +275,23 @@ static void chat_templates_are_kept(void **state) {
 static void other_tokenizers_are_refused(void **state) {
     (void)state;
     static const char *const cases[][3] = {
-        {bpe, "{'model':{'type':'Unigram'}}", "'Unigram'"},
+        {bpe, "{'model':{'type':'WordLevel'}}", "'WordLevel'"},
+        {bpe, "{'model':{'dropout':0.1}}", "dropout"},
+        {wordpiece, "{'normalizer':{'clean_text':false}}", "clean_text"},
+        {wordpiece, "{'pre_tokenizer':{'type':'Whitespace'}}", "Whitespace"},
+        {wordpiece, "{'model':{'continuing_subword_prefix':'@@'}}", "@@"},
+        {wordpiece, "{'post_processor':null}", "[CLS]"},
+        {unigram, "{'normalizer':{'type':'NFKD'}}", "NFKD"},
+        {unigram, "{'pre_tokenizer':{'split':false}}", "split"},
         {bpe, "{'model':{'end_of_word_suffix':'</w>'}}", "word suffix"},
-        {bpe, "{'model':{'ignore_merges':true}}", "with ignore_merges"},
-        {bpe, "{'normalizer':{'type':'NFC'}}", "NFC"},
+        {sentencepiece, "{'model':{'ignore_merges':true}}", "ignore_merges"},
+        {bpe, "{'normalizer':{'type':'NFD'}}", "NFD"},
         {bpe, "{'pre_tokenizer':null}", "pre-tokenizer"},
         {bpe, "{'pre_tokenizer':{'add_prefix_space':true}}", "add_prefix_space"},
         {bpe, STEPS(SPLIT("xyz+", ISOLATED) BYTE_LEVEL(true)), "xyz+"},
         {bpe, STEPS(SPLIT("\\\\p{N}", "'behavior':'Removed','invert':true") BYTE_LEVEL(true)), "Removed"},
         {bpe, STEPS(BYTE_LEVEL(true) ",{'type':'Digits'}"), "Digits"},
-        {bpe, "{'post_processor':{'type':'BertProcessing'}}", "BertProcessing"},
+        {bpe, "{'post_processor':{'type':'Other'}}", "'Other'"},
         {bpe, TEMPLATE(SPECIAL("<s>") "," SPECIAL("</s>") "," TEXT), "several tokens"},
         {sentencepiece, "{'normalizer':{'type':'NFKC'}}", "NFKC"},
         {sentencepiece, "{'pre_tokenizer':{'type':'Digits'}}", "Digits"},
@@ -218,6 +313,9 @@ static void damaged_files_are_refused(void **state) {
         {bpe, "{'model':{'merges':[['a',2]]}}", "merge 0"},
         {bpe, "{'added_tokens':[{'id':3}]}", "added token 0"},
         {bpe, TEMPLATE(SPECIAL("<x>") "," TEXT), "'<x>'"},
+        {wordpiece, "{'post_processor':{'sep':['[SEP]',12]}}", "'sep'"},
+        {unigram, "{'model':{'vocab':[['a']]}}", "token 0"},
+        {unigram, "{'normalizer':{'precompiled_charsmap':'A!'}}", "base64"},
         {sentencepiece, "{'model':{'merges':['b b']}}", "'bb'"},
     };
     for (size_t i = 0; i < WF_COUNT(cases); i++)
@@ -228,6 +326,7 @@ static void damaged_files_are_refused(void **state) {
 
 static int make_folder(void **state) {
     (void)state;
+    model_config = "{'bos_token_id':5}";
     const char *parent = getenv("TMPDIR");
     snprintf(folder, sizeof folder, "%s/weft-tokenizer-XXXXXX", parent ? parent : "/tmp");
     return mkdtemp(folder) ? 0 : -1;
@@ -238,7 +337,8 @@ static int remove_folder(void **state) {
     wf_metadata_free(m);
     m = NULL;
     char name[WF_PATH_BYTES], path[WF_PATH_BYTES];
-    while (wf_folder_find(name, folder, ".json") || wf_folder_find(name, folder, ".jinja"))
+    while (wf_folder_find(name, folder, ".json") || wf_folder_find(name, folder, ".jinja") ||
+           wf_folder_find(name, folder, ".txt"))
         if (wf_path_join(path, folder, name, NULL) != WEFT_OK || unlink(path) != 0) return -1;
     return rmdir(folder);
 }
@@ -250,6 +350,11 @@ int main(void) {
         IN_FOLDER(byte_bpe_is_read),
         IN_FOLDER(pretokenizers_are_recognised),
         IN_FOLDER(sentencepiece_is_read),
+        IN_FOLDER(families_get_the_names_that_llama_cpp_gives),
+        IN_FOLDER(what_gguf_has_no_key_for_is_kept),
+        IN_FOLDER(wordpiece_is_read),
+        IN_FOLDER(a_vocab_txt_will_do),
+        IN_FOLDER(unigram_is_read),
         IN_FOLDER(the_post_processor_decides_what_is_added),
         IN_FOLDER(every_listed_token_ends_a_generation),
         IN_FOLDER(chat_templates_are_kept),

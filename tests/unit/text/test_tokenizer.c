@@ -63,63 +63,89 @@ static wf_metadata *sentencepiece(size_t n_bytes, const char *last) {
     return m;
 }
 
-static void expect(const wf_metadata *m, const char *text, unsigned flags, const char *ids) {
-    wf_tokenizer *t = new_tokenizer(m);
-    assert_ids(t, text, flags, ids);
-    wf_tokenizer_free(t);
-}
-
 static void bpe_merges_by_rank_then_from_the_left(void **state) {
-    expect(*state, "", BOTH, "");
-    expect(*state, "abc", 0, "0 10");
-    expect(*state, "aaa", 0, "12 0");
-    expect(*state, "aaaaab a", 0, "13 11 15");
+    expect_tokens(*state, "", BOTH, "");
+    expect_tokens(*state, "abc", 0, "0 10");
+    expect_tokens(*state, "aaa", 0, "12 0");
+    expect_tokens(*state, "aaaaab a", 0, "13 11 15");
 }
 
 static void llama3_takes_whole_words_and_adds_bos(void **state) {
     assert_ok(wf_metadata_set_text(*state, KEY("pre"), "llama-bpe", &err));
-    expect(*state, "abc", WEFT_ADD_SPECIAL, "16 14");
+    expect_tokens(*state, "abc", WEFT_ADD_SPECIAL, "16 14");
     assert_ok(wf_metadata_set_bool(*state, KEY("add_bos_token"), false, &err));
-    expect(*state, "abc", WEFT_ADD_SPECIAL, "14");
+    expect_tokens(*state, "abc", WEFT_ADD_SPECIAL, "14");
 }
 
 static void bpe_copes_with_missing_bytes(void **state) {
-    expect(*state,
-           "a\x04"
-           "b",
-           0, "0 1");
-    expect(*state,
-           "a\xFE"
-           "b",
-           0, "0 6 1");
-    expect(*state,
-           "a\xFF"
-           "b",
-           0, "0 7 8 9 1");
+    expect_tokens(*state,
+                  "a\x04"
+                  "b",
+                  0, "0 1");
+    expect_tokens(*state,
+                  "a\xFE"
+                  "b",
+                  0, "0 6 1");
+    expect_tokens(*state,
+                  "a\xFF"
+                  "b",
+                  0, "0 7 8 9 1");
 }
 
 static void control_tokens_are_parsed_only_on_request(void **state) {
-    expect(*state, "a<b>c", 0, "0 4 1 5 2");
-    expect(*state, "a<b>c", WEFT_PARSE_SPECIAL, "0 17 2");
-    expect(*state, "a<c>b", 0, "0 18 1");
+    expect_tokens(*state, "a<b>c", 0, "0 4 1 5 2");
+    expect_tokens(*state, "a<b>c", WEFT_PARSE_SPECIAL, "0 17 2");
+    expect_tokens(*state, "a<c>b", 0, "0 18 1");
 }
 
-static void the_longer_special_token_wins(void **state) { expect(*state, "<c><c><c>", 0, "4 19 18"); }
+static void the_longer_special_token_wins(void **state) { expect_tokens(*state, "<c><c><c>", 0, "4 19 18"); }
+
+static void plain_bytes_never_spell_a_control_token(void **state) {
+    static const char text[] = "<b><b><c>a";
+    const bool is_plain[sizeof text] = {[5] = true, true, true};
+    const weft_token expected[] = {17, 4, 1, 5, 18, 0};
+    wf_tokenizer *t = new_tokenizer(*state);
+    weft_token *tokens;
+    size_t n;
+    assert_ok(wf_tokenize_masked(t, text, is_plain, strlen(text), BOTH, &tokens, &n, &err));
+    assert_int_equal(n, WF_COUNT(expected));
+    assert_memory_equal(tokens, expected, sizeof expected);
+    free(tokens);
+    wf_tokenizer_free(t);
+}
+
+static void a_message_of_gpt_oss_does_not_end_the_reply(void **state) {
+    static const char *const tokens[] = {"<|end|>", "<|return|>", "<|call|>"};
+    const int32_t types[] = {WF_TOKEN_CONTROL, WF_TOKEN_CONTROL, WF_TOKEN_CONTROL};
+    set_strings(*state, KEY("tokens"), tokens, WF_COUNT(tokens));
+    assert_ok(wf_metadata_set_ints(*state, KEY("token_type"), types, WF_COUNT(types), &err));
+    assert_ok(wf_metadata_set_u32(*state, KEY("bos_token_id"), 1, &err));
+    assert_ok(wf_metadata_set_u32(*state, KEY("eot_token_id"), 0, &err));
+    wf_tokenizer *t = new_tokenizer(*state);
+    for (weft_token token = 0; token < 3; token++) assert_int_equal(wf_token_is_end(t, token), token > 0);
+    wf_tokenizer_free(t);
+}
+
+static void decoding_undoes_the_added_spaces(void **state) {
+    expect_decoded(*state, " a</s>a b", BOTH, " a</s>a b");
+    expect_decoded(*state, "a</s>a", WEFT_PARSE_SPECIAL, "<s>a</s>a");
+    expect_decoded(*state, "a</s>a", 0, "a a");
+}
 
 static void bos_is_never_doubled(void **state) {
-    expect(*state, "a", BOTH, "0");
-    expect(*state, "<a>a", BOTH, "16 0");
+    expect_tokens(*state, "a", BOTH, "0");
+    expect_tokens(*state, "<a>a", BOTH, "16 0");
     assert_ok(wf_metadata_set_bool(*state, KEY("add_bos_token"), true, &err));
-    expect(*state, "a", BOTH, "16 0");
-    expect(*state, "<a>a", BOTH, "16 0");
-    expect(*state, "a<a>", BOTH, "16 0 16");
-    expect(*state, "<a>", WEFT_ADD_SPECIAL, "16 4 0 5");
+    expect_tokens(*state, "a", BOTH, "16 0");
+    expect_tokens(*state, "<a>a", BOTH, "16 0");
+    expect_tokens(*state, "a<a>", BOTH, "16 0 16");
+    expect_tokens(*state, "<a>", WEFT_ADD_SPECIAL, "16 4 0 5");
 }
 
 static void phi3_special_tokens_take_the_spaces_after_them(void **state) {
-    expect(*state, "<b> a", BOTH, "17 15");
+    expect_tokens(*state, "<b> a", BOTH, "17 15");
     assert_ok(wf_metadata_set_text(*state, "general.name", "My Phi-3 mini", &err));
-    expect(*state, "<b> \n a <b> <b>", BOTH, "17 0 3 17 17");
+    expect_tokens(*state, "<b> \n a <b> <b>", BOTH, "17 0 3 17 17");
 }
 
 static void tokens_know_their_text_and_role(void **state) {
@@ -145,26 +171,28 @@ static void tokens_know_their_text_and_role(void **state) {
 }
 
 static void sentencepiece_merges_by_score(void **state) {
-    expect(*state, "ab aa", 0, "3 6 7 4");
-    expect(*state, "baaa", 0, "3 10 8");
-    expect(*state, "\u00E9", 0, "3 206 180");
+    expect_tokens(*state, "ab aa", 0, "3 6 7 4");
+    expect_tokens(*state, "baaa", 0, "3 10 8");
+    expect_tokens(*state, "\u00E9", 0, "3 206 180");
 }
 
 static void sentencepiece_adds_bos_and_a_space_unless_told(void **state) {
-    expect(*state, "", BOTH, "1");
-    expect(*state, "a</s>a", BOTH, "1 7 2 7");
+    expect_tokens(*state, "", BOTH, "1");
+    expect_tokens(*state, "a</s>a", BOTH, "1 7 2 7");
     assert_ok(wf_metadata_set_bool(*state, KEY("add_space_prefix"), false, &err));
     assert_ok(wf_metadata_set_bool(*state, KEY("add_bos_token"), false, &err));
     assert_ok(wf_metadata_set_bool(*state, KEY("add_eos_token"), true, &err));
-    expect(*state, "a", BOTH, "4 2");
+    expect_tokens(*state, "a", BOTH, "4 2");
 }
 
-static void text_never_merges_into_a_control_token(void **state) { expect(*state, "<s>", 0, "3 9 73"); }
+static void text_never_merges_into_a_control_token(void **state) {
+    expect_tokens(*state, "<s>", 0, "3 9 73");
+}
 
 static void sentencepiece_tokens_may_span_words_and_bytes_may_be_missing(void **state) {
     (void)state;
     wf_metadata *m = sentencepiece(0, "b" MARK);
-    expect(m, "b b\u00E9", 0, "3 10 5 0");
+    expect_tokens(m, "b b\u00E9", 0, "3 10 5 0");
     wf_metadata_free(m);
 }
 
@@ -201,7 +229,7 @@ static void a_long_word_is_merged(void **state) {
 
 static void unknown_names_are_refused(void **state) {
     (void)state;
-    assert_refused(bpe(), wf_metadata_set_text(m, KEY("model"), "bert", &err), WEFT_UNSUPPORTED, "'bert'");
+    assert_refused(bpe(), wf_metadata_set_text(m, KEY("model"), "morse", &err), WEFT_UNSUPPORTED, "'morse'");
     assert_refused(bpe(), wf_metadata_set_text(m, KEY("pre"), "gpt-9", &err), WEFT_UNSUPPORTED, "'gpt-9'");
 }
 
@@ -254,6 +282,9 @@ int main(void) {
         WITH(new_bpe, bpe_copes_with_missing_bytes),
         WITH(new_bpe, control_tokens_are_parsed_only_on_request),
         WITH(new_bpe, the_longer_special_token_wins),
+        WITH(new_bpe, plain_bytes_never_spell_a_control_token),
+        WITH(new_bpe, a_message_of_gpt_oss_does_not_end_the_reply),
+        WITH(new_sentencepiece, decoding_undoes_the_added_spaces),
         WITH(new_bpe, bos_is_never_doubled),
         WITH(new_bpe, phi3_special_tokens_take_the_spaces_after_them),
         WITH(new_bpe, tokens_know_their_text_and_role),

@@ -67,8 +67,8 @@ static void gives_the_listed_ids(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        VOCABULARY("deepseek-llm"), VOCABULARY("falcon"),    VOCABULARY("gpt-2"),
-        VOCABULARY("llama-spm"),    VOCABULARY("starcoder"),
+        VOCABULARY("bert-bge"), VOCABULARY("deepseek-llm"), VOCABULARY("falcon"),
+        VOCABULARY("gpt-2"),    VOCABULARY("llama-spm"),    VOCABULARY("starcoder"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,17 @@
+// What a tokenizer holds, for the files behind tokenizer.h.
+#pragma once
+
+#include "text/kind.h"
+#include "text/specials.h"
+#include "text/tokenizer.h"
+
+struct wf_tokenizer {
+    const wf_tokenizer_kind *kind;
+    void *state;
+    wf_vocab vocab;
+    wf_specials specials;
+    char *texts;         // what each token stands for, one after another
+    size_t *text_starts; // and one more, for the end of the last
+    wf_habits habits;    // the kind's, as the file has changed them
+    bool adds_separator;
+};
