@@ -75,6 +75,8 @@ WEFT_API size_t weft_model_vocab_size(const weft_model *model);
 WEFT_API size_t weft_model_context_size(const weft_model *model);
 // The number of floats in an embedding that the model takes as input.
 WEFT_API size_t weft_model_width(const weft_model *model);
+// A sentence for the user about what was not loaded, such as a vision encoder; or NULL.
+WEFT_API const char *weft_model_note(const weft_model *model);
 
 // Text
 

@@ -75,8 +75,10 @@ weft_status open_model(weft_model **out, model_name name, const weft_model_optio
     const weft_status status = weft_model_open(out, path, options, err);
     clear_progress();
     free(path);
-    if (status == WEFT_OK && !options->tokenizer_only) warn_without_fma();
-    return status;
+    if (status != WEFT_OK || options->tokenizer_only) return status;
+    if (weft_model_note(*out)) note("%s", weft_model_note(*out));
+    warn_without_fma();
+    return WEFT_OK;
 }
 
 weft_status open_named_model(weft_model **out, const settings *s, weft_error *err) {

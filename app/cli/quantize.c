@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+static void show_note(const char *text) { note("%s", text); }
+
 static weft_status run(const settings *s, weft_error *err) {
     const char *output = s->operands[1], *type = s->operands[2];
     if (!wf_quantize_knows(type))
@@ -18,7 +20,8 @@ static weft_status run(const settings *s, weft_error *err) {
                                          .allow_requantize = s->allow_requantize,
                                          .n_threads = s->n_threads,
                                          .progress = show_labelled_progress,
-                                         .progress_user = "quantising"};
+                                         .progress_user = "quantising",
+                                         .on_note = show_note};
     defer_interrupts();
     const weft_status status = wf_quantize(&options, err);
     deliver_interrupts();

@@ -78,6 +78,7 @@ void weft_model_free(weft_model *m) {
 size_t weft_model_vocab_size(const weft_model *m) { return wf_tokenizer_size(m->tokenizer); }
 size_t weft_model_context_size(const weft_model *m) { return m->net.shape.n_context; }
 size_t weft_model_width(const weft_model *m) { return m->net.shape.width; }
+const char *weft_model_note(const weft_model *m) { return wf_source_note(m->source); }
 
 weft_status weft_tokenize(const weft_model *m, const char *text, size_t n_bytes, unsigned flags,
                           weft_token **tokens, size_t *n_tokens, weft_error *err) {

@@ -25,11 +25,17 @@ weft_status wf_catalog_add(wf_source *source, const wf_stored_tensor *tensor, we
     const size_t name_bytes = strlen(tensor->view.name) + 1;
     const size_t data_bytes = tensor->data && !tensor->file.bytes ? wf_tensor_bytes(&tensor->view) : 0;
     char *block = malloc(name_bytes + data_bytes);
-    if (!block) return wf_fail_memory(err, "listing tensors");
+    wf_piece *pieces = tensor->n_pieces ? calloc(tensor->n_pieces, sizeof *pieces) : NULL;
+    if (!block || (tensor->n_pieces && !pieces)) {
+        free(block);
+        free(pieces);
+        return wf_fail_memory(err, "listing tensors");
+    }
     wf_stored_tensor *copy = &source->tensors[source->n_tensors++];
     memcpy(copy, tensor, sizeof *copy);
     memcpy(block, tensor->view.name, name_bytes);
     copy->view.name = block;
+    copy->pieces = pieces;
     if (data_bytes > 0) copy->data = memcpy(block + name_bytes, tensor->data, data_bytes);
     return WEFT_OK;
 }
@@ -52,9 +58,9 @@ weft_status wf_catalog_index(wf_source *source, weft_error *err) {
     for (size_t i = 0; i < n; i++) sorted[i] = &source->tensors[i];
 
     qsort(sorted, n, sizeof(const wf_stored_tensor *), compare_addresses);
-    for (size_t i = 1; i < n; i++)
-        if ((uintptr_t)sorted[i]->data - (uintptr_t)sorted[i - 1]->data <
-            wf_tensor_bytes(&sorted[i - 1]->view))
+    for (size_t i = 1; i < n; i++) // pieces come from tensors that have been checked
+        if (!sorted[i - 1]->pieces && (uintptr_t)sorted[i]->data - (uintptr_t)sorted[i - 1]->data <
+                                          wf_tensor_bytes(&sorted[i - 1]->view))
             return wf_fail(err, WEFT_BAD_MODEL, "tensors '%s' and '%s' overlap; the file is damaged",
                            sorted[i - 1]->view.name, sorted[i]->view.name);
 
@@ -73,6 +79,7 @@ const wf_tensor *wf_source_find(const wf_source *source, const char *name) {
 }
 
 const wf_metadata *wf_source_metadata(const wf_source *source) { return source->metadata; }
+const char *wf_source_note(const wf_source *source) { return *source->note ? source->note : NULL; }
 size_t wf_source_tensor_count(const wf_source *source) { return source->n_tensors; }
 const wf_tensor *wf_source_tensor(const wf_source *source, size_t index) {
     return &source->tensors[index].view;
@@ -80,7 +87,10 @@ const wf_tensor *wf_source_tensor(const wf_source *source, size_t index) {
 
 void wf_source_free(wf_source *source) {
     if (!source) return;
-    for (size_t i = 0; i < source->n_tensors; i++) free((void *)source->tensors[i].view.name);
+    for (size_t i = 0; i < source->n_tensors; i++) {
+        free((void *)source->tensors[i].view.name);
+        free(source->tensors[i].pieces);
+    }
     for (size_t i = 0; i < source->n_files; i++) wf_file_unmap(source->files[i]);
     wf_metadata_free(source->metadata);
     free(source->by_name);

@@ -42,7 +42,7 @@ static const char *quote(char out[QUOTE_BYTES], const json_t *value) {
     return out;
 }
 
-static weft_status bad_setting(const char *key, const json_t *found, const char *expected, weft_error *err) {
+weft_status wf_config_bad(const char *key, const json_t *found, const char *expected, weft_error *err) {
     char text[QUOTE_BYTES];
     return wf_fail(err, WEFT_BAD_MODEL, "config.json: '%s' is %s, expected %s", key, quote(text, found),
                    expected);
@@ -52,7 +52,8 @@ weft_status wf_config_count(uint32_t *value, const json_t *config, const char *k
     const json_t *found = wf_config_get(config, key);
     if (!found && *value != 0) return WEFT_OK;
     const json_int_t count = json_integer_value(found);
-    if (count < 1 || count > INT32_MAX) return bad_setting(key, found, "an integer from 1 to 2^31 - 1", err);
+    if (count < 1 || count > INT32_MAX)
+        return wf_config_bad(key, found, "an integer from 1 to 2^31 - 1", err);
     *value = (uint32_t)count;
     return WEFT_OK;
 }
@@ -61,7 +62,7 @@ weft_status wf_config_positive(double *value, const json_t *config, const char *
     const json_t *found = wf_config_get(config, key);
     if (!found && *value != 0) return WEFT_OK;
     const double number = json_number_value(found);
-    if (number < FLT_MIN || number > FLT_MAX) return bad_setting(key, found, "a positive float32", err);
+    if (number < FLT_MIN || number > FLT_MAX) return wf_config_bad(key, found, "a positive float32", err);
     *value = number;
     return WEFT_OK;
 }
@@ -69,8 +70,17 @@ weft_status wf_config_positive(double *value, const json_t *config, const char *
 weft_status wf_config_flag(bool *value, const json_t *config, const char *key, weft_error *err) {
     const json_t *found = wf_config_get(config, key);
     if (!found) return WEFT_OK;
-    if (!json_is_boolean(found)) return bad_setting(key, found, "true or false", err);
+    if (!json_is_boolean(found)) return wf_config_bad(key, found, "true or false", err);
     *value = json_is_true(found);
+    return WEFT_OK;
+}
+
+weft_status wf_config_fill(json_t *config, const wf_config_default *defaults, weft_error *err) {
+    for (; defaults && defaults->key; defaults++)
+        if (!json_object_get(config, defaults->key) &&
+            json_object_set_new(config, defaults->key, json_loads(defaults->value, JSON_DECODE_ANY, NULL)) !=
+                0)
+            return wf_fail_memory(err, "reading config.json");
     return WEFT_OK;
 }
 
@@ -81,7 +91,7 @@ static bool accepts(const wf_config_limit *limit, const char *text) {
 }
 
 weft_status wf_config_check(const json_t *config, const wf_config_limit *limits, weft_error *err) {
-    for (; limits->key; limits++) {
+    for (; limits && limits->key; limits++) {
         const json_t *found = wf_config_get(config, limits->key);
         char buffer[QUOTE_BYTES];
         const char *text = quote(buffer, found);

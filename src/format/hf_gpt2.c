@@ -9,11 +9,11 @@ static const wf_hf_module modules[] = {
 
 static const wf_hf_module layer_modules[] = {
     {"ln_1", "attn_norm", .has_bias = true},
-    {"attn.c_attn", "attn_qkv", WF_ROWS_TRANSPOSED, .has_bias = true},
-    {"attn.c_proj", "attn_output", WF_ROWS_TRANSPOSED, .has_bias = true},
+    {"attn.c_attn", "attn_qkv", wf_hf_transposed, .has_bias = true},
+    {"attn.c_proj", "attn_output", wf_hf_transposed, .has_bias = true},
     {"ln_2", "ffn_norm", .has_bias = true},
-    {"mlp.c_fc", "ffn_up", WF_ROWS_TRANSPOSED, .has_bias = true},
-    {"mlp.c_proj", "ffn_down", WF_ROWS_TRANSPOSED, .has_bias = true},
+    {"mlp.c_fc", "ffn_up", wf_hf_transposed, .has_bias = true},
+    {"mlp.c_proj", "ffn_down", wf_hf_transposed, .has_bias = true},
     {0},
 };
 
@@ -26,18 +26,16 @@ static const wf_config_limit limits[] = {
     {0},
 };
 
-static weft_status read_config(wf_source *source, wf_hf_sizes *sizes, const json_t *config, weft_error *err) {
-    wf_metadata *m = source->metadata;
-    uint32_t n_context = 1024, width = 0, n_heads = 0;
-    WF_TRY(wf_hf_copy_count(m, "gpt2.block_count", &sizes->n_layers, config, "n_layer", err));
-    WF_TRY(wf_hf_copy_count(m, "gpt2.context_length", &n_context, config, "n_positions", err));
-    WF_TRY(wf_hf_copy_count(m, "gpt2.embedding_length", &width, config, "n_embd", err));
-    uint32_t n_hidden = 4 * width;
-    WF_TRY(wf_hf_copy_count(m, "gpt2.feed_forward_length", &n_hidden, config, "n_inner", err));
-    WF_TRY(wf_hf_copy_count(m, "gpt2.attention.head_count", &n_heads, config, "n_head", err));
-    double epsilon = 1e-5;
-    WF_TRY(wf_config_positive(&epsilon, config, "layer_norm_epsilon", err));
-    return wf_metadata_set_float(m, "gpt2.attention.layer_norm_epsilon", (float)epsilon, err);
+static const wf_config_default defaults[] = {{"tie_word_embeddings", "true"}, {0}};
+
+static void read_config(wf_hf_reader *r) {
+    wf_hf_copy_layer_count(r, "n_layer");
+    wf_hf_copy_count(r, "context_length", "n_positions", 1024);
+    const uint32_t width = wf_hf_copy_count(r, "embedding_length", "n_embd", 0);
+    wf_hf_copy_count(r, "feed_forward_length", "n_inner", 4 * width);
+    wf_hf_copy_count(r, "attention.head_count", "n_head", 0);
+    wf_hf_put_number(r, "attention.layer_norm_epsilon",
+                     wf_hf_get_number(r, r->config, "layer_norm_epsilon", 1e-5));
 }
 
 const wf_hf_architecture wf_hf_gpt2 = {
@@ -45,10 +43,10 @@ const wf_hf_architecture wf_hf_gpt2 = {
     .prefix = "transformer.",
     .layer_prefix = "h.",
     .embedding = "wte",
-    .tied_by_default = true,
     .modules = modules,
-    .layer_modules = layer_modules,
+    .layer_modules = {layer_modules},
     .ignored = ignored,
+    .defaults = defaults,
     .limits = limits,
     .read_config = read_config,
 };

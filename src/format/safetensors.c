@@ -14,7 +14,7 @@ enum { MAX_HEADER_BYTES = 100000000 }; // the format's own limit
 typedef struct {
     wf_source *listing, *owner;
     const char *folder;
-    const char *const *ignored;
+    wf_tensor_filter filter;
     weft_error *err;
 } reader;
 
@@ -24,28 +24,26 @@ static bool read_size(size_t *out, const json_t *array, size_t index) {
     return json_is_integer(value) && json_integer_value(value) >= 0;
 }
 
-static weft_status read_view(wf_tensor *t, const json_t *description, weft_error *err) {
+static weft_status read_view(wf_stored_tensor *stored, const json_t *description, weft_error *err) {
+    wf_tensor *t = &stored->view;
     const char *dtype = json_string_value(json_object_get(description, "dtype"));
     const json_t *shape = json_object_get(description, "shape");
     t->n_dims = json_array_size(shape);
     bool sound = dtype && json_is_array(shape) && t->n_dims <= WF_COUNT(t->dims);
     for (size_t i = 0; sound && i < t->n_dims; i++) sound = read_size(&t->dims[i], shape, t->n_dims - 1 - i);
     if (!sound) return wf_fail(err, WEFT_BAD_MODEL, "tensor '%s' has no valid dtype and shape", t->name);
-    if (!wf_type_parse(&t->type, dtype) || wf_type_block_values(t->type) != 1)
+    stored->holds_bytes = strcmp(dtype, "U8") == 0;
+    if (!stored->holds_bytes && (!wf_type_parse(&t->type, dtype) || wf_type_block_values(t->type) != 1))
         return wf_fail(err, WEFT_UNSUPPORTED, "tensor '%s' has the weight type %s, which is not supported",
                        t->name, dtype);
-    return wf_tensor_measure(t, err);
+    WF_TRY(wf_tensor_measure(t, err));
+    if (stored->holds_bytes) t->row_bytes = t->n_cols;
+    return WEFT_OK;
 }
 
 static bool read_range(size_t *begin, size_t *end, const json_t *description) {
     const json_t *range = json_object_get(description, "data_offsets");
     return read_size(begin, range, 0) && read_size(end, range, 1) && *begin <= *end;
-}
-
-static bool is_ignored(const reader *r, const char *name) {
-    for (const char *const *suffix = r->ignored; *suffix; suffix++)
-        if (wf_name_ends_with(name, *suffix)) return true;
-    return strcmp(name, "__metadata__") == 0;
 }
 
 static weft_status read_tensors(const reader *r, wf_file file, size_t data_start, json_t *header) {
@@ -57,9 +55,9 @@ static weft_status read_tensors(const reader *r, wf_file file, size_t data_start
     }
     if (n_needed > file.n_bytes) return wf_file_truncated(file, n_needed, r->err);
     json_object_foreach(header, name, description) {
-        if (is_ignored(r, name)) continue;
+        if (strcmp(name, "__metadata__") == 0 || r->filter.skips(r->filter.context, name)) continue;
         wf_stored_tensor t = {.view.name = name, .file = file};
-        WF_TRY(read_view(&t.view, description, r->err));
+        WF_TRY(read_view(&t, description, r->err));
         if (!read_range(&begin, &end, description) || end - begin != wf_tensor_bytes(&t.view))
             return wf_fail(r->err, WEFT_BAD_MODEL,
                            "tensor '%s' has data_offsets that do not span its %zu bytes", name,
@@ -140,7 +138,7 @@ static weft_status read_folder(const reader *r) {
 }
 
 weft_status wf_safetensors_read(wf_source *listing, wf_source *owner, const char *folder,
-                                const char *const *ignored, weft_error *err) {
-    WF_TRY(read_folder(&(reader){listing, owner, folder, ignored, err}));
+                                wf_tensor_filter filter, weft_error *err) {
+    WF_TRY(read_folder(&(reader){listing, owner, folder, filter, err}));
     return wf_catalog_index(listing, err);
 }

@@ -23,6 +23,8 @@ void wf_source_free(wf_source *source);
 bool wf_source_includes(const wf_source *source, const char *source_path, const char *path);
 
 const wf_metadata *wf_source_metadata(const wf_source *source);
+// A sentence about parts of the files that the view leaves out, such as a vision encoder; or NULL.
+const char *wf_source_note(const wf_source *source);
 size_t wf_source_tensor_count(const wf_source *source);
 const wf_tensor *wf_source_tensor(const wf_source *source, size_t index);
 // NULL if there is none of that name.

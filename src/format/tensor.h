@@ -6,18 +6,37 @@
 
 #include <stdatomic.h>
 
-typedef enum {
-    WF_ROWS_IN_ORDER,
-    WF_ROWS_TRANSPOSED,  // the file holds the columns one after another; only for float types
-    WF_ROWS_HEAD_HALVES, // each head holds its even rows, then its odd rows
-} wf_row_order;
+// The file holds each group's members together; the view shows every group's first member, then every group's
+// second, and so on. A member is `n_items` rows or columns. The pattern repeats. Zeroed, it changes nothing.
+typedef struct {
+    size_t n_groups, n_members, n_items;
+} wf_regrouping;
+
+// Rows in a mapped file.
+typedef struct {
+    wf_file file;
+    const uint8_t *data;
+    size_t row_step; // in bytes
+    size_t n_bytes;  // from `data` to the end of the last row
+} wf_span;
+
+// Some consecutive rows of a tensor that is put together from what its files hold.
+typedef struct {
+    size_t n_rows;
+    wf_span values;
+    size_t value_step; // in bytes, if a row's values are not adjacent; else 0. It rules out regrouping
+    wf_regrouping rows, columns;
+    wf_span scales; // for MXFP4, whose `values` then hold 16 bytes for each block, in the order of the values
+} wf_piece;
 
 typedef struct {
     wf_tensor view; // first, so that a wf_tensor leads back here
+    // Either the rows lie at `data` as they are shown, or there are pieces.
     const uint8_t *data;
     wf_file file; // holds `data`; zero for a tensor that was computed
-    wf_row_order order;
-    size_t head_rows;              // for WF_ROWS_HEAD_HALVES: even, and divides the rows
+    wf_piece *pieces;
+    size_t n_pieces;
+    bool holds_bytes;              // a safetensors U8 tensor, which is never shown; its `type` means nothing
     atomic_size_t n_released_rows; // all that changes in an open source
 } wf_stored_tensor;
 
@@ -25,3 +44,10 @@ typedef struct {
 weft_status wf_tensor_measure(wf_tensor *t, weft_error *err);
 
 static inline size_t wf_tensor_bytes(const wf_tensor *t) { return t->n_rows * t->row_bytes; }
+
+// Rows of a tensor that has no pieces, as they are.
+wf_piece wf_piece_of(const wf_stored_tensor *t, size_t first_row, size_t n_rows);
+// Turns a piece of floats so that its `n_cols` columns are its rows.
+wf_piece wf_piece_transposed(wf_piece piece, wf_type type, size_t n_cols);
+// Rows `first`, `first` + 2 and so on, of an even number.
+wf_piece wf_piece_alternate(wf_piece piece, size_t first);

@@ -14,7 +14,8 @@ typedef struct {
     size_t n_threads;          // 0: the default
     weft_progress_fn progress; // may be NULL; cancelling leaves no file behind
     void *progress_user;
-    const char *imatrix; // an importance matrix's file, or NULL
+    const char *imatrix;               // an importance matrix's file, or NULL
+    void (*on_note)(const char *text); // told what the input's view leaves out; may be NULL
 } wf_quantize_options;
 
 // Whether wf_quantize writes a type of that name.

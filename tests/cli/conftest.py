@@ -30,7 +30,7 @@ def tiny_gguf(tmp_path_factory):
     @functools.cache
     def quantized(name="tiny-llama", weight_type="Q8_0"):
         path = folder / f"{name}-{weight_type}.gguf"
-        harness.run("quantize", harness.FIXTURES / name, path, weight_type)
+        harness.run("quantize", harness.FIXTURES / name, path, weight_type, "--allow-requantize")
         return path
 
     return quantized

@@ -9,7 +9,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from harness import DIGESTS, FIXTURES, MIXES, MODELS, SHORT, TYPES, digest, run
+from harness import DECODERS, DIGESTS, FIXTURES, MIXES, MODELS, SHORT, TYPES, digest, run
 from synthetic import llama_of_every_type, wide_llama
 
 
@@ -21,6 +21,13 @@ def main() -> None:
                 path = Path(folder) / f"{name}-{weight_type}.gguf"
                 run("quantize", FIXTURES / name, path, weight_type)
                 digests[name][weight_type] = digest(path, "--isa", "generic", "-t", 1)
+        for name in DECODERS:
+            path = Path(folder) / f"{name}.gguf"
+            run("quantize", FIXTURES / name, path, "Q8_0", "--allow-requantize")
+            models = {"folder": FIXTURES / name, "Q8_0": path}
+            digests[name] = {
+                kind: digest(model, "--isa", "generic", "-t", 1) for kind, model in models.items()
+            }
         wide, path = wide_llama().write(Path(folder) / "wide.gguf"), Path(folder) / "mixed.gguf"
         llama_of_every_type().write(path)
         digests["wide"] = {"every type": digest(path, *SHORT, "--isa", "generic")}

@@ -8,7 +8,7 @@ import itertools
 import pytest
 
 import gguf_file
-from harness import MIXES, MODELS, SHORT, TYPES, digest, levels, recorded_digest, run
+from harness import DECODERS, MIXES, MODELS, SHORT, TYPES, digest, levels, recorded_digest, run
 from synthetic import llama_of_every_type, wide_llama
 
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -54,6 +54,22 @@ def test_another_cache_type_has_one_digest_of_its_own(tiny_gguf, name, cache):
     }
     assert len(got) == 1
     assert got != {recorded_digest(name, "F32")}
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("name", DECODERS)
+def test_each_architecture_gives_the_recorded_digest(tiny_gguf, name):
+    assert digest(tiny_gguf(name, "Q8_0")) == recorded_digest(name, "Q8_0")
+
+
+@pytest.mark.parametrize("name", DECODERS)
+def test_so_does_each_architecture_at_every_level(tiny_folder, tiny_gguf, name):
+    # A folder that is not repacked is also rearranged anew in each pass, by several threads.
+    cases = [("Q8_0", "-t 1 -b 1"), ("Q8_0", "-t 3 -b 7"), ("folder", "-t 2 -b 61 --no-repack")]
+    models = {"Q8_0": tiny_gguf(name, "Q8_0"), "folder": tiny_folder(name)}
+    for level, (kind, flags) in itertools.product(levels(), cases):
+        got = digest(models[kind], "--isa", level, *flags.split())
+        assert got == recorded_digest(name, kind), (level, kind, flags)
 
 
 def test_the_digest_notices_one_weight_of_the_last_logit(tiny_gguf, tmp_path):

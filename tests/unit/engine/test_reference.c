@@ -1,4 +1,4 @@
-// The tiny models against the logits that transformers gives for them. See tests/fixtures/make_fixtures.py.
+// The tiny models against the logits that transformers gives for them. See tests/fixtures/make_*.py.
 #include "unit.h"
 
 #include "base/size.h"
@@ -22,8 +22,34 @@ typedef struct {
     const char *model;
     const char *weights; // NULL for the folder itself
     const char *cache;
-    double bound; // on the largest error, as a share of the range of that position's logits
+    double bound;     // on the largest error, as a share of the range of that position's logits
+    bool may_reroute; // rounding can change a token's experts, so a quarter of the positions may miss the
+                      // bound
 } variant;
+
+typedef enum {
+    ROUTED = 1, // it has experts
+    PACKED = 2, // the folder holds quantised weights, whose products round their activations
+} trait;
+
+static const struct {
+    const char *name;
+    unsigned traits;
+} MODELS[] = {
+    {"tiny-llama", 0},         {"tiny-llama-odd", 0},
+    {"tiny-gpt2", 0},          {"tiny-qwen2", 0},
+    {"tiny-qwen3", 0},         {"tiny-mistral", 0},
+    {"tiny-mistral3", 0},      {"tiny-smollm3", 0},
+    {"tiny-phi3", 0},          {"tiny-lfm2", 0},
+    {"tiny-gemma3", 0},        {"tiny-gemma4", 0},
+    {"tiny-mixtral", ROUTED},  {"tiny-qwen3-moe", ROUTED},
+    {"tiny-lfm2-moe", ROUTED}, {"tiny-gemma4-moe", ROUTED},
+    {"tiny-gpt-oss", ROUTED},  {"tiny-gpt-oss-mxfp4", ROUTED | PACKED},
+    {"tiny-qwen35", 0},        {"tiny-qwen35-moe", ROUTED},
+};
+
+#define F32_BOUND 1e-4
+#define QUANTIZED_BOUND 3e-2
 
 static void read_words(void *out, size_t n_words, size_t most, FILE *file) {
     assert_in_range(n_words, 1, most);
@@ -51,7 +77,8 @@ static weft_model *open_variant(const variant *v) {
     snprintf(folder, sizeof folder, WEFT_FIXTURES "/%s", v->model);
     snprintf(file, sizeof file, "reference-%ld.gguf", (long)getpid());
     weft_error err;
-    const wf_quantize_options options = {.input = folder, .output = file, .type = v->weights};
+    const wf_quantize_options options = {
+        .input = folder, .output = file, .type = v->weights, .allow_requantize = true};
     if (v->weights) assert_ok(wf_quantize(&options, &err));
     weft_model *model;
     const weft_status status = weft_model_open(&model, v->weights ? file : folder, NULL, &err);
@@ -85,17 +112,20 @@ static void logits_match(void **state) {
     assert_ok(weft_engine_new(&engine, model, &options, &err));
     assert_ok(weft_sequence_new(&sequence, engine, &err));
     double worst = 0;
+    size_t n_missed = 0;
     for (size_t i = 0; i < r->n_positions; i++) {
         const size_t n_done = weft_sequence_length(sequence);
         const float *logits;
         assert_ok(weft_sequence_append(sequence, r->tokens + n_done, r->positions[i] + 1 - n_done, &err));
         assert_ok(weft_sequence_logits(sequence, &logits, &err));
-        worst = fmax(worst, relative_error(logits, r->logits + i * r->n_vocab, r->n_vocab));
+        const double error = relative_error(logits, r->logits + i * r->n_vocab, r->n_vocab);
+        worst = fmax(worst, error);
+        n_missed += error >= v->bound;
     }
     weft_engine_free(engine);
     weft_model_free(model);
     print_message("largest error %.1e of the range; bound %.1e\n", worst, v->bound);
-    assert_true(worst < v->bound);
+    assert_in_range(n_missed, 0, v->may_reroute ? r->n_positions / 4 : 0);
 }
 
 static void tokens_match(void **state) {
@@ -118,15 +148,14 @@ static void tokens_match(void **state) {
 }
 
 int main(void) {
-    static const char *const MODELS[] = {"tiny-llama", "tiny-llama-odd", "tiny-gpt2"};
     // F16 rounds to 11 bits, BF16 to 8, and Q8_0 rounds weights and activations to about 7.
     static const variant SETTINGS[] = {
-        {.weights = NULL, .cache = "f32", .bound = 1e-4},
-        {.weights = "F32", .cache = "f32", .bound = 1e-4},
+        {.weights = NULL, .cache = "f32", .bound = F32_BOUND},
+        {.weights = "F32", .cache = "f32", .bound = F32_BOUND},
         {.weights = "F32", .cache = "f16", .bound = 1e-3},
         {.weights = "F16", .cache = "f16", .bound = 2e-3},
         {.weights = "BF16", .cache = "f16", .bound = 1e-2},
-        {.weights = "Q8_0", .cache = "f16", .bound = 3e-2},
+        {.weights = "Q8_0", .cache = "f16", .bound = QUANTIZED_BOUND},
     };
     enum { PER_MODEL = WF_COUNT(SETTINGS) + 1, N_TESTS = WF_COUNT(MODELS) * PER_MODEL };
     static variant variants[N_TESTS];
@@ -136,7 +165,10 @@ int main(void) {
         variant *v = &variants[i];
         const bool is_tokens = i % PER_MODEL == 0;
         if (!is_tokens) *v = SETTINGS[i % PER_MODEL - 1];
-        v->model = MODELS[i / PER_MODEL];
+        v->model = MODELS[i / PER_MODEL].name;
+        const unsigned traits = MODELS[i / PER_MODEL].traits;
+        if ((traits & PACKED) && !v->weights) v->bound = QUANTIZED_BOUND;
+        v->may_reroute = (traits & ROUTED) && v->bound > F32_BOUND;
         if (is_tokens)
             snprintf(names[i], sizeof names[i], "%s: tokens", v->model);
         else

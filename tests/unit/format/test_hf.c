@@ -215,7 +215,7 @@ static void settings_are_refused_by_name(void **state) {
         {LLAMA, "{'model_type': 'novel'}", WEFT_UNSUPPORTED, "architecture 'novel'"},
         {LLAMA, "{'hidden_act': 'gelu'}", WEFT_UNSUPPORTED, "'hidden_act' is \"gelu\""},
         {LLAMA, "{'rope_scaling': {'type': 'dynamic'}}", WEFT_UNSUPPORTED, "\"dynamic\""},
-        {LLAMA, "{'rope_parameters': {'rope_type': 'yarn'}}", WEFT_UNSUPPORTED, "\"yarn\""},
+        {LLAMA, "{'rope_parameters': {'rope_type': 'novel'}}", WEFT_UNSUPPORTED, "\"novel\""},
         {LLAMA, "{'rope_scaling': {'rope_type': 'llama3'}}", WEFT_BAD_MODEL, "'factor' is missing"},
         {LLAMA, "{'partial_rotary_factor': 0.5}", WEFT_UNSUPPORTED, "partial_rotary_factor"},
         {LLAMA, "{'quantization_config': {'bits': 4}}", WEFT_UNSUPPORTED, "quantization_config"},
@@ -224,8 +224,8 @@ static void settings_are_refused_by_name(void **state) {
         {LLAMA, "{'head_dim': 3}", WEFT_UNSUPPORTED, "head size is 3"},
         {LLAMA, "{'head_dim': 4}", WEFT_BAD_MODEL, "k_proj.weight' has 6 outputs"},
         {LLAMA, "{'vocab_size': 2000000000}", WEFT_BAD_MODEL, "vocab_size is 2000000000"},
-        {LLAMA, "{'num_hidden_layers': 2000000000}", WEFT_BAD_MODEL,
-         "lack 'layers.1.input_layernorm.weight'"},
+        {LLAMA, "{'num_hidden_layers': 2000000000}", WEFT_UNSUPPORTED, "'num_hidden_layers' is 2000000000"},
+        {LLAMA, "{'num_hidden_layers': 2}", WEFT_BAD_MODEL, "lack 'layers.1.input_layernorm.weight'"},
         {LLAMA, "{'tie_word_embeddings': false}", WEFT_BAD_MODEL, "lack 'lm_head.weight'"},
         {LLAMA, "{'mlp_bias': true}", WEFT_BAD_MODEL, "gate_proj.bias"},
         {LLAMA, "{'attention_bias': false}", WEFT_UNSUPPORTED, "q_proj.bias' is no part"},
@@ -278,14 +278,39 @@ static void shards_are_found_through_their_index(void **state) {
     assert_refused(".", WEFT_BAD_MODEL, "names no file of this folder");
 }
 
+// The command's tests hold whole tensors to the converter's; these runs start and end anywhere in a piece.
+static void any_run_of_rows_is_part_of_the_whole(void **state) {
+    (void)state;
+    static const char *const MODELS[] = {"tiny-mixtral", "tiny-gpt-oss", "tiny-gpt-oss-mxfp4", "tiny-qwen35",
+                                         "tiny-qwen35-moe"};
+    for (size_t m = 0; m < WF_COUNT(MODELS); m++) {
+        char path[4096];
+        snprintf(path, sizeof path, WEFT_FIXTURES "/%s", MODELS[m]);
+        wf_source *source = open_source(path);
+        for (size_t i = 0; i < wf_source_tensor_count(source); i++) {
+            static buffer whole;
+            const wf_tensor *t = wf_source_tensor(source, i);
+            assert_in_range(t->n_rows * t->row_bytes, 1, sizeof whole.bytes);
+            assert_tensor(source, &(toy_tensor){t->name, t->type, t->n_cols, t->n_rows,
+                                                wf_tensor_rows(t, 0, t->n_rows, whole.bytes),
+                                                t->n_rows * t->row_bytes});
+        }
+        wf_source_free(source);
+    }
+}
+
 #define folder_test(test) cmocka_unit_test_setup_teardown(test, enter_llama_folder, leave_scratch)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        folder_test(llama_heads_are_interleaved),          folder_test(gpt2_matrices_are_transposed),
-        folder_test(only_a_separate_output_is_shown),      folder_test(both_spellings_of_rope_agree),
-        folder_test(settings_are_refused_by_name),         folder_test(damaged_weights_are_diagnosed),
+        folder_test(llama_heads_are_interleaved),
+        folder_test(gpt2_matrices_are_transposed),
+        folder_test(only_a_separate_output_is_shown),
+        folder_test(both_spellings_of_rope_agree),
+        folder_test(settings_are_refused_by_name),
+        folder_test(damaged_weights_are_diagnosed),
         folder_test(shards_are_found_through_their_index),
+        cmocka_unit_test(any_run_of_rows_is_part_of_the_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
