@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("fixtures", nargs="*", default=[*harness.MODELS, *DECODERS])
     parser.add_argument("--library", type=Path, default=ROOT / "build" / "libweft.so")
     parser.add_argument("--record", action="store_true", help=f"update {views.CONVERTED.name}")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     sys.path.append(str(args.converter.resolve().parent))
 
     recorded, results = json.loads(views.CONVERTED.read_text()), []
