@@ -62,6 +62,12 @@ enum { WF_ERF_TERMS = 5 };
 static const float WF_ERF_POLYNOMIAL[WF_ERF_TERMS] = {1.061405429f, -1.453152027f, 1.421413741f,
                                                       -0.284496736f, 0.254829592f};
 
+// softplus(x) = max(x, 0) + log(1 + e), where e = exp(-|x|). The log is s p(s^2), where s = e / (e + 2).
+
+enum { WF_LOG_TERMS = 7 };
+static const float WF_LOG_POLYNOMIAL[WF_LOG_TERMS] = {2.0f / 13, 2.0f / 11, 2.0f / 9, 2.0f / 7,
+                                                      2.0f / 5,  2.0f / 3,  2};
+
 // GELU
 
 #define WF_SQRT_HALF 0.70710678f
@@ -84,6 +90,11 @@ static WF_INLINE void wf_adjust_scores(float *restrict scores, const wf_chunk *c
     }
     for (size_t p = 0; c->n_expired && p < c->n_expired[query]; p++) scores[p] = -INFINITY;
 }
+
+// Recurrent state
+
+// A sum that includes this, and then has it taken off, is a multiple of 2^-100, and so never a denormal.
+#define WF_STATE_ROUNDER 0x1p-76f
 
 // Norms
 

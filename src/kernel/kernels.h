@@ -84,7 +84,7 @@ typedef void wf_rope_fn(float *out, const float *x, const float *cosines, const 
 typedef void wf_activation_fn(float *out, const float *x, size_t n);
 // f(gate) * up, where f is nothing, the sigmoid or SiLU. gpt-oss's clamped SwiGLU is in generic/ops.c.
 typedef void wf_gated_fn(float *out, const float *gate, const float *up, size_t n);
-// x * factor; or as a soft cap, tanh(x / factor) * factor.
+// x * factor; as a soft cap, tanh(x / factor) * factor; or as a decay, exp(softplus(x) * factor).
 typedef void wf_scale_fn(float *out, const float *x, size_t n, float factor);
 // out[i] = the sum over k of taps[k][i] * weights[k * stride + i]
 typedef void wf_convolve_fn(float *out, const float *const *taps, const float *weights, size_t n_taps,
@@ -100,6 +100,9 @@ typedef struct {
     bool residual;
 } wf_rows;
 typedef void wf_store_rows_fn(const wf_rows *rows);
+// For each token, sums[rows[token]] += tile[token] * weights[token], in rows of WF_PANEL_ROWS.
+typedef void wf_add_weighted_fn(float *sums, const float *tile, const uint32_t *rows, const float *weights,
+                                size_t n_tokens);
 
 // Attention
 
@@ -128,6 +131,20 @@ typedef void wf_attend_fn(const wf_attention_state *out, const wf_chunk *chunk);
 typedef void wf_fold_fn(const wf_attention_state *state, const wf_attention_state *next, size_t n_queries,
                         size_t value_size);
 
+// The gated delta rule
+
+// At least one token, on WF_PANEL_ROWS columns of one head's state. For each token in turn:
+//   state *= decay;  state += key (value - key . state) * rate;  value = query . state
+typedef struct {
+    float *state;                // [key_size][WF_PANEL_ROWS]
+    float *values;               // [token][value_stride], of which the first WF_PANEL_ROWS are meant
+    const float *queries, *keys; // [token][key_size]
+    const float *decays, *rates; // [token]
+    size_t n_tokens, key_size, value_stride;
+} wf_delta_steps;
+
+typedef void wf_delta_rule_fn(const wf_delta_steps *steps);
+
 // The table
 
 typedef struct {
@@ -136,13 +153,15 @@ typedef struct {
     WF_SLOT_OF(wf_softmax_fn) softmax;
     WF_SLOT_OF(wf_rope_fn) rope, rope_halves;
     WF_SLOT_OF(wf_gated_fn) multiply, sigmoid_gate, swiglu, swiglu_clamped;
-    WF_SLOT_OF(wf_scale_fn) scale, soft_cap;
+    WF_SLOT_OF(wf_scale_fn) scale, soft_cap, decay;
     WF_SLOT_OF(wf_convolve_fn) convolve;
     WF_SLOT_OF(wf_activation_fn) gelu_tanh, gelu_erf;
     WF_SLOT_OF(wf_to_f16_fn) to_f16;
     WF_SLOT_OF(wf_store_rows_fn) store_rows;
+    WF_SLOT_OF(wf_add_weighted_fn) add_weighted;
     WF_SLOT_OF(wf_attend_fn) attend;
     WF_SLOT_OF(wf_fold_fn) fold;
+    WF_SLOT_OF(wf_delta_rule_fn) delta_rule;
 } wf_vector_ops;
 
 typedef struct {

@@ -58,6 +58,7 @@ ROW_TRIAL(swiglu, 1, 3, r.y, r.n)
 ROW_TRIAL(swiglu_clamped, 1, 3, r.y, r.n)
 ROW_TRIAL(scale, 1, 2, r.n, 0.3f)
 ROW_TRIAL(soft_cap, 1, 2, r.n, 30)
+ROW_TRIAL(decay, 1, 2, r.n, -1.7f)
 ROW_TRIAL(gelu_tanh, 1, 2, r.n)
 ROW_TRIAL(gelu_erf, 1, 2, r.n)
 
@@ -91,6 +92,17 @@ static void try_store_rows(wf_case *c, const wf_kernels *k) {
     while (wf_case_repeat(c, (double)(2 * r.n_tokens * r.n * sizeof(float)))) k->ops->store_rows.run(&r);
 }
 
+static void try_add_weighted(wf_case *c, const wf_kernels *k) {
+    const size_t n = wf_case_size(c, WF_BLOCK_TOKENS, 32), n_sums = 3 * n * WF_PANEL_ROWS;
+    float *sums = wf_case_expect(c, wf_case_floats(c, n_sums), n_sums, sizeof(float));
+    const float *tile = wf_case_floats(c, n * WF_PANEL_ROWS), *weights = wf_case_floats(c, n);
+    uint32_t *rows = wf_case_memory(c, n * sizeof *rows);
+    for (size_t t = 0; t < n; t++) rows[t] = (uint32_t)(3 * t + wf_case_below(c, 3));
+    wf_case_describe(c, "%zu tokens", n);
+    while (wf_case_repeat(c, (double)(3 * n * WF_PANEL_ROWS * sizeof(float))))
+        k->ops->add_weighted.run(sums, tile, rows, weights, n);
+}
+
 // Fills the slots that no query sees with NaN.
 static void spoil_unseen(const wf_chunk *chunk, uint8_t *keys, uint8_t *values, size_t n_seen) {
     const size_t key_bytes = wf_float_bytes(chunk->key_type);
@@ -98,6 +110,12 @@ static void spoil_unseen(const wf_chunk *chunk, uint8_t *keys, uint8_t *values, 
     for (size_t d = 0; d < chunk->key_size; d++)
         memset(keys + (d * WF_CHUNK + n_seen) * key_bytes, 0xFF, (WF_CHUNK - n_seen) * key_bytes);
     memset(values + n_seen * row_bytes, 0xFF, (WF_CHUNK - n_seen) * row_bytes);
+}
+
+static float *draw_scaled(wf_case *c, size_t n, float factor) {
+    float *x = wf_case_floats(c, n);
+    for (size_t i = 0; i < n; i++) x[i] *= factor;
+    return x;
 }
 
 static void draw_window_and_slopes(wf_case *c, wf_chunk *chunk) {
@@ -123,8 +141,7 @@ static void try_attend(wf_case *c, const wf_kernels *k) {
     const size_t first = c->timing || c->index % 4 == 0 ? WF_CHUNK : 1 + wf_case_below(c, WF_CHUNK);
     uint8_t *n_visible = wf_case_memory(c, n);
     for (size_t q = 0; q < n; q++) n_visible[q] = (uint8_t)wf_min(first + q / group, WF_CHUNK);
-    float *queries = wf_case_floats(c, n * chunk.key_size);
-    for (size_t i = 0; i < n * chunk.key_size; i++) queries[i] *= 0.0625f;
+    const float *queries = draw_scaled(c, n * chunk.key_size, 0.0625f);
     uint8_t *keys = wf_case_values(c, chunk.key_type, chunk.key_size * WF_CHUNK);
     uint8_t *values = wf_case_values(c, chunk.value_type, chunk.value_size * WF_CHUNK);
     // In some cases the last query does see a NaN, which the others must not.
@@ -165,12 +182,30 @@ static void try_fold(wf_case *c, const wf_kernels *k) {
         k->ops->fold.run(&state, &next, n, value_size);
 }
 
+// In some cases the state and the values are so small that they are rounded to multiples of 2^-100.
+static void try_delta_rule(wf_case *c, const wf_kernels *k) {
+    wf_delta_steps d = {.n_tokens = wf_case_size(c, 6, WF_CHUNK)};
+    d.key_size = c->timing ? 128 : 1 + wf_case_below(c, 40);
+    d.value_stride = WF_PANEL_ROWS * (1 + wf_case_below(c, 2));
+    const float size = !c->timing && c->index % 4 == 3 ? 0x1p-98f : 1;
+    const size_t n_state = d.key_size * WF_PANEL_ROWS, n_values = d.n_tokens * d.value_stride;
+    d.state = wf_case_expect(c, draw_scaled(c, n_state, size), n_state, sizeof(float));
+    d.values = wf_case_expect(c, draw_scaled(c, n_values, size), n_values, sizeof(float));
+    d.queries = draw_scaled(c, d.n_tokens * d.key_size, 0.0625f);
+    d.keys = draw_scaled(c, d.n_tokens * d.key_size, 0.0625f);
+    d.decays = draw_scaled(c, d.n_tokens, 0.25f);
+    d.rates = draw_scaled(c, d.n_tokens, 0.25f);
+    wf_case_describe(c, "%zu tokens, keys of %zu", d.n_tokens, d.key_size);
+    while (wf_case_repeat(c, (double)(4 * d.n_tokens * n_state))) k->ops->delta_rule.run(&d);
+}
+
 // clang-format off
 #define FOR_OPS(X)                                                                                           \
     X(rms_norm, "GB/s") X(layer_norm, "GB/s") X(softmax, "GB/s") X(rope, "GB/s") X(swiglu, "GB/s")           \
     X(gelu_tanh, "GB/s") X(gelu_erf, "GB/s") X(to_f16, "GB/s") X(store_rows, "GB/s") X(attend, "GMAC/s")     \
     X(fold, "GB/s") X(rope_halves, "GB/s") X(multiply, "GB/s") X(sigmoid_gate, "GB/s") X(scale, "GB/s")      \
-    X(swiglu_clamped, "GB/s") X(soft_cap, "GB/s") X(convolve, "GB/s")
+    X(swiglu_clamped, "GB/s") X(soft_cap, "GB/s") X(convolve, "GB/s") X(add_weighted, "GB/s")                \
+    X(delta_rule, "GMAC/s") X(decay, "GB/s")
 // clang-format on
 
 #define KERNEL_NAME(op, unit)                                                                                \

@@ -31,6 +31,12 @@ static inline float wf_erff(float x) {
 
 static inline float wf_maxf(float a, float b) { return a > b ? a : b; }
 
+// Relative error under 4e-7 from -60 up; 0 below.
+static inline float wf_softplusf(float x) {
+    const float e = wf_expf(x < 0 ? x : 0 - x), s = e / (e + 2);
+    return fmaf(wf_polynomial(WF_LOG_POLYNOMIAL, WF_LOG_TERMS, s * s), s, wf_maxf(x, 0));
+}
+
 // Element i of a row goes into partial i mod 16, and the partials meet in this tree. Any other order changes
 // the low bits of the logits.
 static inline float wf_sum_partials(float partials[WF_PARTIALS]) {

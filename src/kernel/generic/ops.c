@@ -74,6 +74,10 @@ static void soft_cap_generic(float *out, const float *x, size_t n, float factor)
     for (size_t i = 0; i < n; i++) out[i] = wf_tanhf(x[i] * (1 / factor)) * factor;
 }
 
+static void decay_generic(float *out, const float *x, size_t n, float factor) {
+    for (size_t i = 0; i < n; i++) out[i] = wf_expf(wf_softplusf(x[i]) * factor);
+}
+
 static void convolve_generic(float *out, const float *const *taps, const float *weights, size_t n_taps,
                              size_t stride, size_t n) {
     for (size_t i = 0; i < n; i++) {
@@ -103,6 +107,15 @@ static void store_rows_generic(const wf_rows *r) {
             if (r->bias) value += r->bias[i];
             *out = r->residual ? *out + value : value;
         }
+}
+
+static void add_weighted_generic(float *sums, const float *tile, const uint32_t *rows, const float *weights,
+                                 size_t n_tokens) {
+    for (size_t t = 0; t < n_tokens; t++) {
+        float *sum = sums + (size_t)rows[t] * WF_PANEL_ROWS;
+        for (size_t i = 0; i < WF_PANEL_ROWS; i++)
+            sum[i] = fmaf(tile[t * WF_PANEL_ROWS + i], weights[t], sum[i]);
+    }
 }
 
 static void attend_generic(const wf_attention_state *out, const wf_chunk *c) {
@@ -138,6 +151,24 @@ static void fold_generic(const wf_attention_state *state, const wf_attention_sta
     }
 }
 
+static void delta_rule_generic(const wf_delta_steps *d) {
+    for (size_t t = 0; t < d->n_tokens; t++)
+        for (size_t i = 0; i < WF_PANEL_ROWS; i++) {
+            const float *query = d->queries + t * d->key_size, *key = d->keys + t * d->key_size;
+            float *value = &d->values[t * d->value_stride + i], recalled = 0;
+            for (size_t k = 0; k < d->key_size; k++)
+                recalled = fmaf(d->state[k * WF_PANEL_ROWS + i], key[k], recalled);
+            const float change = (*value - recalled * d->decays[t]) * d->rates[t];
+            *value = 0;
+            for (size_t k = 0; k < d->key_size; k++) {
+                float *state = &d->state[k * WF_PANEL_ROWS + i];
+                *state =
+                    fmaf(key[k], change, fmaf(*state, d->decays[t], WF_STATE_ROUNDER)) - WF_STATE_ROUNDER;
+                *value = fmaf(*state, query[k], *value);
+            }
+        }
+}
+
 const wf_vector_ops wf_ops_generic = {
     .rms_norm = WF_SLOT(rms_norm_generic),
     .layer_norm = WF_SLOT(layer_norm_generic),
@@ -150,11 +181,14 @@ const wf_vector_ops wf_ops_generic = {
     .swiglu_clamped = WF_SLOT(swiglu_clamped_generic),
     .scale = WF_SLOT(scale_generic),
     .soft_cap = WF_SLOT(soft_cap_generic),
+    .decay = WF_SLOT(decay_generic),
     .convolve = WF_SLOT(convolve_generic),
     .gelu_tanh = WF_SLOT(gelu_tanh_generic),
     .gelu_erf = WF_SLOT(gelu_erf_generic),
     .to_f16 = WF_SLOT(to_f16_generic),
     .store_rows = WF_SLOT(store_rows_generic),
+    .add_weighted = WF_SLOT(add_weighted_generic),
     .attend = WF_SLOT(attend_generic),
     .fold = WF_SLOT(fold_generic),
+    .delta_rule = WF_SLOT(delta_rule_generic),
 };

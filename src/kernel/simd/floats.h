@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/simd/attention.h"
+#include "kernel/simd/delta_rule.h"
 #include "kernel/simd/float_matmul.h"
 #include "kernel/simd/rows.h"
 
@@ -18,13 +19,16 @@ static void fill_floats(wf_kernels *k) {
         .swiglu_clamped = LEVEL_SLOT(swiglu_clamped),
         .scale = LEVEL_SLOT(scale),
         .soft_cap = LEVEL_SLOT(soft_cap),
+        .decay = LEVEL_SLOT(decay),
         .convolve = LEVEL_SLOT(convolve),
         .gelu_tanh = LEVEL_SLOT(gelu_tanh),
         .gelu_erf = LEVEL_SLOT(gelu_erf),
         .to_f16 = LEVEL_SLOT(to_f16),
         .store_rows = LEVEL_SLOT(store_rows),
+        .add_weighted = LEVEL_SLOT(add_weighted),
         .attend = LEVEL_SLOT(attend),
         .fold = LEVEL_SLOT(fold),
+        .delta_rule = LEVEL_SLOT(delta_rule),
     };
     static const wf_matmul f32 = {&wf_input_floats, WF_SLOT(wf_pack_32_bit), wf_unpack_f32,
                                   LEVEL_SLOT(gemv_f32), LEVEL_SLOT(gemm_f32)};

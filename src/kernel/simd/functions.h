@@ -32,3 +32,9 @@ static WF_INLINE vf vf_erf(vf x) {
         vf_mul(vf_mul(vf_polynomial(WF_ERF_POLYNOMIAL, WF_ERF_TERMS, t), t), vf_exp(vf_negate(vf_mul(x, x))));
     return vf_if_less(x, zero, vf_sub(tail, one), vf_sub(one, tail));
 }
+
+static WF_INLINE vf vf_softplus(vf x) {
+    const vf zero = vf_set(0), e = vf_exp(vf_if_less(x, zero, x, vf_negate(x)));
+    const vf s = vf_div(e, vf_add(e, vf_set(2)));
+    return vf_fma(vf_polynomial(WF_LOG_POLYNOMIAL, WF_LOG_TERMS, vf_mul(s, s)), s, vf_max(x, zero));
+}

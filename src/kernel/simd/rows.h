@@ -109,6 +109,13 @@ static void AT_LEVEL(soft_cap)(float *out, const float *x, size_t n, float facto
     });
 }
 
+static void AT_LEVEL(decay)(float *out, const float *x, size_t n, float factor) {
+    FOR_VECTORS(n, {
+        const vf step = vf_softplus(vf_load_up_to(x + i, left));
+        vf_store_up_to(out + i, vf_exp(vf_mul(step, vf_set(factor))), left);
+    });
+}
+
 static void AT_LEVEL(convolve)(float *out, const float *const *taps, const float *weights, size_t n_taps,
                                size_t stride, size_t n) {
     FOR_VECTORS(n, {
@@ -154,5 +161,15 @@ static void AT_LEVEL(store_rows)(const wf_rows *rows) {
             if (r.residual) v = vf_add(vf_load_up_to(out + i, left), v);
             vf_store_up_to(out + i, v, left);
         });
+    }
+}
+
+static void AT_LEVEL(add_weighted)(float *sums, const float *tile, const uint32_t *rows, const float *weights,
+                                   size_t n_tokens) {
+    for (size_t t = 0; t < n_tokens; t++, tile += WF_PANEL_ROWS) {
+        float *sum = sums + (size_t)rows[t] * WF_PANEL_ROWS;
+        const vf weight = vf_set(weights[t]);
+        UNROLLED for (size_t i = 0; i < WF_PANEL_ROWS; i += LANES)
+            vf_store(sum + i, vf_fma(vf_load(tile + i), weight, vf_load(sum + i)));
     }
 }

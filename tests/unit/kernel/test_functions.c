@@ -38,11 +38,24 @@ static void tanh_and_erf_are_within_their_bounds(void **state) {
     assert_true(wf_erff(INFINITY) == 1 && wf_erff(-INFINITY) == -1 && isnan(wf_erff(NAN)));
 }
 
+static void softplus_is_within_its_bound(void **state) {
+    (void)state;
+    float x;
+    FOR_FLOATS(1e-10f, 700) {
+        if (x < -60)
+            assert_true(wf_softplusf(x) == 0);
+        else if (!(fabs(wf_softplusf(x) / log1p(exp(x)) - 1) < 4e-7))
+            fail_msg("softplus(%.9g) is %.9g", x, wf_softplusf(x));
+    }
+    assert_true(wf_softplusf(INFINITY) == INFINITY && isnan(wf_softplusf(NAN)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exp_is_within_its_bound),
         cmocka_unit_test(exp_has_exact_ends),
         cmocka_unit_test(tanh_and_erf_are_within_their_bounds),
+        cmocka_unit_test(softplus_is_within_its_bound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -121,6 +121,69 @@ static void folded_chunks_are_attention(void **state) {
     for (size_t d = 0; d < SIZE; d++) assert_near(attended[0][d] / sum[0], want[d] / want_sum, 1e-6);
 }
 
+static void weighted_rows_go_where_they_are_sent(void **state) {
+    const wf_vector_ops *ops = *state;
+    memcpy(out, x, sizeof out);
+    ops->add_weighted.run(out, y, (const uint32_t[]){3, 1}, z, 2);
+    for (size_t i = 0; i < N; i++) {
+        const size_t row = i / WF_PANEL_ROWS, token = row == 1;
+        const double added = (double)y[token * WF_PANEL_ROWS + i % WF_PANEL_ROWS] * z[token];
+        assert_near(out[i], x[i] + (row == 1 || row == 3 ? added : 0), 1e-6);
+    }
+}
+
+static void decay_is_the_exp_of_a_softplus(void **state) {
+    const wf_vector_ops *ops = *state;
+    x[0] = 200;
+    x[1] = -200;
+    x[2] = 0;
+    ops->decay.run(out, x, N, -3);
+    for (size_t i = 0; i < N; i++) assert_near(out[i], pow(1 + exp(x[i]), -3), 2e-7);
+}
+
+enum { KEY_SIZE = 7, N_STEPS = 5, N_STATE = KEY_SIZE * WF_PANEL_ROWS };
+
+static void delta_rule(void **state) {
+    const wf_vector_ops *ops = *state;
+    float memory[N_STATE], decays[N_STEPS], rates[N_STEPS];
+    double want[N_STATE];
+    fill_uniform(memory, N_STATE, 4, 0, 1);
+    fill_uniform(decays, N_STEPS, 5, 0.6f, 0.4f);
+    fill_uniform(rates, N_STEPS, 6, 0.3f, 0.3f);
+    for (size_t i = 0; i < N_STATE; i++) want[i] = memory[i];
+    memcpy(out, x, sizeof out);
+    ops->delta_rule.run(
+        &(wf_delta_steps){memory, out, y, z, decays, rates, N_STEPS, KEY_SIZE, WF_PANEL_ROWS});
+    for (size_t t = 0; t < N_STEPS; t++) {
+        const float *query = y + t * KEY_SIZE, *key = z + t * KEY_SIZE;
+        double recalled[WF_PANEL_ROWS] = {0}, answer[WF_PANEL_ROWS] = {0};
+        for (size_t i = 0; i < N_STATE; i++) {
+            want[i] *= decays[t];
+            recalled[i % WF_PANEL_ROWS] += want[i] * key[i / WF_PANEL_ROWS];
+        }
+        for (size_t i = 0; i < N_STATE; i++) {
+            const size_t column = i % WF_PANEL_ROWS, k = i / WF_PANEL_ROWS;
+            want[i] += key[k] * (x[t * WF_PANEL_ROWS + column] - recalled[column]) * rates[t];
+            answer[column] += want[i] * query[k];
+        }
+        for (size_t i = 0; i < WF_PANEL_ROWS; i++) assert_near(out[t * WF_PANEL_ROWS + i], answer[i], 1e-5);
+    }
+    for (size_t i = 0; i < N_STATE; i++) assert_near(memory[i], want[i], 1e-5);
+}
+
+static void a_fading_state_skips_the_smallest_numbers(void **state) {
+    const wf_vector_ops *ops = *state;
+    const float decay = 0.3f, rate = 0;
+    float memory[N_STATE];
+    fill_uniform(memory, N_STATE, 4, 0, 1);
+    for (int step = 0; step < 62; step++) { // 0.3^62 is 2^-107
+        ops->delta_rule.run(&(wf_delta_steps){memory, x, y, z, &decay, &rate, 1, KEY_SIZE, WF_PANEL_ROWS});
+        for (size_t i = 0; i < N_STATE; i++) assert_true(memory[i] == 0 || fabsf(memory[i]) >= 0x1p-100f);
+        if (step == 45) assert_true(memory[0] != 0);
+    }
+    for (size_t i = 0; i < N_STATE; i++) assert_true(memory[i] == 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(rms_norm, draw_inputs),
@@ -131,6 +194,10 @@ int main(void) {
         cmocka_unit_test_setup(f16_stores_saturate, draw_inputs),
         cmocka_unit_test_setup(bias_comes_before_the_residual, draw_inputs),
         cmocka_unit_test_setup(folded_chunks_are_attention, draw_inputs),
+        cmocka_unit_test_setup(weighted_rows_go_where_they_are_sent, draw_inputs),
+        cmocka_unit_test_setup(decay_is_the_exp_of_a_softplus, draw_inputs),
+        cmocka_unit_test_setup(delta_rule, draw_inputs),
+        cmocka_unit_test_setup(a_fading_state_skips_the_smallest_numbers, draw_inputs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
