@@ -1,5 +1,6 @@
 #include "model/feed_forward.h"
 
+#include "model/experts.h"
 #include "model/loader.h"
 
 wf_feed_forward wf_load_feed_forward(wf_loader *ld, wf_gate_place gate, wf_activation activation) {
@@ -25,9 +26,15 @@ static wf_input activate(wf_pass *p, wf_input in, const wf_feed_forward *f) {
 }
 
 void wf_feed(wf_pass *p, float *out, wf_input in, const wf_feed_forward *f) {
-    wf_project(p, "ffn_down", out, activate(p, in, f), f->down);
+    if (f->experts)
+        wf_mix_experts(p, out, in, f->experts, false);
+    else
+        wf_project(p, "ffn_down", out, activate(p, in, f), f->down);
 }
 
 void wf_feed_add(wf_pass *p, wf_input in, const wf_feed_forward *f) {
-    wf_project_add(p, "ffn_down", p->x, activate(p, in, f), f->down);
+    if (f->experts)
+        wf_mix_experts(p, p->x, in, f->experts, true);
+    else
+        wf_project_add(p, "ffn_down", p->x, activate(p, in, f), f->down);
 }

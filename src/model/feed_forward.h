@@ -1,4 +1,5 @@
-// The feed-forward block: down(f(gate x) * up x), or without a gate, down(f(up x)).
+// The feed-forward block: down(f(gate x) * up x), or without a gate, down(f(up x)). Or a mixture of
+// such blocks, which experts.h loads.
 #pragma once
 
 #include "model/layers.h"
@@ -6,6 +7,7 @@
 typedef struct {
     const wf_matrix *gate, *up, *down;
     wf_activation activation;
+    const struct wf_experts *experts; // if not NULL, in place of the matrices
 } wf_feed_forward;
 
 typedef enum {

@@ -1,10 +1,7 @@
 // Projections. One job prepares the input, in blocks of tokens; a second multiplies, an item being a few
 // panels by one block, and finishes each tile while it is in the cache.
 #include "base/size.h"
-#include "model/layers.h"
-
-// Tokens that one item prepares, so that two threads do not write to one cache line.
-enum { PREPARED_TOGETHER = 8 };
+#include "model/tiles.h"
 
 typedef enum { STORE, ADD, ACTIVATED, GATED } ending;
 
@@ -30,12 +27,8 @@ static size_t block_tokens(const projection *j, size_t block) {
     return wf_min(WF_BLOCK_TOKENS, j->in.n_rows - block * WF_BLOCK_TOKENS);
 }
 
-static size_t token_bytes(const projection *j, const part *s) {
-    return wf_div_up(j->n_cols, WF_GROUP) * s->matrix->kernel->input->group_bytes;
-}
-
-static uint8_t *input_block(const projection *j, const part *s, size_t block) {
-    return s->input + block * WF_BLOCK_TOKENS * token_bytes(j, s);
+static uint8_t *input_block(const part *s, size_t block) {
+    return s->input + block * WF_BLOCK_TOKENS * wf_token_bytes(s->matrix);
 }
 
 // A row of the input, after the norm if there is one.
@@ -46,21 +39,20 @@ static const float *input_row(const projection *j, size_t row, size_t thread) {
 
 static void prepare_item(void *context, size_t item, size_t thread) {
     const projection *j = context;
-    const size_t first = item * PREPARED_TOGETHER, block = first / WF_BLOCK_TOKENS;
-    for (size_t row = first; row < wf_min(first + PREPARED_TOGETHER, j->in.n_rows); row++) {
+    const size_t first = item * WF_PREPARED_TOGETHER, block = first / WF_BLOCK_TOKENS;
+    for (size_t row = first; row < wf_min(first + WF_PREPARED_TOGETHER, j->in.n_rows); row++) {
         const float *x = input_row(j, row, thread);
         for (const part *s = j->parts; s < j->parts + j->n_parts; s++)
             if (s->prepares)
-                s->matrix->kernel->input->prepare.run(input_block(j, s, block), row % WF_BLOCK_TOKENS,
+                s->matrix->kernel->input->prepare.run(input_block(s, block), row % WF_BLOCK_TOKENS,
                                                       block_tokens(j, block), x, j->n_cols);
     }
 }
 
-static void show_input(const projection *j, wf_observer observer) {
+static void show_input(const projection *j) {
     for (size_t row = 0; row < j->in.n_rows; row++) {
         const float *x = input_row(j, row, 0);
-        for (const part *s = j->parts; s < j->parts + j->n_parts; s++)
-            if (s->matrix->first_row == 0) observer.see(observer.user, s->matrix->tensor, x);
+        for (const part *s = j->parts; s < j->parts + j->n_parts; s++) wf_show_input(j->pass, s->matrix, x);
     }
 }
 
@@ -70,95 +62,44 @@ static void prepare(projection *j) {
     wf_profile_entry op = {
         .op = "input",
         .kernel = j->parts[0].matrix->kernel->input->prepare.name,
-        .bytes = (double)(j->in.n_rows * (j->n_cols * sizeof(float) + token_bytes(j, j->parts)))};
+        .bytes = (double)(j->in.n_rows * (j->n_cols * sizeof(float) + wf_token_bytes(j->parts[0].matrix)))};
     if (norm) {
         op.op = "norm+input";
         op.kernel = wf_norm_kernel(p->ops, norm);
     }
-    wf_pass_run(p, prepare_item, j, wf_div_up(j->in.n_rows, PREPARED_TOGETHER), &op);
+    wf_pass_run(p, prepare_item, j, wf_div_up(j->in.n_rows, WF_PREPARED_TOGETHER), &op);
 }
 
-// The panels of a set. For gemv they lie far apart, so that each is a stream through memory which the
-// thread's next set continues.
-typedef struct {
-    size_t first, step, count;
-} panel_set;
-
-static panel_set panels_of(const projection *j, const part *s, size_t set) {
-    const size_t n_panels = s->matrix->n_panels;
-    if (j->in.n_rows == 1) return (panel_set){set, s->n_sets, wf_div_up(n_panels - set, s->n_sets)};
-    return (panel_set){set * WF_GEMM_PANELS, 1, wf_min(WF_GEMM_PANELS, n_panels - set * WF_GEMM_PANELS)};
+static wf_panel_set panels_of(const projection *j, const part *s, size_t set) {
+    if (j->in.n_rows == 1) return wf_spread_panels(s->matrix, set, s->n_sets);
+    const size_t first = set * WF_GEMM_PANELS;
+    return (wf_panel_set){first, 1, wf_min(WF_GEMM_PANELS, s->matrix->n_panels - first)};
 }
 
-static void multiply(float *tile, const projection *j, const part *s, panel_set set, size_t block,
-                     const wf_scratch *scratch) {
-    const wf_matrix *m = s->matrix;
-    wf_product product = {.input = input_block(j, s, block),
-                          .n_panels = set.count,
-                          .n_tokens = block_tokens(j, block),
-                          .n_cols = j->n_cols};
-    product.out = tile;
-    for (size_t i = 0; i < set.count; i++) {
-        const size_t panel = set.first + i * set.step;
-        uint8_t *packed =
-            m->panels ? m->panels + panel * m->panel_bytes : scratch->panels + (i + 1) * m->panel_bytes;
-        if (!m->panels) wf_matrix_pack_panel(packed, m, panel, scratch->panels);
-        product.panels[i] = packed;
-    }
-    if (j->in.n_rows == 1) {
-        m->kernel->gemv.run(&product);
-    } else {
-        while (product.n_panels < WF_GEMM_PANELS) product.panels[product.n_panels++] = product.panels[0];
-        m->kernel->gemm.run(&product);
-    }
-}
-
-// Stores a tile's rows with their bias: to the output, or with a NULL `out`, in place.
-static void store_tile(float *out, float *tile, const projection *j, const wf_matrix *m, const float *bias,
-                       panel_set set, size_t n_tokens) {
-    for (size_t i = 0; i < set.count; i++, tile += n_tokens * WF_PANEL_ROWS) {
-        const size_t row = (set.first + i * set.step) * WF_PANEL_ROWS;
-        j->pass->ops->store_rows.run(&(wf_rows){.out = out ? out + row : tile,
-                                                .out_stride = out ? j->out_width : WF_PANEL_ROWS,
-                                                .x = tile,
-                                                .x_stride = WF_PANEL_ROWS,
-                                                .bias = bias ? bias + row : NULL,
-                                                .n_tokens = n_tokens,
-                                                .n = wf_min(WF_PANEL_ROWS, m->n_rows - row),
-                                                .residual = j->ending == ADD});
-    }
-}
-
-static void activate(const projection *j, float *tile, const float *up, size_t n) {
-    const wf_vector_ops *ops = j->pass->ops;
-    switch (j->activation) {
-    case WF_SILU: ops->swiglu.run(tile, tile, up, n); return;
-    case WF_SILU_CLAMPED: ops->swiglu_clamped.run(tile, tile, up, n); return;
-    case WF_GELU_TANH: ops->gelu_tanh.run(tile, tile, n); break;
-    case WF_GELU_ERF: ops->gelu_erf.run(tile, tile, n); break;
-    }
-    if (j->ending == GATED) ops->multiply.run(tile, tile, up, n);
+static wf_operands operands_of(const part *s, size_t block) {
+    return (wf_operands){s->matrix, input_block(s, block)};
 }
 
 static void multiply_item(void *context, size_t item, size_t thread) {
     const projection *j = context;
-    const wf_scratch *scratch = &j->pass->scratch[thread];
-    const size_t block = item % j->n_blocks, n_tokens = block_tokens(j, block);
+    const size_t block = item % j->n_blocks;
     const part *s = j->parts;
     size_t index = item / j->n_blocks;
     for (; index >= s->n_sets; s++) index -= s->n_sets;
-    const panel_set set = panels_of(j, s, index);
+    const wf_tile tile = {j->pass, &j->pass->scratch[thread], panels_of(j, s, index), block_tokens(j, block)};
+    const wf_operands first = operands_of(s, block);
     const bool activates = j->ending == ACTIVATED || j->ending == GATED;
-    for (size_t i = 0; i < (j->ending == GATED ? 2 : 1); i++) {
-        multiply(scratch->tiles[i], j, s + i, set, block, scratch);
-        if (activates && s[i].matrix->bias)
-            store_tile(NULL, scratch->tiles[i], j, s[i].matrix, s[i].matrix->bias, set, n_tokens);
-    }
-    float *tile = scratch->tiles[0];
-    const size_t n_values = set.count * n_tokens * WF_PANEL_ROWS;
-    if (activates) activate(j, tile, scratch->tiles[1], n_values);
-    store_tile(j->out + block * WF_BLOCK_TOKENS * j->out_width + s->first_column, tile, j, s->matrix,
-               activates ? NULL : s->matrix->bias, set, n_tokens);
+    const float *values =
+        activates ? wf_tile_activate(&tile, first,
+                                     j->ending == GATED ? operands_of(s + 1, block) : (wf_operands){0},
+                                     j->activation)
+                  : wf_tile_multiply(&tile, first);
+    wf_tile_store(&tile, s->matrix,
+                  (wf_rows){.out = j->out + block * WF_BLOCK_TOKENS * j->out_width + s->first_column,
+                            .out_stride = j->out_width,
+                            .x = values,
+                            .bias = activates ? NULL : s->matrix->bias,
+                            .residual = j->ending == ADD});
 }
 
 static void project(wf_pass *p, const char *name, float *out, wf_input in, ending how, wf_activation f,
@@ -178,11 +119,7 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
         const wf_matrix *m = matrices[i];
         size_t same = 0;
         while (matrices[same]->kernel->input != m->kernel->input) same++;
-        // Fewer streams than the CPU likes are better than idle threads.
-        const size_t set_panels =
-            in.n_rows > 1
-                ? WF_GEMM_PANELS
-                : wf_min(p->net->kernels.gemv_panels, wf_div_up(m->n_panels, 4 * wf_pool_threads(p->pool)));
+        const size_t set_panels = wf_set_panels(p, in.n_rows, m->n_panels);
         j.parts[i] = (part){m, p->inputs[same], same == i, j.out_width, wf_div_up(m->n_panels, set_panels)};
         if (in.n_rows == 1)
             op.bytes += (double)(m->n_rows * m->tensor->row_bytes);
@@ -192,7 +129,7 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
         j.out_width += m->n_rows;
         n_sets += j.parts[i].n_sets;
     }
-    if (p->observer.see) show_input(&j, p->observer);
+    if (p->observer.see) show_input(&j);
     prepare(&j);
     wf_pass_run(p, multiply_item, &j, n_sets * j.n_blocks, &op);
 }

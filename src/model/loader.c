@@ -73,6 +73,10 @@ bool wf_load_has(const wf_loader *ld, const char *name) {
     return wf_source_find(ld->source, tensor_name(ld, name, "weight").text) != NULL;
 }
 
+bool wf_load_has_bias(const wf_loader *ld, const char *name) {
+    return wf_source_find(ld->source, tensor_name(ld, name, "bias").text) != NULL;
+}
+
 static const wf_tensor *take(wf_loader *ld, full_name name, size_t n_rows, size_t n_cols,
                              bool more_rows_fit) {
     if (ld->status != WEFT_OK) return NULL;
@@ -92,6 +96,14 @@ static const wf_tensor *take(wf_loader *ld, full_name name, size_t n_rows, size_
 void wf_load_skip(wf_loader *ld, const char *name) {
     const wf_tensor *t = wf_source_find(ld->source, tensor_name(ld, name, "weight").text);
     if (t && ld->status == WEFT_OK) ld->used[ld->n_used++] = t;
+}
+
+void wf_load_skip_layer(wf_loader *ld) {
+    const full_name prefix = tensor_name(ld, "", NULL);
+    for (size_t i = 0; ld->status == WEFT_OK && i < wf_source_tensor_count(ld->source); i++) {
+        const wf_tensor *t = wf_source_tensor(ld->source, i);
+        if (strncmp(t->name, prefix.text, strlen(prefix.text)) == 0) ld->used[ld->n_used++] = t;
+    }
 }
 
 const float *wf_load_floats(wf_loader *ld, const char *name, const char *suffix, size_t n_rows,
@@ -156,16 +168,17 @@ const wf_matrix *wf_load_table(wf_loader *ld, const char *name, size_t n_rows, s
     return take_table(ld, name, n_rows, n_cols);
 }
 
-static const float *ones(wf_loader *ld, size_t n) {
+const float *wf_load_constant(wf_loader *ld, float value, size_t n) {
     float *values = wf_load_memory(ld, n, sizeof *values);
-    for (size_t i = 0; values && i < n; i++) values[i] = 1;
+    for (size_t i = 0; values && i < n; i++) values[i] = value;
     return values;
 }
 
 wf_norm wf_load_rms_norm_of(wf_loader *ld, const char *name, size_t n) {
     const float eps = (float)wf_load_number(ld, "attention.layer_norm_rms_epsilon", WF_REQUIRED);
-    return (wf_norm){
-        .kind = WF_RMS_NORM, .gain = name ? wf_load_vector(ld, name, n) : ones(ld, n), .eps = eps};
+    return (wf_norm){.kind = WF_RMS_NORM,
+                     .gain = name ? wf_load_vector(ld, name, n) : wf_load_constant(ld, 1, n),
+                     .eps = eps};
 }
 
 wf_norm wf_load_rms_norm(wf_loader *ld, const char *name) {

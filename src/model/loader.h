@@ -58,12 +58,17 @@ void wf_load_refuse_unread(wf_loader *ld);
 
 // Tensors are named without "blk.N." and ".weight".
 bool wf_load_has(const wf_loader *ld, const char *name);
+bool wf_load_has_bias(const wf_loader *ld, const char *name);
 // Accepts a tensor, if it is there, that the model's definition does not use.
 void wf_load_skip(wf_loader *ld, const char *name);
+// The same for all tensors of the layer.
+void wf_load_skip_layer(wf_loader *ld);
 // `suffix` stands in place of "weight", and may be NULL for none.
 const float *wf_load_floats(wf_loader *ld, const char *name, const char *suffix, size_t n_rows,
                             size_t n_cols);
 const float *wf_load_vector(wf_loader *ld, const char *name, size_t n);
+// `n` copies of a value, which no tensor holds.
+const float *wf_load_constant(wf_loader *ld, float value, size_t n);
 // With its bias, if the file has one.
 const wf_matrix *wf_load_matrix(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols);
 // An array of `count` matrices, which the tensor holds one after another.

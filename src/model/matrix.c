@@ -22,21 +22,26 @@ void wf_matrix_row(float *out, const wf_matrix *m, size_t row, void *scratch) {
         wf_decode(out, wf_tensor_rows(t, m->first_row + row, 1, scratch), t->type, t->n_cols);
 }
 
+// One tensor, whose matrices are packed as one run of panels: a stack of experts has many small ones.
 typedef struct {
-    const wf_matrix *matrix;
-    size_t item_panels;
+    const wf_matrix *matrices;
+    size_t n_panels, item_panels;
     uint8_t *scratch;
 } packing;
 
+static size_t first_row_of(const packing *job, size_t panel) {
+    const wf_matrix *m = job->matrices;
+    return panel / m->n_panels * m->n_rows + panel % m->n_panels * WF_PANEL_ROWS;
+}
+
 static void pack_item(void *context, size_t item, size_t thread) {
     const packing *job = context;
-    const wf_matrix *m = job->matrix;
-    const size_t first = item * job->item_panels, end = wf_min(first + job->item_panels, m->n_panels);
+    const wf_matrix *m = job->matrices;
+    const size_t first = item * job->item_panels, end = wf_min(first + job->item_panels, job->n_panels);
     for (size_t i = first; i < end; i++)
-        wf_matrix_pack_panel(m->panels + i * m->panel_bytes, m, i, job->scratch + thread * m->panel_bytes);
-    const size_t first_row = first * WF_PANEL_ROWS;
-    wf_tensor_release(m->tensor, m->first_row + first_row,
-                      wf_min(end * WF_PANEL_ROWS, m->n_rows) - first_row);
+        wf_matrix_pack_panel(m->panels + i * m->panel_bytes, m + i / m->n_panels, i % m->n_panels,
+                             job->scratch + thread * m->panel_bytes);
+    wf_tensor_release(m->tensor, first_row_of(job, first), first_row_of(job, end) - first_row_of(job, first));
 }
 
 weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn progress, void *user,
@@ -57,13 +62,15 @@ weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn pro
                     net->packed_bytes >> 20);
     size_t done = 0;
     for (wf_matrix *m = net->matrices; m && status == WEFT_OK; m = m->next) {
-        if (!m->multiplied) continue;
-        m->panels = (uint8_t *)net->packed + done;
-        job.matrix = m;
-        job.item_panels = wf_min(wf_div_up(ITEM_BYTES, m->panel_bytes), wf_div_up(m->n_panels, n_threads));
-        wf_pool_run(pool, pack_item, &job, wf_div_up(m->n_panels, job.item_panels));
-        wf_tensor_release(m->tensor, m->first_row, m->n_rows); // a page fault also maps its neighbours
-        done += m->n_panels * m->panel_bytes;
+        if (!m->multiplied || m->first_row > 0) continue;
+        const size_t n_matrices = m->tensor->n_rows / m->n_rows;
+        for (size_t i = 0; i < n_matrices; i++, done += m->n_panels * m->panel_bytes)
+            m[i].panels = (uint8_t *)net->packed + done;
+        job.matrices = m;
+        job.n_panels = n_matrices * m->n_panels;
+        job.item_panels = wf_min(wf_div_up(ITEM_BYTES, m->panel_bytes), wf_div_up(job.n_panels, n_threads));
+        wf_pool_run(pool, pack_item, &job, wf_div_up(job.n_panels, job.item_panels));
+        wf_tensor_release(m->tensor, 0, m->tensor->n_rows); // a page fault also maps its neighbours
         if (progress && !progress(user, done, net->packed_bytes))
             status = wf_fail(err, WEFT_CANCELLED, "loading was cancelled");
     }

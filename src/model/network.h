@@ -11,7 +11,7 @@ typedef struct {
     size_t n_positions; // the most that the model can tell apart, where it has a table of them; else 0
 } wf_shape;
 
-// A run of a tensor's rows: mostly all of them.
+// A run of a tensor's rows: mostly all of them. Otherwise, the tensor's matrices are alike, and in one array.
 typedef struct wf_matrix {
     const wf_tensor *tensor;
     size_t first_row, n_rows;
@@ -56,6 +56,9 @@ typedef struct {
     size_t window;                                                   // the longest
     size_t state;                                                    // floats that recurrent layers carry
     size_t last_storing_layer;
+    size_t n_experts, n_choices; // in a layer, and for one row; a shared expert counts
+    size_t input_bytes;          // of a row's inputs to all its experts
+    size_t delta_scratch;        // floats for each thread
 } wf_needs;
 
 typedef struct wf_network wf_network;

@@ -37,6 +37,17 @@ static wf_attention_state carve_state(carver *c, size_t value_stride) {
     return s;
 }
 
+static wf_routes carve_routes(carver *c, size_t n_rows, const wf_needs *needs) {
+    wf_routes r = {0};
+    r.scores = carve_rows(c, n_rows, needs->n_experts);
+    r.choices = carve(c, n_rows, needs->n_choices * sizeof *r.choices);
+    r.groups = carve(c, n_rows, needs->n_choices * sizeof *r.groups);
+    r.rows = carve(c, n_rows, needs->n_choices * sizeof *r.rows);
+    r.weights = carve_rows(c, n_rows, needs->n_choices);
+    r.tallies = carve(c, needs->n_experts, sizeof *r.tallies);
+    return r;
+}
+
 static size_t lay_out(wf_pass *p) {
     const wf_shape *s = &p->net->shape;
     const wf_needs *needs = &p->net->needs;
@@ -50,6 +61,7 @@ static size_t lay_out(wf_pass *p) {
     p->rows = carve(&c, n, sizeof *p->rows);
     p->sequences = carve(&c, n, sizeof *p->sequences);
     p->runs = carve(&c, n, wf_div_up(needs->n_heads, WF_CHUNK_QUERIES) * sizeof *p->runs);
+    p->routes = carve_routes(&c, n, needs);
     for (size_t t = 0; t < wf_pool_threads(p->pool); t++) {
         wf_scratch *scratch = &p->scratch[t];
         for (int i = 0; i < 2; i++)
@@ -59,6 +71,8 @@ static size_t lay_out(wf_pass *p) {
         scratch->queries = carve_rows(&c, WF_CHUNK_QUERIES, wf_max(needs->key_size, value_stride));
         scratch->total = carve_state(&c, value_stride);
         scratch->chunk = carve_state(&c, value_stride);
+        scratch->mixed = carve_rows(&c, needs->n_experts ? n : 0, (size_t)WF_MIXED_PANELS * WF_PANEL_ROWS);
+        scratch->delta = carve_rows(&c, 1, needs->delta_scratch);
     }
     p->x = carve_rows(&c, n, s->width);
     p->qkv = carve_rows(&c, n, needs->qkv);
@@ -68,8 +82,9 @@ static size_t lay_out(wf_pass *p) {
     p->layer_inputs = carve_rows(&c, n, needs->layer_inputs);
     p->rope_tables = carve_rows(&c, n, needs->rope_tables);
     p->logits = carve_rows(&c, p->max_logit_rows, s->n_vocab);
-    for (int i = 0; i < WF_MAX_PARTS; i++)
-        p->inputs[i] = carve(&c, n, wf_div_up(longest_row, WF_GROUP) * WF_MAX_GROUP_BYTES);
+    const size_t input_bytes =
+        wf_max(wf_div_up(longest_row, WF_GROUP) * WF_MAX_GROUP_BYTES, needs->input_bytes);
+    for (int i = 0; i < WF_MAX_PARTS; i++) p->inputs[i] = carve(&c, n, input_bytes);
     return c.used;
 }
 

@@ -4,6 +4,7 @@
 #include "model/cache.h"
 #include "model/observer.h"
 #include "model/profile.h"
+#include "model/routes.h"
 
 enum { WF_MAX_PARTS = 4 }; // matrices that one projection multiplies
 enum { WF_EMBEDDED = -1 }; // the token of a position that was given as an embedding
@@ -46,6 +47,8 @@ typedef struct {
     uint8_t *panels; // where weights are packed as they are needed: WF_GEMV_PANELS, and one of scratch
     float *queries;  // room for WF_CHUNK_QUERIES keys or values
     wf_attention_state total, chunk;
+    float *mixed; // experts' weighted sums: [WF_MIXED_PANELS][row][WF_PANEL_ROWS]
+    float *delta; // one head's inputs to the delta rule
 } wf_scratch;
 
 struct wf_pass {
@@ -65,7 +68,7 @@ struct wf_pass {
     float *x;            // the residual stream
     float *qkv;          // queries, keys and values side by side, or the inputs of a recurrent layer
     float *attended;     // all heads' outputs
-    float *hidden;       // of the feed-forward
+    float *hidden;       // of the feed-forward, or a step of a recurrent layer
     float *branch;       // a block's output, where it is normed before it joins `x`
     float *layer_inputs; // Gemma 4's, by the rows' `index`
     float *rope_tables;  // for each rope, cosines and then sines, by the rows' `index`
@@ -74,6 +77,7 @@ struct wf_pass {
 
     void *inputs[WF_MAX_PARTS]; // a projection's input, in each format that it needs
     wf_query_run *runs;
+    wf_routes routes;
     wf_scratch *scratch;
     uint8_t *memory;
     size_t memory_bytes;

@@ -17,7 +17,8 @@ typedef struct {
     bool out_of_memory;
 } collector;
 
-static void add_input(void *user, const wf_tensor *matrix, const float *input) {
+static void add_input(void *user, const wf_tensor *matrix, size_t expert, const float *input) {
+    (void)expert;
     collector *c = user;
     wf_imatrix_entry *e = c->imatrix.entries;
     while (e->matrix && e->matrix != matrix) e++;

@@ -8,12 +8,17 @@
     X(gemma3)                                                                                                \
     X(gemma4)                                                                                                \
     X(gpt2)                                                                                                  \
+    X(gpt_oss)                                                                                               \
     X(lfm2)                                                                                                  \
+    X(lfm2moe)                                                                                               \
     X(llama)                                                                                                 \
     X(mistral3)                                                                                              \
     X(phi3)                                                                                                  \
     X(qwen2)                                                                                                 \
     X(qwen3)                                                                                                 \
+    X(qwen35)                                                                                                \
+    X(qwen35moe)                                                                                             \
+    X(qwen3moe)                                                                                              \
     X(smollm3)
 // clang-format on
 

@@ -1,15 +1,23 @@
 // Gemma 3 and 4: a norm before and after each block, GeGLU, and a window in most layers. Gemma 4 adds norms
-// on the values, layers that share the keys of earlier ones, and an input of its own for each layer.
+// on the values, layers that share the keys of earlier ones, and an input of its own for each layer. It may
+// have experts beside the feed-forward.
 #include "model/arch/architectures.h"
 #include "model/decoder.h"
+#include "model/experts.h"
 #include "model/layer_inputs.h"
 
 #include <math.h>
 
 typedef struct {
+    wf_feed_forward block; // its `experts` are NULL if the layer has none
+    wf_norm norm, post_norm, post_dense_norm;
+} gemma_experts;
+
+typedef struct {
     wf_norm attn_norm, post_attention_norm, ffn_norm, post_ffw_norm;
     wf_attention attention;
     wf_feed_forward feed_forward;
+    gemma_experts mixture;
     wf_layer_input input;
     const float *output_scale; // may be NULL
 } gemma_layer;
@@ -86,6 +94,22 @@ static void describe_gemma4_attention(wf_loader *ld, gemma_layer *layers, const 
     a->v_norm = wf_load_rms_norm_of(ld, NULL, a->value_size);
 }
 
+static gemma_experts load_gemma4_experts(wf_loader *ld) {
+    const size_t width = ld->net->shape.width;
+    wf_expert_options options = {.activation = WF_GELU_TANH, .router_norm = wf_load_rms_norm_of(ld, NULL, 1)};
+    const float *scale = wf_load_floats(ld, "ffn_gate_inp", "scale", 1, width);
+    float *gain = wf_load_memory(ld, width, sizeof *gain);
+    for (size_t i = 0; gain && i < width; i++) gain[i] = scale[i] / sqrtf((float)width);
+    options.router_norm.gain = gain;
+    options.has_scales = true;
+    gemma_experts e = {.block = wf_load_experts(ld, options)};
+    e.norm = wf_load_rms_norm(ld, "pre_ffw_norm_2");
+    e.post_dense_norm = wf_load_rms_norm(ld, "post_ffw_norm_1");
+    e.post_norm = wf_load_rms_norm(ld, "post_ffw_norm_2");
+    wf_raise(&ld->net->needs.attended, width);
+    return e;
+}
+
 static void load_gemma4(wf_loader *ld) {
     load_ends(ld);
     const wf_rope *rope = wf_load_rope(ld, WF_HALVES);
@@ -97,10 +121,18 @@ static void load_gemma4(wf_loader *ld) {
         gemma_layer *l = &layers[ld->layer];
         describe_gemma4_attention(ld, layers, rope, window_rope);
         load_blocks(ld, l);
+        if (wf_load_has_experts(ld)) l->mixture = load_gemma4_experts(ld);
         if (inputs) l->input = wf_load_layer_input(ld, inputs);
         if (wf_load_has(ld, "layer_output_scale"))
             l->output_scale = wf_load_vector(ld, "layer_output_scale", 1);
     }
+}
+
+// branch = norm(branch) + norm(experts(norm(x)))
+static void add_experts(wf_pass *p, const gemma_experts *e) {
+    wf_normalize(p, p->branch, p->branch, &e->post_dense_norm);
+    wf_feed(p, p->attended, wf_normed(p, &e->norm), &e->block);
+    wf_normalize_add(p, p->branch, p->attended, &e->post_norm);
 }
 
 static void forward(wf_pass *p, const wf_network *net) {
@@ -114,6 +146,7 @@ static void forward(wf_pass *p, const wf_network *net) {
         wf_project(p, "attn_output", p->branch, wf_plain(p, p->attended), l->attention.output);
         wf_normalize_add(p, p->x, p->branch, &l->post_attention_norm);
         wf_feed(p, p->branch, wf_normed(p, &l->ffn_norm), &l->feed_forward);
+        if (l->mixture.block.experts) add_experts(p, &l->mixture);
         wf_normalize_add(p, p->x, p->branch, &l->post_ffw_norm);
         if (inputs) wf_add_layer_input(p, &l->input);
         if (l->output_scale) wf_scale_rows(p, p->x, *l->output_scale);

@@ -1,7 +1,9 @@
-// LFM2: most layers have a gated short convolution in place of attention.
+// LFM2: most layers have a gated short convolution in place of attention. LFM2-MoE has experts in all
+// layers but the first few.
 #include "model/arch/architectures.h"
 #include "model/convolution.h"
 #include "model/decoder.h"
+#include "model/experts.h"
 
 typedef struct {
     wf_norm attn_norm, ffn_norm;
@@ -27,7 +29,10 @@ static void load_layer(wf_loader *ld, lfm2_layer *l, const wf_rope *rope) {
         wf_raise(&ld->net->needs.attended, width);
     }
     l->ffn_norm = wf_load_rms_norm(ld, "ffn_norm");
-    l->feed_forward = wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
+    if (wf_load_has_experts(ld) && ld->layer >= wf_load_size(ld, "leading_dense_block_count", 0))
+        l->feed_forward = wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU, .by_sigmoid = true});
+    else
+        l->feed_forward = wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
 }
 
 static void load(wf_loader *ld) {
@@ -63,3 +68,4 @@ static void forward(wf_pass *p, const wf_network *net) {
 }
 
 const wf_architecture wf_lfm2 = {"lfm2", load, forward};
+const wf_architecture wf_lfm2moe = {"lfm2moe", load, forward};

@@ -1,9 +1,13 @@
 // Llama, and the models that share its layout: RoPE on neighbouring pairs, grouped heads and SwiGLU.
+// Mixtral has experts.
 #include "model/arch/architectures.h"
 #include "model/decoder.h"
+#include "model/experts.h"
 
 static void load_llama_blocks(wf_loader *ld, wf_decoder_layer *l) {
-    l->feed_forward = wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
+    l->feed_forward = wf_load_has_experts(ld)
+                          ? wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU})
+                          : wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
 }
 
 // Mistral 3 scales its queries up, in steps of the context that it was first trained for.

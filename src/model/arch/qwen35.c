@@ -1,0 +1,71 @@
+// Qwen3.5: most layers have a gated delta net in place of attention, and attention's heads have gates. Beside
+// its experts, if it has them, is one that all tokens share.
+#include "model/arch/architectures.h"
+#include "model/decoder.h"
+#include "model/delta_net.h"
+#include "model/experts.h"
+
+typedef struct {
+    wf_norm attn_norm, ffn_norm;
+    bool is_recurrent;
+    wf_delta_net delta_net;
+    wf_attention attention;
+    wf_feed_forward feed_forward;
+} qwen35_layer;
+
+enum { ATTENTION_PERIOD = 4 };
+
+static void load_layer(wf_loader *ld, qwen35_layer *l, const wf_rope *rope) {
+    const size_t period = wf_load_size(ld, "full_attention_interval", ATTENTION_PERIOD);
+    l->attn_norm = wf_load_rms_norm(ld, "attn_norm");
+    l->is_recurrent = wf_load_layer_flag(ld, "attention.recurrent_layers", (ld->layer + 1) % period != 0);
+    if (l->is_recurrent) {
+        l->delta_net = wf_load_delta_net(ld);
+    } else {
+        l->attention = wf_describe_attention(ld, rope);
+        l->attention.gated = true;
+        wf_load_head_norms(ld, &l->attention);
+        wf_load_attention(ld, &l->attention);
+    }
+    l->ffn_norm = wf_load_rms_norm(ld, "post_attention_norm");
+    l->feed_forward =
+        wf_load_has_experts(ld)
+            ? wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU, .has_shared = true})
+            : wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
+}
+
+// A file may end in layers that guess further tokens. The model's own logits do not use them.
+static void load(wf_loader *ld) {
+    wf_shape *s = &ld->net->shape;
+    wf_load_transformer(ld);
+    const size_t n_guessing = wf_load_size(ld, "nextn_predict_layers", 0);
+    if (n_guessing >= s->n_layers)
+        wf_load_fail(ld, WEFT_BAD_MODEL,
+                     "%zu of %zu layers only predict further tokens (nextn_predict_layers)", n_guessing,
+                     s->n_layers);
+    const wf_rope *rope = wf_load_rope(ld, WF_HALVES);
+    ld->net->output_norm = wf_load_rms_norm(ld, "output_norm");
+    qwen35_layer *layers = wf_load_layers(ld, sizeof *layers);
+    while (wf_load_next_layer(ld))
+        if (ld->layer + n_guessing < s->n_layers)
+            load_layer(ld, &layers[ld->layer], rope);
+        else
+            wf_load_skip_layer(ld);
+    s->n_layers -= n_guessing;
+}
+
+static void forward(wf_pass *p, const wf_network *net) {
+    wf_embed(p);
+    wf_rope_tables(p);
+    for (size_t i = 0; i < net->shape.n_layers; i++) {
+        const qwen35_layer *l = (const qwen35_layer *)net->layers + i;
+        if (l->is_recurrent)
+            wf_delta_net_add(p, wf_normed(p, &l->attn_norm), &l->delta_net);
+        else
+            wf_attend_add(p, wf_normed(p, &l->attn_norm), &l->attention);
+        wf_feed_add(p, wf_normed(p, &l->ffn_norm), &l->feed_forward);
+    }
+}
+
+const wf_architecture wf_qwen35 = {"qwen35", load, forward};
+const wf_architecture wf_qwen35moe = {"qwen35moe", load, forward};

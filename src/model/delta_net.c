@@ -1,0 +1,177 @@
+#include "model/delta_net.h"
+
+#include "model/loader.h"
+
+#include <math.h>
+#include <string.h>
+
+// Far above any real model, and low enough that the state's size cannot overflow.
+enum { LARGEST_HEAD = 1 << 12 };
+
+static size_t padded_value_size(const wf_delta_net *d) { return wf_round_up(d->value_size, WF_PANEL_ROWS); }
+static size_t head_floats(const wf_delta_net *d) { return d->key_size * padded_value_size(d); }
+
+// Loading
+
+static void load_shape(wf_loader *ld, wf_delta_net *d) {
+    d->n_heads = wf_load_size(ld, "ssm.time_step_rank", WF_REQUIRED);
+    d->n_key_heads = wf_load_size(ld, "ssm.group_count", WF_REQUIRED);
+    d->key_size = wf_load_size(ld, "ssm.state_size", WF_REQUIRED);
+    const size_t n_values = wf_load_size(ld, "ssm.inner_size", WF_REQUIRED);
+    d->value_size = n_values / d->n_heads;
+    if (d->n_heads % d->n_key_heads != 0)
+        wf_load_fail(ld, WEFT_BAD_MODEL,
+                     "the %zu heads (ssm.time_step_rank) cannot share %zu key heads (ssm.group_count)",
+                     d->n_heads, d->n_key_heads);
+    if (n_values % d->n_heads != 0)
+        wf_load_fail(ld, WEFT_BAD_MODEL,
+                     "the %zu heads (ssm.time_step_rank) cannot share %zu values (ssm.inner_size)",
+                     d->n_heads, n_values);
+    if (wf_max(d->key_size, d->value_size) > LARGEST_HEAD)
+        wf_load_fail(ld, WEFT_UNSUPPORTED,
+                     "a head's keys (ssm.state_size) or values (ssm.inner_size) are over %d long",
+                     LARGEST_HEAD);
+}
+
+// Two projections, which newer files join in one matrix.
+static void load_pair(wf_loader *ld, wf_delta_net *d, const char *joined, const char *first, size_t n_first,
+                      const char *second, size_t n_second) {
+    const size_t width = ld->net->shape.width;
+    if (wf_load_has(ld, joined)) {
+        d->parts[d->n_parts++] = wf_load_matrix(ld, joined, n_first + n_second, width);
+    } else {
+        d->parts[d->n_parts++] = wf_load_matrix(ld, first, n_first, width);
+        d->parts[d->n_parts++] = wf_load_matrix(ld, second, n_second, width);
+    }
+    d->input_width += n_first + n_second;
+}
+
+// x * length / sqrt(the sum of its squares + 1e-6), as an RMS norm
+static wf_norm length_norm(wf_loader *ld, size_t n, double length) {
+    return (wf_norm){.kind = WF_RMS_NORM,
+                     .gain = wf_load_constant(ld, (float)(length / sqrt((double)n)), n),
+                     .eps = (float)(1e-6 / (double)n)};
+}
+
+wf_delta_net wf_load_delta_net(wf_loader *ld) {
+    wf_needs *needs = &ld->net->needs;
+    wf_delta_net d = {.layer = ld->layer};
+    load_shape(ld, &d);
+    const size_t n_values = d.n_heads * d.value_size, n_channels = 2 * d.n_key_heads * d.key_size + n_values;
+    load_pair(ld, &d, "attn_qkv_gate", "attn_qkv", n_channels, "attn_gate", n_values);
+    load_pair(ld, &d, "ssm_beta_alpha", "ssm_beta", d.n_heads, "ssm_alpha", d.n_heads);
+    d.convolution = wf_load_convolution(ld, "ssm_conv1d", "ssm.conv_kernel", n_channels);
+    d.step_biases = wf_load_floats(ld, "ssm_dt", "bias", 1, d.n_heads);
+    d.log_decays = wf_load_floats(ld, "ssm_a", NULL, 1, d.n_heads);
+    d.ones = wf_load_constant(ld, 1, wf_max(WF_CHUNK, wf_max(d.key_size, d.value_size)));
+    d.query_norm = length_norm(ld, d.key_size, 1 / sqrt((double)d.key_size));
+    d.key_norm = length_norm(ld, d.key_size, 1);
+    d.output_norm = wf_load_rms_norm_of(ld, "ssm_norm", d.value_size);
+    d.output = wf_load_matrix(ld, "ssm_out", ld->net->shape.width, n_values);
+    d.state_offset = wf_load_state(ld, d.n_heads * head_floats(&d));
+    wf_raise(&needs->qkv, d.input_width);
+    wf_raise(&needs->hidden, n_channels);
+    wf_raise(&needs->attended, n_values);
+    wf_raise(&needs->delta_scratch, WF_CHUNK * (padded_value_size(&d) + 2 * d.key_size));
+    return d;
+}
+
+// The recurrence
+
+typedef struct {
+    const wf_pass *pass;
+    const wf_delta_net *net;
+} recurring;
+
+// One head's inputs for the rows of one chunk. The outputs take the place of the values.
+typedef struct {
+    float *values, *queries, *keys;
+    float decays[WF_CHUNK], rates[WF_CHUNK];
+} head_inputs;
+
+// After the convolved part of a row of `qkv`.
+static const float *gates_of(const wf_pass *p, const wf_delta_net *d, size_t row) {
+    return p->qkv + row * d->input_width + d->convolution.n_channels;
+}
+
+static void gather(head_inputs *in, size_t token, const recurring *job, size_t head, size_t row) {
+    const wf_vector_ops *ops = job->pass->ops;
+    const wf_delta_net *d = job->net;
+    const size_t n_keys = d->n_key_heads * d->key_size, n_padded = padded_value_size(d);
+    const float *convolved = job->pass->hidden + row * d->convolution.n_channels;
+    const float *own = convolved + head % d->n_key_heads * d->key_size;
+    float *query = in->queries + token * d->key_size, *key = in->keys + token * d->key_size;
+    float *value = in->values + token * n_padded;
+    ops->swiglu.run(query, own, d->ones, d->key_size);
+    ops->swiglu.run(key, own + n_keys, d->ones, d->key_size);
+    ops->swiglu.run(value, convolved + 2 * n_keys + head * d->value_size, d->ones, d->value_size);
+    memset(value + d->value_size, 0, (n_padded - d->value_size) * sizeof *value);
+    wf_norm_row(ops, query, query, &d->query_norm, d->key_size);
+    wf_norm_row(ops, key, key, &d->key_norm, d->key_size);
+    const float *rates = gates_of(job->pass, d, row) + d->n_heads * d->value_size,
+                *steps = rates + d->n_heads;
+    in->rates[token] = rates[head];
+    in->decays[token] = steps[head] + d->step_biases[head];
+}
+
+// Each panel of the state takes all the rows in turn, and so stays in the first cache.
+static void run_chunk(const recurring *job, head_inputs *in, float *state, size_t head, wf_row_run rows) {
+    const wf_pass *p = job->pass;
+    const wf_delta_net *d = job->net;
+    const size_t n_padded = padded_value_size(d), n_tokens = rows.end - rows.first;
+    for (size_t r = rows.first; r < rows.end; r++) gather(in, r - rows.first, job, head, r);
+    p->ops->sigmoid_gate.run(in->rates, in->rates, d->ones, n_tokens);
+    p->ops->decay.run(in->decays, in->decays, n_tokens, d->log_decays[head]);
+    wf_delta_steps steps = {.queries = in->queries,
+                            .keys = in->keys,
+                            .decays = in->decays,
+                            .rates = in->rates,
+                            .n_tokens = n_tokens,
+                            .key_size = d->key_size,
+                            .value_stride = n_padded};
+    for (size_t first = 0; first < n_padded; first += WF_PANEL_ROWS) {
+        steps.state = state + first * d->key_size;
+        steps.values = in->values + first;
+        p->ops->delta_rule.run(&steps);
+    }
+    for (size_t r = rows.first; r < rows.end; r++) {
+        float *answer = in->values + (r - rows.first) * n_padded;
+        wf_norm_row(p->ops, answer, answer, &d->output_norm, d->value_size);
+        p->ops->swiglu.run(p->attended + (r * d->n_heads + head) * d->value_size,
+                           gates_of(p, d, r) + head * d->value_size, answer, d->value_size);
+    }
+}
+
+static void recur_item(void *context, size_t item, size_t thread) {
+    const recurring *job = context;
+    const wf_pass *p = job->pass;
+    const wf_delta_net *d = job->net;
+    const wf_row_run run = p->sequences[item / d->n_heads];
+    const size_t head = item % d->n_heads, offset = d->state_offset + head * head_floats(d);
+    float *state = p->rows[run.first].state + offset;
+    head_inputs in;
+    in.values = p->scratch[thread].delta;
+    in.queries = in.values + WF_CHUNK * padded_value_size(d);
+    in.keys = in.queries + WF_CHUNK * d->key_size;
+    for (size_t first = run.first, end; first < run.end; first = end) {
+        end = wf_min(run.end, first + WF_CHUNK - p->rows[first].position % WF_CHUNK);
+        run_chunk(job, &in, state, head, (wf_row_run){first, end});
+        float *checkpoint = wf_row_checkpoint(&p->rows[end - 1]);
+        if (checkpoint) memcpy(checkpoint + offset, state, head_floats(d) * sizeof *state);
+    }
+}
+
+void wf_delta_net_add(wf_pass *p, wf_input in, const wf_delta_net *d) {
+    wf_project_parts(p, "delta_input", p->qkv, in, d->parts, d->n_parts);
+    wf_convolve(p, p->hidden, (wf_convolution_input){.x = p->qkv, .stride = d->input_width}, &d->convolution);
+    recurring job = {p, d};
+    const double n_touched = (double)(p->n_rows * d->n_heads * head_floats(d));
+    wf_profile_entry op = {.op = "delta_rule", .kernel = p->ops->delta_rule.name};
+    if (p->n_rows == p->n_sequences)
+        op.bytes = 2 * sizeof(float) * n_touched;
+    else
+        op.macs = 4 * n_touched;
+    wf_pass_run(p, recur_item, &job, p->n_sequences * d->n_heads, &op);
+    wf_pass_stored(p, d->layer, p->attended, d->n_heads * d->value_size);
+    wf_project_add(p, "delta_output", p->x, wf_plain(p, p->attended), d->output);
+}

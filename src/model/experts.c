@@ -1,0 +1,204 @@
+// The experts' products, once the rows are routed. All experts share each job. For the gate and the up, an
+// item is a few panels of one expert. For the down, it is the same few panels of every expert in turn, so
+// that one thread makes each output's sum, and in the order of the experts.
+#include "model/experts.h"
+
+#include "model/tiles.h"
+
+#include <string.h>
+
+typedef enum { GATE, UP, DOWN } step;
+
+typedef struct {
+    wf_pass *pass;
+    const wf_experts *experts;
+    const wf_routes *routes;
+    wf_input in;
+    float *out;
+    bool residual;
+    size_t set_panels, n_sets, item_sets; // of the job at hand
+} mixing;
+
+// Without a gate, the up stands in its place, since that is what is activated.
+static const wf_matrix *matrix_of(const mixing *j, const wf_expert_group *g, step s) {
+    const wf_feed_forward *b = &j->experts->blocks[g->expert];
+    if (s == DOWN) return b->down;
+    if (b->gate) return s == GATE ? b->gate : b->up;
+    return s == GATE ? b->up : NULL;
+}
+
+// Where a group's prepared input is. It has none of its own if its gate, or with only one row, the first
+// group, has the same.
+static uint8_t *find_input(const mixing *j, const wf_expert_group *g, step s, bool *is_own) {
+    const wf_experts *e = j->experts;
+    *is_own = true;
+    if (s == DOWN) return (uint8_t *)j->pass->inputs[0] + g->first_slot * e->hidden_bytes;
+    const wf_input_format *format = matrix_of(j, g, s)->kernel->input;
+    const wf_expert_group *owner = g, *first = j->routes->groups;
+    const step part = matrix_of(j, g, GATE)->kernel->input == format ? GATE : UP;
+    if (j->in.n_rows == 1 && matrix_of(j, first, GATE)->kernel->input == format && part == GATE)
+        owner = first;
+    *is_own = owner == g && part == s;
+    return (uint8_t *)j->pass->inputs[part] + owner->first_slot * e->input_bytes;
+}
+
+static wf_operands operands_of(const mixing *j, const wf_expert_group *g, step s) {
+    const wf_matrix *m = matrix_of(j, g, s);
+    bool is_own;
+    return (wf_operands){m, m ? find_input(j, g, s, &is_own) : NULL};
+}
+
+// Inputs
+
+static const float *input_row(const mixing *j, size_t row, size_t thread) {
+    const wf_pass *p = j->pass;
+    const size_t width = p->net->shape.width;
+    return wf_norm_row(p->ops, p->scratch[thread].row, j->in.values + row * width, j->in.norm, width);
+}
+
+static float *hidden_row(const mixing *j, const wf_expert_group *g, size_t token) {
+    return j->pass->hidden + (g->first_slot + token) * j->experts->n_hidden;
+}
+
+static void prepare(const mixing *j, const wf_expert_group *g, size_t token, step s, const float *x) {
+    const wf_matrix *m = matrix_of(j, g, s);
+    if (!m) return;
+    bool is_own;
+    uint8_t *input = find_input(j, g, s, &is_own);
+    if (is_own) m->kernel->input->prepare.run(input, token, g->n_tokens, x, m->tensor->n_cols);
+}
+
+// A block's layout is the kernel's secret, so a row is normed once, but rounded for each of its experts.
+static void prepare_rows(void *context, size_t item, size_t thread) {
+    const mixing *j = context;
+    const size_t first = item * WF_PREPARED_TOGETHER, n_choices = j->experts->n_choices;
+    for (size_t row = first; row < wf_min(first + WF_PREPARED_TOGETHER, j->in.n_rows); row++) {
+        const float *x = input_row(j, row, thread);
+        for (const wf_choice *c = j->routes->choices + row * n_choices, *end = c + n_choices; c < end; c++) {
+            prepare(j, &j->routes->groups[c->group], c->token, GATE, x);
+            prepare(j, &j->routes->groups[c->group], c->token, UP, x);
+        }
+    }
+}
+
+// One row's groups are too little work to share out.
+static size_t groups_in_item(const mixing *j) { return j->in.n_rows == 1 ? j->routes->n_groups : 1; }
+
+static void prepare_hidden(void *context, size_t item, size_t thread) {
+    (void)thread;
+    const mixing *j = context;
+    for (const wf_expert_group *g = j->routes->groups + item, *end = g + groups_in_item(j); g < end; g++)
+        for (size_t t = 0; t < g->n_tokens; t++) prepare(j, g, t, DOWN, hidden_row(j, g, t));
+}
+
+static void show_inputs(const mixing *j) {
+    const wf_routes *r = j->routes;
+    for (const wf_expert_group *g = r->groups; g < r->groups + r->n_groups; g++)
+        for (size_t t = 0; t < g->n_tokens; t++) {
+            const wf_feed_forward *b = &j->experts->blocks[g->expert];
+            const float *x = input_row(j, r->rows[g->first_slot + t], 0);
+            if (b->gate) wf_show_input(j->pass, b->gate, x);
+            wf_show_input(j->pass, b->up, x);
+            wf_show_input(j->pass, b->down, hidden_row(j, g, t));
+        }
+}
+
+// Products
+
+static void activate_item(void *context, size_t item, size_t thread) {
+    const mixing *j = context;
+    const wf_expert_group *g = &j->routes->groups[item / j->n_sets];
+    const wf_operands gate = operands_of(j, g, GATE);
+    const size_t set = item % j->n_sets, n_sets = wf_div_up(gate.matrix->n_panels, j->set_panels);
+    if (set >= n_sets) return; // the shared expert may have another size
+    const wf_tile tile = {j->pass, &j->pass->scratch[thread], wf_spread_panels(gate.matrix, set, n_sets),
+                          g->n_tokens};
+    const float *values =
+        wf_tile_activate(&tile, gate, operands_of(j, g, UP), j->experts->options.activation);
+    wf_tile_store(&tile, gate.matrix,
+                  (wf_rows){.out = hidden_row(j, g, 0), .out_stride = j->experts->n_hidden, .x = values});
+}
+
+static void sum_item(void *context, size_t item, size_t thread) {
+    const mixing *j = context;
+    const wf_pass *p = j->pass;
+    const wf_routes *r = j->routes;
+    const wf_scratch *scratch = &p->scratch[thread];
+    const wf_matrix *any = j->experts->blocks[0].down;
+    const size_t first = item * j->item_sets, n_sets = wf_min(j->item_sets, j->n_sets - first);
+    const size_t panel_floats = j->in.n_rows * WF_PANEL_ROWS, set_floats = j->set_panels * panel_floats;
+    memset(scratch->mixed, 0, n_sets * set_floats * sizeof(float));
+    for (const wf_expert_group *g = r->groups; g < r->groups + r->n_groups; g++)
+        for (size_t s = 0; s < n_sets; s++) {
+            const wf_tile tile = {p, scratch, wf_spread_panels(any, first + s, j->n_sets), g->n_tokens};
+            const float *values = wf_tile_multiply_biased(&tile, operands_of(j, g, DOWN));
+            for (size_t i = 0; i < tile.set.count; i++)
+                p->ops->add_weighted.run(scratch->mixed + s * set_floats + i * panel_floats,
+                                         values + i * g->n_tokens * WF_PANEL_ROWS, r->rows + g->first_slot,
+                                         r->weights + g->first_slot, g->n_tokens);
+        }
+    for (size_t s = 0; s < n_sets; s++)
+        wf_tile_store(&(wf_tile){p, scratch, wf_spread_panels(any, first + s, j->n_sets), j->in.n_rows}, any,
+                      (wf_rows){.out = j->out,
+                                .out_stride = any->n_rows,
+                                .x = scratch->mixed + s * set_floats,
+                                .residual = j->residual});
+}
+
+// Jobs
+
+static void run_preparation(mixing *j, wf_job_fn fn, size_t n_items, step s) {
+    const wf_matrix *m = matrix_of(j, j->routes->groups, s);
+    const size_t n_slots = j->in.n_rows * j->experts->n_choices;
+    wf_profile_entry op = {.op = "experts_input",
+                           .kernel = m->kernel->input->prepare.name,
+                           .bytes =
+                               (double)(n_slots * (m->tensor->n_cols * sizeof(float) + wf_token_bytes(m)))};
+    wf_pass_run(j->pass, fn, j, n_items, &op);
+}
+
+static void run_products(mixing *j, wf_job_fn fn, size_t n_items, const char *name, step first, step last) {
+    const wf_routes *r = j->routes;
+    const wf_matmul *kernel = matrix_of(j, r->groups, first)->kernel;
+    const bool is_gemv = r->n_groups == j->in.n_rows * j->experts->n_choices;
+    wf_profile_entry op = {.op = name, .kernel = is_gemv ? kernel->gemv.name : kernel->gemm.name};
+    for (const wf_expert_group *g = r->groups; j->pass->profile && g < r->groups + r->n_groups; g++)
+        for (step s = first; s <= last && matrix_of(j, g, s); s++) {
+            const wf_matrix *m = matrix_of(j, g, s);
+            if (is_gemv)
+                op.bytes += (double)(m->n_rows * m->tensor->row_bytes);
+            else
+                op.macs += (double)(m->n_rows * m->tensor->n_cols * g->n_tokens);
+        }
+    wf_pass_run(j->pass, fn, j, n_items, &op);
+}
+
+static void activate(mixing *j) {
+    const size_t n_panels = wf_div_up(j->experts->n_hidden, WF_PANEL_ROWS), n_groups = j->routes->n_groups;
+    run_preparation(j, prepare_rows, wf_div_up(j->in.n_rows, WF_PREPARED_TOGETHER), GATE);
+    j->set_panels = wf_set_panels(j->pass, j->in.n_rows, n_groups * n_panels);
+    j->n_sets = wf_div_up(n_panels, j->set_panels);
+    run_products(j, activate_item, n_groups * j->n_sets, "experts_gate_up", GATE, UP);
+}
+
+// An item reads all groups' inputs, so it takes several sets, while that leaves enough items to even out.
+static void sum(mixing *j) {
+    enum { ITEMS_PER_THREAD = 8 };
+    const size_t n_panels = j->experts->blocks[0].down->n_panels;
+    run_preparation(j, prepare_hidden, j->routes->n_groups / groups_in_item(j), DOWN);
+    j->set_panels = wf_set_panels(j->pass, j->in.n_rows, n_panels);
+    j->n_sets = wf_div_up(n_panels, j->set_panels);
+    j->item_sets = wf_min(wf_div_up(j->n_sets, ITEMS_PER_THREAD * wf_pool_threads(j->pass->pool)),
+                          WF_MIXED_PANELS / j->set_panels);
+    run_products(j, sum_item, wf_div_up(j->n_sets, j->item_sets), "experts_down", DOWN, DOWN);
+}
+
+void wf_mix_experts(wf_pass *p, float *out, wf_input in, const wf_experts *e, bool residual) {
+    if (in.n_rows == 0) return;
+    mixing j = {.pass = p, .experts = e, .routes = &p->routes, .in = in, .residual = residual};
+    j.out = out;
+    wf_route(p, in, e);
+    activate(&j);
+    if (p->observer.see) show_inputs(&j);
+    sum(&j);
+}

@@ -1,0 +1,51 @@
+// What dense projections and experts share: a few panels of a matrix times one block of prepared input, on
+// one thread.
+#pragma once
+
+#include "model/layers.h"
+
+// Tokens that one item prepares, so that two threads do not write to one cache line.
+enum { WF_PREPARED_TOGETHER = 8 };
+
+// Of one token's prepared input.
+static inline size_t wf_token_bytes(const wf_matrix *m) {
+    return wf_div_up(m->tensor->n_cols, WF_GROUP) * m->kernel->input->group_bytes;
+}
+
+// Shows the pass's observer a row of input: once for a tensor, or for each expert that it stacks.
+void wf_show_input(const wf_pass *p, const wf_matrix *m, const float *x);
+
+// Panels that are multiplied together.
+typedef struct {
+    size_t first, step, count;
+} wf_panel_set;
+
+// How many a set should have, in a job of `n_panels` for `n_rows` of input.
+size_t wf_set_panels(const wf_pass *p, size_t n_rows, size_t n_panels);
+
+// Panels that lie far apart, so that each is a stream through memory which the next set continues.
+static inline wf_panel_set wf_spread_panels(const wf_matrix *m, size_t set, size_t n_sets) {
+    return (wf_panel_set){set, n_sets, wf_div_up(m->n_panels - set, n_sets)};
+}
+
+// A tile's values are [panel of the set][token][WF_PANEL_ROWS].
+typedef struct {
+    const wf_pass *pass;
+    const wf_scratch *scratch;
+    wf_panel_set set;
+    size_t n_tokens;
+} wf_tile;
+
+typedef struct {
+    const wf_matrix *matrix;
+    const void *input;
+} wf_operands;
+
+// These return values in the scratch memory, which last until the next call.
+float *wf_tile_multiply(const wf_tile *t, wf_operands w); // without the bias
+float *wf_tile_multiply_biased(const wf_tile *t, wf_operands w);
+// f(gate) * up, with their biases. With a GELU, up's matrix may be NULL, for f(gate).
+float *wf_tile_activate(const wf_tile *t, wf_operands gate, wf_operands up, wf_activation f);
+
+// Stores the values `rows.x`. `rows.out` and `rows.bias` are those of the first row of `m`.
+void wf_tile_store(const wf_tile *t, const wf_matrix *m, wf_rows rows);
