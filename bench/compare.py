@@ -26,7 +26,10 @@ BUILD = Path(__file__).resolve().parent.parent / "build"
 
 
 def model_costs(path: Path) -> dict[str, int]:
-    """The bytes of weights that a generated token reads, and the layers' multiply-adds for a prompt token."""
+    """The bytes of weights that a generated token reads, and the layers' multiply-adds for a prompt token.
+
+    Of a stack of experts, only as many count as a token uses.
+    """
     with path.open("rb") as stream:
         model, table = gguf_file.read_header(stream)
     n_parts = model.metadata["split.count"].data if "split.count" in model.metadata else 1
@@ -36,9 +39,17 @@ def model_costs(path: Path) -> dict[str, int]:
     looked_up = {"position_embd.weight"}
     if any(t.name == "output.weight" for t in table):
         looked_up.add("token_embd.weight")
+    keys = {key.partition(".")[2]: value.data for key, value in model.metadata.items()}
+
+    def used(tensor: gguf_file.Entry, amount: int) -> int:
+        return (
+            amount * keys["expert_used_count"] // keys["expert_count"] if "_exps." in tensor.name else amount
+        )
+
+    in_layers = [t for t in table if t.name.startswith("blk.") and len(t.dims) > 1]
     return {
-        "bytes": sum(t.n_bytes for t in table if t.name not in looked_up),
-        "macs": sum(math.prod(t.dims) for t in table if t.name.startswith("blk.") and len(t.dims) > 1),
+        "bytes": sum(used(t, t.n_bytes) for t in table if t.name not in looked_up),
+        "macs": sum(used(t, math.prod(t.dims)) for t in in_layers),
     }
 
 

@@ -20,6 +20,10 @@ from synth_blocks import KINDS, PURE_MIXES, USUAL_MIXES, mixed_kind, with_scales
 TYPES = {"f16": F16, "q8_0": Q8_0} | {name: kind.id for name, kind in KINDS.items()}
 FILE_TYPES = {"f16": 1, "q8_0": 7} | USUAL_MIXES | PURE_MIXES
 LFM2_ATTENTION_LAYERS = (2, 5, 8, 10, 12, 14)
+DELTA_HEAD_DIM = 128
+# Random attention pulls all tokens towards one direction, and so towards the same few experts. An embedding
+# this large outweighs it, so that random tokens spread evenly.
+ROUTED_EMBEDDING_RMS = 8.0
 
 
 @dataclass
@@ -33,8 +37,13 @@ class Shape:
     head_dim: int
     vocab: int
     tied: bool = True
+    experts: int = 0  # each of the size `ffn`
+    experts_used: int = 0
+    delta_heads: int = 0
 
     def attends(self, layer: int) -> bool:
+        if self.arch == "qwen35":
+            return layer % 4 == 3
         return self.arch != "lfm2" or layer in LFM2_ATTENTION_LAYERS
 
 
@@ -46,6 +55,8 @@ SHAPES = {
     "llama-3.1-8b": Shape("llama", 32, 4096, 14336, 32, 8, 128, 128256, tied=False),
     "qwen3-0.6b": Shape("qwen3", 28, 1024, 3072, 16, 8, 128, 151936),
     "qwen3-8b": Shape("qwen3", 36, 4096, 12288, 32, 8, 128, 151936, tied=False),
+    "qwen3-30b-a3b-12-layers": Shape("qwen3moe", 12, 2048, 768, 32, 4, 128, 151936, False, 128, 8),
+    "qwen3.5-0.8b": Shape("qwen35", 24, 1024, 3584, 8, 2, 256, 248320, delta_heads=16),
     "lfm2-350m": Shape("lfm2", 16, 1024, 4608, 16, 8, 64, 65536),
     "lfm2-700m": Shape("lfm2", 16, 1536, 6912, 24, 8, 64, 65536),
     "lfm2-1.2b": Shape("lfm2", 16, 2048, 8192, 32, 8, 64, 65536),
@@ -59,25 +70,39 @@ def tensors(s: Shape) -> Iterator[tuple[str, tuple[int, ...]]]:
     if not s.tied:
         yield "output.weight", (s.width, s.vocab)
     for i in range(s.layers):
-        parts = {
-            "attn_norm": (s.width,),
-            "ffn_norm": (s.width,),
-            "ffn_gate": (s.width, s.ffn),
-            "ffn_up": (s.width, s.ffn),
-            "ffn_down": (s.ffn, s.width),
-        }
-        if s.attends(i):
-            parts["attn_q"] = (s.width, s.heads * s.head_dim)
-            parts["attn_k"] = parts["attn_v"] = (s.width, s.kv_heads * s.head_dim)
-            parts["attn_output"] = (s.heads * s.head_dim, s.width)
-            if s.arch != "llama":
-                parts["attn_q_norm"] = parts["attn_k_norm"] = (s.head_dim,)
-        else:
-            parts["shortconv.conv"] = (3, s.width)
-            parts["shortconv.in_proj"] = (s.width, 3 * s.width)
-            parts["shortconv.out_proj"] = (s.width, s.width)
-        for name, dims in parts.items():
-            yield f"blk.{i}.{name}.weight", dims
+        for name, dims in layer_tensors(s, i).items():
+            yield f"blk.{i}.{name}" + ("" if name in ("ssm_a", "ssm_dt.bias") else ".weight"), dims
+
+
+def layer_tensors(s: Shape, layer: int) -> dict[str, tuple[int, ...]]:
+    suffix, stack = ("_exps", (s.experts,)) if s.experts else ("", ())
+    parts = {
+        "attn_norm": (s.width,),
+        "post_attention_norm" if s.arch == "qwen35" else "ffn_norm": (s.width,),
+        f"ffn_gate{suffix}": (s.width, s.ffn, *stack),
+        f"ffn_up{suffix}": (s.width, s.ffn, *stack),
+        f"ffn_down{suffix}": (s.ffn, s.width, *stack),
+    }
+    if s.experts:
+        parts["ffn_gate_inp"] = (s.width, s.experts)
+    if s.attends(layer):
+        parts["attn_q"] = (s.width, s.heads * s.head_dim * (2 if s.arch == "qwen35" else 1))
+        parts["attn_k"] = parts["attn_v"] = (s.width, s.kv_heads * s.head_dim)
+        parts["attn_output"] = (s.heads * s.head_dim, s.width)
+        if s.arch != "llama":
+            parts["attn_q_norm"] = parts["attn_k_norm"] = (s.head_dim,)
+    elif s.arch == "qwen35":
+        inner = s.delta_heads * DELTA_HEAD_DIM
+        parts["attn_qkv"], parts["attn_gate"] = (s.width, 3 * inner), (s.width, inner)
+        parts["ssm_beta"] = parts["ssm_alpha"] = (s.width, s.delta_heads)
+        parts["ssm_a"] = parts["ssm_dt.bias"] = (s.delta_heads,)
+        parts["ssm_conv1d"], parts["ssm_norm"] = (4, 3 * inner), (DELTA_HEAD_DIM,)
+        parts["ssm_out"] = (inner, s.width)
+    else:
+        parts["shortconv.conv"] = (3, s.width)
+        parts["shortconv.in_proj"] = (s.width, 3 * s.width)
+        parts["shortconv.out_proj"] = (s.width, s.width)
+    return parts
 
 
 def metadata(name: str, s: Shape, kind: str) -> dict[str, object]:
@@ -96,6 +121,14 @@ def metadata(name: str, s: Shape, kind: str) -> dict[str, object]:
     }
     if s.arch == "lfm2":
         model["shortconv.l_cache"] = 3
+    if s.experts:
+        model |= {"expert_count": s.experts, "expert_used_count": s.experts_used}
+        model["expert_feed_forward_length"] = s.ffn
+    if s.arch == "qwen35":
+        model |= {"rope.dimension_count": s.head_dim // 4, "rope.dimension_sections": [11, 11, 10, 0]}
+        model |= {"ssm.conv_kernel": 4, "ssm.state_size": DELTA_HEAD_DIM}
+        model |= {"ssm.group_count": s.delta_heads, "ssm.time_step_rank": s.delta_heads}
+        model["ssm.inner_size"] = s.delta_heads * DELTA_HEAD_DIM
     pieces = ["<unk>", "<s>", "</s>"] + [f"<0x{b:02X}>" for b in range(256)] + ["\u2581"]
     kinds = [2, 3, 3] + [6] * 256
     pieces += [f"\u2581w{i}" for i in range(len(pieces), s.vocab)]
@@ -120,8 +153,8 @@ def typed(data: object) -> Value:
 
 
 def layout(name: str, shape: Shape, kind: str) -> tuple[Gguf, list[Entry]]:
-    """The model without its values. Vectors, and rows that are not whole blocks, are F32."""
-    roles = [tensor.split(".")[-2] for tensor, _ in tensors(shape)]
+    """The model without its values. Vectors, routers, and rows that are not whole blocks, are F32."""
+    roles = [tensor.split(".")[-2].removesuffix("_exps") for tensor, _ in tensors(shape)]
     if shape.tied:
         roles[roles.index("token_embd")] = "output"
     table = []
@@ -129,12 +162,12 @@ def layout(name: str, shape: Shape, kind: str) -> tuple[Gguf, list[Entry]]:
         mixed = mixed_kind(
             kind, role, roles[:i].count(role), roles.count(role), shape.heads // shape.kv_heads
         )
-        stored = TYPES[mixed] if len(dims) == 2 and dims[0] % 32 == 0 else F32
+        stored = TYPES[mixed] if len(dims) > 1 and dims[0] % 32 == 0 and role != "ffn_gate_inp" else F32
         table.append(Entry(tensor, dims, stored, byte_size(dims, stored)))
     return Gguf({key: typed(data) for key, data in metadata(name, shape, kind).items()}), table
 
 
-def write_values(out: BinaryIO, entry: Entry, seed: tuple[int, int]) -> None:
+def write_values(out: BinaryIO, entry: Entry, rms: float, seed: tuple[int, int]) -> None:
     import numpy as np  # here, so that the tests can use `layout` without it
 
     rng = np.random.default_rng(seed)
@@ -143,12 +176,12 @@ def write_values(out: BinaryIO, entry: Entry, seed: tuple[int, int]) -> None:
         count = min(left, 1 << 22)
         left -= count
         if entry.type not in (F32, F16, Q8_0):
-            out.write(
-                with_scales(rng.bytes(byte_size((count,), entry.type)), entry.type, entry.dims[0] ** -0.5)
-            )
+            out.write(with_scales(rng.bytes(byte_size((count,), entry.type)), entry.type, rms))
             continue
         noise = rng.standard_normal(count, dtype=np.float32)
-        values = 1 + 0.1 * noise if len(entry.dims) == 1 else noise * entry.dims[0] ** -0.5
+        values = 1 + 0.1 * noise if len(entry.dims) == 1 else noise * rms
+        if entry.name.endswith("ssm_a"):  # the log of a decay
+            values = -values
         if entry.type != Q8_0:
             out.write(values.astype("<f4" if entry.type == F32 else "<f2").tobytes())
             continue
@@ -166,12 +199,16 @@ def main() -> None:
     parser.add_argument("--type", choices=FILE_TYPES, default="q8_0")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    model, table = layout(args.shape, SHAPES[args.shape], args.type)
+    shape = SHAPES[args.shape]
+    model, table = layout(args.shape, shape, args.type)
     with open(args.path, "wb") as out:
         model.write_header(out, table)
         for index, entry in enumerate(table):
             model.pad(out)
-            write_values(out, entry, (args.seed, index))
+            steers = shape.experts and entry.name == "token_embd.weight"
+            write_values(
+                out, entry, ROUTED_EMBEDDING_RMS if steers else entry.dims[0] ** -0.5, (args.seed, index)
+            )
         model.pad(out)
     print(f"{args.path}: {sum(math.prod(entry.dims) for entry in table):,} parameters")
 

@@ -8,7 +8,7 @@ import pytest
 
 import compare
 import comparison
-from gguf_file import F32, Gguf, Tensor
+from gguf_file import F32, U32, Gguf, Tensor, Value
 from harness import ROOT
 
 # Logs its call, and gives the next of its speeds. Prompts run ten times as fast.
@@ -96,6 +96,16 @@ def test_a_failure_keeps_the_samples_so_far(contest, tmp_path):
 @pytest.mark.parametrize("tied", [True, False])
 def test_an_embedding_is_read_whole_only_when_it_is_the_output(tmp_path, tied):
     assert compare.model_costs(write_model(tmp_path / "m.gguf", tied)) == {"bytes": 2048, "macs": 256}
+
+
+def test_only_the_experts_in_use_count(tmp_path):
+    keys = {"llama.expert_count": Value(U32, 8), "llama.expert_used_count": Value(U32, 2)}
+    tensors = {
+        "blk.0.ffn_gate_inp.weight": Tensor((16, 8), F32, bytes(512)),
+        "blk.0.ffn_up_exps.weight": Tensor((16, 16, 8), F32, bytes(8192)),
+    }
+    costs = compare.model_costs(Gguf(keys, tensors).write(tmp_path / "m.gguf"))
+    assert costs == {"bytes": 512 + 2 * 1024, "macs": 128 + 2 * 256}
 
 
 @pytest.mark.parametrize(("degrees", "published"), [(4, 2.776), (10, 2.228), (20, 2.086), (120, 1.980)])
