@@ -87,8 +87,9 @@ static void keep_budget(const weft_engine *e) {
         for (const weft_sequence *s = e->sequences; s; s = s->next) {
             const double bytes = checkpoint_bytes(s);
             total += bytes;
-            if (bytes > most) dearest = s;
-            most = fmax(most, bytes);
+            if (bytes <= most) continue;
+            most = bytes;
+            dearest = s;
         }
         if (!dearest || total <= (double)e->checkpoint_bytes) return;
         drop_checkpoint(least_useful(dearest));

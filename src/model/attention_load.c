@@ -55,7 +55,7 @@ static void load_matrices(wf_loader *ld, wf_attention *a) {
                              a->n_kv_heads * a->value_size};
     a->n_parts = a->borrowed ? 1 : a->keys_as_values ? 2 : 3;
     for (size_t i = 0; i < a->n_parts; i++) a->qkv_width += n_rows[i];
-    if (wf_load_has(ld, "attn_qkv")) {
+    if (!wf_load_has(ld, "attn_q") && !wf_load_has(ld, "attn_k")) {
         a->n_parts = 1;
         a->parts[0] = wf_load_matrix(ld, "attn_qkv", a->qkv_width, width);
     } else {

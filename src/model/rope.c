@@ -3,7 +3,6 @@
 #include "base/elementary.h"
 #include "model/loader.h"
 
-#include <math.h>
 #include <string.h>
 
 // A rope while it is being loaded.
@@ -42,6 +41,12 @@ static double pair_turning(const draft *d, double n_turns, size_t n_positions) {
     return (double)d->n_pairs * wf_log((double)n_positions / (n_turns * 2 * WF_PI)) / wf_log(d->base);
 }
 
+static double round_down(double x) {
+    if (x < -0x1p52 || x > 0x1p52) return x;
+    const double whole = (double)(int64_t)x;
+    return whole > x ? whole - 1 : whole;
+}
+
 static double yarn_magnitude(double factor, double weight) {
     return factor <= 1 ? 1 : 1 + 0.1 * weight * wf_log(factor);
 }
@@ -60,13 +65,15 @@ static void apply_yarn(wf_loader *ld, const draft *d, double factor) {
     if (ld->status != WEFT_OK) return;
     double low = pair_turning(d, fast, n_original), high = pair_turning(d, slow, n_original);
     if (wf_load_flag(ld, "rope.scaling.yarn_truncate", !ld->yarn_is_unrounded)) {
-        low = floor(low);
-        high = ceil(high);
+        low = round_down(low);
+        high = -round_down(-high);
     }
-    low = fmax(low, 0);
-    high = fmin(high, (double)(d->rope->n_dims - 1));
+    const double last = (double)(d->rope->n_dims - 1);
+    if (low < 0) low = 0;
+    if (high > last) high = last;
     for (size_t i = 0; i < d->n_pairs; i++) {
-        const double slowed = fmin(fmax(((double)i - low) / (high == low ? 0.001 : high - low), 0), 1);
+        const double ramp = ((double)i - low) / (high == low ? 0.001 : high - low);
+        const double slowed = ramp < 0 ? 0 : ramp > 1 ? 1 : ramp;
         d->frequencies[i] *= 1 - slowed + slowed / factor;
     }
     const double weight = wf_load_number(ld, "rope.scaling.yarn_log_multiplier", 0);

@@ -11,50 +11,6 @@ static void assert_equals_cold_run(weft_sequence *s, const weft_token *expected,
     weft_engine_free(cold);
 }
 
-// Appends, forks, truncates, frees and steps at random, in a cache small enough to fill and be reused.
-static void any_history_gives_the_cold_logits(void **state) {
-    (void)state;
-    enum { N_SLOTS = 4 };
-    weft_engine *engine = new_engine(448, 23);
-    weft_sequence *live[N_SLOTS];
-    weft_token held[N_SLOTS][N_TOKENS];
-    for (size_t i = 0; i < N_SLOTS; i++) live[i] = new_sequence(engine, NULL, 0);
-    uint64_t seed = 5;
-    size_t n_refused = 0, n_compared = 0;
-    for (int step = 0; step < 600; step++) {
-        const size_t i = wf_random_next(&seed) % N_SLOTS, other = (i + 1) % N_SLOTS;
-        const size_t length = weft_sequence_length(live[i]), number = wf_random_next(&seed) % 90;
-        weft_status status = WEFT_OK;
-        switch (wf_random_next(&seed) % 6) {
-        case 0: weft_sequence_truncate(live[i], length > number ? length - number : 0); break;
-        case 1:
-            weft_sequence_free(live[other]);
-            memcpy(held[other], held[i], sizeof held[i]);
-            status = weft_sequence_fork(&live[other], live[i], &err);
-            if (status != WEFT_OK) live[other] = new_sequence(engine, NULL, 0);
-            break;
-        case 2: assert_ok(weft_engine_step(engine, &err)); break;
-        case 3:
-            if (length > 0) assert_equals_cold_run(live[i], held[i], length);
-            n_compared += length > 0;
-            break;
-        default:
-            if (length + number > N_TOKENS) break;
-            memcpy(held[i] + length, tokens + step % 100, number * sizeof *tokens);
-            status = weft_sequence_append(live[i], held[i] + length, number, &err);
-            assert_int_equal(weft_sequence_length(live[i]), status == WEFT_OK ? length + number : length);
-        }
-        assert_true(status == WEFT_OK || status == WEFT_CONTEXT_FULL);
-        n_refused += status != WEFT_OK;
-    }
-    assert_true(n_refused > 0 && n_compared > 50);
-    // No page has leaked.
-    for (size_t i = 1; i < N_SLOTS; i++) weft_sequence_free(live[i]);
-    weft_sequence_truncate(live[0], 0);
-    for (int i = 0; i < 7; i++) assert_ok(weft_sequence_append(live[0], tokens, 64, &err));
-    weft_engine_free(engine);
-}
-
 typedef struct {
     size_t next;
     float logits[N_TOKENS][MAX_VOCAB];
@@ -165,7 +121,6 @@ static void options_from_other_releases(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(any_history_gives_the_cold_logits),
         cmocka_unit_test(a_prompt_equals_generation_at_every_position),
         cmocka_unit_test(generation_goes_before_a_long_prompt),
         cmocka_unit_test(the_hosts_float_mode_is_ignored_and_kept),

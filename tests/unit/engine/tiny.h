@@ -1,4 +1,4 @@
-// The tiny Llama and some tokens for it, through weft.h alone.
+// A tiny model, by default the Llama, and some tokens for it, through weft.h alone.
 #pragma once
 
 #include "unit.h"
@@ -12,13 +12,17 @@ static weft_token tokens[N_TOKENS];
 static size_t n_vocab;
 static weft_error err;
 
-static inline int open_model(void **state) {
-    (void)state;
-    assert_ok(weft_model_open(&model, WEFT_FIXTURES "/tiny-llama", NULL, &err));
+static inline void open_model_at(const char *path) {
+    assert_ok(weft_model_open(&model, path, NULL, &err));
     n_vocab = weft_model_vocab_size(model);
     assert_in_range(n_vocab, 1, MAX_VOCAB);
     uint64_t seed = 1;
     for (size_t i = 0; i < N_TOKENS; i++) tokens[i] = (weft_token)(wf_random_next(&seed) % n_vocab);
+}
+
+static inline int open_model(void **state) {
+    (void)state;
+    open_model_at(WEFT_FIXTURES "/tiny-llama");
     return 0;
 }
 

@@ -60,6 +60,52 @@ static void rope_turns_pairs(void **state) {
     }
 }
 
+static void rope_turns_halves(void **state) {
+    enum { HALF = N / 2 };
+    const wf_vector_ops *ops = *state;
+    for (size_t i = 0; i < HALF; i++) {
+        y[i] = y[HALF + i] = (float)cos((double)i);
+        z[i] = -(z[HALF + i] = (float)sin((double)i));
+    }
+    ops->rope_halves.run(out, x, y, z, N - 1);
+    for (size_t i = 0; i < HALF; i++) {
+        const double radius = hypot(x[i], x[HALF + i]), angle = atan2(x[HALF + i], x[i]) + (double)i;
+        assert_near(out[i], radius * cos(angle), 2e-6);
+        assert_near(out[HALF + i], radius * sin(angle), 2e-6);
+    }
+}
+
+static void gates_and_caps(void **state) {
+    const wf_vector_ops *ops = *state;
+    fill_uniform(y, N, 2, 0, 9);
+    x[0] = 200;
+    x[1] = -200;
+    ops->multiply.run(out, x, y, N);
+    for (size_t i = 0; i < N; i++) assert_near(out[i], (double)x[i] * y[i], 1e-6 * fabs(x[i]));
+    ops->scale.run(out, x, N, 0.75f);
+    for (size_t i = 0; i < N; i++) assert_near(out[i], x[i] * 0.75, 1e-7 * fabs(x[i]));
+    ops->sigmoid_gate.run(out, x, y, N);
+    for (size_t i = 0; i < N; i++) assert_near(out[i], y[i] / (1 + exp(-x[i])), 2e-6);
+    ops->swiglu_clamped.run(out, x, y, N);
+    for (size_t i = 0; i < N; i++) {
+        const double gate = fmin(x[i], 7), up = fmax(-7, fmin(y[i], 7));
+        assert_near(out[i], gate / (1 + exp(-1.702 * gate)) * (up + 1), 2e-5);
+    }
+    ops->soft_cap.run(out, x, N, 5);
+    for (size_t i = 0; i < N; i++) assert_near(out[i], 5 * tanh(x[i] / 5.0), 2e-6);
+}
+
+static void convolution(void **state) {
+    enum { CHANNELS = 50, STRIDE = 60 };
+    const wf_vector_ops *ops = *state;
+    ops->convolve.run(out, (const float *[]){x, z, x + CHANNELS}, y, 3, STRIDE, CHANNELS);
+    for (size_t i = 0; i < CHANNELS; i++)
+        assert_near(out[i],
+                    (double)x[i] * y[i] + (double)z[i] * y[STRIDE + i] +
+                        (double)x[CHANNELS + i] * y[2 * STRIDE + i],
+                    2e-6);
+}
+
 static void activations(void **state) {
     const wf_vector_ops *ops = *state;
     x[0] = 200;
@@ -102,17 +148,21 @@ static void folded_chunks_are_attention(void **state) {
     const wf_vector_ops *ops = *state;
     static float keys[N_CHUNKS][SIZE * WF_CHUNK], values[N_CHUNKS][WF_CHUNK * SIZE];
     const uint8_t n_visible[N_CHUNKS] = {WF_CHUNK, WF_CHUNK, 9};
+    const uint8_t n_expired[N_CHUNKS] = {21, 0, 0};
+    const float slope = 0.03f;
     float max[2], sum[2], attended[2][SIZE];
     const wf_attention_state total = {max, sum, attended[0]}, next = {max + 1, sum + 1, attended[1]};
     double want[SIZE] = {0}, want_sum = 0;
     for (size_t c = 0; c < N_CHUNKS; c++) {
         fill_uniform(keys[c], WF_COUNT(keys[c]), 10 + c, 0, c == 1 ? 2 : 1);
         fill_uniform(values[c], WF_COUNT(values[c]), 20 + c, 0, 1);
-        ops->attend.run(c ? &next : &total,
-                        &(wf_chunk){y, &n_visible[c], keys[c], values[c], WF_F32, WF_F32, 1, SIZE, SIZE});
+        const float offset = 100 - (float)(c * WF_CHUNK);
+        const wf_chunk chunk = {y,         &n_visible[c], &n_expired[c], &slope, &offset, keys[c],
+                                values[c], WF_F32,        WF_F32,        1,      SIZE,    SIZE};
+        ops->attend.run(c ? &next : &total, &chunk);
         if (c) ops->fold.run(&total, &next, 1, SIZE);
-        for (size_t p = 0; p < n_visible[c]; p++) {
-            double score = 0;
+        for (size_t p = n_expired[c]; p < n_visible[c]; p++) {
+            double score = -slope * fabs(offset - (double)p);
             for (size_t d = 0; d < SIZE; d++) score += (double)y[d] * keys[c][d * WF_CHUNK + p];
             want_sum += exp(score);
             for (size_t d = 0; d < SIZE; d++) want[d] += exp(score) * values[c][p * SIZE + d];
@@ -190,6 +240,9 @@ int main(void) {
         cmocka_unit_test_setup(layer_norm_far_from_zero, draw_inputs),
         cmocka_unit_test_setup(softmax_of_large_values, draw_inputs),
         cmocka_unit_test_setup(rope_turns_pairs, draw_inputs),
+        cmocka_unit_test_setup(rope_turns_halves, draw_inputs),
+        cmocka_unit_test_setup(gates_and_caps, draw_inputs),
+        cmocka_unit_test_setup(convolution, draw_inputs),
         cmocka_unit_test_setup(activations, draw_inputs),
         cmocka_unit_test_setup(f16_stores_saturate, draw_inputs),
         cmocka_unit_test_setup(bias_comes_before_the_residual, draw_inputs),
