@@ -4,12 +4,19 @@
 #include <stdio.h>
 #include <string.h>
 
+static void print(void *file, weft_text_kind kind, const char *text, size_t n_bytes) {
+    (void)kind;
+    fwrite(text, 1, n_bytes, file);
+}
+
 static weft_status generate(const weft_model *model, weft_engine *engine, const char *prompt,
                             weft_error *err) {
     weft_sequence *sequence; // freed with the engine
+    weft_stream *stream = NULL;
     weft_token *tokens = NULL, token;
-    size_t n_tokens, n_bytes;
+    size_t n_tokens;
     if (weft_sequence_new(&sequence, engine, err) == WEFT_OK &&
+        weft_stream_new(&stream, model, NULL, print, stdout, err) == WEFT_OK &&
         weft_tokenize(model, prompt, strlen(prompt), WEFT_ADD_SPECIAL, &tokens, &n_tokens, err) == WEFT_OK)
         weft_sequence_append(sequence, tokens, n_tokens, err);
     weft_free(tokens);
@@ -19,10 +26,10 @@ static weft_status generate(const weft_model *model, weft_engine *engine, const 
         if (weft_sequence_sample(sequence, &sampling, &token, err) != WEFT_OK ||
             weft_token_is_end(model, token))
             break;
-        const char *text = weft_token_text(model, token, &n_bytes);
-        if (!weft_token_is_control(model, token)) fwrite(text, 1, n_bytes, stdout);
-        weft_sequence_append(sequence, &token, 1, err);
+        if (weft_stream_push(stream, token, err) == WEFT_OK) weft_sequence_append(sequence, &token, 1, err);
     }
+    if (err->status == WEFT_OK) weft_stream_finish(stream, err);
+    weft_stream_free(stream);
     return err->status;
 }
 

@@ -200,8 +200,13 @@ WEFT_API void weft_sequence_watch(weft_sequence *sequence, size_t first_position
 
 // Sampling
 
-// As in llama.cpp, the filters apply in the order top-k, top-p, min-p, and then the temperature.
-// Zero turns a field off, so the default is greedy.
+typedef struct weft_logit_bias {
+    weft_token token;
+    float bias; // added to the token's logit; -INFINITY rules it out
+} weft_logit_bias;
+
+// The steps have llama.cpp's meaning and order: biases, penalties, DRY, top-k, typical-p, top-p, min-p, and
+// then the temperature. Zero turns a step off, so the default is greedy.
 typedef struct weft_sampling {
     size_t size;
     uint64_t seed;
@@ -209,13 +214,68 @@ typedef struct weft_sampling {
     float top_p;
     float min_p;
     float temperature;
-    bool never_end; // leave out the tokens that end a generation, before the filters
+    bool never_end;  // rule out the tokens that end a generation
+    uint32_t choice; // another number gives another text from the same seed
+    float typical_p;
+    const weft_logit_bias *biases;
+    size_t n_biases;
+
+    // For each token among the sequence's last `repeat_last_n`, the prompt's included.
+    size_t repeat_last_n;
+    float repeat_penalty;    // divides a positive logit, and multiplies a negative one
+    float frequency_penalty; // subtracted for each time that the token occurs
+    float presence_penalty;  // subtracted once
+
+    // DRY: a token that would extend a repeat of n >= `dry_allowed_length` tokens, within the last
+    // `dry_last_n`, loses dry_multiplier * dry_base ^ (n - dry_allowed_length).
+    float dry_multiplier;
+    float dry_base; // 1 or more
+    size_t dry_allowed_length;
+    size_t dry_last_n;
+    const char *const *dry_breakers; // texts that a repeat does not reach across
+    size_t n_dry_breakers;
 } weft_sampling;
 
+// Sets every field but `size` to the model's own recommendation, or else to llama.cpp's default.
+WEFT_API weft_status weft_model_sampling(const weft_model *model, weft_sampling *sampling, weft_error *err);
+
 // Evaluates what is pending, and picks the next token without appending it. The pick is a function of the
-// logits, the options and the position.
+// logits, the options and the sequence's tokens.
 WEFT_API weft_status weft_sequence_sample(weft_sequence *sequence, const weft_sampling *sampling,
                                           weft_token *token, weft_error *err);
+
+// Streamed text
+
+// Turns generated tokens into text as they come. Control tokens are left out, bytes that are not UTF-8 become
+// U+FFFD, and text that may begin a stop string or a marker of reasoning is held until that is decided.
+typedef struct weft_stream weft_stream;
+
+// Later releases may add kinds, which only new options will turn on.
+typedef enum weft_text_kind { WEFT_TEXT_ANSWER = 0, WEFT_TEXT_REASONING = 1 } weft_text_kind;
+// Receives one or more whole characters, with no zero byte after them. It must not call the stream.
+typedef void (*weft_text_fn)(void *user, weft_text_kind kind, const char *text, size_t n_bytes);
+
+typedef struct weft_stream_options {
+    size_t size;
+    // UTF-8. The text ends before the first of these to be completed. They must outlive the stream.
+    const char *const *stops;
+    size_t n_stops;
+    // The text from weft_template_render that is being answered. With it, reasoning is told apart from the
+    // answer, and the markers around it are left out.
+    const char *chat_prompt;
+} weft_stream_options;
+
+// The model must outlive the stream.
+WEFT_API weft_status weft_stream_new(weft_stream **out, const weft_model *model,
+                                     const weft_stream_options *options, weft_text_fn fn, void *user,
+                                     weft_error *err);
+WEFT_API void weft_stream_free(weft_stream *stream);
+// Tokens after a stop string, or after weft_stream_finish, are ignored.
+WEFT_API weft_status weft_stream_push(weft_stream *stream, weft_token token, weft_error *err);
+// Hands over the text that is still held. Call it when generation ends, whatever the reason.
+WEFT_API weft_status weft_stream_finish(weft_stream *stream, weft_error *err);
+// The one of `stops` that ended the text, or NULL.
+WEFT_API const char *weft_stream_stopped_at(const weft_stream *stream);
 
 #ifdef __cplusplus
 }

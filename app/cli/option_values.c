@@ -20,23 +20,31 @@ static bool scan_integer(long long *out, const char **text) {
 static bool in_range(const option *o, double x) { return x >= o->min && x <= o->max; }
 
 static weft_status expected_number(const option *o, const char *what, const char *text, weft_error *err) {
-    return usage_error(err, "expected %s from %.0f to %.0f, not '%s'", what, o->min, o->max, text);
+    return usage_error(err, "expected %s from %.10g to %.10g, not '%s'", what, o->min, o->max, text);
 }
 
-static weft_status parse_count(size_t *out, const option *o, const char *text, weft_error *err) {
+static weft_status parse_whole(optional_number *out, const option *o, const char *text, weft_error *err) {
     const char *rest = text;
     long long n;
     if (!scan_integer(&n, &rest) || *rest || !in_range(o, (double)n))
         return expected_number(o, "a whole number", text, err);
-    const size_t if_negative = o->kind == LIMIT ? SIZE_MAX : 0;
-    *out = n < 0 ? if_negative : (size_t)n;
+    *out = (optional_number){true, (double)n};
     return WEFT_OK;
 }
 
-static weft_status parse_real(float *out, const option *o, const char *text, weft_error *err) {
+static weft_status parse_count(size_t *out, const option *o, const char *text, weft_error *err) {
+    optional_number n;
+    WF_TRY(parse_whole(&n, o, text, err));
+    const size_t if_negative = o->kind == LIMIT ? SIZE_MAX : 0;
+    *out = n.value < 0 ? if_negative : (size_t)n.value;
+    return WEFT_OK;
+}
+
+static weft_status parse_real(optional_number *out, const option *o, const char *text, weft_error *err) {
     char *end;
-    *out = strtof(text, &end);
-    return end != text && !*end && in_range(o, *out) ? WEFT_OK : expected_number(o, "a number", text, err);
+    *out = (optional_number){true, strtod(text, &end)};
+    return end != text && !*end && in_range(o, out->value) ? WEFT_OK
+                                                           : expected_number(o, "a number", text, err);
 }
 
 static weft_status parse_seed(optional_seed *out, const char *text, weft_error *err) {
@@ -73,6 +81,24 @@ static weft_status add_model(model_list *list, const option *o, const char *text
     if (!*text) return usage_error(err, "the name is empty");
     list->items[list->n++] = (model_name){text, o->kind == HUB_MODEL};
     return WEFT_OK;
+}
+
+static weft_status add_text(text_list *list, const char *text, weft_error *err) {
+    WF_TRY(check_room(list->n, err));
+    list->items[list->n++] = text;
+    return WEFT_OK;
+}
+
+static weft_status add_bias(bias_list *list, const char *text, weft_error *err) {
+    if (list->n == MAX_BIASES) return usage_error(err, "more than %d values", MAX_BIASES);
+    const char *rest = text;
+    char *end;
+    long long token;
+    if (scan_integer(&token, &rest) && token >= 0 && token <= INT32_MAX && (*rest == '+' || *rest == '-')) {
+        list->items[list->n++] = (weft_logit_bias){(weft_token)token, strtof(rest, &end)};
+        if (!*end) return WEFT_OK;
+    }
+    return usage_error(err, "expected a token's id and a signed number (15043+1 or 2-inf), not '%s'", text);
 }
 
 static weft_status add_choices(number_list *list, const option *o, const char *text, weft_error *err) {
@@ -139,6 +165,7 @@ weft_status option_store(settings *s, const option *o, const char *text, weft_er
     case COUNT:
     case LIMIT: return parse_count(field, o, text, err);
     case REAL: return parse_real(field, o, text, err);
+    case WHOLE: return parse_whole(field, o, text, err);
     case SEED: return parse_seed(field, text, err);
     case CHOICE: return parse_choice(field, o, text, strlen(text), err);
     case MODEL:
@@ -146,6 +173,8 @@ weft_status option_store(settings *s, const option *o, const char *text, weft_er
     case COUNT_LIST: return add_counts(field, o, text, err);
     case CHOICE_LIST: return add_choices(field, o, text, err);
     case COUNT_PAIR: return add_pair(field, o, text, err);
+    case TEXT_LIST: return add_text(field, text, err);
+    case BIAS: return add_bias(field, text, err);
     }
     return WEFT_OK;
 }

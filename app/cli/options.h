@@ -10,7 +10,8 @@ typedef enum {
     TEXT,        // const char *
     COUNT,       // size_t; a negative number is 0
     LIMIT,       // size_t; a negative number is no limit, SIZE_MAX
-    REAL,        // float
+    REAL,        // optional_number
+    WHOLE,       // optional_number
     SEED,        // optional_seed
     CHOICE,      // size_t, an index into `choices`
     MODEL,       // model_list
@@ -18,6 +19,8 @@ typedef enum {
     COUNT_LIST,  // number_list
     CHOICE_LIST, // number_list
     COUNT_PAIR,  // number_list
+    TEXT_LIST,   // text_list
+    BIAS,        // bias_list
 } option_kind;
 
 enum { MAX_SPELLINGS = 3 };

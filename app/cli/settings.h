@@ -3,7 +3,7 @@
 
 #include "tools/tools.h"
 
-enum { MAX_LIST = 64, MAX_OPERANDS = 4 };
+enum { MAX_LIST = 64, MAX_BIASES = 1024, MAX_OPERANDS = 4 };
 
 typedef struct {
     size_t n, items[MAX_LIST];
@@ -25,6 +25,22 @@ typedef struct {
     uint64_t value;
 } optional_seed;
 
+// For a setting whose default comes from the model.
+typedef struct {
+    bool given;
+    double value;
+} optional_number;
+
+typedef struct {
+    size_t n;
+    const char *items[MAX_LIST];
+} text_list;
+
+typedef struct {
+    size_t n;
+    weft_logit_bias items[MAX_BIASES];
+} bias_list;
+
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV } output_format;
 
 // A cache type is an index into this.
@@ -45,9 +61,16 @@ typedef struct {
     const char *prompt, *file;
     bool from_stdin, no_escape;
 
-    size_t n_predict, top_k;
-    float temperature, top_p, min_p;
+    size_t n_predict;
     bool ignore_eos;
+    text_list stops;
+    struct {
+        optional_number temperature, top_k, typical_p, top_p, min_p;
+        optional_number repeat_last_n, repeat_penalty, frequency_penalty, presence_penalty;
+        optional_number dry_multiplier, dry_base, dry_allowed_length, dry_last_n;
+        text_list dry_breakers;
+        bias_list biases;
+    } sampling;
 
     bool ids, decode, no_bos, no_parse_special;
     bool allow_requantize;

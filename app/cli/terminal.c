@@ -30,12 +30,19 @@ weft_status flush_output(weft_error *err) {
     return wf_fail(err, WEFT_IO, "cannot write the output: %s", strerror(errno));
 }
 
+size_t control_length(const char *text, size_t n_bytes) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (n_bytes > 1 && bytes[0] == 0xC2 && bytes[1] >= 0x80 && bytes[1] < 0xA0) return 2;
+    return (bytes[0] < ' ' && bytes[0] != '\n' && bytes[0] != '\t') || bytes[0] == 0x7F;
+}
+
 void note(const char *format, ...) {
     char line[2 * sizeof(weft_error)];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
+    for (size_t i = 0, n = strlen(line); i < n; i++) memset(line + i, '?', control_length(line + i, n - i));
     clear_progress();
     fprintf(stderr, "weft: %s\n", line);
 }
@@ -72,7 +79,16 @@ void clear_progress(void) {
     progress_visible = false;
 }
 
-static void remember_interrupt(int number) { interrupt = number; }
+// A Ctrl+C may be forgotten, so it does not replace the others.
+static void remember_interrupt(int number) {
+    if (number != SIGINT || !interrupt) interrupt = number;
+}
+
+bool is_interrupted(void) { return interrupt; }
+
+void forget_ctrl_c(void) {
+    if (interrupt == SIGINT) interrupt = 0;
+}
 
 void defer_interrupts(void) {
     struct sigaction action = {.sa_flags = SA_RESTART};

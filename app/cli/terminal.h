@@ -7,8 +7,10 @@
 void terminal_start(void);
 // Sends what stdout holds. Fails if that or any earlier write to it failed.
 weft_status flush_output(weft_error *err);
-// One line on stderr.
+// One line on stderr. It may quote a downloaded file, so the terminal's own controls become '?'.
 void note(const char *format, ...) WF_PRINTF(1);
+// The bytes of the character that starts `text`, if it can command a terminal; otherwise 0.
+size_t control_length(const char *text, size_t n_bytes);
 // Writes bytes from a model or a text to stdout, with control characters and backslashes as C escapes.
 void print_escaped(const char *bytes, size_t n_bytes);
 
@@ -22,3 +24,7 @@ void clear_progress(void);
 // The second ends the process by the signal, if one came.
 void defer_interrupts(void);
 void deliver_interrupts(void);
+// Whether one has come since they were deferred.
+bool is_interrupted(void);
+// Keeps a Ctrl+C that came from ending the process.
+void forget_ctrl_c(void);

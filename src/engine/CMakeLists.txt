@@ -1,1 +1,3 @@
-weft_layer(engine SOURCES checkpoints.c engine.c inspect.c model.c sampler.c sequence.c USES wf_model wf_text)
+weft_layer(engine SOURCES checkpoints.c engine.c inspect.c model.c sequence.c
+           sampler.c sampler_options.c sampler_penalties.c stream.c
+           USES wf_model wf_text)

@@ -7,18 +7,20 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 weft_status wf_sampler_init(wf_sampler *s, const wf_vector_ops *ops, const wf_tokenizer *tokenizer,
                             weft_error *err) {
     const size_t n = wf_tokenizer_size(tokenizer);
     *s = (wf_sampler){.ops = ops,
+                      .tokenizer = tokenizer,
                       .n_vocab = n,
                       .candidates = calloc(n, sizeof(weft_token)),
                       .probabilities = calloc(n, sizeof(float)),
                       .end_tokens = calloc(n, sizeof(weft_token)),
-                      .endless = calloc(n, sizeof(float))};
-    if (!s->candidates || !s->probabilities || !s->end_tokens || !s->endless)
+                      .adjusted = calloc(n, sizeof(float)),
+                      .scores = calloc(n, sizeof(float)),
+                      .tallies = calloc(n, sizeof(size_t))};
+    if (!s->candidates || !s->probabilities || !s->end_tokens || !s->adjusted || !s->scores || !s->tallies)
         return wf_fail_memory(err, "making a sampler");
     for (weft_token token = 0; (size_t)token < n; token++)
         if (wf_token_is_end(tokenizer, token)) s->end_tokens[s->n_end_tokens++] = token;
@@ -29,18 +31,10 @@ void wf_sampler_free(wf_sampler *s) {
     free(s->candidates);
     free(s->probabilities);
     free(s->end_tokens);
-    free(s->endless);
-}
-
-weft_status wf_sampling_validate(const weft_sampling *o, weft_error *err) {
-    if (!(o->temperature >= 0 && o->temperature <= FLT_MAX))
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "the temperature is %g; it must be finite, and 0 or more",
-                       o->temperature);
-    if (!(o->top_p >= 0 && o->top_p <= 1))
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "top-p is %g; it must be from 0 to 1", o->top_p);
-    if (!(o->min_p >= 0 && o->min_p <= 1))
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "min-p is %g; it must be from 0 to 1", o->min_p);
-    return WEFT_OK;
+    free(s->adjusted);
+    free(s->scores);
+    free(s->tallies);
+    free(s->repeats.data);
 }
 
 static bool is_worse(const float *logits, weft_token a, weft_token b) {
@@ -83,21 +77,57 @@ static wf_softmax_totals weigh_candidates(wf_sampler *s, const float *logits, si
     return s->ops->softmax.run(s->probabilities, s->probabilities, n, scale);
 }
 
-// The fewest of the best `k` tokens that hold `top_p` of their probability. A few nearly always do, so it
-// sorts more only when they fall short.
-static size_t select_nucleus(wf_sampler *s, const float *logits, size_t k, float top_p) {
-    const bool all = k == s->n_vocab;
-    if (all) s->ops->softmax.run(s->probabilities, logits, k, 1);
-    for (size_t n = all ? wf_min(k, 64) : k;; n = wf_min(k, n * 16)) {
-        select_best(s, logits, n);
-        if (!all) weigh_candidates(s, logits, n, 1);
+// The fewest of the `k` tokens with the highest scores whose `probabilities`, by id, add up to `wanted`. A
+// few nearly always do, so it sorts more only when they fall short.
+static size_t select_mass(wf_sampler *s, const float *scores, size_t k, double wanted) {
+    for (size_t n = wf_min(k, 64);; n = wf_min(k, n * 16)) {
+        select_best(s, scores, n);
         double mass = 0;
         for (size_t i = 0; i < n; i++) {
-            mass += s->probabilities[all ? (size_t)s->candidates[i] : i];
-            if (mass >= top_p) return i + 1;
+            mass += s->probabilities[s->candidates[i]];
+            if (mass >= wanted) return i + 1;
         }
         if (n == k) return k;
     }
+}
+
+// The fewest of the best `k` tokens that hold `top_p` of their probability.
+static size_t select_nucleus(wf_sampler *s, const float *logits, size_t k, float top_p) {
+    if (k == s->n_vocab) {
+        s->ops->softmax.run(s->probabilities, logits, k, 1);
+        return select_mass(s, logits, k, top_p);
+    }
+    select_best(s, logits, k);
+    weigh_candidates(s, logits, k, 1);
+    size_t n = 0;
+    for (double mass = 0; n < k && mass < top_p; n++) mass += s->probabilities[n];
+    return n;
+}
+
+// Makes `adjusted` the logits of the first `n` candidates, with all other tokens ruled out.
+static const float *keep_candidates(wf_sampler *s, const float *logits, size_t n) {
+    for (size_t i = 0; i < n; i++) s->scores[i] = logits[s->candidates[i]];
+    for (size_t i = 0; i < s->n_vocab; i++) s->adjusted[i] = -INFINITY;
+    for (size_t i = 0; i < n; i++) s->adjusted[s->candidates[i]] = s->scores[i];
+    return s->adjusted;
+}
+
+// Of the best `k` tokens, those whose surprise is nearest to the entropy, until they hold over `typical_p`.
+// That distance is also the logit's from the mean logit, which needs no logarithm.
+static size_t select_typical(wf_sampler *s, const float *logits, size_t k, float typical_p) {
+    if (k < s->n_vocab) {
+        select_best(s, logits, k);
+        logits = keep_candidates(s, logits, k);
+    }
+    const float max = s->ops->softmax.run(s->probabilities, logits, s->n_vocab, 1).max;
+    double mean = 0; // from the maximum, so that rounding in the probabilities is not magnified
+    for (size_t i = 0; i < s->n_vocab; i++)
+        if (s->probabilities[i] > 0) mean += (double)s->probabilities[i] * (logits[i] - max);
+    for (size_t i = 0; i < s->n_vocab; i++) {
+        const float distance = (logits[i] - max) - (float)mean;
+        s->scores[i] = distance < 0 ? distance : -distance;
+    }
+    return select_mass(s, s->scores, k, typical_p * (1 + DBL_EPSILON));
 }
 
 static size_t drop_unlikely(wf_sampler *s, const float *logits, size_t n, float min_p) {
@@ -111,16 +141,24 @@ static size_t drop_unlikely(wf_sampler *s, const float *logits, size_t n, float 
     return n_kept;
 }
 
+// Uniform in [0, 1). The seed is scrambled first, or neighbouring seeds would be one stream at two positions.
+static double draw(const weft_sampling *o, size_t position) {
+    uint64_t state = o->seed;
+    state = wf_random_next(&state) + ((uint64_t)o->choice << 32) + position;
+    return wf_random_unit(&state);
+}
+
 weft_token wf_sample(wf_sampler *s, const float *logits, const weft_sampling *o, size_t position) {
-    if (o->never_end) {
-        logits = memcpy(s->endless, logits, s->n_vocab * sizeof *logits);
-        for (size_t i = 0; i < s->n_end_tokens; i++) s->endless[s->end_tokens[i]] = -INFINITY;
+    size_t n = o->top_k ? wf_min(o->top_k, s->n_vocab) : s->n_vocab;
+    if (o->typical_p > 0 &&
+        o->typical_p < 1) { // it may drop the likeliest token, so greedy picks heed it too
+        n = select_typical(s, logits, n, o->typical_p);
+        logits = keep_candidates(s, logits, n);
     }
     if (o->temperature < FLT_MIN) {
         select_best(s, logits, 1);
         return s->candidates[0];
     }
-    size_t n = o->top_k ? wf_min(o->top_k, s->n_vocab) : s->n_vocab;
     if (o->top_p > 0 && o->top_p < 1)
         n = select_nucleus(s, logits, n, o->top_p);
     else if (n < s->n_vocab)
@@ -130,12 +168,9 @@ weft_token wf_sample(wf_sampler *s, const float *logits, const weft_sampling *o,
     if (o->min_p > 0) n = drop_unlikely(s, logits, n, o->min_p);
     weigh_candidates(s, logits, n, 1 / o->temperature);
 
-    // The seed is scrambled first, or neighbouring seeds would be one stream at two positions.
-    uint64_t state = o->seed;
-    state = wf_random_next(&state) + position;
     double total = 0, below = 0;
     for (size_t i = 0; i < n; i++) total += s->probabilities[i];
-    const double target = wf_random_unit(&state) * total;
+    const double target = draw(o, position) * total;
     size_t pick = 0;
     for (; pick + 1 < n; pick++) {
         below += s->probabilities[pick];

@@ -1,6 +1,5 @@
 // Sequences: their tokens, and the cache pages that hold them. A token's place in the context is taken when
 // it is appended, so that a step cannot find the context full.
-#include "base/float_mode.h"
 #include "base/floats.h"
 #include "base/size.h"
 #include "engine/checkpoints.h"
@@ -186,19 +185,5 @@ weft_status weft_sequence_logits(weft_sequence *s, const float **logits, weft_er
         WF_TRY(wf_engine_run_batch(s->engine, &any_not_finite, err));
     if (s->not_finite_position != WF_NOWHERE) return wf_fail_not_finite(s, err);
     *logits = s->logits;
-    return WEFT_OK;
-}
-
-weft_status weft_sequence_sample(weft_sequence *s, const weft_sampling *sampling, weft_token *token,
-                                 weft_error *err) {
-    weft_sampling options;
-    const float *logits;
-    WF_TRY(wf_read_options(&options, sizeof options, sampling, err));
-    WF_TRY(wf_sampling_validate(&options, err));
-    WF_TRY(weft_sequence_logits(s, &logits, err));
-    wf_float_mode mode;
-    wf_float_mode_enter(&mode);
-    *token = wf_sample(&s->engine->sampler, logits, &options, s->n_tokens);
-    wf_float_mode_leave(&mode);
     return WEFT_OK;
 }

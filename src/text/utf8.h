@@ -1,6 +1,7 @@
 // Reading UTF-8.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -54,4 +55,11 @@ static inline wf_character wf_utf8_read_last(const char *text, size_t n_bytes) {
     while (length < 4 && length < n_bytes && ((uint8_t)text[n_bytes - length] & 0xC0) == 0x80) length++;
     const wf_character c = wf_utf8_read(text + n_bytes - length, length);
     return c.n_bytes == length ? c : (wf_character){WF_STRAY_BYTE, 1};
+}
+
+// Whether more bytes could make these, fewer than four, the start of one well-formed character.
+static inline bool wf_utf8_is_incomplete(const char *text, size_t n_bytes) {
+    uint8_t low[4] = {0x80, 0x80, 0x80, 0x80}, high[4] = {0xBF, 0xBF, 0xBF, 0xBF};
+    for (size_t i = 0; i < n_bytes; i++) low[i] = high[i] = (uint8_t)text[i];
+    return wf_utf8_length((char *)low, 4) > n_bytes || wf_utf8_length((char *)high, 4) > n_bytes;
 }

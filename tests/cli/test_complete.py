@@ -41,7 +41,7 @@ def edited_copy(source, folder, **changes):
 )
 def test_stdout_is_only_the_greedy_text(name, text):
     result = complete("-p", PROMPT, "-n", 10, "--temp", 0, model=harness.FIXTURES / name)
-    assert result.stdout.encode(errors="surrogateescape").decode(errors="replace") == text
+    assert result.stdout == text
     assert counts(result)[1] == 10
     assert "seed" not in result.stderr
 

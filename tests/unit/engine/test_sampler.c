@@ -1,7 +1,7 @@
 // Sampling, against probabilities worked out by hand.
-#include "tiny.h"
-
 #include "engine/internal.h"
+
+#include "tiny.h"
 
 #include <math.h>
 
@@ -26,11 +26,13 @@ static int free_engine(void **state) {
 // Draws along positions, and then along seeds.
 static void assert_weights(weft_engine *engine, weft_sampling options, const double weights[4]) {
     const double total = weights[0] + weights[1] + weights[2] + weights[3];
+    const float *adjusted = logits;
+    assert_ok(wf_adjust_logits(&engine->sampler, &adjusted, &options, tokens, 0, &err));
     for (int by_seed = 0; by_seed < 2; by_seed++) {
         size_t counts[MAX_VOCAB] = {0}, n_known = 0;
         for (size_t i = 0; i < N_DRAWS; i++) {
             options.seed = by_seed ? i : 3;
-            counts[wf_sample(&engine->sampler, logits, &options, by_seed ? 3 : i)]++;
+            counts[wf_sample(&engine->sampler, adjusted, &options, by_seed ? 3 : i)]++;
         }
         for (size_t i = 0; i < 4; i++) {
             const double p = weights[i] / total;
@@ -86,6 +88,31 @@ static void end_tokens_can_be_left_out(void **state) {
     assert_weights(*state, (weft_sampling){.temperature = 1, .min_p = 0.01f, .never_end = true}, SHARES);
 }
 
+// The entropy is 1.280, and the surprises are 0.916, 1.204, 1.609 and 2.303: by typicality, 3, 2, 4 and 1.
+static void typical_tokens_are_kept(void **state) {
+    assert_weights(*state, (weft_sampling){.temperature = 1, .typical_p = 0.45f}, (double[]){0, 3, 2, 0});
+    assert_weights(*state, (weft_sampling){.temperature = 1, .typical_p = 0.55f}, (double[]){4, 3, 2, 0});
+    assert_weights(*state, (weft_sampling){.typical_p = 0.45f}, (double[]){0, 1, 0, 0});
+    // Of the best two, the first is the more typical. Top-p then weighs only what typical-p has left.
+    assert_weights(*state, (weft_sampling){.temperature = 1, .top_k = 2, .typical_p = 0.45f},
+                   (double[]){1, 0, 0, 0});
+    assert_weights(*state, (weft_sampling){.temperature = 1, .typical_p = 0.45f, .top_p = 0.55f},
+                   (double[]){0, 1, 0, 0});
+}
+
+static void choices_are_independent(void **state) {
+    weft_engine *engine = *state;
+    // Two independent draws agree 30% of the time; so do those of neighbouring positions.
+    for (size_t shift = 0; shift < 2; shift++) {
+        size_t n_equal = 0;
+        for (size_t i = 0; i < N_DRAWS; i++)
+            n_equal +=
+                wf_sample(&engine->sampler, logits, &(weft_sampling){.temperature = 1}, i + shift) ==
+                wf_sample(&engine->sampler, logits, &(weft_sampling){.temperature = 1, .choice = 1}, i);
+        assert_in_range(n_equal, N_DRAWS * 27 / 100, N_DRAWS * 33 / 100);
+    }
+}
+
 static void bad_options_are_refused(void **state) {
     weft_sequence *s = new_sequence(*state, tokens, 3);
     weft_token token;
@@ -95,6 +122,14 @@ static void bad_options_are_refused(void **state) {
     assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "top-p");
     o = (weft_sampling){.size = sizeof o, .min_p = -1};
     assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "min-p");
+    o = (weft_sampling){.size = sizeof o, .dry_base = 0.5f};
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "DRY's base");
+    o = (weft_sampling){.size = sizeof o, .n_dry_breakers = 1};
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "NULL");
+    o = (weft_sampling){.size = sizeof o, .biases = &(weft_logit_bias){512, 1}, .n_biases = 1};
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "token 512");
+    o.biases = &(weft_logit_bias){5, NAN};
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "NaN");
 }
 
 #define WITH_ENGINE(test) cmocka_unit_test_setup_teardown(test, make_engine, free_engine)
@@ -104,6 +139,7 @@ int main(void) {
         WITH_ENGINE(temperature_reshapes),       WITH_ENGINE(filters_cut),
         WITH_ENGINE(filters_apply_in_order),     WITH_ENGINE(ties_go_to_the_lower_id),
         WITH_ENGINE(end_tokens_can_be_left_out), WITH_ENGINE(bad_options_are_refused),
+        WITH_ENGINE(typical_tokens_are_kept),    WITH_ENGINE(choices_are_independent),
     };
     return cmocka_run_group_tests(tests, open_model, free_model);
 }

@@ -1,0 +1,138 @@
+// A reply moves from place to place, and each syntax is a few rows of one table of moves.
+#include "text/reasoning.h"
+
+enum {
+    ANSWER,  // no marker counts from here on
+    OPENING, // nothing but white space so far; other text makes the reply a plain answer
+    THINK,
+    BRACKETED,
+    THOUGHT,
+    // gpt-oss replies in several messages, each with a header that names its channel.
+    HEADER,
+    ANALYSIS_HEADER,
+    ANALYSIS,
+    MESSAGE,
+};
+
+enum {
+    REASONING_PLACES = 1 << THINK | 1 << BRACKETED | 1 << THOUGHT | 1 << ANALYSIS,
+    HIDDEN_PLACES = 1 << HEADER | 1 << ANALYSIS_HEADER,
+};
+
+typedef struct {
+    unsigned from;
+    const char *marker;
+    unsigned to;
+} move;
+
+// Of two markers that start alike, the longer comes first.
+static const move MOVES[] = {
+    {OPENING, "<think>", THINK}, // Qwen, DeepSeek, GLM and most others
+    {THINK, "</think>", ANSWER},
+
+    {OPENING, "[THINK]", BRACKETED}, // Mistral
+    {BRACKETED, "[/THINK]", ANSWER},
+
+    {OPENING, "<|channel>thought", THOUGHT}, // Gemma 4
+    {THOUGHT, "<channel|>", ANSWER},
+
+    {OPENING, "<|channel|>analysis", ANALYSIS_HEADER}, // gpt-oss
+    {OPENING, "<|channel|>", HEADER},
+    {HEADER, "<|channel|>analysis", ANALYSIS_HEADER},
+    {HEADER, "<|message|>", MESSAGE},
+    {ANALYSIS_HEADER, "<|message|>", ANALYSIS},
+    {ANALYSIS, "<|end|>", HEADER},
+    {MESSAGE, "<|end|>", HEADER},
+};
+
+static bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+static bool is_in(const wf_reasoning *r, unsigned places) { return places >> r->place & 1; }
+
+static size_t without_final_space(const char *text, size_t n_bytes) {
+    while (n_bytes > 0 && is_space(text[n_bytes - 1])) n_bytes--;
+    return n_bytes;
+}
+
+static size_t leading_space(const wf_held_text *t) {
+    size_t n = 0;
+    while (n < t->n_bytes && is_space(t->bytes[n])) n++;
+    return n;
+}
+
+static void take(wf_reasoning *r, const move *m) {
+    r->place = m->to;
+    r->drops_space = true;
+}
+
+void wf_reasoning_start(wf_reasoning *r, const char *prompt) {
+    const size_t n_bytes = without_final_space(prompt, strlen(prompt));
+    r->place = OPENING;
+    for (const move *m = MOVES; m < MOVES + WF_COUNT(MOVES); m++) {
+        const size_t n = strlen(m->marker);
+        if (m->from == OPENING && n <= n_bytes && memcmp(prompt + n_bytes - n, m->marker, n) == 0) take(r, m);
+    }
+}
+
+bool wf_reasoning_needs(const wf_reasoning *r, const char *spelling, size_t n_bytes) {
+    for (const move *m = MOVES; r->place != ANSWER && m < MOVES + WF_COUNT(MOVES); m++)
+        if (n_bytes <= strlen(m->marker) && memcmp(m->marker, spelling, n_bytes) == 0) return true;
+    return false;
+}
+
+static bool is_whole(const wf_reasoning *r, size_t at, const move *m) {
+    return strlen(m->marker) <= r->held.n_bytes - at;
+}
+
+// The move whose marker stands at `at`, or may yet do so.
+static const move *move_at(const wf_reasoning *r, size_t at, bool is_last) {
+    for (const move *m = MOVES; m < MOVES + WF_COUNT(MOVES); m++)
+        if (m->from == r->place && wf_held_agrees(&r->held, at, m->marker) &&
+            (!is_last || is_whole(r, at, m)))
+            return m;
+    return NULL;
+}
+
+// Hands over the first `n_bytes`, and returns how many it did. White space may prove to end the reasoning.
+static size_t release(const wf_reasoning *r, size_t n_bytes) {
+    const bool is_reasoning = is_in(r, REASONING_PLACES);
+    if (is_reasoning) n_bytes = without_final_space(r->held.bytes, n_bytes);
+    if (n_bytes && !is_in(r, HIDDEN_PLACES))
+        r->fn(r->user, is_reasoning ? WEFT_TEXT_REASONING : WEFT_TEXT_ANSWER, r->held.bytes, n_bytes);
+    return n_bytes;
+}
+
+// Both steps return whether they moved to another place.
+static bool step_from_opening(wf_reasoning *r, bool is_last) {
+    const size_t at = leading_space(&r->held);
+    const move *m = move_at(r, at, is_last);
+    if (!m) {
+        r->place = ANSWER;
+        return true;
+    }
+    if (!is_whole(r, at, m)) return false;
+    wf_held_drop(&r->held, at + strlen(m->marker));
+    take(r, m);
+    return true;
+}
+
+static bool step(wf_reasoning *r, bool is_last) {
+    if (r->drops_space) wf_held_drop(&r->held, leading_space(&r->held));
+    if (r->held.n_bytes == 0) return false;
+    r->drops_space = false;
+    const move *m = NULL;
+    size_t at = 0;
+    while (at < r->held.n_bytes && !(m = move_at(r, at, is_last))) at++;
+    const size_t n_released = release(r, at);
+    const bool moves = m && is_whole(r, at, m);
+    wf_held_drop(&r->held, moves ? at + strlen(m->marker) : n_released);
+    if (moves) take(r, m);
+    return moves;
+}
+
+weft_status wf_reasoning_add(wf_reasoning *r, const char *text, size_t n_bytes, bool is_last,
+                             weft_error *err) {
+    WF_TRY(wf_held_add(&r->held, text, n_bytes, err));
+    while (r->place == OPENING ? step_from_opening(r, is_last) : step(r, is_last)) {
+    }
+    return WEFT_OK;
+}

@@ -1,0 +1,21 @@
+// Tells a reply's reasoning from its answer as it streams, by the markers that models put around it.
+#pragma once
+
+#include "text/held_text.h"
+
+// Starts zeroed but for `fn` and `user`, and then takes every text for the answer. Its owner frees `held`.
+typedef struct {
+    weft_text_fn fn;
+    void *user;
+    unsigned place;
+    bool drops_space; // a marker came last, and the white space after it belongs to it
+    wf_held_text held;
+} wf_reasoning;
+
+// Turns the splitting on, for the reply to `prompt`, whose last words may open the reasoning.
+void wf_reasoning_start(wf_reasoning *r, const char *prompt);
+// Whether a control token with this spelling has a part in a marker, and so must be passed in as text.
+bool wf_reasoning_needs(const wf_reasoning *r, const char *spelling, size_t n_bytes);
+// Takes whole characters. With `is_last`, nothing stays held.
+weft_status wf_reasoning_add(wf_reasoning *r, const char *text, size_t n_bytes, bool is_last,
+                             weft_error *err);
