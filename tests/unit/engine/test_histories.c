@@ -196,6 +196,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON("tiny-llama", any_history_gives_the_cold_logits),
         FORGETFUL("tiny-lfm2"),
+        FORGETFUL("tiny-qwen35"),
+        ON("tiny-qwen35-moe", any_history_gives_the_cold_logits),
+        ON("tiny-gpt-oss", any_history_gives_the_cold_logits),
         FORGETFUL("tiny-gemma3"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
