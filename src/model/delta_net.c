@@ -78,6 +78,8 @@ wf_delta_net wf_load_delta_net(wf_loader *ld) {
 
 // The recurrence
 
+enum { ROWS_AHEAD = 2 }; // of the one in use, that are fetched
+
 typedef struct {
     const wf_pass *pass;
     const wf_delta_net *net;
@@ -89,29 +91,55 @@ typedef struct {
     float decays[WF_CHUNK], rates[WF_CHUNK];
 } head_inputs;
 
-// After the convolved part of a row of `qkv`.
-static const float *gates_of(const wf_pass *p, const wf_delta_net *d, size_t row) {
-    return p->qkv + row * d->input_width + d->convolution.n_channels;
+// A head's parts of one row.
+typedef struct {
+    const float *query, *key, *value; // convolved
+    const float *gate, *rate, *step;
+} head_row;
+
+static head_row find_row(const recurring *job, size_t head, size_t row) {
+    const wf_delta_net *d = job->net;
+    const size_t n_keys = d->n_key_heads * d->key_size, n_channels = d->convolution.n_channels;
+    const float *convolved = job->pass->hidden + row * n_channels;
+    const float *query = convolved + head % d->n_key_heads * d->key_size;
+    const float *gates = job->pass->qkv + row * d->input_width + n_channels;
+    const float *rate = gates + d->n_heads * d->value_size + head;
+    return (head_row){.query = query,
+                      .key = query + n_keys,
+                      .value = convolved + 2 * n_keys + head * d->value_size,
+                      .gate = gates + head * d->value_size,
+                      .rate = rate,
+                      .step = rate + d->n_heads};
 }
 
-static void gather(head_inputs *in, size_t token, const recurring *job, size_t head, size_t row) {
+static WF_INLINE void fetch(const float *x, size_t n) {
+    for (size_t i = 0; i < n; i += 64 / sizeof *x) __builtin_prefetch(x + i, 0, 2);
+}
+
+// The parts are too short, and rows too far apart, for the CPU to see them coming.
+static WF_INLINE void fetch_row(const wf_delta_net *d, head_row row) {
+    fetch(row.query, d->key_size);
+    fetch(row.key, d->key_size);
+    fetch(row.value, d->value_size);
+    fetch(row.gate, d->value_size);
+    fetch(row.rate, 1);
+    fetch(row.step, 1);
+}
+
+static void gather(head_inputs *in, size_t token, const recurring *job, size_t head, head_row row) {
     const wf_vector_ops *ops = job->pass->ops;
     const wf_delta_net *d = job->net;
-    const size_t n_keys = d->n_key_heads * d->key_size, n_padded = padded_value_size(d);
-    const float *convolved = job->pass->hidden + row * d->convolution.n_channels;
-    const float *own = convolved + head % d->n_key_heads * d->key_size;
+    const size_t n_padded = padded_value_size(d);
     float *query = in->queries + token * d->key_size, *key = in->keys + token * d->key_size;
     float *value = in->values + token * n_padded;
-    ops->swiglu.run(query, own, d->ones, d->key_size);
-    ops->swiglu.run(key, own + n_keys, d->ones, d->key_size);
-    ops->swiglu.run(value, convolved + 2 * n_keys + head * d->value_size, d->ones, d->value_size);
+    ops->swiglu.run(query, row.query, d->ones, d->key_size);
+    ops->swiglu.run(key, row.key, d->ones, d->key_size);
+    ops->swiglu.run(value, row.value, d->ones, d->value_size);
     memset(value + d->value_size, 0, (n_padded - d->value_size) * sizeof *value);
     wf_norm_row(ops, query, query, &d->query_norm, d->key_size);
     wf_norm_row(ops, key, key, &d->key_norm, d->key_size);
-    const float *rates = gates_of(job->pass, d, row) + d->n_heads * d->value_size,
-                *steps = rates + d->n_heads;
-    in->rates[token] = rates[head];
-    in->decays[token] = steps[head] + d->step_biases[head];
+    in->rates[token] = *row.rate;
+    in->decays[token] = *row.step + d->step_biases[head];
 }
 
 // Each panel of the state takes all the rows in turn, and so stays in the first cache.
@@ -119,7 +147,10 @@ static void run_chunk(const recurring *job, head_inputs *in, float *state, size_
     const wf_pass *p = job->pass;
     const wf_delta_net *d = job->net;
     const size_t n_padded = padded_value_size(d), n_tokens = rows.end - rows.first;
-    for (size_t r = rows.first; r < rows.end; r++) gather(in, r - rows.first, job, head, r);
+    for (size_t r = rows.first; r < rows.end; r++) {
+        if (r + ROWS_AHEAD < rows.end) fetch_row(d, find_row(job, head, r + ROWS_AHEAD));
+        gather(in, r - rows.first, job, head, find_row(job, head, r));
+    }
     p->ops->sigmoid_gate.run(in->rates, in->rates, d->ones, n_tokens);
     p->ops->decay.run(in->decays, in->decays, n_tokens, d->log_decays[head]);
     wf_delta_steps steps = {.queries = in->queries,
@@ -137,8 +168,8 @@ static void run_chunk(const recurring *job, head_inputs *in, float *state, size_
     for (size_t r = rows.first; r < rows.end; r++) {
         float *answer = in->values + (r - rows.first) * n_padded;
         wf_norm_row(p->ops, answer, answer, &d->output_norm, d->value_size);
-        p->ops->swiglu.run(p->attended + (r * d->n_heads + head) * d->value_size,
-                           gates_of(p, d, r) + head * d->value_size, answer, d->value_size);
+        p->ops->swiglu.run(p->attended + (r * d->n_heads + head) * d->value_size, find_row(job, head, r).gate,
+                           answer, d->value_size);
     }
 }
 
