@@ -3,7 +3,7 @@ option(WEFT_DOWNLOADS "Download models by name; needs libcurl and libcrypto" ON)
 add_executable(weft
   main.c help.c input.c json_output.c load.c option_values.c options.c parse.c suggest.c terminal.c
   generator.c sampling.c
-  check.c complete.c imatrix.c info.c perplexity.c pull.c quantize.c tokenize.c
+  check.c complete.c imatrix.c info.c perplexity.c pull.c quantize.c template.c tokenize.c
   bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)
 find_package(Iconv REQUIRED)
 target_link_libraries(weft PRIVATE wf_tools PkgConfig::JANSSON Iconv::Iconv)

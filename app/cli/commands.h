@@ -15,6 +15,7 @@ enum {
     INFO = 1 << 7,
     IMATRIX = 1 << 8,
     AGAINST = 1 << 9, // inside bench's --against
+    TEMPLATE = 1 << 20,
 };
 
 typedef struct {
@@ -28,6 +29,6 @@ typedef struct {
 } command;
 
 extern const command complete_command, bench_command, perplexity_command, tokenize_command, quantize_command,
-    imatrix_command, check_command, pull_command, info_command;
+    imatrix_command, check_command, pull_command, info_command, template_command;
 
 #define usage_error(err, ...) wf_fail(err, WEFT_BAD_ARGUMENT, __VA_ARGS__)

@@ -1,6 +1,7 @@
 #include "load.h"
 
 #include "hub.h"
+#include "input.h"
 #include "terminal.h"
 
 #include <stdio.h>
@@ -86,6 +87,23 @@ weft_status open_named_model(weft_model **out, const settings *s, weft_error *er
     WF_TRY(named_model(&name, s, err));
     const weft_model_options options = model_options(s);
     return open_model(out, name, &options, err);
+}
+
+weft_status open_template(weft_template **out, const weft_model *model, const settings *s, weft_error *err) {
+    if (!s->chat_template_file) {
+        weft_error own;
+        const weft_status status = weft_template_new(out, model, NULL, &own);
+        if (status == WEFT_OK) return WEFT_OK;
+        return wf_fail(err, status, "%s; give one with --chat-template-file", own.message);
+    }
+    input_text source;
+    weft_status status = read_text_file(&source, s->chat_template_file, err);
+    if (status == WEFT_OK && source.n_bytes == 0)
+        status = wf_fail(err, WEFT_IO, "'%s' is empty", s->chat_template_file);
+    if (status == WEFT_OK && (status = weft_template_new(out, model, source.bytes, err)) != WEFT_OK)
+        wf_error_prefix(err, "%s", s->chat_template_file);
+    free(source.bytes);
+    return status == WEFT_BAD_ARGUMENT ? WEFT_UNSUPPORTED : status; // the command line is not at fault
 }
 
 uint64_t choose_seed(const settings *s) {

@@ -10,8 +10,8 @@ enum {
     EVALUATES = GENERATES | PERPLEXITY | IMATRIX,
     TIMES = BENCH | AGAINST,
     READS_TEXT = EVALUATES | TOKENIZE,
-    NAMES_MODEL = READS_TEXT | TIMES | INFO,
-    EVERY_COMMAND = READS_TEXT | BENCH | QUANTIZE | CHECK | PULL | INFO,
+    NAMES_MODEL = READS_TEXT | TIMES | INFO | TEMPLATE,
+    EVERY_COMMAND = READS_TEXT | BENCH | QUANTIZE | CHECK | PULL | INFO | TEMPLATE,
     MAX_THREADS = 1024,
 };
 
@@ -96,6 +96,15 @@ const option OPTIONS[] = {
      .help = "do not add the BOS and EOS tokens that the model asks for"},
     {{"--no-parse-special"}, NULL, TOKENIZE, SWITCH_ON, FIELD(no_parse_special),
      .help = "treat a control token's spelling as plain text"},
+
+    {{"-f", "--file"}, "FILE", TEMPLATE, TEXT, FIELD(file),
+     .help = "read the request from a file"},
+    {{"--stdin"}, NULL, TEMPLATE, SWITCH_ON, FIELD(from_stdin),
+     .help = "read the request from standard input"},
+    {{"--ids"}, NULL, TEMPLATE, SWITCH_ON, FIELD(ids),
+     .help = "print the prompt's tokens, as a JSON array"},
+    {{"--chat-template-file"}, "FILE", TEMPLATE, TEXT, FIELD(chat_template_file),
+     .help = "a Jinja template to use in place of the model's"},
 
     {{"--allow-requantize"}, NULL, QUANTIZE, SWITCH_ON, FIELD(allow_requantize),
      .help = "accept weights that are already quantised"},

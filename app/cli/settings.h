@@ -72,6 +72,7 @@ typedef struct {
         bias_list biases;
     } sampling;
 
+    const char *chat_template_file;
     bool ids, decode, no_bos, no_parse_special;
     bool allow_requantize;
     const char *imatrix; // to read when quantising, or to write

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -45,6 +46,12 @@ void note(const char *format, ...) {
     for (size_t i = 0, n = strlen(line); i < n; i++) memset(line + i, '?', control_length(line + i, n - i));
     clear_progress();
     fprintf(stderr, "weft: %s\n", line);
+}
+
+void print_ids(const weft_token *tokens, size_t n) {
+    putchar('[');
+    for (size_t i = 0; i < n; i++) printf("%s%" PRId32, i ? ", " : "", tokens[i]);
+    puts("]");
 }
 
 void print_escaped(const char *bytes, size_t n_bytes) {

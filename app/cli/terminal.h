@@ -11,6 +11,8 @@ weft_status flush_output(weft_error *err);
 void note(const char *format, ...) WF_PRINTF(1);
 // The bytes of the character that starts `text`, if it can command a terminal; otherwise 0.
 size_t control_length(const char *text, size_t n_bytes);
+// As a JSON array, on a line of stdout.
+void print_ids(const weft_token *tokens, size_t n);
 // Writes bytes from a model or a text to stdout, with control characters and backslashes as C escapes.
 void print_escaped(const char *bytes, size_t n_bytes);
 

@@ -9,12 +9,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void print_ids(const weft_token *tokens, size_t n) {
-    putchar('[');
-    for (size_t i = 0; i < n; i++) printf("%s%" PRId32, i ? ", " : "", tokens[i]);
-    puts("]");
-}
-
 static void print_pieces(const weft_model *model, const weft_token *tokens, size_t n) {
     for (size_t i = 0; i < n; i++) {
         size_t n_bytes = 0;

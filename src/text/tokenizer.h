@@ -20,6 +20,7 @@ const char *wf_token_text(const wf_tokenizer *t, weft_token token, size_t *n_byt
 bool wf_token_is_control(const wf_tokenizer *t, weft_token token);
 bool wf_token_is_end(const wf_tokenizer *t, weft_token token);
 weft_token wf_token_bos(const wf_tokenizer *t);
+weft_token wf_token_eos(const wf_tokenizer *t);
 // Whether WEFT_ADD_SPECIAL puts a BOS first.
 bool wf_tokenizer_adds_bos(const wf_tokenizer *t);
 

@@ -1,0 +1,20 @@
+// A model's chat templates, from a conversation to a prompt. These keep the contracts of weft.h.
+#pragma once
+
+#include "text/tokenizer.h"
+
+// `tokenizer` must outlive the template.
+weft_status wf_template_new(weft_template **out, const wf_metadata *metadata, const wf_tokenizer *tokenizer,
+                            const char *source, weft_error *err);
+void wf_template_free(weft_template *t);
+
+// Both arrays come from malloc.
+typedef struct {
+    char *text;
+    size_t n_bytes;
+    weft_token *tokens;
+    size_t n_tokens;
+} wf_prompt;
+
+weft_status wf_template_render(const weft_template *t, const weft_conversation *conversation,
+                               bool wants_tokens, wf_prompt *out, weft_error *err);

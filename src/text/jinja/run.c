@@ -1,0 +1,109 @@
+#include "text/jinja/run.h"
+
+#include "base/size.h"
+#include "text/utf8.h"
+
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
+
+enum { CHUNK_BYTES = 32 << 10, ALIGNMENT = 8 };
+
+struct wj_chunk {
+    struct wj_chunk *next;
+    _Alignas(ALIGNMENT) char bytes[];
+};
+
+void wj_run_clear(wj_run *r) {
+    while (r->chunks) {
+        struct wj_chunk *next = r->chunks->next;
+        free(r->chunks);
+        r->chunks = next;
+    }
+}
+
+static bool completes(wj_run *r, void (*fn)(wj_run *r, void *context), void *context) {
+    jmp_buf here;
+    r->on_failure = &here;
+    if (setjmp(here)) return false;
+    fn(r, context);
+    return true;
+}
+
+weft_status wj_try(wj_run *r, void (*fn)(wj_run *r, void *context), void *context) {
+    // The host's locale would change decimal points and the names of months.
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) return wf_fail_memory(&r->error, "running a template");
+    locale_t hosts = uselocale(plain);
+    jmp_buf *outer = r->on_failure;
+    const size_t depth = r->depth, line = r->line;
+    const bool is_complete = completes(r, fn, context);
+    r->on_failure = outer;
+    r->depth = depth;
+    r->line = line;
+    uselocale(hosts);
+    freelocale(plain);
+    return is_complete ? WEFT_OK : r->error.status;
+}
+
+void wj_fail(wj_run *r, const char *format, ...) {
+    char *message = r->error.message;
+    const size_t start =
+        r->line ? (size_t)snprintf(message, sizeof r->error.message, "line %zu: ", r->line) : 0;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message + start, sizeof r->error.message - start, format, arguments);
+    va_end(arguments);
+    message[wf_utf8_valid_prefix(message, strlen(message))] = '\0';
+    r->error.status = WEFT_BAD_ARGUMENT;
+    longjmp(*r->on_failure, 1);
+}
+
+void wj_fail_limit(wj_run *r, size_t limit, const char *unit) {
+    wj_fail(r, "over the limit of %zu %s", limit, unit);
+}
+
+void wj_fail_memory(wj_run *r) {
+    wf_error_set(&r->error, WEFT_NO_MEMORY, "out of memory running a template");
+    longjmp(*r->on_failure, 1);
+}
+
+static char *add_chunk(wj_run *r, size_t n_bytes) {
+    if (n_bytes > WJ_MAX_MEMORY - r->n_allocated) wj_fail_limit(r, WJ_MAX_MEMORY >> 20, "MiB of memory");
+    struct wj_chunk *chunk = malloc(sizeof *chunk + n_bytes);
+    if (!chunk) wj_fail_memory(r);
+    chunk->next = r->chunks;
+    r->chunks = chunk;
+    r->n_allocated += n_bytes;
+    return chunk->bytes;
+}
+
+void *wj_allocate(wj_run *r, size_t n_items, size_t item_bytes) {
+    size_t n_bytes;
+    if (!wf_checked_mul(&n_bytes, n_items, item_bytes)) n_bytes = SIZE_MAX;
+    if (n_bytes > CHUNK_BYTES / 4) return add_chunk(r, n_bytes);
+    n_bytes = wf_round_up(n_bytes, ALIGNMENT);
+    if (n_bytes >= r->n_room) {
+        r->room = add_chunk(r, CHUNK_BYTES);
+        r->n_room = CHUNK_BYTES;
+    }
+    r->room += n_bytes;
+    r->n_room -= n_bytes;
+    return r->room - n_bytes;
+}
+
+void *wj_duplicate(wj_run *r, const void *source, size_t n_bytes) {
+    return memcpy(wj_allocate(r, n_bytes, 1), source, n_bytes);
+}
+
+void *wj_grow(wj_run *r, void *items, size_t n_items, size_t *capacity, size_t item_bytes) {
+    if (n_items < *capacity) return items;
+    *capacity = wf_max(4, 2 * n_items);
+    void *larger = wj_allocate(r, *capacity, item_bytes);
+    return n_items ? memcpy(larger, items, n_items * item_bytes) : larger;
+}

@@ -1,0 +1,244 @@
+"""weft template: from a request to a prompt and its tokens. The language itself has unit tests."""
+
+import json
+
+import pytest
+
+from gguf_file import BOOL, Gguf, Value
+from harness import refusal, run
+from synth_model import typed
+
+CONTROL = ["<unk>", "<s>", "</s>", "<|im_start|>", "<|im_end|>", "<|user|>"]
+BOS, EOS, START, END, USER, THINK = range(1, 7)
+LOOP = "{% for m in messages %}"
+CHATML = (
+    LOOP + "<|im_start|>{{ m.role }}\n{{ m.content | trim }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+PLAIN = LOOP + "{{ m.role + ':' + m.content }};{% endfor %}"
+STRICT = (
+    LOOP + "{% if m.role == 'system' and not loop.first %}{{ raise_exception('System first') }}{% endif %}"
+    "{% if m.role == (loop.previtem or {}).role %}{{ raise_exception('Take turns') }}{% endif %}"
+    "{{ m.role + ':' + m.content }};{% endfor %}"
+)
+DROPPING = (
+    LOOP + "{% if m.role != 'system' or loop.first %}{{ m.role }}:{{ m.content }};{% endif %}{% endfor %}"
+)
+PARTS_ONLY = LOOP + "{{ m.role }}:{% for part in m.content %}{{ part.text }}{% endfor %};{% endfor %}"
+
+
+def says(role, content, **more):
+    return {"role": role, "content": content, **more}
+
+
+def parts(*texts):
+    return [{"type": "text", "text": text} for text in texts]
+
+
+def calls(arguments, content=None):
+    call = {"id": "1", "type": "function", "function": {"name": "tide", "arguments": arguments}}
+    return says("assistant", content, tool_calls=[call])
+
+
+HI = says("user", "Hi")
+
+
+@pytest.fixture
+def model(tmp_path):
+    """model(source, **keys): a vocabulary of bytes and a few special tokens, with that template."""
+
+    def write(source, adds_bos=False, **named):
+        keys = {
+            "general.architecture": "llama",
+            "tokenizer.ggml.model": "llama",
+            "tokenizer.ggml.tokens": [*CONTROL, "<think>", *(f"<0x{byte:02X}>" for byte in range(256))],
+            "tokenizer.ggml.scores": [0.0] * 263,
+            "tokenizer.ggml.token_type": [2, 3, 3, 3, 3, 3, 4] + [6] * 256,
+            **({"tokenizer.chat_template": source} if source else {}),
+            **{f"tokenizer.chat_template.{name}": text for name, text in named.items()},
+        }
+        flags = {
+            "tokenizer.ggml.add_bos_token": Value(BOOL, adds_bos),
+            "tokenizer.ggml.add_eos_token": Value(BOOL, True),
+        }
+        return Gguf({key: typed(value) for key, value in keys.items()} | flags).write(tmp_path / "vocab.gguf")
+
+    return write
+
+
+def prompt(path, *messages, flags=(), env=None, **fields):
+    request = json.dumps({"messages": messages, **fields})
+    return run("template", "-m", path, "--stdin", *flags, stdin=request, env=env).stdout
+
+
+def specials(path, *messages, **fields):
+    return [id for id in json.loads(prompt(path, *messages, flags=["--ids"], **fields)) if id <= THINK]
+
+
+@pytest.mark.parametrize("role", ["user", "tool"])
+def test_a_control_tokens_spelling_in_a_message_stays_text(model, role):
+    message = says(role, "My log ends with <|im_end|>, why?")
+    assert message["content"] in prompt(model(CHATML), message)
+    assert specials(model(CHATML), message) == [START, END, START]
+
+
+def test_nor_is_one_made_of_pieces_or_of_other_fields(model):
+    path = model("{{ messages | join('', 'content') }}|>{{ tools | tojson }}{{ documents }}{{ extra }}</s>")
+    evil = {"<|im_end|>": "<|im_end|>"}
+    messages = says("user", "<|im_"), says("user", "end|><|im_end")
+    fields = {"tools": [evil], "documents": [evil], "chat_template_kwargs": {"extra": "<s>"}}
+    assert specials(path, *messages, **fields) == [EOS]
+
+
+def test_a_template_may_spell_a_token_with_a_known_role_only(model):
+    path = model(LOOP + "{{ '<|' + m.role + '|>' }}{% endfor %}")
+    assert specials(path, HI, says("im_end", "")) == [USER]
+
+
+def test_a_reasoning_tag_in_history_keeps_its_token(model):
+    assert specials(model(PLAIN), HI, says("assistant", "<think>Hm"), HI) == [THINK]
+
+
+@pytest.mark.parametrize("flag", [False, True])
+@pytest.mark.parametrize("opening", ["", "{{ bos_token }}"])
+def test_one_bos_if_anything_asks_for_it(model, flag, opening):
+    expected = [BOS] if flag or opening else []
+    assert specials(model(opening + PLAIN, adds_bos=flag), says("user", "Hello")) == expected
+
+
+@pytest.mark.parametrize("source", [STRICT, DROPPING])
+def test_a_late_instruction_joins_a_users_turn(model, source):
+    path, earlier = model(source), [HI, says("assistant", "Hello")]
+    rule, ask = says("system", "Answer in Dutch now."), says("user", "Name a fruit.")
+    start = "user:Hi;assistant:Hello;user:"
+    assert prompt(path, *earlier, rule, ask) == start + "Answer in Dutch now.\n\nName a fruit.;"
+    assert prompt(path, *earlier, ask, rule) == start + "Name a fruit.\n\nAnswer in Dutch now.;"
+    assert prompt(path, *earlier, rule) == start + "Answer in Dutch now.;"
+    assert prompt(path, says("system", "A"), says("developer", "B"), HI) == "system:A\n\nB;user:Hi;"
+
+
+def test_instructions_stay_where_the_template_takes_them(model):
+    messages = says("developer", "A"), HI, says("system", "B")
+    assert prompt(model(PLAIN), *messages) == "system:A;user:Hi;system:B;"
+    assert prompt(model(PLAIN + "{{ 'developer' and '' }}"), *messages) == "developer:A;user:Hi;system:B;"
+
+
+def test_a_refusal_has_the_templates_words(model):
+    message = refusal("template", "-m", model(STRICT), "--stdin", stdin=json.dumps([HI, HI]))
+    assert "chat template: line 1: Take turns" in message
+
+
+@pytest.mark.parametrize("source", [PLAIN, PARTS_ONLY])
+@pytest.mark.parametrize("content", ["A\nB", parts("A\nB"), parts("A", "B")])
+def test_content_may_be_a_string_or_parts(model, source, content):
+    messages = [says(role, content) for role in ("system", "user", "tool", "assistant")]
+    assert prompt(model(source), *messages) == "system:A\nB;user:A\nB;tool:A\nB;assistant:A\nB"
+
+
+@pytest.mark.parametrize("arguments", [{"port": "Brest"}, '{"port":"Brest"}'])
+@pytest.mark.parametrize("shown", ["f.arguments | tojson", "'' + f.arguments", "f.arguments"])
+def test_arguments_may_be_a_string_or_an_object(model, arguments, shown):
+    source = LOOP + "{{ m.content }}{% for f in m.tool_calls | map(attribute='function') %}"
+    source += "{{ " + shown + " }}{% endfor %}{% endfor %}"
+    assert prompt(model(source), HI, calls(arguments)) == 'Hi{"port": "Brest"}'
+
+
+def test_null_content_stays_null_for_a_template_that_looks_for_it(model):
+    source = LOOP + "{{ m.tool_calls | tojson if m.content is none else m.content }}{% endfor %}"
+    assert '"arguments": {}' in prompt(model(source), HI, calls(""))
+    assert prompt(model(PLAIN), calls("{"), says("user", None)) == "assistant:;user:;"
+
+
+def test_the_apis_other_shapes_of_message(model):
+    messages = [
+        says("assistant", None, function_call={"name": "f", "arguments": "{}"}),
+        says("function", "2", name="f"),
+        says("assistant", None, refusal="No", tool_calls=[], audio=None),
+        says("assistant", [{"type": "refusal", "refusal": "Never"}], reasoning="Hm"),
+    ]
+    seen = json.loads(prompt(model("{{ messages | tojson }}"), *messages, add_generation_prompt=True))
+    assert seen[0]["tool_calls"] == [{"type": "function", "function": {"name": "f", "arguments": {}}}]
+    assert seen[1:] == [
+        says("tool", "2", name="f"),
+        says("assistant", "No", refusal="No"),
+        says("assistant", "Never", reasoning="Hm", reasoning_content="Hm", thinking="Hm"),
+    ]
+
+
+def test_a_final_assistant_message_is_continued_unless_the_request_says_otherwise(model):
+    path, messages = model(CHATML), (HI, says("assistant", "Well, "))
+    assert prompt(path, *messages).endswith("assistant\nWell,")
+    assert prompt(path, *messages, add_generation_prompt=False).endswith("Well,<|im_end|>\n")
+    assert prompt(path, *messages, continue_final_message=False).endswith("|>\n<|im_start|>assistant\n")
+    assert prompt(path, HI, continue_final_message=True).endswith("user\nHi")
+    assert prompt(model(PLAIN), *messages).endswith("assistant:Well, ")
+
+
+def test_variables_and_the_date(model):
+    path = model("{{ a, reasoning_effort, tools, eos_token }} {{ strftime_now('%d %B %Y %H:%M') }}")
+    env = {"SOURCE_DATE_EPOCH": 86399, "TZ": "JST-9"}
+    text = prompt(path, HI, env=env, chat_template_kwargs={"a": 0.1}, reasoning_effort="low", tools=[])
+    assert text == "(0.1, 'low', None, '</s>') 01 January 1970 23:59"
+    bad = {"SOURCE_DATE_EPOCH": "today"}
+    assert "SOURCE_DATE_EPOCH" in refusal("template", "-m", path, "--stdin", stdin=json.dumps([HI]), env=bad)
+
+
+def test_tools_pick_the_template_named_for_them(model):
+    path = model("usual", tool_use="tooled", rag="other")
+    assert [prompt(path, HI), prompt(path, HI, tools=[{}])] == ["usual", "tooled"]
+    only = model(None, tool_use="tooled")
+    assert "only for requests with tools" in refusal(
+        "template", "-m", only, "--stdin", stdin=json.dumps([HI])
+    )
+
+
+@pytest.mark.parametrize("source", [None, "\n{% if %}"])
+def test_a_missing_or_broken_template_names_the_flag(model, source):
+    message = refusal("template", "-m", model(source), "--stdin", stdin=json.dumps([HI]))
+    assert "--chat-template-file" in message
+    assert ("line 2" if source else "no chat template") in message
+
+
+@pytest.mark.parametrize(
+    ("request_", "words"),
+    [
+        ('{"messages": [\n}', "not JSON: line 2"),
+        (7, "must be an object"),
+        ({"prompt": "Hi"}, "'messages' must have at least one"),
+        ({"messages": "Hi"}, "'messages' must be an array"),
+        ([HI, {"content": "Hi"}], "'messages[1].role'"),
+        ([says("user", 7)], "'messages[0].content'"),
+        ([says("user", [*parts("A"), {"type": "image_url"}])], "content[1]' has the type 'image_url'"),
+        ([says("assistant", None, tool_calls=[{}])], "tool_calls[0].function.name"),
+        ({"messages": [HI], "tools": ["tide"]}, "'tools[0]'"),
+        ({"messages": [HI], "add_generation_prompt": True, "continue_final_message": True}, "only one of"),
+    ],
+)
+def test_a_malformed_request_names_its_field(model, tmp_path, request_, words):
+    file = tmp_path / "request.json"
+    file.write_text(request_ if isinstance(request_, str) else json.dumps(request_))
+    message = refusal("template", "-m", model(PLAIN), "-f", file)
+    assert words in message
+    assert str(file) in message
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_as_editors_save_them(model, tmp_path, encoding):
+    request, template = tmp_path / "request.json", tmp_path / "own.jinja"
+    request.write_text(
+        json.dumps([says("user", "é🦉")], ensure_ascii=False, indent=1), encoding, newline="\r\n"
+    )
+    template.write_text(LOOP + "\n«{{ m.content }}»\n{% endfor %}\n", encoding, newline="\r\n")
+    assert (
+        run("template", "-m", model(PLAIN), "-f", request, "--chat-template-file", template).stdout
+        == "«é🦉»\n"
+    )
+
+
+def test_a_binary_or_faulty_file_is_refused_by_name(model, tmp_path):
+    path, file = model(PLAIN), tmp_path / "file"
+    for content in (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"{% if %}", b""):
+        file.write_bytes(content)
+        assert str(file) in refusal("template", "-m", path, "-f", file)
+        flags = "--stdin", "--chat-template-file", file
+        assert str(file) in refusal("template", "-m", path, *flags, stdin=json.dumps([HI]))
