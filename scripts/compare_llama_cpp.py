@@ -10,8 +10,11 @@ Needs torch, transformers, and the shared library: cmake --build build --target 
 """
 
 import argparse
+import contextlib
 import importlib
+import io
 import json
+import logging
 import re
 import struct
 import subprocess
@@ -20,6 +23,7 @@ import tempfile
 from pathlib import Path
 
 import torch
+import transformers
 
 from compare_logits import ROOT, weft_logits
 
@@ -49,7 +53,11 @@ def convert(folder: Path, out: Path, own: gguf_file.Gguf) -> None:
     model = getattr(model, "impl", model)
     if own.metadata["tokenizer.ggml.model"].data == "gpt2":
         model.set_vocab = model._set_vocab_gpt2
-    model.write()
+    model.hparams.setdefault(
+        "n_ctx", settings.get("n_positions")
+    )  # transformers 5 no longer saves it for GPT-2
+    with contextlib.redirect_stderr(io.StringIO()):  # progress bars
+        model.write()
 
 
 def differences(own: gguf_file.Gguf, theirs: gguf_file.Gguf) -> list[str]:
@@ -77,21 +85,22 @@ def logits_error(library: Path, model: Path, reference: Path) -> float:
 def perplexity_gap(binaries: Path, model: Path) -> float:
     flags = ["-m", model, "-f", harness.TEXT, "-c", 150, "--chunks", 1, "-t", 1, "-ctk", "f32", "-ctv", "f32"]
     command = [binaries / "llama-perplexity", *flags, "-b", 150, "-fa", "off", "--no-warmup"]
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
-    found = re.search(r"PPL = ([\d.]+)", result.stdout + result.stderr)
-    if not found:
-        raise RuntimeError(f"llama.cpp did not run {model.name}:\n{result.stderr[-1000:]}")
-    return (
-        float(found[1]) / json.loads(harness.run("perplexity", *flags, "-o", "json").stdout)["perplexity"] - 1
-    )
+    own = json.loads(harness.run("perplexity", *flags, "-o", "json").stdout)["perplexity"]
+    for _ in range(5):  # on a busy machine, it can exit before its log is written
+        result = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
+        if result.returncode != 0:
+            break
+        if found := re.search(r"PPL = ([\d.]+)", result.stdout + result.stderr):
+            return float(found[1]) / own - 1
+    raise RuntimeError(f"llama.cpp did not run {model.name}:\n{result.stderr[-1000:]}")
 
 
 def check(
     args: argparse.Namespace, folder: Path, scratch: Path, has_figures: bool
 ) -> tuple[bool, gguf_file.Gguf]:
     written = {name: scratch / f"{name}.gguf" for name in ("F32", "Q8_0")}
-    for name, path in written.items():
-        harness.run("quantize", folder, path, name, "--allow-requantize")
+    harness.run("quantize", folder, written["F32"], "F32", "--allow-requantize")
+    harness.run("quantize", folder, written["Q8_0"], "Q8_0")  # MXFP4 experts stay as they are
     own, converted = gguf_file.read(written["F32"]), scratch / "converted.gguf"
     convert(folder, converted, own)
     if any(t.type != gguf_file.F32 for t in gguf_file.read(converted).tensors.values()):
@@ -118,6 +127,9 @@ def main() -> None:
     parser.add_argument("--library", type=Path, default=ROOT / "build" / "libweft.so")
     parser.add_argument("--record", action="store_true", help=f"update {views.CONVERTED.name}")
     args = parser.parse_intermixed_args()
+    # For some families AutoTokenizer would add published tokens to the fixtures' vocabulary.
+    transformers.AutoTokenizer.from_pretrained = transformers.PreTrainedTokenizerFast.from_pretrained
+    logging.disable(logging.WARNING)
     sys.path.append(str(args.converter.resolve().parent))
 
     recorded, results = json.loads(views.CONVERTED.read_text()), []

@@ -23,7 +23,19 @@ MODELS = ("tiny-llama", "tiny-llama-odd", "tiny-gpt2")
 # One or two for each further architecture. Their folders hold BF16.
 DECODERS = tuple(
     f"tiny-{name}"
-    for name in ("qwen2", "qwen3", "mistral", "mistral3", "smollm3", "phi3", "lfm2", "gemma3", "gemma4")
+    for name in (
+        *("qwen2", "qwen3", "mistral", "mistral3", "smollm3", "phi3", "lfm2", "gemma3", "gemma4"),
+        *(
+            "qwen35",
+            "mixtral",
+            "qwen3-moe",
+            "lfm2-moe",
+            "gemma4-moe",
+            "gpt-oss",
+            "gpt-oss-mxfp4",
+            "qwen35-moe",
+        ),
+    )
 )
 TYPES = ("F32", "F16", "BF16", "Q8_0")
 MIXES = ("Q6_K", "Q5_K_M", "Q5_K_S", "Q4_K_M", "Q4_K_S", "Q3_K_M", "Q2_K", "Q5_0", "Q4_0", "IQ4_NL", "IQ4_XS")

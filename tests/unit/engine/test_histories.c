@@ -1,7 +1,6 @@
 // Every kind of cache forks and truncates, and gives the logits of a cold run afterwards.
-#include "tiny.h"
-
 #include "engine/internal.h"
+#include "tiny.h"
 
 #include <stdio.h>
 
@@ -200,6 +199,17 @@ int main(void) {
         ON("tiny-qwen35-moe", any_history_gives_the_cold_logits),
         ON("tiny-gpt-oss", any_history_gives_the_cold_logits),
         FORGETFUL("tiny-gemma3"),
+        ON("tiny-gemma4", any_history_gives_the_cold_logits),
+        ON("tiny-gemma4-moe", any_history_gives_the_cold_logits),
+        ON("tiny-lfm2-moe", any_history_gives_the_cold_logits),
+        ON("tiny-mistral", any_history_gives_the_cold_logits),
+        ON("tiny-mistral3", any_history_gives_the_cold_logits),
+        ON("tiny-mixtral", any_history_gives_the_cold_logits),
+        ON("tiny-phi3", any_history_gives_the_cold_logits),
+        ON("tiny-qwen2", any_history_gives_the_cold_logits),
+        ON("tiny-qwen3", any_history_gives_the_cold_logits),
+        ON("tiny-qwen3-moe", any_history_gives_the_cold_logits),
+        ON("tiny-smollm3", any_history_gives_the_cold_logits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,9 +37,26 @@ static const struct {
     const char *name;
     unsigned traits;
 } MODELS[] = {
-    {"tiny-llama", 0},      {"tiny-llama-odd", 0},    {"tiny-gpt2", 0},          {"tiny-qwen2", NARROW},
-    {"tiny-qwen3", NARROW}, {"tiny-mistral", NARROW}, {"tiny-mistral3", NARROW}, {"tiny-smollm3", NARROW},
-    {"tiny-phi3", NARROW},  {"tiny-lfm2", NARROW},    {"tiny-gemma3", NARROW},   {"tiny-gemma4", NARROW},
+    {"tiny-llama", 0},
+    {"tiny-llama-odd", 0},
+    {"tiny-gpt2", 0},
+    {"tiny-qwen2", NARROW},
+    {"tiny-qwen3", NARROW},
+    {"tiny-mistral", NARROW},
+    {"tiny-mistral3", NARROW},
+    {"tiny-smollm3", NARROW},
+    {"tiny-phi3", NARROW},
+    {"tiny-lfm2", NARROW},
+    {"tiny-gemma3", NARROW},
+    {"tiny-gemma4", NARROW},
+    {"tiny-qwen35", NARROW},
+    {"tiny-mixtral", NARROW | ROUTED},
+    {"tiny-qwen3-moe", NARROW | ROUTED},
+    {"tiny-lfm2-moe", NARROW | ROUTED},
+    {"tiny-gemma4-moe", NARROW | ROUTED},
+    {"tiny-gpt-oss", NARROW | ROUTED},
+    {"tiny-gpt-oss-mxfp4", NARROW | ROUTED | PACKED},
+    {"tiny-qwen35-moe", NARROW | ROUTED},
 };
 
 #define F32_BOUND 1e-4
