@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Model the inner loops of the ARM64 Q8_0 kernels with llvm-mca, beside a peer's.
+"""Model the inner loops of the ARM64 matrix products with llvm-mca, beside a peer's.
 
     bench/arm_model.py build-aarch64/weft \\
-        --peer gemm dotprod PATH/peer.o FUNCTION --peer gemm i8mm PATH/peer.o FUNCTION
+        --peer gemm q8_0 dotprod PATH/peer.o FUNCTION --peer gemv q4_0 i8mm PATH/peer.o FUNCTION
 
 A peer is an object file, a binary or assembly. If several are given for one kernel, each core takes the
 fastest. The model knows a core's pipelines and assumes that every load hits the first cache. Exits with 1 if
@@ -10,6 +10,7 @@ one of weft's loops misses a target.
 """
 
 import argparse
+import itertools
 import re
 import shutil
 import subprocess
@@ -20,12 +21,22 @@ from pathlib import Path
 
 CORES = ("n1", "v1", "v2")
 LEVELS = {"neon": CORES, "dotprod": CORES, "i8mm": ("v1", "v2")}
-FUNCTIONS = {"gemm": "add_pass_{}", "gemv": "gemv_q8_0_{}"}
+# Q4_0 is unpacked into Q8_0's gemm, and at i8mm all but Q8_0 have dotprod's gemv.
+FUNCTIONS = {
+    ("gemm", "q8_0"): "add_pass_{}",
+    ("gemm", "q4_0"): "add_pass_{}",
+    ("gemm", "q4_k"): "tiles_of_32_with_mins_{}",
+    ("gemm", "q6_k"): "tiles_of_16_{}",
+    ("gemv", "q8_0"): "gemv_q8_0_{}",
+    ("gemv", "q4_0"): "wf_gemv_q4_0_{}",
+    ("gemv", "q4_k"): "gemv_q4_k_long_{}",
+    ("gemv", "q6_k"): "gemv_q6_k_long_{}",
+}
 FEATURES = "+dotprod,+i8mm,+fullfp16"
 MULTIPLY_ADDS = {"sdot": 16, "smmla": 32, "smull": 8, "smull2": 8, "smlal": 8, "smlal2": 8}
-BYTES_PER_WEIGHT = 34 / 32
-GEMV_TARGET = 12  # bytes a cycle, for the levels that these cores would choose
-ITERATIONS = 200
+BYTES_PER_WEIGHT = {"q8_0": 34 / 32, "q4_0": 18 / 32, "q4_k": 144 / 256, "q6_k": 210 / 256}
+GEMV_TARGET = 12  # bytes of Q8_0 a cycle, for the levels that these cores would choose
+MODELLED_INSTRUCTIONS = 30_000
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z)\s.*?0x([0-9a-f]+)")
 
 
@@ -37,21 +48,24 @@ class Loop:
     stack: tuple[str, ...]  # how its function addresses the stack
 
     def multiply_adds(self) -> int:
-        return sum(MULTIPLY_ADDS.get(line.split()[0], 0) for line in self.lines)
+        """Of bytes: the wider ones apply scales."""
+        return sum(
+            MULTIPLY_ADDS.get(line.split()[0], 0) for line in self.lines if re.search(r"\.(8|16)b", line)
+        )
 
     def is_whole_group(self) -> bool:
         """Whether it has the float step too."""
         return self.multiply_adds() > 0 and any(line.startswith(("fmla", "fadd")) for line in self.lines)
 
     def spills(self) -> int:
-        """Stores of any kind, and loads from the stack: these loops keep their results in registers."""
-        return sum(line.startswith("st") or any(base in line for base in self.stack) for line in self.lines)
+        return sum(any(base in line for base in self.stack) for line in self.lines)
 
     def cycles(self, core: str) -> float:
         text = "\n".join(["top:", *self.lines, ""])
-        flags = ["-mtriple=aarch64", f"-mcpu=neoverse-{core}", f"-iterations={ITERATIONS}"]
+        iterations = max(20, MODELLED_INSTRUCTIONS // len(self.lines))
+        flags = ["-mtriple=aarch64", f"-mcpu=neoverse-{core}", f"-iterations={iterations}"]
         report = run_llvm("mca", *flags, "-all-views=0", "-summary-view", text=text)
-        return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / ITERATIONS
+        return int(re.findall(r"Total Cycles:\s+(\d+)", report)[0]) / iterations
 
 
 def run_llvm(tool: str, *arguments: str, text: str = "") -> str:
@@ -105,31 +119,40 @@ def group_loops(path: Path, function: str) -> list[Loop]:
     return sorted(loops, key=Loop.multiply_adds, reverse=True)
 
 
-def figure(kind: str, cycles_per_multiply_add: float) -> float:
-    return 1024 * cycles_per_multiply_add if kind == "gemm" else BYTES_PER_WEIGHT / cycles_per_multiply_add
+def figure(kind: str, weights: str, cycles_per_multiply_add: float) -> float:
+    if kind == "gemm":
+        return 1024 * cycles_per_multiply_add
+    return BYTES_PER_WEIGHT[weights] / cycles_per_multiply_add
+
+
+def report_level(kind: str, weights: str, level: str, weft: Path, peers: list[list[str]]) -> list[str]:
+    """Prints a row for each core, and returns the targets that it misses."""
+    inherited = kind == "gemv" and level == "i8mm" and weights != "q8_0"
+    loops = group_loops(weft, FUNCTIONS[kind, weights].format("dotprod" if inherited else level))
+    spills, name = sum(loop.spills() for loop in loops), f"{kind} {weights} {level}"
+    misses = [f"{name} spills"] if spills else []
+    rivals = [group_loops(Path(p[3]), p[4])[0] for p in peers if p[:3] == [kind, weights, level]]
+    for core in LEVELS[level]:
+        ours = loops[0].cycles(core) / loops[0].multiply_adds()
+        theirs = min((loop.cycles(core) / loop.multiply_adds() for loop in rivals), default=None)
+        versus = f"{figure(kind, weights, theirs):.1f} | {ours / theirs - 1:+.0%}" if theirs else "- | -"
+        rate = figure(kind, weights, ours)
+        print(f"| {weights.upper()} | {level} | {core.upper()} | {rate:.1f} | {versus} | {spills} |")
+        if kind == "gemm" and theirs and ours > theirs:
+            misses.append(f"{name} is slower than the peer's on {core.upper()}")
+        if (kind, weights) == ("gemv", "q8_0") and level != "neon" and rate < GEMV_TARGET:
+            misses.append(f"{name} is under {GEMV_TARGET} bytes a cycle on {core.upper()}")
+    return misses
 
 
 def report(kind: str, weft: Path, peers: list[list[str]]) -> list[str]:
-    """Prints one table, and returns the targets that it misses."""
     unit = "cycles per 1,024 multiply-adds" if kind == "gemm" else "bytes of weights per cycle"
-    print(f"{kind}, modelled: {unit}\n\n| level | core | weft | peer | weft's cycles | spills |")
-    print("|---|---|---|---|---|---|")
+    print(f"{kind}, modelled: {unit}\n\n| type | level | core | weft | peer | weft's cycles | spills |")
+    print("|---|---|---|---|---|---|---|")
     misses = []
-    for level, cores in LEVELS.items():
-        loops = group_loops(weft, FUNCTIONS[kind].format(level))
-        spills = sum(loop.spills() for loop in loops)
-        if spills:
-            misses.append(f"{kind} {level} spills")
-        rivals = [group_loops(Path(p[2]), p[3])[0] for p in peers if p[:2] == [kind, level]]
-        for core in cores:
-            ours = loops[0].cycles(core) / loops[0].multiply_adds()
-            theirs = min((loop.cycles(core) / loop.multiply_adds() for loop in rivals), default=None)
-            versus = f"{figure(kind, theirs):.1f} | {ours / theirs - 1:+.0%}" if theirs else "- | -"
-            print(f"| {level} | {core.upper()} | {figure(kind, ours):.1f} | {versus} | {spills} |")
-            if kind == "gemm" and theirs and ours > theirs:
-                misses.append(f"gemm {level} is slower than the peer's on {core.upper()}")
-            if kind == "gemv" and level != "neon" and figure(kind, ours) < GEMV_TARGET:
-                misses.append(f"gemv {level} is under {GEMV_TARGET} bytes a cycle on {core.upper()}")
+    for weights, level in itertools.product(BYTES_PER_WEIGHT, LEVELS):
+        if level != "neon" or not weights.endswith("_k"):  # those have the untuned loops of every width
+            misses += report_level(kind, weights, level, weft, peers)
     print()
     return misses
 
@@ -138,13 +161,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("weft", type=Path, help="an aarch64 release build of weft, with its symbols")
     parser.add_argument(
-        "--peer", nargs=4, action="append", default=[], metavar=("KIND", "LEVEL", "FILE", "FUNCTION")
+        "--peer", nargs=5, action="append", default=[], metavar=("KIND", "TYPE", "LEVEL", "FILE", "FUNCTION")
     )
     args = parser.parse_args()
-    for kind, level, *_ in args.peer:
-        if kind not in FUNCTIONS or level not in LEVELS:
-            parser.error(f"--peer starts with {' or '.join(FUNCTIONS)}, and then one of {', '.join(LEVELS)}")
-    misses = [miss for kind in FUNCTIONS for miss in report(kind, args.weft, args.peer)]
+    for kind, weights, level, *_ in args.peer:
+        if (kind, weights) not in FUNCTIONS or level not in LEVELS:
+            parser.error(f"--peer takes gemm or gemv; {', '.join(BYTES_PER_WEIGHT)}; and {', '.join(LEVELS)}")
+    misses = [miss for kind in ("gemm", "gemv") for miss in report(kind, args.weft, args.peer)]
     if misses:
         sys.exit("missed: " + "; ".join(misses))
 

@@ -20,33 +20,40 @@ HEAD = """\
 #include "format/codebooks.h"
 
 // clang-format off
-
-// A point has an octal digit for each coordinate, the first on the right, which picks a byte of LEVELS.
-#define AT(point, i) (int8_t)((uint64_t)LEVELS >> 8 * ((point) >> 3 * (i) & 7))
-#define P4(p) {AT(p, 0), AT(p, 1), AT(p, 2), AT(p, 3)}
-#define P8(p) {AT(p, 0), AT(p, 1), AT(p, 2), AT(p, 3), AT(p, 4), AT(p, 5), AT(p, 6), AT(p, 7)}
-#define FOUR(P, a, b, c, d) P(a), P(b), P(c), P(d)
-#define ROW(P, a, b, c, d, ...) FOUR(P, a, b, c, d), FOUR(P, __VA_ARGS__)
 """
+
+
+def point(levels: list[int]) -> str:
+    digits = [levels[i] | (levels[i + 4] << 2 if len(levels) == 8 else 0) for i in range(4)]
+    return "0x" + "".join(f"{digit:X}" for digit in digits)
+
+
+def signed(magnitudes: tuple[int, ...]) -> list[int]:
+    half = [*magnitudes] if len(magnitudes) == 8 else [*magnitudes, 0] * 2
+    return half + [-value for value in half]
 
 
 def lines() -> Iterator[str]:
     yield HEAD
-    for name, values in (("iq4", quants.IQ4_NL.kvalues), ("mxfp4", quants.MXFP4.kvalues)):
+    tables = {
+        "iq4": quants.IQ4_NL.kvalues,
+        "mxfp4": quants.MXFP4.kvalues,
+        "iq2": signed(quants.IQ2_S.grid_map),
+    }
+    tables |= {name: signed(GRIDS[name].grid_map) for name in ("iq3_xxs", "iq3_s")}
+    for name, values in tables.items():
         yield f"const int8_t wf_{name}_values[16] = {{{', '.join(map(str, values))}}};"
     for name, kind in GRIDS.items():
         kind.init_grid()
         count, width = kind.grid_shape
         levels = list(kind.grid_map)
         points = [
-            "0" + "".join(str(levels.index(value)) for value in reversed(point))
-            for point in kind.grid.reshape(count, width).tolist()
+            point([levels.index(v) for v in values]) for values in kind.grid.reshape(count, width).tolist()
         ]
-        yield f"\n#define LEVELS 0x{bytes(level & 255 for level in reversed(levels)).hex().upper()}"
-        yield f"const int8_t wf_grid_{name}[{count}][{width}] = {{"
-        for first in range(0, count, 8):
-            yield f"    ROW(P{width}, {', '.join(points[first : first + 8])}),"
-        yield "};\n#undef LEVELS"
+        yield f"\n_Alignas(64) const uint16_t wf_grid_{name}[{count}] = {{"
+        for first in range(0, count, 12):
+            yield f"    {', '.join(points[first : first + 12])},"
+        yield "};"
 
 
 if __name__ == "__main__":

@@ -4,16 +4,20 @@
 
 enum { OCTETS = WF_MAX_BLOCK_VALUES / 8 };
 
-static const uint64_t ONES = 0x0101010101010101;
+// `digits` has a level in each digit's bits under `mask`. Bit i of `signs` negates value i.
+static void put_quad(int8_t *out, const int8_t values[16], unsigned digits, unsigned mask, unsigned signs) {
+    for (unsigned i = 0; i < 4; i++) out[i] = values[(digits >> (12 - 4 * i) & mask) | (signs >> i & 1) << 3];
+}
 
-// Negates value i of an octet if bit i of `signs` is set. No magnitude is 0, so no carry leaves a byte.
-static void put_signed(wf_block *out, size_t octet, const int8_t *first_four, const int8_t *last_four,
-                       unsigned signs) {
-    const uint64_t magnitudes =
-        wf_load_32((const uint8_t *)first_four) | (uint64_t)wf_load_32((const uint8_t *)last_four) << 32;
-    const uint64_t negative = ((signs * ONES & 0x8040201008040201) + 0x7F * ONES) >> 7 & ONES;
-    const uint64_t values = (magnitudes ^ negative * 0xFF) + negative;
-    memcpy(out->quants + 8 * octet, &values, 8);
+static void put_octet(wf_block *out, size_t octet, const int8_t values[16], unsigned point, unsigned signs) {
+    put_quad(out->quants + 8 * octet, values, point, 3, signs);
+    put_quad(out->quants + 8 * octet + 4, values, point >> 2, 3, signs >> 4);
+}
+
+static void put_quads(wf_block *out, size_t octet, const int8_t values[16], unsigned first, unsigned second,
+                      unsigned signs) {
+    put_quad(out->quants + 8 * octet, values, first, 7, signs);
+    put_quad(out->quants + 8 * octet + 4, values, second, 7, signs >> 4);
 }
 
 // Seven signs are stored. The eighth makes the number of negative values even.
@@ -31,8 +35,8 @@ static void read_iq2_xxs(wf_block *out, const uint8_t *in) {
     for (size_t i = 0; i < OCTETS; i++) {
         const uint8_t *group = in + 2 + i / 4 * 8;
         const uint32_t word = wf_load_32(group + 4);
-        const int8_t *point = wf_grid_iq2_xxs[group[i % 4]];
-        put_signed(out, i, point, point + 4, even_signs(word >> i % 4 * 7));
+        const uint16_t point = wf_grid_iq2_xxs[group[i % 4]];
+        put_octet(out, i, wf_iq2_values, point, even_signs(word >> i % 4 * 7));
         put_scale(out, i, word >> 28);
     }
 }
@@ -40,16 +44,16 @@ static void read_iq2_xxs(wf_block *out, const uint8_t *in) {
 static void read_iq2_xs(wf_block *out, const uint8_t *in) {
     for (size_t i = 0; i < OCTETS; i++) {
         const uint16_t code = wf_load_16(in + 2 + 2 * i);
-        const int8_t *point = wf_grid_iq2_xs[code & 511];
-        put_signed(out, i, point, point + 4, even_signs(code >> 9));
+        const uint16_t point = wf_grid_iq2_xs[code & 511];
+        put_octet(out, i, wf_iq2_values, point, even_signs(code >> 9));
         put_scale(out, i, nibble(in + 66, i / 2));
     }
 }
 
 static void read_iq2_s(wf_block *out, const uint8_t *in) {
     for (size_t i = 0; i < OCTETS; i++) {
-        const int8_t *point = wf_grid_iq2_s[in[2 + i] | (in[66 + i / 4] >> i % 4 * 2 & 3) << 8];
-        put_signed(out, i, point, point + 4, in[34 + i]);
+        const uint16_t point = wf_grid_iq2_s[in[2 + i] | (in[66 + i / 4] >> i % 4 * 2 & 3) << 8];
+        put_octet(out, i, wf_iq2_values, point, in[34 + i]);
         put_scale(out, i, nibble(in + 74, i / 2));
     }
 }
@@ -57,8 +61,8 @@ static void read_iq2_s(wf_block *out, const uint8_t *in) {
 static void read_iq3_xxs(wf_block *out, const uint8_t *in) {
     for (size_t i = 0; i < OCTETS; i++) {
         const uint32_t word = wf_load_32(in + 66 + i / 4 * 4);
-        put_signed(out, i, wf_grid_iq3_xxs[in[2 + 2 * i]], wf_grid_iq3_xxs[in[3 + 2 * i]],
-                   even_signs(word >> i % 4 * 7));
+        put_quads(out, i, wf_iq3_xxs_values, wf_grid_iq3_xxs[in[2 + 2 * i]], wf_grid_iq3_xxs[in[3 + 2 * i]],
+                  even_signs(word >> i % 4 * 7));
         put_scale(out, i, word >> 28);
     }
 }
@@ -66,16 +70,16 @@ static void read_iq3_xxs(wf_block *out, const uint8_t *in) {
 static void read_iq3_s(wf_block *out, const uint8_t *in) {
     for (size_t i = 0; i < OCTETS; i++) {
         const unsigned high = in[66 + i / 4] >> i % 4 * 2;
-        put_signed(out, i, wf_grid_iq3_s[in[2 + 2 * i] | (high & 1) << 8],
-                   wf_grid_iq3_s[in[3 + 2 * i] | (high & 2) << 7], in[74 + i]);
+        put_quads(out, i, wf_iq3_s_values, wf_grid_iq3_s[in[2 + 2 * i] | (high & 1) << 8],
+                  wf_grid_iq3_s[in[3 + 2 * i] | (high & 2) << 7], in[74 + i]);
         put_scale(out, i, nibble(in + 106, i / 4));
     }
 }
 
 // IQ1 moves each point up or down by an eighth.
 static void put_shifted(wf_block *out, size_t octet, unsigned index, bool down) {
-    for (size_t i = 0; i < 8; i++)
-        out->quants[8 * octet + i] = (int8_t)(8 * wf_grid_iq1[index][i] + (down ? -1 : 1));
+    static const int8_t EIGHTHS[16] = {-7, 1, 9, [8] = -9, -1, 7};
+    put_octet(out, octet, EIGHTHS, wf_grid_iq1[index], down ? 0xFF : 0);
 }
 
 static void read_iq1_s(wf_block *out, const uint8_t *in) {

@@ -26,6 +26,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   level_file(arm/neon_blocks.c ${neon})
   level_file(arm/dotprod_blocks.c ${neon} -march=armv8.2-a+dotprod)
   level_file(arm/dotprod.c ${neon} -march=armv8.2-a+dotprod)
+  level_file(arm/i8mm_tiles.c ${neon} -march=armv8.2-a+dotprod+i8mm)
   level_file(arm/i8mm.c ${neon} -march=armv8.2-a+dotprod+i8mm)
 endif()
 

@@ -21,14 +21,14 @@ static WF_INLINE void move_bytes(uint8_t *packed, uint8_t *stored, size_t n, boo
 
 // Copies one row's block between the file's order and the panel's. It only writes the side that it copies to.
 static WF_INLINE void move_block(uint8_t *packed, uint8_t *stored, size_t row, wf_type type, bool packing) {
-    const wf_block_layout l = wf_layout_of(type);
-    uint8_t *words = stored + (l.fields_last ? 0 : l.n_fields * l.field_bytes);
-    uint8_t *fields = stored + (l.fields_last ? 4 * l.n_words : 0);
-    for (size_t w = 0; w < l.n_words; w++)
+    const wf_block_layout *l = wf_layout_of(type);
+    uint8_t *words = stored + (l->fields_last ? 0 : l->n_fields * l->field_bytes);
+    uint8_t *fields = stored + (l->fields_last ? 4 * l->n_words : 0);
+    for (size_t w = 0; w < l->n_words; w++)
         move_bytes(packed + (w * WF_PANEL_ROWS + row) * 4, words + 4 * w, 4, packing);
-    for (size_t f = 0; f < l.n_fields; f++)
-        move_bytes(packed + l.n_words * WF_PANEL_ROWS * 4 + (f * WF_PANEL_ROWS + row) * l.field_bytes,
-                   fields + f * l.field_bytes, l.field_bytes, packing);
+    for (size_t f = 0; f < l->n_fields; f++)
+        move_bytes(packed + l->n_words * WF_PANEL_ROWS * 4 + (f * WF_PANEL_ROWS + row) * l->field_bytes,
+                   fields + f * l->field_bytes, l->field_bytes, packing);
     if (type != WF_Q5_0 && type != WF_Q5_1) return;
     uint32_t bits;
     memcpy(&bits, packing ? words : packed + 4 * row, sizeof bits);
@@ -37,8 +37,8 @@ static WF_INLINE void move_block(uint8_t *packed, uint8_t *stored, size_t row, w
 }
 
 static WF_INLINE void pack(uint8_t *panel, const uint8_t *rows, size_t n_rows, size_t n_cols, wf_type type) {
-    const wf_block_layout l = wf_layout_of(type);
-    const size_t n_blocks = n_cols / l.n_values, n_bytes = wf_block_bytes(l);
+    const wf_block_layout *l = wf_layout_of(type);
+    const size_t n_blocks = n_cols / l->n_values, n_bytes = wf_block_bytes(type);
     if (n_rows < WF_PANEL_ROWS) memset(panel, 0, WF_PANEL_ROWS * n_blocks * n_bytes);
     for (size_t b = 0; b < n_blocks; b++)
         for (size_t r = 0; r < n_rows; r++)
@@ -47,15 +47,15 @@ static WF_INLINE void pack(uint8_t *panel, const uint8_t *rows, size_t n_rows, s
 }
 
 static void unpack(float *out, const uint8_t *panel, size_t row, size_t n_cols, wf_type type) {
-    const wf_block_layout l = wf_layout_of(type);
-    for (size_t b = 0; b < n_cols / l.n_values; b++) {
+    const wf_block_layout *l = wf_layout_of(type);
+    for (size_t b = 0; b < n_cols / l->n_values; b++) {
         uint8_t stored[LARGEST_BLOCK_BYTES];
-        move_block((uint8_t *)panel + b * WF_PANEL_ROWS * wf_block_bytes(l), stored, row, type, false);
-        wf_decode(out + b * l.n_values, stored, type, l.n_values);
+        move_block((uint8_t *)panel + b * WF_PANEL_ROWS * wf_block_bytes(type), stored, row, type, false);
+        wf_decode(out + b * l->n_values, stored, type, l->n_values);
     }
 }
 
-#define DEFINE_PACKING(name, type)                                                                           \
+#define DEFINE_PACKING(name, type, ...)                                                                      \
     void wf_pack_##name(void *panel, const void *rows, size_t n_rows, size_t n_cols) {                       \
         pack(panel, rows, n_rows, n_cols, type);                                                             \
     }                                                                                                        \

@@ -6,7 +6,11 @@
 #include "base/error.h"
 #include "format/types.h"
 
+#if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__)
 #define WF_INLINE inline __attribute__((always_inline))
+#else // in these builds, forced inlining only costs time to compile
+#define WF_INLINE inline
+#endif
 
 enum {
     WF_GROUP = 32,         // activations that share a scale

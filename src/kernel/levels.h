@@ -30,3 +30,4 @@ void wf_fill_neon_blocks(wf_kernels *k);
 void wf_fill_dotprod(wf_kernels *k);
 void wf_fill_dotprod_blocks(wf_kernels *k);
 void wf_fill_i8mm(wf_kernels *k);
+void wf_fill_i8mm_blocks(wf_kernels *k);

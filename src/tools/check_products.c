@@ -10,7 +10,7 @@
 
 // Where a type keeps its F16 scales.
 static void draw_scales(wf_case *c, uint8_t *blocks, size_t n_blocks, size_t block_bytes) {
-    const wf_block_layout l = wf_layout_of(c->type == WF_Q8_0 ? WF_Q4_0 : c->type);
+    const wf_block_layout *l = wf_layout_of(c->type == WF_Q8_0 ? WF_Q4_0 : c->type);
     const uint16_t *scales = wf_case_values(c, WF_F16, 2 * n_blocks);
     const size_t n_bytes = wf_type_has_mins(c->type) ? 4 : 2;
     for (size_t b = 0; b < n_blocks; b++) {
@@ -20,7 +20,7 @@ static void draw_scales(wf_case *c, uint8_t *blocks, size_t n_blocks, size_t blo
         } else if (c->type == WF_IQ1_M) {
             block[block_bytes - 1] &= 0xBF; // keeps the scale finite
         } else {
-            memcpy(block + (l.fields_last ? block_bytes - n_bytes : 0), &scales[2 * b], n_bytes);
+            memcpy(block + (l->fields_last ? block_bytes - n_bytes : 0), &scales[2 * b], n_bytes);
         }
     }
 }
@@ -141,7 +141,7 @@ static const char *name_of_rounding(const wf_kernels *k, wf_type type) {
 }
 
 // clang-format off
-#define PRODUCTS(name, type)                                                                                 \
+#define PRODUCTS(name, type, ...)                                                                            \
     {"pack_" #name, try_pack, name_of_pack, type, "GB/s"},                                                   \
     {"gemv_" #name, try_gemv, name_of_gemv, type, "GMAC/s"},                                                 \
     {"gemm_" #name, try_gemm, name_of_gemm, type, "GMAC/s"},

@@ -1,7 +1,9 @@
 // Armv8.6's matrix product: smmla adds eight columns of two tokens by two rows. A sum's lanes are the first
 // token's two rows, and then the second's.
 #define WF_LEVEL i8mm
+#define OCTET_TILES 1
 #include "kernel/arm/q8_0.h"
+#include "kernel/arm/short_blocks.h"
 #include "kernel/levels.h"
 
 enum { TILE_PAIRS = TILE_WIDTH / 2, ROW_PAIRS = 2 * TILE_BLOCKS };
@@ -82,5 +84,7 @@ static WF_INLINE void add_tile(float *out, gemm_pass pass, const input_group *x,
 
 void wf_fill_i8mm(wf_kernels *k) {
     static const wf_matmul q8_0 = Q8_0_ENTRY(wf_input_pairs, octets);
+    wf_fill_i8mm_blocks(k);
+    fill_short_blocks(k);
     k->matmul[WF_Q8_0] = &q8_0;
 }

@@ -1,8 +1,10 @@
 // Armv8.0's NEON, which every ARM64 CPU has.
 #define WF_LEVEL neon
 #define SUM_TOKENS 2
+#define OCTET_TILES 0
 #include "kernel/arm/q8_0.h"
 #include "kernel/arm/quad_tiles.h"
+#include "kernel/arm/short_blocks.h"
 #include "kernel/levels.h"
 #include "kernel/simd/floats.h"
 
@@ -49,5 +51,6 @@ void wf_fill_neon(wf_kernels *k) {
     static const wf_matmul q8_0 = Q8_0_ENTRY(wf_input_tokens, quads);
     fill_floats(k);
     wf_fill_neon_blocks(k);
+    fill_short_blocks(k);
     k->matmul[WF_Q8_0] = &q8_0;
 }

@@ -1,6 +1,8 @@
-// The quantised types other than Q8_0, on Armv8.0.
+// The quantised types in blocks of 256 or with minimums, on Armv8.0.
 #define WF_LEVEL neon
 #include "kernel/arm/integers_128.h"
+
+#define HAS_OWN_PRODUCTS is_short_type
 
 // The bodies come after the primitives.
 #include "kernel/levels.h"

@@ -1,6 +1,6 @@
 // The gemv and gemm that all ARM levels share, for weights in groups of 32. A level's file supplies the
 // arithmetic, by defining the three functions that are only declared here. A weight format supplies the
-// loading: q8_0.h is the pattern.
+// loading: see q8_0.h and short_blocks.h.
 #pragma once
 
 #include "kernel/arm/q8_layout.h"
@@ -46,8 +46,17 @@ static WF_INLINE vf add_group(vf total, vi sum, vf scale, vf bias, vf weight_sca
     return vf_fma(vf_fma(vf_from_bits(sum), scale, bias), weight_scales, total);
 }
 
-// One panel after another: a single stream, which the hardware prefetches.
-static WF_INLINE void gemv(const wf_product *p, size_t group_bytes, load_quants_fn *load_quants,
+// What takes the codes' offset out of a group's sums.
+static WF_INLINE vi offset_correction(const input_group *x, int offset) {
+    const int16x8_t sums = vpadalq_s8(vpaddlq_s8(vld1q_s8(x->quants)), vld1q_s8(x->quants + 16));
+    vi sum = vpaddlq_s16(sums);
+    sum = vpaddq_s32(sum, sum);
+    return vmulq_n_s32(vpaddq_s32(sum, sum), -offset);
+}
+
+// One panel after another: a single stream, which the hardware prefetches. The loaded bytes are quants plus
+// `offset`.
+static WF_INLINE void gemv(const wf_product *p, size_t group_bytes, load_quants_fn *load_quants, int offset,
                            load_scales_fn *load_scales) {
     const input_group *end = (const input_group *)p->input + p->n_cols / WF_GROUP;
     for (size_t i = 0; i < p->n_panels; i++) {
@@ -56,11 +65,13 @@ static WF_INLINE void gemv(const wf_product *p, size_t group_bytes, load_quants_
         UNROLLED for (size_t b = 0; b < PANEL_BLOCKS; b++) totals[b] = vf_set(0);
         for (const input_group *x = p->input; x < end; x++, group += group_bytes) {
             const vf scale = vf_load(x->scales.scale), bias = vf_load(x->scales.bias);
+            const vi correction = offset ? offset_correction(x, offset) : vdupq_n_s32(0);
             UNROLLED for (size_t first = 0; first < PANEL_BLOCKS; first += TILE_BLOCKS) {
                 vi sums[TILE_BLOCKS];
                 sum_blocks(sums, group, load_quants, first, x);
                 UNROLLED for (size_t b = first; b < first + TILE_BLOCKS; b++) {
-                    totals[b] = add_group(totals[b], sums[b - first], scale, bias, load_scales(group, b));
+                    totals[b] = add_group(totals[b], vaddq_s32(sums[b - first], correction), scale, bias,
+                                          load_scales(group, b));
                     PIN(totals[b]);
                 }
             }

@@ -13,7 +13,7 @@ static WF_INLINE const void *load_q8_0_pass(void *room, const void *groups, size
 }
 
 static void AT_LEVEL(gemv_q8_0)(const wf_product *p) {
-    gemv(p, sizeof(weight_group), load_bytes, load_q8_0_scales);
+    gemv(p, sizeof(weight_group), load_bytes, 0, load_q8_0_scales);
 }
 
 static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {

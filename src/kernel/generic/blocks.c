@@ -67,7 +67,7 @@ static void copy_rows(uint8_t *panel, const void *rows, size_t n_rows, size_t ro
     memset(panel + n_rows * row_bytes, 0, (WF_PANEL_ROWS - n_rows) * row_bytes);
 }
 
-#define DEFINE_PRODUCT(name, type)                                                                           \
+#define DEFINE_PRODUCT(name, type, ...)                                                                      \
     static void pack_##name##_generic(void *panel, const void *rows, size_t n_rows, size_t n_cols) {         \
         copy_rows(panel, rows, n_rows, wf_type_bytes(type, n_cols));                                         \
     }                                                                                                        \
@@ -76,18 +76,18 @@ static void copy_rows(uint8_t *panel, const void *rows, size_t n_rows, size_t ro
     }                                                                                                        \
     static void matmul_##name##_generic(const wf_product *p) { multiply(p, type); }
 
-#define FILL_PRODUCT(name, type)                                                                             \
+#define FILL_PRODUCT(name, type, n_values, ...)                                                              \
     static const wf_matmul name##_entry = {                                                                  \
-        WF_HAS_LONG_BLOCKS(type) ? &INPUT_256 : &INPUT_32, WF_SLOT(pack_##name##_generic), unpack_##name,    \
+        (n_values) == WF_LONG_GROUP ? &INPUT_256 : &INPUT_32, WF_SLOT(pack_##name##_generic), unpack_##name, \
         WF_SLOT(matmul_##name##_generic), WF_SLOT(matmul_##name##_generic)};                                 \
     k->matmul[type] = &name##_entry;
 
-DEFINE_PRODUCT(q8_0, WF_Q8_0)
+DEFINE_PRODUCT(q8_0, WF_Q8_0, 32)
 WF_BLOCK_TYPES(DEFINE_PRODUCT)
 
 void wf_fill_generic_blocks(wf_kernels *k) {
     static const wf_input_format INPUT_32 = {WF_SLOT(round_32_generic), WF_GROUP + sizeof(float)};
     static const wf_input_format INPUT_256 = {WF_SLOT(round_256_generic), WF_GROUP + 1};
-    FILL_PRODUCT(q8_0, WF_Q8_0)
+    FILL_PRODUCT(q8_0, WF_Q8_0, 32)
     WF_BLOCK_TYPES(FILL_PRODUCT)
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "kernel/block_types.h"
-#include "kernel/simd/vector.h"
+#include "kernel/simd/integers.h"
+
+#include <stdlib.h>
 
 typedef struct {
     int8_t quants[WF_GROUP];
@@ -36,19 +38,77 @@ static void AT_LEVEL(round_32_summed)(void *block, size_t token, size_t n_tokens
     }
 }
 
-static void AT_LEVEL(round_256)(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols) {
+// The order in which block_grids.h finds each 16 values.
+static const uint8_t GRID_ORDER[16] = {3, 1, 11, 9, 2, 0, 10, 8, 7, 5, 15, 13, 6, 4, 14, 12};
+
+static __attribute__((noinline)) void AT_LEVEL(round_long_block)(long_input *out, const float *x,
+                                                                 bool for_grid) {
     static const uint8_t PLACES[16] = {0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15};
-    for (size_t b = 0; b < n_cols / WF_LONG_GROUP; b++) {
-        long_input *out = (long_input *)block + b * n_tokens + token;
-        out->scale = wf_round_group(out->quants, x + b * WF_LONG_GROUP, WF_LONG_GROUP);
-        for (size_t i = 0; i < 16; i++)
-            out->sums_of_16[PLACES[i]] = (int16_t)sum_quants(out->quants + 16 * i, 16);
-        for (size_t i = 0; i < 8; i++)
-            out->sums_of_32[PLACES[i]] =
-                (int16_t)(out->sums_of_16[PLACES[2 * i]] + out->sums_of_16[PLACES[2 * i + 1]]);
+    out->scale = wf_round_group(out->quants, x, WF_LONG_GROUP);
+    for (size_t i = 0; i < 16; i++)
+        out->sums_of_16[PLACES[i]] = (int16_t)sum_quants(out->quants + 16 * i, 16);
+    for (size_t i = 0; i < 8; i++)
+        out->sums_of_32[PLACES[i]] =
+            (int16_t)(out->sums_of_16[PLACES[2 * i]] + out->sums_of_16[PLACES[2 * i + 1]]);
+    for (size_t i = 0; for_grid && i < WF_LONG_GROUP; i += sizeof(u32s)) {
+        const u32s moved = shuffle_bytes(u32s_load(out->quants + i), (u32s)vi_load_table(GRID_ORDER));
+        memcpy(out->quants + i, &moved, sizeof moved);
     }
 }
 
+static WF_INLINE void round_long(long_input *out, size_t n_tokens, const float *x, size_t n_cols,
+                                 bool for_grid) {
+    for (size_t b = 0; b < n_cols / WF_LONG_GROUP; b++)
+        AT_LEVEL(round_long_block)(out + b * n_tokens, x + b * WF_LONG_GROUP, for_grid);
+}
+
+static void AT_LEVEL(round_256)(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols) {
+    round_long((long_input *)block + token, n_tokens, x, n_cols, false);
+}
+
+static void AT_LEVEL(round_256_grid)(void *block, size_t token, size_t n_tokens, const float *x,
+                                     size_t n_cols) {
+    round_long((long_input *)block + token, n_tokens, x, n_cols, true);
+}
+
+// IQ4's codes reach 240, so two products only fit 16 bits if their activations add up to 136 at most. Few do
+// not. Their quads keep half of each value, and the other halves are listed as extra quads to multiply. The
+// lists follow the last long_input, in the same order.
+typedef struct {
+    _Alignas(64) size_t count;
+    struct {
+        uint8_t quad, quants[4];
+    } extra[WF_LONG_GROUP / 4];
+} split_quads;
+
+static WF_INLINE void split_large_quads(split_quads *out, int8_t *quants) {
+    enum { LARGEST_PAIR = INT16_MAX / 240 };
+    size_t count = 0;
+    for (size_t j = 0; j < WF_LONG_GROUP / 4; j++, quants += 4) {
+        if (abs(quants[0] + quants[1]) <= LARGEST_PAIR && abs(quants[2] + quants[3]) <= LARGEST_PAIR)
+            continue;
+        for (size_t i = 0; i < 4; i++) {
+            out->extra[count].quants[i] = (uint8_t)(quants[i] - quants[i] / 2);
+            quants[i] /= 2;
+        }
+        out->extra[count++].quad = (uint8_t)j;
+    }
+    out->count = count;
+}
+
+static void AT_LEVEL(round_256_split)(void *block, size_t token, size_t n_tokens, const float *x,
+                                      size_t n_cols) {
+    long_input *inputs = block;
+    const size_t n_inputs = n_cols / WF_LONG_GROUP * n_tokens;
+    round_long(inputs + token, n_tokens, x, n_cols, false);
+    for (size_t i = token; i < n_inputs; i += n_tokens)
+        split_large_quads((split_quads *)(inputs + n_inputs) + i, inputs[i].quants);
+}
+
+enum { LONG_GROUP_BYTES = sizeof(long_input) * WF_GROUP / WF_LONG_GROUP };
+
 static const wf_input_format SHORT_INPUT = {LEVEL_SLOT(round_32_summed), sizeof(short_input)};
-static const wf_input_format LONG_INPUT = {LEVEL_SLOT(round_256),
-                                           sizeof(long_input) * WF_GROUP / WF_LONG_GROUP};
+static const wf_input_format LONG_INPUT = {LEVEL_SLOT(round_256), LONG_GROUP_BYTES};
+static const wf_input_format GRID_INPUT = {LEVEL_SLOT(round_256_grid), LONG_GROUP_BYTES};
+static const wf_input_format SPLIT_INPUT = {
+    LEVEL_SLOT(round_256_split), LONG_GROUP_BYTES + sizeof(split_quads) * WF_GROUP / WF_LONG_GROUP};

@@ -14,7 +14,7 @@ enum {
     STRIP_GROUPS = WF_LONG_GROUP / WF_GROUP,
     GROUP_QUADS = WF_GROUP / 4,
     STRIP_QUADS = WF_LONG_GROUP / 4,
-    STRIP_TOKENS = N_REGISTERS >= 32 ? 6 : 4,
+    STRIP_TOKENS = LANES == 16 ? 6 : 4,
 };
 
 #define FOR_STRIP(v) UNROLLED for (size_t v = 0; (v) < STRIP_VECTORS; (v)++)
@@ -26,8 +26,8 @@ enum {
 typedef u32s run_sum;
 
 static WF_INLINE size_t longest_run(int max_code) { return max_code ? GROUP_QUADS : 0; }
-static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, u32s quad) {
-    return (u32s)vi_add_dot((vi)run, (vi)codes, (vi)quad);
+static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, const uint8_t *quants, size_t j) {
+    return (u32s)vi_add_quad((vi)run, (vi)codes, quants, j);
 }
 static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
     return (u32s)((i32s)(which ? pair : pair << 16) >> 16);
@@ -44,8 +44,8 @@ static WF_INLINE size_t longest_run(int max_code) {
     return fits >= 8 ? 8 : fits >= 4 ? 4 : fits >= 2 ? 2 : 1;
 }
 
-static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, u32s quad) {
-    return run + (u16s)vi_dot_bytes((vi)codes, (vi)quad);
+static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, const uint8_t *quants, size_t j) {
+    return run + (u16s)vi_dot_bytes((vi)codes, (vi)u32s_broadcast(quants + 4 * j));
 }
 
 static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
@@ -59,9 +59,9 @@ static WF_INLINE u32s widen_run(run_sum run) { return dot_words((u32s)run, u32s_
 // Strips
 
 typedef struct {
-    u32s codes[2][STRIP_QUADS][STRIP_VECTORS]; // codes too large for the multiply go as two planes of 4 bits
-    u32s multipliers[16][STRIP_VECTORS];       // the sub-scales
-    u32s sum_weights[8][STRIP_VECTORS]; // pairs for the input's sums: sub-minimums, or -offset * sub-scales
+    u32s codes[STRIP_QUADS][STRIP_VECTORS];
+    u32s multipliers[16][STRIP_VECTORS]; // the sub-scales
+    u32s sum_weights[8][STRIP_VECTORS];  // pairs for the input's sums: sub-minimums, or -offset * sub-scales
     vf scales[STRIP_GROUPS][STRIP_VECTORS], min_weights[STRIP_GROUPS][STRIP_VECTORS]; // of each block
 } decoded_strip;
 
@@ -69,14 +69,16 @@ typedef struct {
     decoded_strip *decoded;
     const uint8_t *words; // of the strip's first row, in its first block
     size_t row, n_groups;
-    const void *input; // the first token's first block
+    const void *input;         // the first token's first block
+    const split_quads *splits; // and its list, if the input has them
     size_t n_tokens;
     float *out;
 } strip;
 
 // What the arithmetic needs to know of a type.
 typedef struct {
-    bool long_blocks, two_planes, has_mins;
+    bool long_blocks, has_mins;
+    bool splits; // its codes are so large that the input comes with split_quads
     int offset;
     size_t run_quads, sub_shift; // a sub-scale covers 1 << sub_shift quads
 } method;
@@ -90,36 +92,31 @@ typedef void add_groups_fn(strip_sums dots, const strip *s, method m, const uint
                            size_t first_group, size_t n_groups, size_t n_tokens);
 
 static WF_INLINE void add_code_quad(strip_runs runs, const u32s codes[STRIP_VECTORS], method m,
-                                    const uint8_t *quad, size_t n_tokens) {
+                                    const uint8_t *quants, size_t j, size_t n_tokens) {
     FOR_TILE(t, v) {
-        runs[t][v] =
-            add_to_run(runs[t][v], codes[v],
-                       u32s_broadcast(quad + t * (m.long_blocks ? sizeof(long_input) : sizeof(short_input))));
+        runs[t][v] = add_to_run(runs[t][v], codes[v],
+                                quants + t * (m.long_blocks ? sizeof(long_input) : sizeof(short_input)), j);
         PIN(runs[t][v]);
     }
 }
 
 static WF_INLINE void end_run(strip_sums dots, strip_runs runs, const strip *s, method m, size_t quad,
-                              size_t plane, size_t n_tokens) {
+                              size_t n_tokens) {
     FOR_TILE(t, v) {
-        const u32s sum = m.long_blocks
-                             ? scale_run(runs[t][v], s->decoded->multipliers[quad >> m.sub_shift][v])
-                             : widen_run(runs[t][v]);
-        dots[t][v] += m.two_planes ? sum << u32s_set(4 * (uint32_t)plane) : sum;
+        dots[t][v] += m.long_blocks ? scale_run(runs[t][v], s->decoded->multipliers[quad >> m.sub_shift][v])
+                                    : widen_run(runs[t][v]);
         if (n_tokens == 1) PIN(dots[t][v]);
     }
 }
 
 static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method m, const uint8_t *quants,
                                         size_t g, size_t n_tokens) {
-    ROLLED for (size_t plane = 0; plane <= m.two_planes; plane++) {
-        UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
-            strip_runs runs;
-            FOR_TILE(t, v) runs[t][v] = (run_sum){0};
-            UNROLLED for (size_t j = first; j < first + m.run_quads; j++) add_code_quad(
-                runs, s->decoded->codes[plane][g * GROUP_QUADS + j], m, quants + 4 * j, n_tokens);
-            end_run(dots, runs, s, m, g * GROUP_QUADS + first, plane, n_tokens);
-        }
+    UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
+        strip_runs runs;
+        FOR_TILE(t, v) runs[t][v] = (run_sum){0};
+        UNROLLED for (size_t j = first; j < first + m.run_quads; j++)
+            add_code_quad(runs, s->decoded->codes[g * GROUP_QUADS + j], m, quants, j, n_tokens);
+        end_run(dots, runs, s, m, g * GROUP_QUADS + first, n_tokens);
     }
 }
 
@@ -151,6 +148,18 @@ static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *
     }
 }
 
+static WF_INLINE void add_splits(u32s dots[STRIP_VECTORS], const decoded_strip *d, method m,
+                                 const split_quads *list) {
+    wf_prefetch(list, 2 * sizeof *list * STRIP_TOKENS);
+    ROLLED for (size_t i = 0; i < list->count; i++) {
+        const size_t quad = list->extra[i].quad;
+        FOR_STRIP(v) {
+            const run_sum run = add_to_run((run_sum){0}, d->codes[quad][v], list->extra[i].quants, 0);
+            dots[v] += scale_run(run, d->multipliers[quad >> m.sub_shift][v]);
+        }
+    }
+}
+
 static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *add, size_t token,
                                      size_t n_tokens) {
     const decoded_strip *d = s->decoded;
@@ -158,6 +167,9 @@ static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *ad
     strip_sums dots, from_sums;
     FOR_TILE(t, v) dots[t][v] = from_sums[t][v] = u32s_set(0);
     add(dots, s, m, (const uint8_t *)x, 0, STRIP_GROUPS, n_tokens);
+    if (!SIGNED_CODES && m.run_quads == 1 && m.splits) {
+        UNROLLED for (size_t t = 0; t < n_tokens; t++) add_splits(dots[t], d, m, s->splits + token + t);
+    }
     const uint8_t *sums = (const uint8_t *)x + (m.sub_shift == 2 ? offsetof(long_input, sums_of_16)
                                                                  : offsetof(long_input, sums_of_32));
     for (size_t i = 0; i < (size_t)STRIP_QUADS / 2 >> m.sub_shift; i++) {
@@ -189,30 +201,26 @@ static WF_INLINE void add_strip_tile(const strip *s, method m, add_groups_fn *ad
 
 // A decoded strip times all tokens. Only what shapes the inner loop is a constant, so that many types share
 // one copy of it.
-#define DEFINE_TILES(name, long_blocks_value, two_planes_value, run_quads_value)                             \
+#define DEFINE_TILES(name, long_blocks_value, run_quads_value)                                               \
     static __attribute__((noinline)) void AT_LEVEL(name)(const strip *from, method m) {                      \
         const strip s = *from;                                                                               \
-        m.long_blocks = (long_blocks_value), m.two_planes = (two_planes_value),                              \
-        m.run_quads = (run_quads_value);                                                                     \
+        m.long_blocks = (long_blocks_value), m.run_quads = (run_quads_value);                                \
         size_t t = 0;                                                                                        \
         for (; t + STRIP_TOKENS <= s.n_tokens; t += STRIP_TOKENS)                                            \
             add_strip_tile(&s, m, add_decoded, t, STRIP_TOKENS);                                             \
         for (; t < s.n_tokens; t++) add_strip_tile(&s, m, add_decoded, t, 1);                                \
     }
 
-DEFINE_TILES(short_tiles_in_planes, false, true, 8)
-DEFINE_TILES(short_tiles_by_8, false, false, 8)
-DEFINE_TILES(short_tiles_by_4, false, false, 4)
-DEFINE_TILES(long_tiles_in_planes, true, true, 8)
-DEFINE_TILES(long_tiles_by_8, true, false, 8)
-DEFINE_TILES(long_tiles_by_4, true, false, 4)
-DEFINE_TILES(long_tiles_by_2, true, false, 2)
-DEFINE_TILES(long_tiles_by_1, true, false, 1)
+DEFINE_TILES(short_tiles_by_8, false, 8)
+DEFINE_TILES(short_tiles_by_4, false, 4)
+DEFINE_TILES(long_tiles_by_8, true, 8)
+DEFINE_TILES(long_tiles_by_4, true, 4)
+DEFINE_TILES(long_tiles_by_2, true, 2)
+DEFINE_TILES(long_tiles_by_1, true, 1)
 
 typedef void tiles_fn(const strip *s, method m);
 
 static WF_INLINE tiles_fn *tiles_for(method m) {
-    if (m.two_planes) return m.long_blocks ? AT_LEVEL(long_tiles_in_planes) : AT_LEVEL(short_tiles_in_planes);
     if (!m.long_blocks) return m.run_quads == 8 ? AT_LEVEL(short_tiles_by_8) : AT_LEVEL(short_tiles_by_4);
     if (m.run_quads >= 4) return m.run_quads == 8 ? AT_LEVEL(long_tiles_by_8) : AT_LEVEL(long_tiles_by_4);
     return m.run_quads == 2 ? AT_LEVEL(long_tiles_by_2) : AT_LEVEL(long_tiles_by_1);

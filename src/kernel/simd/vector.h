@@ -12,23 +12,12 @@
 
 #include "base/size.h"
 #include "kernel/arithmetic.h"
+#include "kernel/loops.h"
 
 #define WF_JOIN_NOW(a, b) a##_##b
 #define WF_JOIN(a, b) WF_JOIN_NOW(a, b)
 #define AT_LEVEL(name) WF_JOIN(name, WF_LEVEL)
 #define LEVEL_SLOT(name) WF_SLOT(AT_LEVEL(name))
-
-// For loops over registers, whose bounds are constants once they are inlined.
-#ifdef __SANITIZE_ADDRESS__ // instrumented and unrolled, the kernels take minutes to compile
-#define UNROLLED
-#define ROLLED
-#elif defined(__clang__)
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#define ROLLED _Pragma("clang loop unroll(disable)")
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#define ROLLED _Pragma("GCC unroll 1")
-#endif
 
 enum { PARTIAL_VECTORS = WF_PARTIALS / LANES };
 

@@ -11,5 +11,5 @@
 void wf_fill_avx512bw(wf_kernels *k) {
     fill_floats(k);
     fill_blocks(k);
-    k->matmul[WF_Q8_0] = &Q8_0_FLIPPED;
+    fill_flipped(k);
 }

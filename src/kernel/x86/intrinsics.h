@@ -27,3 +27,4 @@ static WF_INLINE float max_of_8(__m256 v) {
 #else
 #define PIN(sum) __asm__("" : "+v"(sum))
 #endif
+#define HIDE PIN // keeps a value from the optimiser

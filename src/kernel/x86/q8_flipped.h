@@ -10,6 +10,7 @@
 // tokens, and each token reads the one that it needs, which costs no arithmetic.
 #pragma once
 
+#include "kernel/simd/block_decode.h"
 #include "kernel/x86/q8_gemv.h"
 
 // What turns a quad of packed weights, which are offset by 128, into each variant.
@@ -22,17 +23,11 @@ static WF_INLINE vi add_variant(vi sum, vi variant, vi magnitudes, vi signs) {
     return sum;
 }
 
-static WF_INLINE void add_flipped_quad(vi sums[PANEL_VECTORS], const weight_group *w, const void *input_group,
-                                       int j) {
+static WF_INLINE vi add_flipped_quad(vi sum, vi weights, const void *input_group, int j) {
     const flipped_group *x = input_group;
     const vi complement = broadcast_quad(COMPLEMENTS[x->variants[j] / VARIANT_BYTES]);
-    const vi magnitudes = broadcast_quad(x->magnitudes[j]), signs = broadcast_quad(x->signs[j]);
-    UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] =
-        add_variant(sums[v], vi_xor(vi_load(w->quads[j][v * LANES]), complement), magnitudes, signs);
-}
-
-static void AT_LEVEL(gemv_q8_0)(const wf_product *p) {
-    gemv_q8_0(p, add_flipped_quad, sizeof(flipped_group), offsetof(flipped_group, terms));
+    return add_variant(sum, vi_xor(weights, complement), broadcast_quad(x->magnitudes[j]),
+                       broadcast_quad(x->signs[j]));
 }
 
 typedef struct {
@@ -40,19 +35,18 @@ typedef struct {
     float scales[GEMM_ROWS];
 } group_variants;
 
-enum { GROUP_LINES = sizeof(weight_group) / 64 };
-
-static WF_INLINE void write_variants(group_variants *out, const weight_group *w, size_t first_row) {
+static WF_INLINE void write_variants(group_variants *out, const void *w, group_format format,
+                                     size_t first_row) {
     UNROLLED for (int j = 0; j < QUADS; j++) {
         UNROLLED for (size_t r = 0; r < WF_PANEL_ROWS; r += LANES) {
-            const vi weights = vi_load(w->quads[j][r]);
+            const vi weights = format.quads(w, j, r);
             UNROLLED for (size_t f = 0; f < VARIANTS; f++)
                 vi_store(&out->quads[j][f * VARIANT_BYTES + (first_row + r) * 4],
                          vi_xor(weights, broadcast_quad(COMPLEMENTS[f])));
         }
     }
     UNROLLED for (size_t r = 0; r < WF_PANEL_ROWS; r += LANES)
-        vf_store(out->scales + first_row + r, vf_load_f16(w->scales + r));
+        vf_store(out->scales + first_row + r, format.scales(w, r));
 }
 
 static WF_INLINE void add_token(float *out, size_t n_tokens, const group_variants *w,
@@ -75,22 +69,22 @@ static WF_INLINE void add_token(float *out, size_t n_tokens, const group_variant
     }
 }
 
-static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {
+static WF_INLINE void gemm_flipped(const wf_product *p, group_format format) {
     const size_t n_tokens = p->n_tokens, n_groups = p->n_cols / WF_GROUP;
-    const size_t lines_per_token = wf_div_up(GROUP_LINES, n_tokens);
+    const size_t n_lines = format.n_bytes / 64, lines_per_token = wf_div_up(n_lines, n_tokens);
     const flipped_group *x = p->input;
     float *out = p->out;
     group_variants variants;
     clear_output(p);
     for (size_t g = 0; g < n_groups; g++) {
-        const weight_group *w[WF_GEMM_PANELS];
+        const uint8_t *w[WF_GEMM_PANELS];
         UNROLLED for (size_t i = 0; i < WF_GEMM_PANELS; i++) {
-            w[i] = (const weight_group *)p->panels[i] + g;
-            write_variants(&variants, w[i], i * WF_PANEL_ROWS);
+            w[i] = (const uint8_t *)p->panels[i] + g * format.n_bytes;
+            write_variants(&variants, w[i], format, i * WF_PANEL_ROWS);
         }
         for (size_t t = 0, line = 0; t < n_tokens; t++, x++) {
             // The coming weights are fetched a few lines at a time, since a burst would stall the loop.
-            for (size_t n = lines_per_token; line < GROUP_LINES && n > 0; n--, line++) {
+            for (size_t n = lines_per_token; line < n_lines && n > 0; n--, line++) {
                 UNROLLED for (size_t i = 0; i < WF_GEMM_PANELS; i++)
                     wf_prefetch_far(w[i], GEMV_LEAD + line * 64);
             }
@@ -101,5 +95,30 @@ static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {
     }
 }
 
-static const wf_matmul Q8_0_FLIPPED = {&wf_input_flipped, WF_SLOT(wf_pack_q8_0_x86), wf_unpack_q8_0_x86,
-                                       LEVEL_SLOT(gemv_q8_0), LEVEL_SLOT(gemm_q8_0)};
+// IQ4_NL's values are as wide as Q8_0's, so it is multiplied in the same way, from the panels of
+// block_panels.h.
+static WF_INLINE vi iq4_nl_quads(const void *group, int j, size_t row) {
+    const block_rows w = {(const uint8_t *)group + 4 * row, row};
+    return (vi)look_up(wf_iq4_values, 128, byte_bits(w, (size_t)j % 4, (size_t)j / 4 * 4, 4));
+}
+static WF_INLINE vf iq4_nl_scales(const void *group, size_t row) {
+    return block_scale((block_rows){(const uint8_t *)group + 4 * row, row}, WF_IQ4_NL);
+}
+#define IQ4_NL_GROUPS ((group_format){WF_PANEL_ROWS * wf_block_bytes(WF_IQ4_NL), iq4_nl_quads, iq4_nl_scales})
+
+#define DEFINE_FLIPPED(name, format)                                                                         \
+    static void AT_LEVEL(gemv_##name)(const wf_product *p) {                                                 \
+        gemv_groups(p, format, add_flipped_quad, sizeof(flipped_group), offsetof(flipped_group, terms));     \
+    }                                                                                                        \
+    static void AT_LEVEL(gemm_##name)(const wf_product *p) { gemm_flipped(p, format); }
+DEFINE_FLIPPED(q8_0, Q8_0_GROUPS)
+DEFINE_FLIPPED(iq4_nl_flipped, IQ4_NL_GROUPS)
+
+static void fill_flipped(wf_kernels *k) {
+    static const wf_matmul q8_0 = {&wf_input_flipped, WF_SLOT(wf_pack_q8_0_x86), wf_unpack_q8_0_x86,
+                                   LEVEL_SLOT(gemv_q8_0), LEVEL_SLOT(gemm_q8_0)};
+    static const wf_matmul iq4_nl = {&wf_input_flipped, WF_SLOT(wf_pack_iq4_nl), wf_unpack_iq4_nl,
+                                     LEVEL_SLOT(gemv_iq4_nl_flipped), LEVEL_SLOT(gemm_iq4_nl_flipped)};
+    k->matmul[WF_Q8_0] = &q8_0;
+    k->matmul[WF_IQ4_NL] = &iq4_nl;
+}

@@ -31,12 +31,27 @@ static WF_INLINE void clear_output(const wf_product *p) {
     memset(p->out, 0, p->n_panels * p->n_tokens * WF_PANEL_ROWS * sizeof(float));
 }
 
-// Adds to `sums` the products of quad `j`, for one panel.
-typedef void add_quad_fn(vi sums[PANEL_VECTORS], const weight_group *w, const void *input_group, int j);
+// How a panel stores a group of 32 columns: the quads of a vector of rows, plus 128, and their scales.
+typedef struct {
+    size_t n_bytes;
+    vi (*quads)(const void *group, int j, size_t row);
+    vf (*scales)(const void *group, size_t row);
+} group_format;
+
+static WF_INLINE vi q8_0_quads(const void *group, int j, size_t row) {
+    return vi_load(((const weight_group *)group)->quads[j][row]);
+}
+static WF_INLINE vf q8_0_scales(const void *group, size_t row) {
+    return vf_load_f16(((const weight_group *)group)->scales + row);
+}
+#define Q8_0_GROUPS ((group_format){sizeof(weight_group), q8_0_quads, q8_0_scales})
+
+// `sum` plus the products of quad `j`.
+typedef vi add_quad_fn(vi sum, vi weights, const void *input_group, int j);
 
 // Memory bounds this loop, so the totals stay in `out` and any number of panels can go side by side.
-static WF_INLINE void gemv_q8_0(const wf_product *p, add_quad_fn *add_quad, size_t group_bytes,
-                                size_t terms_offset) {
+static WF_INLINE void gemv_groups(const wf_product *p, group_format format, add_quad_fn *add_quad,
+                                  size_t group_bytes, size_t terms_offset) {
     const size_t n_panels = p->n_panels, n_groups = p->n_cols / WF_GROUP;
     float *out = p->out;
     clear_output(p);
@@ -44,19 +59,20 @@ static WF_INLINE void gemv_q8_0(const wf_product *p, add_quad_fn *add_quad, size
         for (size_t i = 0; i < n_panels; i++) {
             const uint8_t *x = (const uint8_t *)p->input + g * group_bytes;
             const group_terms terms = *(const group_terms *)(x + terms_offset);
-            const weight_group *w = (const weight_group *)p->panels[i] + g;
+            const uint8_t *w = (const uint8_t *)p->panels[i] + g * format.n_bytes;
             vi sums[PANEL_VECTORS];
             UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] = vi_set(terms.start);
             UNROLLED for (int j = 0; j < QUADS; j++) {
-                wf_prefetch(w->quads[j], GEMV_LEAD);
-                wf_prefetch(w->quads[j], GEMV_LEAD + 64);
-                add_quad(sums, w, x, j);
+                UNROLLED for (size_t line = 0; line < 3; line++) { // each quad fetches its share
+                    const size_t at = 64 * (2 * (size_t)j + line);
+                    if (at < format.n_bytes && (line < 2 || j == QUADS - 1)) wf_prefetch(w, GEMV_LEAD + at);
+                }
+                UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] =
+                    add_quad(sums[v], format.quads(w, j, v * LANES), x, j);
             }
-            wf_prefetch(w->scales, GEMV_LEAD);
             UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) {
                 float *total = out + i * WF_PANEL_ROWS + v * LANES;
-                vf_store(total,
-                         add_group(vf_load(total), sums[v], terms, vf_load_f16(w->scales + v * LANES)));
+                vf_store(total, add_group(vf_load(total), sums[v], terms, format.scales(w, v * LANES)));
             }
         }
 }

@@ -4,11 +4,8 @@
 #include "kernel/x86/q8_gemv.h"
 #include "kernel/x86/vnni.h"
 
-static WF_INLINE void add_plain_quad(vi sums[PANEL_VECTORS], const weight_group *w, const void *input_group,
-                                     int j) {
-    const vi quad = broadcast_quad(((const plain_group *)input_group)->quads[j]);
-    UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] =
-        vi_add_dot(sums[v], vi_load(w->quads[j][v * LANES]), quad);
+static WF_INLINE vi add_plain_quad(vi sum, vi weights, const void *input_group, int j) {
+    return vi_add_dot(sum, weights, broadcast_quad(((const plain_group *)input_group)->quads[j]));
 }
 
 // With 32 registers a tile is 64 rows by 3 tokens, and its float totals stay in registers too. With 16 it is
@@ -114,7 +111,7 @@ static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token)
 }
 
 static void AT_LEVEL(gemv_q8_0)(const wf_product *p) {
-    gemv_q8_0(p, add_plain_quad, sizeof(plain_group), offsetof(plain_group, terms));
+    gemv_groups(p, Q8_0_GROUPS, add_plain_quad, sizeof(plain_group), offsetof(plain_group, terms));
 }
 
 static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {

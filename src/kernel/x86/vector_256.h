@@ -53,3 +53,4 @@ static WF_INLINE vi vi_dot_bytes(vi a, vi b) { return _mm256_maddubs_epi16(a, b)
 static WF_INLINE vi vi_dot_words(vi a, vi b) { return _mm256_madd_epi16(a, b); }
 
 static WF_INLINE vi vi_shuffle_bytes(vi table, vi indices) { return _mm256_shuffle_epi8(table, indices); }
+static WF_INLINE vi vi_load_table(const void *x) { return _mm256_broadcastsi128_si256(_mm_loadu_si128(x)); }

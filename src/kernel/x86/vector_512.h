@@ -1,6 +1,7 @@
 // The primitives of simd/vector.h, and their integer kin, on 512 bits.
 #pragma once
 
+#include "kernel/loops.h"
 #include "kernel/x86/intrinsics.h"
 
 typedef __m512 vf;
@@ -60,3 +61,19 @@ static WF_INLINE vi vi_dot_bytes(vi a, vi b) { return _mm512_maddubs_epi16(a, b)
 static WF_INLINE vi vi_dot_words(vi a, vi b) { return _mm512_madd_epi16(a, b); }
 
 static WF_INLINE vi vi_shuffle_bytes(vi table, vi indices) { return _mm512_shuffle_epi8(table, indices); }
+static WF_INLINE vi vi_load_table(const void *x) { return _mm512_broadcast_i32x4(_mm_loadu_si128(x)); }
+
+#define MAX_TABLE_WORDS 512 // beyond it, scalar loads are faster
+
+// Looks in every 64 words of the table, and then halves the candidates by each higher bit of the index.
+static WF_INLINE vi vi_look_up_words(const uint16_t *table, size_t n_words, vi indices) {
+    vi found[MAX_TABLE_WORDS / 64];
+    UNROLLED for (size_t i = 0; i < n_words / 64; i++) found[i] =
+        _mm512_permutex2var_epi16(vi_load(table + 64 * i), indices, vi_load(table + 64 * i + 32));
+    UNROLLED for (int bit = 6; bit < __builtin_ctz(MAX_TABLE_WORDS); bit++) {
+        const uint32_t set = _mm512_test_epi16_mask(indices, _mm512_set1_epi16((int16_t)(1 << bit)));
+        UNROLLED for (size_t i = 0; i < n_words >> (bit + 1); i++) found[i] =
+            _mm512_mask_blend_epi16(set, found[2 * i], found[2 * i + 1]);
+    }
+    return found[0];
+}

@@ -57,7 +57,7 @@ static void products_match_the_formula(const wf_kernels *k) {
     }
 }
 
-#define ITS_TYPE(name, type) type,
+#define ITS_TYPE(name, type, ...) type,
 
 static void so_do_those_of_random_blocks(const wf_kernels *k) {
     static const wf_type TYPES[] = {WF_BLOCK_TYPES(ITS_TYPE)};
