@@ -17,8 +17,9 @@ import pytest
 import gguf_file
 import harness
 import synth_model
-from gguf_file import F16, F32, Tensor
+from gguf_file import BLOCKS, F16, F32, Q8_0, Tensor
 from harness import digest, levels, recorded_digest
+from synth_blocks import with_scales
 from synthetic import llama
 
 needs_taskset = pytest.mark.skipif(not shutil.which("taskset"), reason="needs taskset")
@@ -72,23 +73,25 @@ def test_a_level_that_the_cpu_lacks_is_refused(old_cpu, tiny_gguf):
 LARGE = replace(synth_model.SHAPES["llama-3.2-1b"], layers=12)
 
 
-@pytest.fixture
-def large_model(tmp_path):
-    """1 GB of Q8_0, written fast by repeating some blocks."""
+@pytest.fixture(params=["q8_0", "q4_k_m", "iq3_s"])
+def large_model(request, tmp_path):
+    """A billion weights, written fast by repeating some blocks."""
     if harness.is_sanitized() or harness.EMULATOR:
         pytest.skip("a sanitizer or an emulator uses memory of its own")
     if shutil.disk_usage(tmp_path).free < 2 << 30:
         pytest.skip("needs 2 GiB of free disk")
     rng = random.Random(0)
-    blocks = b"".join(struct.pack("<e", 2e-4) + rng.randbytes(32) for _ in range(30011))
     ones = struct.pack("<f", 1) * LARGE.width
-    model, table = synth_model.layout("large", LARGE, "q8_0")
+    model, table = synth_model.layout("large", LARGE, request.param)
+    patterns = {F32: ones, Q8_0: b"".join(struct.pack("<e", 2e-4) + rng.randbytes(32) for _ in range(30011))}
+    for type in {entry.type for entry in table} - patterns.keys():
+        patterns[type] = with_scales(rng.randbytes(BLOCKS[type][1] * 4001), type, 0.015)
     path = tmp_path / "large.gguf"
     with path.open("wb") as out:
         model.write_header(out, table)
         for entry in table:
             model.pad(out)
-            pattern = ones if entry.type == F32 else blocks
+            pattern = patterns[entry.type]
             for done in range(0, entry.n_bytes, len(pattern)):
                 out.write(pattern[: entry.n_bytes - done])
     yield path
@@ -96,7 +99,7 @@ def large_model(tmp_path):
 
 
 def test_repacking_does_not_double_the_memory(large_model):
-    args = ["complete", "-m", str(large_model), "-p", "w300 w301", "-c", "512", "-n", "16", "--ignore-eos"]
+    args = ["complete", "-m", str(large_model), "-p", "w300 w301", "-c", "512", "-n", "4", "--ignore-eos"]
     child = subprocess.Popen([*harness.COMMAND, *args], env=harness.environment(), stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
@@ -104,7 +107,7 @@ def test_repacking_does_not_double_the_memory(large_model):
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     size = large_model.stat().st_size
     cache = 512 * LARGE.layers * LARGE.kv_heads * LARGE.head_dim * 2 * 2
-    assert size > 1e9
+    assert size > 400 << 20
     assert 0.9 * size < peak < 1.05 * size + cache + (100 << 20)
 
 
