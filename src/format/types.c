@@ -80,7 +80,7 @@ static const codec codecs[WF_TYPE_LIMIT] = {
     [WF_IQ2_S] = {256, 82, .overflow = 0},
     [WF_IQ4_XS] = {256, 136, .overflow = WF_F16_MAX},
     [WF_IQ1_M] = {256, 56, .overflow = 0},
-    [WF_MXFP4] = {32, 17, .overflow = 0},
+    [WF_MXFP4] = {32, 17, .overflow = 0x1p126F},
 };
 
 // By GGUF's number, with the types that it has retired.
@@ -148,6 +148,8 @@ void wf_encode(void *out, const float *in, wf_type type, size_t n_values) {
 void wf_encode_weighted(void *out, const float *in, const float *importance, wf_type type, size_t n_values) {
     if (codecs[type].encode)
         codecs[type].encode(out, in, n_values);
+    else if (type == WF_MXFP4)
+        wf_mxfp4_encode(out, in, importance, n_values);
     else
         wf_search_encode(out, in, importance, type, n_values);
 }

@@ -45,7 +45,7 @@ size_t wf_type_block_values(wf_type type);
 size_t wf_type_bytes(wf_type type, size_t n_values);
 // The stored side needs no alignment.
 void wf_decode(float *out, const void *in, wf_type type, size_t n_values);
-// For all types but MXFP4 and IQ1 to IQ3, which hold nothing.
+// For all types but IQ1 to IQ3, which hold nothing.
 void wf_encode(void *out, const float *in, wf_type type, size_t n_values);
 // `importance` weighs each value's squared error: finite, and not negative. Floats and Q8_0 ignore it.
 void wf_encode_weighted(void *out, const float *in, const float *importance, wf_type type, size_t n_values);

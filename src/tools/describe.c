@@ -24,6 +24,7 @@ static void describe_shape(wf_description *d, const wf_metadata *m) {
     d->n_feed_forward = count_or_zero(m, d->architecture, "feed_forward_length");
     d->n_heads = count_or_zero(m, d->architecture, "attention.head_count");
     d->n_kv_heads = count_or_zero(m, d->architecture, "attention.head_count_kv");
+    d->n_experts = count_or_zero(m, d->architecture, "expert_count");
     d->n_context = count_or_zero(m, d->architecture, "context_length");
 }
 

@@ -13,7 +13,7 @@ typedef struct {
 // What the files do not say is NULL or 0. The texts last as long as the source.
 typedef struct {
     const char *name, *architecture, *tokenizer, *pre_tokenizer;
-    uint64_t n_layers, n_embedding, n_feed_forward, n_heads, n_kv_heads, n_context, n_vocab;
+    uint64_t n_layers, n_embedding, n_feed_forward, n_heads, n_kv_heads, n_context, n_vocab, n_experts;
     wf_weight_total all, by_type[WF_TYPE_LIMIT]; // the type with the most bytes first
     size_t n_types;
 } wf_description;

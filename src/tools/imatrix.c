@@ -18,17 +18,21 @@ typedef struct {
 } collector;
 
 static void add_input(void *user, const wf_tensor *matrix, size_t expert, const float *input) {
-    (void)expert;
     collector *c = user;
     wf_imatrix_entry *e = c->imatrix.entries;
     while (e->matrix && e->matrix != matrix) e++;
+    const size_t n_cols = matrix->n_cols, n_experts = wf_stacked_experts(matrix);
     if (!e->matrix) {
-        *e = (wf_imatrix_entry){.matrix = matrix, .sums = calloc(matrix->n_cols, sizeof *e->sums)};
+        *e = (wf_imatrix_entry){.matrix = matrix, .sums = calloc(n_experts * (n_cols + 1), sizeof *e->sums)};
         c->imatrix.n_entries++;
-        c->out_of_memory |= !e->sums;
     }
-    for (size_t i = 0; e->sums && i < matrix->n_cols; i++) e->sums[i] += (double)input[i] * input[i];
-    e->n_inputs++;
+    if (!e->sums) {
+        c->out_of_memory = true;
+        return;
+    }
+    e->counts = e->sums + n_experts * n_cols;
+    for (size_t i = 0; i < n_cols; i++) e->sums[expert * n_cols + i] += (double)input[i] * input[i];
+    e->counts[expert]++;
 }
 
 static void ignore_logits(void *user, size_t position, const float *logits) {
@@ -57,7 +61,7 @@ static weft_status run_chunk(collector *c, size_t index, weft_error *err) {
 static weft_status collect(collector *c, wf_output *output, weft_error *err) {
     for (size_t i = 0; i < c->imatrix.n_chunks; i++) WF_TRY(run_chunk(c, i, err));
     for (const wf_imatrix_entry *e = c->imatrix.entries; e->matrix; e++)
-        for (size_t i = 0; i < e->matrix->n_cols; i++)
+        for (size_t i = 0; i < wf_stacked_experts(e->matrix) * e->matrix->n_cols; i++)
             if (!(e->sums[i] <= FLT_MAX))
                 return wf_fail(err, WEFT_NOT_FINITE, "the inputs of tensor '%s' are NaN or too large",
                                e->matrix->name);

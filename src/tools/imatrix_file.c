@@ -96,9 +96,11 @@ static weft_status describe(wf_metadata *m, const wf_imatrix *imatrix, weft_erro
     return wf_metadata_set_u32(m, "imatrix.chunk_size", (uint32_t)imatrix->chunk_tokens, err);
 }
 
-static wf_tensor vector(char *name, const wf_tensor *matrix, const char *suffix, size_t n) {
+// A row of `n` floats for each expert.
+static wf_tensor table(char *name, const wf_tensor *matrix, const char *suffix, size_t n) {
+    const size_t n_rows = wf_stacked_experts(matrix);
     snprintf(name, TENSOR_NAME_BYTES, "%s%s", matrix->name, suffix);
-    return (wf_tensor){name, WF_F32, 1, {n, 1, 1, 1}, n, 1, n * sizeof(float)};
+    return (wf_tensor){name, WF_F32, n_rows > 1 ? 2 : 1, {n, n_rows, 1, 1}, n, n_rows, n * sizeof(float)};
 }
 
 static void write_vector(wf_output *out, const double *values, size_t n) {
@@ -117,12 +119,12 @@ weft_status wf_imatrix_write(wf_output *out, const wf_imatrix *imatrix, weft_err
         for (size_t i = 0; i < n_tensors; i++) {
             const wf_tensor *matrix = imatrix->entries[i / 2].matrix;
             tensors[i] =
-                i % 2 ? vector(names[i], matrix, COUNTS, 1) : vector(names[i], matrix, SUMS, matrix->n_cols);
+                i % 2 ? table(names[i], matrix, COUNTS, 1) : table(names[i], matrix, SUMS, matrix->n_cols);
         }
         wf_gguf_write_header(out, m, tensors, n_tensors);
         for (const wf_imatrix_entry *e = imatrix->entries; e < imatrix->entries + imatrix->n_entries; e++) {
-            write_vector(out, e->sums, e->matrix->n_cols);
-            write_vector(out, &(double){(double)e->n_inputs}, 1);
+            write_vector(out, e->sums, wf_stacked_experts(e->matrix) * e->matrix->n_cols);
+            write_vector(out, e->counts, wf_stacked_experts(e->matrix));
         }
     }
     free(names);

@@ -11,9 +11,12 @@ weft_status wf_imatrix_read(wf_metadata *out, const char *path, weft_error *err)
 
 typedef struct {
     const wf_tensor *matrix;
-    double *sums; // one for each column
-    size_t n_inputs;
+    double *sums;   // [expert][column]
+    double *counts; // of the inputs, for each expert; they follow the sums in one allocation
 } wf_imatrix_entry;
+
+// 1 for a plain matrix.
+static inline size_t wf_stacked_experts(const wf_tensor *t) { return t->n_rows / t->dims[1]; }
 
 typedef struct {
     wf_imatrix_entry *entries;

@@ -50,14 +50,18 @@ static weft_status plan_tensors(quantizer *q) {
     if (!q->targets) return wf_fail_memory(q->err, "listing tensors");
     for (size_t i = 0; i < q->n_tensors; i++) {
         const wf_tensor *t = wf_source_tensor(q->source, i);
-        if (wf_type_block_values(t->type) > 1 && !q->options->allow_requantize)
+        const bool is_protected = wf_type_block_values(t->type) > 1 && !q->options->allow_requantize;
+        // Models such as gpt-oss are published with MXFP4 experts, so there are no better weights to start
+        // from.
+        const bool is_kept = is_protected && t->type == WF_MXFP4 && t->n_dims == 3;
+        if (is_protected && !is_kept)
             return wf_fail(
                 q->err, WEFT_BAD_ARGUMENT,
                 "%s: tensor '%s' is already quantized, as %s; start from the model's F32, F16 or BF16 "
                 "weights, or pass --allow-requantize",
                 q->options->input, t->name, wf_type_name(t->type));
         q->targets[i] = *t;
-        q->targets[i].type = wf_mix_type(&plan, t);
+        q->targets[i].type = is_kept ? t->type : wf_mix_type(&plan, t);
         WF_TRY(wf_tensor_measure(&q->targets[i], q->err));
         q->n_bytes_total += wf_tensor_bytes(t);
         q->batch.capacity = wf_max(q->batch.capacity, t->n_cols);

@@ -4,7 +4,8 @@
 #include "base/error.h"
 
 #define WF_QUANTIZE_TYPES                                                                                    \
-    "Q4_K_M, Q4_K_S, Q5_K_M, Q5_K_S, Q6_K, Q3_K_M, Q2_K, IQ4_XS, IQ4_NL, Q4_0, Q5_0, Q8_0, F16, BF16 or F32"
+    "Q4_K_M, Q4_K_S, Q5_K_M, Q5_K_S, Q6_K, Q3_K_M, Q2_K, IQ4_XS, IQ4_NL, Q4_0, Q5_0, Q8_0, "                 \
+    "MXFP4_MOE, F16, BF16 or F32"
 
 typedef struct {
     const char *input;  // a GGUF file or a Hugging Face folder

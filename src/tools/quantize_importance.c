@@ -21,7 +21,7 @@ static weft_status read_measured(wf_importance *out, const wf_source *source, co
         const wf_tensor *t = wf_source_tensor(source, i);
         size_t n;
         if (!find(&n, out, t)) continue;
-        const size_t n_expected = t->n_rows / t->dims[1] * t->n_cols;
+        const size_t n_expected = wf_stacked_experts(t) * t->n_cols;
         if (n != n_expected)
             return wf_fail(
                 err, WEFT_BAD_MODEL,

@@ -5,11 +5,12 @@
 #include "format/file.h"
 #include "tools/describe.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-typedef enum { NO_ROLE, VALUES, ATTENTION_OUTPUT, FFN_DOWN } role;
+typedef enum { NO_ROLE, KEYS, VALUES, ATTENTION_OUTPUT, FFN_DOWN } role;
 
 typedef enum {
     ALWAYS,
@@ -36,11 +37,14 @@ struct wf_mix {
     rule rules[5]; // the first that applies wins
 };
 
+enum { MXFP4_MOE_ID = 38 }; // the mix whose experts are MXFP4
+
 // clang-format off
 static const wf_mix mixes[] = {
     {"F32", 0, .type = WF_F32},
     {"F16", 1, .type = WF_F16},
     {"BF16", 32, .type = WF_BF16},
+    {"MXFP4_MOE", MXFP4_MOE_ID, .type = WF_Q8_0},
     {"Q8_0", 7, .type = WF_Q8_0},
     {"Q6_K", 18, .type = WF_Q6_K},
     {"Q5_K_M", 17, WF_Q5_K, {{VALUES, FAVOURED_LAYERS, WF_Q6_K}, {FFN_DOWN, FAVOURED_LAYERS, WF_Q6_K}}},
@@ -69,24 +73,67 @@ const wf_mix *wf_mix_find(const char *name) {
 
 uint32_t wf_mix_file_id(const wf_mix *mix) { return mix->file_id; }
 
+static bool is_70b(const wf_description *d) {
+    if (d->n_layers != 80 || !d->architecture) return false;
+    if (strcmp(d->architecture, "llama") == 0)
+        return d->n_kv_heads && d->n_kv_heads != d->n_heads; // not the 65B
+    return strcmp(d->architecture, "qwen2") == 0;
+}
+
+// Where the count differs by layer, the first layer's.
+static uint64_t value_heads(const wf_description *d, const wf_source *source) {
+    if (d->n_kv_heads || !d->architecture) return d->n_kv_heads;
+    char key[256];
+    snprintf(key, sizeof key, "%s.attention.head_count_kv", d->architecture);
+    const int32_t *counts;
+    size_t n;
+    const bool listed = wf_metadata_ints(wf_source_metadata(source), key, &counts, &n, NULL) == WEFT_OK;
+    return listed && n > 0 && counts[0] > 0 ? (uint64_t)counts[0] : 0;
+}
+
 wf_mix_plan wf_mix_plan_for(const wf_mix *mix, const wf_source *source, bool has_importance) {
     wf_description d;
     wf_describe(&d, source);
+    d.n_kv_heads = value_heads(&d, source);
     return (wf_mix_plan){.mix = mix,
+                         .source = source,
                          .n_layers = d.n_layers,
                          .tied = !wf_source_find(source, "output.weight"),
                          .small_values = d.n_kv_heads && d.n_heads / d.n_kv_heads >= 4,
+                         .is_70b = is_70b(&d),
+                         .eight_experts = d.n_experts == 8,
                          .has_importance = has_importance};
 }
 
 static role role_of(const char *name) {
-    if (strstr(name, ".attn_v.") || strstr(name, ".attn_qkv.")) return VALUES;
+    if (strncmp(name, "blk.", strlen("blk.")) != 0 || !wf_name_ends_with(name, ".weight")) return NO_ROLE;
+    if (strstr(name, ".attn_k.")) return KEYS;
+    if (strstr(name, ".attn_v.") || strstr(name, ".attn_qkv.") || strstr(name, ".attn_kv_b.")) return VALUES;
     if (strstr(name, ".attn_output.")) return ATTENTION_OUTPUT;
     return strstr(name, ".ffn_down") ? FFN_DOWN : NO_ROLE;
 }
 
-static bool holds(condition when, const wf_mix_plan *plan, size_t layer) {
-    const size_t n = plan->n_layers, eighth = n / 8;
+static size_t layer_of(const char *name) { return strtoul(name + strlen("blk."), NULL, 10); }
+
+typedef struct {
+    size_t index, count;
+} place;
+
+// Some models attend in only a few layers, and for values only those count.
+static place place_of(const wf_mix_plan *plan, const char *name, role r) {
+    if (r != VALUES) return (place){layer_of(name), plan->n_layers};
+    place p = {0};
+    for (size_t i = 0; i < wf_source_tensor_count(plan->source); i++) {
+        const char *other = wf_source_tensor(plan->source, i)->name;
+        if (role_of(other) != VALUES) continue;
+        p.index += layer_of(other) < layer_of(name);
+        p.count++;
+    }
+    return p;
+}
+
+static bool holds(condition when, const wf_mix_plan *plan, place at) {
+    const size_t layer = at.index, n = at.count, eighth = n / 8;
     switch (when) {
     case FAVOURED_LAYERS: return layer < eighth || layer >= 7 * n / 8 || (layer - eighth) % 3 == 2;
     case FIRST_TWO: return layer < 2;
@@ -100,16 +147,31 @@ static bool holds(condition when, const wf_mix_plan *plan, size_t layer) {
     }
 }
 
+static wf_type type_by_rules(const wf_mix_plan *plan, const char *name, role r) {
+    const place at = place_of(plan, name, r);
+    for (const rule *each = plan->mix->rules; each < plan->mix->rules + WF_COUNT(plan->mix->rules); each++)
+        if (each->role == r && holds(each->when, plan, at)) return each->type;
+    return plan->mix->type;
+}
+
+// In the largest models, attention is so small a part that it gets more bits.
+static wf_type layer_type(const wf_mix_plan *plan, const char *name, role r) {
+    const wf_type base = plan->mix->type, type = type_by_rules(plan, name, r);
+    if (plan->eight_experts && (r == KEYS || r == VALUES)) return WF_Q8_0;
+    const bool under_5_bits =
+        base == WF_Q2_K || base == WF_Q3_K || base == WF_Q4_K || base == WF_IQ4_NL || base == WF_IQ4_XS;
+    if (plan->eight_experts && r == ATTENTION_OUTPUT && under_5_bits) return WF_Q5_K;
+    return plan->is_70b && r == VALUES && (type == WF_Q3_K || type == WF_Q4_K) ? WF_Q5_K : type;
+}
+
 static wf_type wanted_type(const wf_mix_plan *plan, const char *name) {
     const wf_mix *mix = plan->mix;
-    if (strcmp(name, plan->tied ? "token_embd.weight" : "output.weight") == 0)
-        return wf_type_block_values(mix->type) == 1 || mix->type == WF_Q8_0 ? mix->type : WF_Q6_K;
+    if (mix->file_id == MXFP4_MOE_ID && strstr(name, "_exps.")) return WF_MXFP4;
+    if (wf_type_block_values(mix->type) == 1 || mix->type == WF_Q8_0) return mix->type;
+    if (plan->tied ? wf_name_ends_with(name, "token_embd.weight") : strcmp(name, "output.weight") == 0)
+        return WF_Q6_K;
     const role r = role_of(name);
-    if (r == NO_ROLE || strncmp(name, "blk.", strlen("blk.")) != 0) return mix->type;
-    const size_t layer = strtoul(name + strlen("blk."), NULL, 10);
-    for (size_t i = 0; i < WF_COUNT(mix->rules); i++)
-        if (mix->rules[i].role == r && holds(mix->rules[i].when, plan, layer)) return mix->rules[i].type;
-    return mix->type;
+    return r == NO_ROLE ? mix->type : layer_type(plan, name, r);
 }
 
 // For rows that are not whole blocks: a type with smaller ones, and no worse.
@@ -136,6 +198,9 @@ static bool stays_exact(const wf_tensor *t) {
 
 wf_type wf_mix_type(const wf_mix_plan *plan, const wf_tensor *t) {
     if (stays_exact(t)) return WF_F32;
+    const bool quantises = wf_type_block_values(plan->mix->type) > 1;
+    if (quantises && strcmp(t->name, "per_layer_model_proj.weight") == 0)
+        return t->type; // every layer reads it
     wf_type type = wanted_type(plan, t->name);
     while (t->n_cols % wf_type_block_values(type) != 0) type = fallback(type);
     return type;

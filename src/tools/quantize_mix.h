@@ -8,9 +8,12 @@ typedef struct wf_mix wf_mix;
 // What the choice depends on, beside the tensor.
 typedef struct {
     const wf_mix *mix;
+    const wf_source *source;
     size_t n_layers;
     bool tied;         // the embedding is the output matrix too
     bool small_values; // four or more query heads share a value head, so more bits for values cost little
+    bool is_70b;       // where they cost less still
+    bool eight_experts;
     bool has_importance;
 } wf_mix_plan;
 

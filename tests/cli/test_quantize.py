@@ -14,30 +14,35 @@ from gguf_file import F16, F32, Gguf, Tensor
 from synth_model import Shape
 
 # A letter for each type: digits are the K types.
-LETTERS = {10: "2", 11: "3", 12: "4", 13: "5", 14: "6", 8: "8", 20: "N", 23: "X", F16: "h"}
+LETTERS = {10: "2", 11: "3", 12: "4", 13: "5", 14: "6", 8: "8", 20: "N", 23: "X", F16: "h", 39: "m"}
 LETTERS |= {2: "a", 3: "A", 6: "b", 7: "B"}  # Q4_0, Q4_1, Q5_0, Q5_1
-ROLES = ("token_embd", "output", "attn_q", "attn_v", "attn_output", "ffn_down")
+ROLES = ("token_embd", "output", "attn_k", "attn_v", "attn_output", "ffn_down")
 
 
-def thin_model(path, width=256, kv_heads=1, tied=False):
-    """16 layers, cut to two rows in each matrix."""
-    shape = Shape("llama", 16, width, width, 4, kv_heads, width // 4, 300, tied)
+def thin_model(path, width=256, kv_heads=1, tied=False, arch="llama", layers=16, experts=0):
+    """Its matrices are cut to two rows."""
+    shape = Shape(
+        arch, layers, width, width, 4, kv_heads, width // 4, 300, tied, experts=experts, experts_used=2
+    )
     model, table = synth_model.layout("thin", shape, "f16")
     rng = random.Random(0)
     values = [rng.uniform(-1, 1) for _ in range(2 * width)]
+    by_rank = [Tensor.of((width,), values[:width]), Tensor.of((width, 2), values)]
+    by_rank.append(Tensor.of((width, 2, experts), values * experts))
     for name, dims, _, _ in table:
-        model.tensors[name] = Tensor.of((width, 2)[: len(dims)], values[: len(dims) * width])
+        model.tensors[name] = by_rank[len(dims) - 1]
     return model.write(path)
 
 
 def types_by_role(path):
-    """For each of ROLES, a letter for each layer, or one for them all."""
-    tensors = gguf_file.read(path).tensors
+    """For each of ROLES, a letter for each layer that has it, or one for them all."""
+    tensors = {name.replace("_exps", ""): t for name, t in gguf_file.read(path).tensors.items()}
+    assert all(t.type == F32 for name, t in tensors.items() if "_inp" in name or ".conv." in name)
     words = []
     for role in ROLES:
-        names = [f"{role}.weight", *(f"blk.{i}.{role}.weight" for i in range(16))]
+        names = [f"{role}.weight", *(f"blk.{i}.{role}.weight" for i in range(80))]
         word = "".join(LETTERS[tensors[name].type] for name in names if name in tensors)
-        words.append(word[0] if len(set(word)) == 1 else word or "-")
+        words.append(word[0] if len(set(word)) == 1 else word[:16] or "-")
     return " ".join(words)
 
 
@@ -75,6 +80,16 @@ MIXES = [
     ("Q3_K_M", {"width": 96}, 12, "a 8 a BBbbbbbbbbbbbbbb b Bbbbbbbbbbbbbbbb"),
     ("IQ4_XS", {"width": 96}, 30, "N 8 N B N BBNNNNNNNNNNNNNN"),
     ("Q4_K_M", {"width": 40}, 15, "h h h h h h"),
+    ("Q4_K_M", {"experts": 4}, 15, "4 6 4 6644644644644666 4 6644644644644666"),
+    ("Q4_K_M", {"experts": 8}, 15, "4 6 8 8 5 6644644644644666"),
+    ("Q2_K", {"experts": 8}, 10, "2 6 8 8 5 3"),
+    ("Q4_0", {"experts": 8}, 2, "a 6 8 8 a a"),
+    ("MXFP4_MOE", {"experts": 4}, 38, "8 8 8 8 8 m"),
+    ("Q4_K_M", {"layers": 80}, 15, "4 6 4 6666666666556556 4 6666666666446446"),
+    ("Q2_K", {"layers": 80}, 10, "2 6 2 5 3 3"),
+    ("Q2_K", {"layers": 80, "kv_heads": 4}, 10, "2 6 2 3 3 3"),
+    ("Q4_K_M", {"arch": "lfm2"}, 15, "4 6 4 446446 4 6644644644644666"),
+    ("Q2_K", {"arch": "lfm2"}, 10, "2 6 2 3 3 3"),
 ]
 
 
@@ -84,6 +99,15 @@ def test_each_mix_has_the_usual_types(weft, tmp_path, mix, shape, file_type, typ
     weft("quantize", thin_model(tmp_path / "in.gguf", **shape), out, mix.lower())
     assert types_by_role(out) == types
     assert gguf_file.read(out).metadata["general.file_type"].data == file_type
+
+
+def test_mxfp4_experts_are_kept_unless_requantising_is_allowed(weft, tmp_path):
+    name, experts = "blk.0.ffn_up_exps.weight", Tensor((256, 1, 2), 39, (b"\x7f" + bytes(range(16))) * 16)
+    model, out = Gguf(tensors={name: experts}).write(tmp_path / "in.gguf"), tmp_path / "out.gguf"
+    weft("quantize", model, out, "Q4_K_M")
+    assert gguf_file.read(out).tensors[name] == experts
+    weft("quantize", model, out, "Q4_K_M", "--allow-requantize")
+    assert LETTERS[gguf_file.read(out).tensors[name].type] == "4"
 
 
 @pytest.mark.parametrize("mix", synth_model.USUAL_MIXES)
@@ -191,6 +215,23 @@ def test_an_imatrix_sums_the_squares_of_the_inputs(weft, tiny_gguf, tmp_path):
     matrices = [name for name, t in model.tensors.items() if len(t.dims) == 2 and "position" not in name]
     assert counts == {f"{name}.counts": [200] for name in matrices}
     assert all(t.type == F32 for t in imatrix.tensors.values())
+
+
+def test_an_imatrix_has_a_row_for_each_expert(weft, tiny_folder, tmp_path):
+    folder, path = tiny_folder("tiny-mixtral"), tmp_path / "i.gguf"
+    config = json.loads((folder / "config.json").read_text())
+    n_experts, width = config["num_local_experts"], config["hidden_size"]
+    measure(weft, folder, path, "--chunks", 2)
+    tensors = gguf_file.read(path).tensors
+    sums, counts = (tensors[f"blk.0.ffn_up_exps.weight.{part}"] for part in ("in_sum2", "counts"))
+    assert (sums.dims, counts.dims) == ((width, n_experts), (1, n_experts))
+    used = 2  # Mixtral's default
+    assert sum(counts.values()) == 200 * used
+    assert max(counts.values()) <= 200
+    # Each input of the router goes to `used` experts.
+    routed = [used * value for value in tensors["blk.0.ffn_gate_inp.weight.in_sum2"].values()]
+    assert [sum(sums.values()[i::width]) for i in range(width)] == pytest.approx(routed, rel=1e-5)
+    weft("quantize", folder, tmp_path / "out", "Q4_0", "--imatrix", path)
 
 
 def test_an_imatrix_is_the_same_however_it_is_run(weft, tiny_folder, tmp_path):

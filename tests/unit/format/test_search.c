@@ -142,6 +142,20 @@ static void a_row_may_end_after_any_small_block(void **state) {
     }
 }
 
+static void mxfp4_is_close_and_keeps_its_own_values(void **state) {
+    (void)state;
+    static float once[N];
+    assert_below(WF_MXFP4, round_trip(WF_MXFP4, bell, importance, N), 1.392e-2); // the gguf package's errors
+    assert_below(WF_MXFP4, round_trip(WF_MXFP4, bell, NULL, N), 1.391e-2);
+    static const float SIZES[] = {1, 0, 0x1p-100F, 0x1p120F};
+    for (size_t s = 0; s < WF_COUNT(SIZES); s++) {
+        round_trip(WF_MXFP4, bell, NULL, N);
+        for (size_t i = 0; i < N; i++) once[i] = decoded[i] * SIZES[s];
+        assert_true(wf_type_holds(WF_MXFP4, once, N));
+        assert_true(round_trip(WF_MXFP4, once, NULL, N) == 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(errors_are_below_those_of_llama_cpp),
@@ -149,6 +163,7 @@ int main(void) {
         cmocka_unit_test(odd_blocks_stay_close),
         cmocka_unit_test(even_importance_works_at_any_size),
         cmocka_unit_test(a_row_may_end_after_any_small_block),
+        cmocka_unit_test(mxfp4_is_close_and_keeps_its_own_values),
     };
     return cmocka_run_group_tests(tests, fill, NULL);
 }
