@@ -10,6 +10,7 @@ A folder needs only its tokenizer's files. It is held to the tokenizers package,
 import argparse
 import ctypes
 import functools
+import itertools
 import json
 import math
 import random
@@ -97,7 +98,7 @@ def check_folder(path: Path, lines: list[str], args: argparse.Namespace, llama: 
     specials = [token.content for token in reference.get_added_tokens_decoder().values() if token.special]
     texts = lines + random_texts(args.random, args.seed, specials)
     expected = [encoding.ids for encoding in reference.encode_batch_fast(texts)]
-    bos = reference.encode("").ids[:1]
+    bos = [*itertools.takewhile(lambda id: id in reference.encode("").ids, reference.encode("a").ids)]
     # weft never doubles a BOS that the text starts with.
     is_doubled = [
         ids[:2] == bos * 2 and text.startswith(reference.id_to_token(ids[0]))
@@ -110,9 +111,7 @@ def check_folder(path: Path, lines: list[str], args: argparse.Namespace, llama: 
         for file in path.glob("*token*.json"):
             shutil.copy(file, folder)
         write_model(folder, max(reference.get_vocab().values()) + 1)
-        subprocess.run(
-            [BUILD / "weft", "quantize", folder, gguf, "F32"], check=True, stdout=subprocess.DEVNULL
-        )
+        subprocess.run([BUILD / "weft", "quantize", folder, gguf, "F32"], check=True, capture_output=True)
         n_wrong = count_differences("folder", encoder(Weft(folder)), texts, expected)
         n_wrong += count_differences("its GGUF", encoder(Weft(gguf)), texts, expected)
         if llama:  # its own differences from the package are shown, but not counted

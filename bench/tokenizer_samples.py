@@ -136,11 +136,11 @@ def write_plamo2(path: Path, text: str) -> None:
     counts = collections.Counter(text[at : at + generator.randint(1, 10)] for at in starts)
     for first in (0x3B1, 0x430, 0x3041, 0x4E00, 0x1F600):
         counts.update(3 * [chr(first + i) + chr(first + j)[: j % 2] for i in range(30) for j in range(30)])
-    pieces = counts.most_common(50_000)
+    pieces, total = counts.most_common(50_000), counts.total()
     markup = [f"<|plamo:{name}|>" for name in ("unk", "bos", "eos", "pad")]
     tokens = markup + [f"<0x{byte:02X}>" for byte in range(256)] + [piece for piece, _ in pieces]
     types = [UNKNOWN] + [CONTROL] * 3 + [BYTE] * 256 + [NORMAL] * len(pieces)
-    scores = [0.0] * 260 + [round(math.log(count / counts.total()), 1) for _, count in pieces]
+    scores = [0.0] * 260 + [round(math.log(count / total), 1) for _, count in pieces]
     write_vocabulary(path, "plamo2", tokens, types, scores)
 
 

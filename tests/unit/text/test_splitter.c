@@ -10,9 +10,11 @@
 
 enum { WORDS_BYTES = 256 };
 
-static const struct {
+typedef struct {
     const char *name, *words;
-} cases[] = {
+} cuts;
+
+static const cuts cases[] = {
     {"default",
      "I|'|LL| payHim| |123|45|,|  |$|x|\u180E|!/|\r\n\n| \u00E9\u00C9t\u00E9| \u4E2D\u304Ba|\u0301|\u00A0 |"},
     {"gpt-2",
@@ -45,6 +47,20 @@ static const struct {
      "I|'LL| payHim| |123|45|,| | $|x|\u180E|!/\r\n\n| \u00E9\u00C9t\u00E9| |\u4E2D\u304B|a\u0301|\u00A0 |"},
 };
 
+// These are rewritten for linear time. The expected cuts are those of the published patterns.
+#define OTHER_SAMPLE "I'LL payHim 1234567 8901x        a\u0301\u200Cb \u4E2D\u3002\u304Bc!/\n"
+static const cuts rewritten[] = {
+    {"tekken-num3",
+     "I|'LL| pay|Him| |1|234|567| |8|901|x|       | a\u0301|\u200Cb| \u4E2D|\u3002\u304Bc|!/\n|"},
+    {"tiny_aya", "I'LL| pay|Him| |1|234|567| |890|1|x|       | a\u0301|\u200Cb| \u4E2D|\u3002\u304Bc|!/\n|"},
+    {"superbpe", "I'LL payHim |1|234|567| |8|901|x        a\u0301\u200Cb \u4E2D\u3002\u304Bc!/\n|"},
+    {"jais-2", "I|'LL| payHim| |123|456|7| |890|1|x|    |  | | a|\u0301\u200C|b| \u4E2D|\u3002\u304Bc|!/\n|"},
+    {"exaone-moe",
+     "I|'LL| payHim| |1|2|3|4|5|6|7| |8|9|0|1|x|       | a\u0301|\u200Cb \u4E2D|\u3002\u304Bc|!/\n|"},
+    {"k2-horizon", "I|'LL| payHim| |123|456|7| |890|1|x|       | a\u0301\u200Cb| \u4E2D|\u3002\u304Bc|!/\n|"},
+    {"kimi-k2", "I'LL| pay|Him| |123|456|7| |890|1|x|       | a\u0301|\u200Cb| |\u4E2D|\u3002\u304Bc|!/\n|"},
+};
+
 static void split(const char *name, wf_string text, wf_word_fn fn, void *context) {
     weft_error err;
     wf_splitter *s;
@@ -70,6 +86,8 @@ static void assert_words(const char *name, const char *text, const char *expecte
 static void cuts_as_published(void **state) {
     (void)state;
     for (size_t i = 0; i < WF_COUNT(cases); i++) assert_words(cases[i].name, SAMPLE, cases[i].words);
+    for (size_t i = 0; i < WF_COUNT(rewritten); i++)
+        assert_words(rewritten[i].name, OTHER_SAMPLE, rewritten[i].words);
 }
 
 static void bytes_that_are_not_utf8_stand_alone(void **state) {
@@ -89,14 +107,17 @@ static weft_status count_bytes(void *context, wf_string word, weft_error *err) {
 // Long runs are where a pattern meets the engine's limits, or takes quadratic time.
 static void long_runs_are_cut(void **state) {
     (void)state;
-    static const char kinds[] = " aA1!\n";
+    static const char kinds[] = " aA1!\nb";
     enum { RUN_BYTES = 1 << 18 };
     static char text[RUN_BYTES * (sizeof kinds - 1)];
     for (size_t i = 0; i < sizeof text; i++) text[i] = kinds[i / RUN_BYTES];
     text[RUN_BYTES] = '1'; // so that the spaces neither end a piece nor lead a word
-    for (size_t i = 0; i < WF_COUNT(cases); i++) {
+    for (size_t i = sizeof text - RUN_BYTES; i < sizeof text; i += 2)
+        text[i] = ' '; // one word for exaone-moe
+    for (size_t i = 0; i < WF_COUNT(cases) + WF_COUNT(rewritten); i++) {
         size_t n_bytes = 0;
-        split(cases[i].name, (wf_string){text, sizeof text}, count_bytes, &n_bytes);
+        split(i < WF_COUNT(cases) ? cases[i].name : rewritten[i - WF_COUNT(cases)].name,
+              (wf_string){text, sizeof text}, count_bytes, &n_bytes);
         assert_int_equal(n_bytes, sizeof text);
     }
 }

@@ -126,6 +126,19 @@ static void a_message_of_gpt_oss_does_not_end_the_reply(void **state) {
     wf_tokenizer_free(t);
 }
 
+static void nemotron_drops_a_non_joiner_after_a_bracket(void **state) {
+    static const char *const tokens[] = {"<", "a", "\u00E2"}; // the last spells the first byte of U+200C
+    const int32_t types[] = {WF_TOKEN_NORMAL, WF_TOKEN_NORMAL, WF_TOKEN_NORMAL};
+    set_strings(*state, KEY("tokens"), tokens, WF_COUNT(tokens));
+    assert_ok(wf_metadata_set_ints(*state, KEY("token_type"), types, WF_COUNT(types), &err));
+    assert_ok(wf_metadata_set_u32(*state, KEY("bos_token_id"), 1, &err));
+    assert_ok(wf_metadata_set_text(*state, KEY("pre"), "nemotron-3.5-embed", &err));
+    expect_tokens(*state,
+                  "<\u200C"
+                  "a\u200C",
+                  0, "0 1 2");
+}
+
 static void decoding_undoes_the_added_spaces(void **state) {
     expect_decoded(*state, " a</s>a b", BOTH, " a</s>a b");
     expect_decoded(*state, "a</s>a", WEFT_PARSE_SPECIAL, "<s>a</s>a");
@@ -285,6 +298,7 @@ int main(void) {
         WITH(new_bpe, plain_bytes_never_spell_a_control_token),
         WITH(new_bpe, a_message_of_gpt_oss_does_not_end_the_reply),
         WITH(new_sentencepiece, decoding_undoes_the_added_spaces),
+        WITH(new_bpe, nemotron_drops_a_non_joiner_after_a_bracket),
         WITH(new_bpe, bos_is_never_doubled),
         WITH(new_bpe, phi3_special_tokens_take_the_spaces_after_them),
         WITH(new_bpe, tokens_know_their_text_and_role),
