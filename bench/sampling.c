@@ -1,19 +1,29 @@
-// Times sampling beside the rest of a generated token, in alternation.
+// Times sampling beside the rest of a generated token, in alternation, and prints the medians.
 //
 //   build/weft-sampling MODEL
 #include "base/clock.h"
 #include "base/error.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { N_TOKENS = 64 };
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double seconds[N_TOKENS]) {
+    qsort(seconds, N_TOKENS, sizeof *seconds, ascending);
+    return seconds[N_TOKENS / 2];
+}
 
 static weft_status measure(weft_engine *engine, const char *name, const weft_sampling *sampling,
                            weft_error *err) {
     weft_sequence *sequence;
     WF_TRY(weft_sequence_new(&sequence, engine, err));
     weft_token token = 0;
-    double passes = 0, picks = 0;
+    double passes[N_TOKENS], picks[N_TOKENS];
     for (size_t i = 0; i < N_TOKENS; i++) {
         const float *logits;
         const double start = wf_seconds();
@@ -21,12 +31,12 @@ static weft_status measure(weft_engine *engine, const char *name, const weft_sam
         WF_TRY(weft_sequence_logits(sequence, &logits, err));
         const double middle = wf_seconds();
         WF_TRY(weft_sequence_sample(sequence, sampling, &token, err));
-        passes += middle - start;
-        picks += wf_seconds() - middle;
+        passes[i] = middle - start;
+        picks[i] = wf_seconds() - middle;
     }
     weft_sequence_free(sequence);
-    printf("| %s | %.0f | %.1f | %.2f%% |\n", name, 1e6 * picks / N_TOKENS, 1e3 * passes / N_TOKENS,
-           100 * picks / (passes + picks));
+    const double pick = median(picks), pass = median(passes);
+    printf("| %s | %.0f | %.1f | %.2f%% |\n", name, 1e6 * pick, 1e3 * pass, 100 * pick / (pass + pick));
     return WEFT_OK;
 }
 

@@ -52,17 +52,27 @@ static void sift_down(weft_token *heap, size_t n, size_t at, const float *logits
     heap[at] = token;
 }
 
+// The first id from `at` on whose logit is over `bar`, or `n`. Few are, so it rules out blocks at a time, in
+// a loop that compilers vectorise.
+static size_t next_above(const float *logits, size_t at, size_t n, float bar) {
+    enum { BLOCK = 32 };
+    for (; at + BLOCK <= n; at += BLOCK) {
+        int n_above = 0;
+        for (size_t i = 0; i < BLOCK; i++) n_above += logits[at + i] > bar;
+        if (n_above) break;
+    }
+    while (at < n && logits[at] <= bar) at++;
+    return at;
+}
+
 // Makes the `k` best tokens the candidates, best first.
 static void select_best(wf_sampler *s, const float *logits, size_t k) {
     weft_token *heap = s->candidates;
     for (size_t i = 0; i < k; i++) heap[i] = (weft_token)i;
     for (size_t i = k / 2; i-- > 0;) sift_down(heap, k, i, logits);
-    float worst = logits[heap[0]];
-    for (size_t i = k; i < s->n_vocab; i++) {
-        if (logits[i] <= worst) continue;
+    for (size_t i = k; (i = next_above(logits, i, s->n_vocab, logits[heap[0]])) < s->n_vocab; i++) {
         heap[0] = (weft_token)i;
         sift_down(heap, k, 0, logits);
-        worst = logits[heap[0]];
     }
     for (size_t n = k; n-- > 1;) {
         const weft_token last = heap[n];
