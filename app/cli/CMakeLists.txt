@@ -1,9 +1,10 @@
 option(WEFT_DOWNLOADS "Download models by name; needs libcurl and libcrypto" ON)
+option(WEFT_EDITING "Line editing and history in chat; needs libedit" ON)
 
 add_executable(weft
   main.c help.c input.c json_output.c load.c option_values.c options.c parse.c suggest.c terminal.c
-  generator.c sampling.c
-  check.c complete.c imatrix.c info.c perplexity.c pull.c quantize.c template.c tokenize.c
+  chat.c chat_commands.c chat_history.c chat_reader.c chat_reply.c chat_screen.c generator.c sampling.c
+  check.c complete.c imatrix.c info.c list.c perplexity.c pull.c quantize.c template.c tokenize.c
   bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)
 find_package(Iconv REQUIRED)
 target_link_libraries(weft PRIVATE wf_tools PkgConfig::JANSSON Iconv::Iconv)
@@ -12,8 +13,17 @@ set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_
 if(WEFT_DOWNLOADS)
   pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
   pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
-  target_sources(weft PRIVATE hub.c hub_choose.c hub_fetch.c hub_files.c hub_http.c hub_listing.c hub_repo.c)
+  target_sources(weft PRIVATE
+    hub.c hub_cache.c hub_choose.c hub_fetch.c hub_files.c hub_http.c hub_listing.c hub_repo.c)
   target_link_libraries(weft PRIVATE PkgConfig::CRYPTO PkgConfig::CURL)
 else()
   target_sources(weft PRIVATE hub_absent.c)
+endif()
+
+if(WEFT_EDITING)
+  pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+  target_sources(weft PRIVATE chat_editor.c)
+  target_link_libraries(weft PRIVATE PkgConfig::EDIT)
+else()
+  target_sources(weft PRIVATE chat_editor_absent.c)
 endif()

@@ -16,6 +16,8 @@ enum {
     IMATRIX = 1 << 8,
     AGAINST = 1 << 9, // inside bench's --against
     TEMPLATE = 1 << 20,
+    CHAT = 1 << 21,
+    CACHE = 1 << 22, // list and rm
 };
 
 typedef struct {
@@ -28,6 +30,7 @@ typedef struct {
     weft_status (*run)(const settings *s, weft_error *err);
 } command;
 
+extern const command chat_command, list_command, rm_command;
 extern const command complete_command, bench_command, perplexity_command, tokenize_command, quantize_command,
     imatrix_command, check_command, pull_command, info_command, template_command;
 

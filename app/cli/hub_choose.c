@@ -84,6 +84,22 @@ static const hub_file *find_tagged(const hub_listing *listing, const char *tag) 
     return best;
 }
 
+bool hub_tag_of(char tag[PATH_MAX], const hub_listing *listing, const hub_file *file) {
+    char first[PATH_MAX];
+    const char *suffix = split_suffix(file->path);
+    if ((suffix ? hub_part_name(first, file->path, 1, NULL) : hub_format(first, NULL, "%s", file->path)) !=
+            WEFT_OK ||
+        !is_model(first))
+        return false;
+    const char *type = find_type(first), *slash = strrchr(first, '/'), *name = slash ? slash + 1 : first;
+    if (type) {
+        snprintf(tag, PATH_MAX, "%.*s", (int)strcspn(type, "-./"), type);
+        if (find_tagged(listing, tag) == hub_listing_find(listing, first)) return true;
+    }
+    snprintf(tag, PATH_MAX, "%.*s", (int)(strlen(name) - strlen(suffix ? SPLIT_SUFFIX : ".gguf")), name);
+    return true;
+}
+
 static const hub_file *find_only_model(const hub_listing *listing) {
     const hub_file *only = NULL;
     for (size_t i = 0; i < listing->n_files; i++) {

@@ -89,9 +89,16 @@ static weft_status locate(char out[PATH_MAX], const char *override, const char *
     return expand_path(out, caches ? caches : "~/.cache", rest, err);
 }
 
-static weft_status find_folders(hub_repo *repo, weft_error *err) {
+weft_status hub_find_cache(char out[PATH_MAX], weft_error *err) {
+    return locate(out, "HF_HUB_CACHE", "hub", err);
+}
+
+weft_status hub_repo_locate(hub_repo *repo, const char *spec, weft_error *err) {
+    *repo = (hub_repo){0};
+    if (!hub_parse_spec(repo, spec))
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "'%.200s' is not of the form owner/repo[:quant]", spec);
     char cache[PATH_MAX], folder[PATH_MAX];
-    WF_TRY(locate(cache, "HF_HUB_CACHE", "hub", err));
+    WF_TRY(hub_find_cache(cache, err));
     const int n_owner = (int)strcspn(repo->name, "/");
     WF_TRY(hub_format(folder, err, "models--%.*s--%s", n_owner, repo->name, repo->name + n_owner + 1));
     WF_TRY(hub_format(repo->folder, err, "%s/%s", cache, folder));
@@ -127,14 +134,12 @@ static weft_status find_endpoint(hub_repo *repo, weft_error *err) {
 }
 
 weft_status hub_repo_init(hub_repo *repo, const char *spec, const hub_options *options, weft_error *err) {
-    *repo = (hub_repo){.offline = variable_is_true("HF_HUB_OFFLINE")};
+    WF_TRY(hub_repo_locate(repo, spec, err));
+    repo->offline = variable_is_true("HF_HUB_OFFLINE");
     if (options) repo->options = *options;
-    if (!hub_parse_spec(repo, spec))
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "'%.200s' is not of the form owner/repo[:quant]", spec);
     const char *timeout = variable("HF_HUB_DOWNLOAD_TIMEOUT");
     const double seconds = timeout ? strtod(timeout, NULL) : 0;
     repo->stall_seconds = seconds > 0 ? seconds : DEFAULT_STALL_SECONDS;
     find_token(repo);
-    WF_TRY(find_endpoint(repo, err));
-    return find_folders(repo, err);
+    return find_endpoint(repo, err);
 }

@@ -20,6 +20,9 @@ typedef struct {
 
 // Sets `name` and `tag` only.
 bool hub_parse_spec(hub_repo *repo, const char *spec);
+weft_status hub_find_cache(char out[PATH_MAX], weft_error *err);
+// Sets those and the folders: enough to look into the cache.
+weft_status hub_repo_locate(hub_repo *repo, const char *spec, weft_error *err);
 weft_status hub_repo_init(hub_repo *repo, const char *spec, const hub_options *options, weft_error *err);
 // Fails if the caller cancels.
 weft_status hub_report(const hub_repo *repo, const char *label, uint64_t done, uint64_t total,

@@ -6,12 +6,12 @@ static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
 static const char *const PERPLEXITY_FORMATS[] = {"text", "json", NULL};
 
 enum {
-    GENERATES = COMPLETE,
+    GENERATES = COMPLETE | CHAT,
     EVALUATES = GENERATES | PERPLEXITY | IMATRIX,
     TIMES = BENCH | AGAINST,
     READS_TEXT = EVALUATES | TOKENIZE,
     NAMES_MODEL = READS_TEXT | TIMES | INFO | TEMPLATE,
-    EVERY_COMMAND = READS_TEXT | BENCH | QUANTIZE | CHECK | PULL | INFO | TEMPLATE,
+    EVERY_COMMAND = READS_TEXT | BENCH | QUANTIZE | CHECK | PULL | CACHE | INFO | TEMPLATE,
     MAX_THREADS = 1024,
 };
 
@@ -35,6 +35,11 @@ const option OPTIONS[] = {
      .help = "expand \\n \\r \\t \\' \\\" \\\\ and \\xHH in -p (the default)"},
     {{"--no-escape"}, NULL, GENERATES | TOKENIZE, SWITCH_ON, FIELD(no_escape),
      .help = "take -p as it is"},
+
+    {{"-sys", "--system-prompt"}, "TEXT", CHAT, TEXT, FIELD(system_prompt),
+     .help = "the system message"},
+    {{"-v", "--verbose"}, NULL, CHAT, SWITCH_ON, FIELD(verbose),
+     .help = "after each reply, show how many tokens were evaluated and generated"},
 
     {{"-n", "--predict", "--n-predict"}, "N", GENERATES, LIMIT, FIELD(n_predict), FROM(-2), .preset = "-1",
      .help = "the most tokens to generate; -1 is no limit"},
@@ -103,7 +108,7 @@ const option OPTIONS[] = {
      .help = "read the request from standard input"},
     {{"--ids"}, NULL, TEMPLATE, SWITCH_ON, FIELD(ids),
      .help = "print the prompt's tokens, as a JSON array"},
-    {{"--chat-template-file"}, "FILE", TEMPLATE, TEXT, FIELD(chat_template_file),
+    {{"--chat-template-file"}, "FILE", TEMPLATE | CHAT, TEXT, FIELD(chat_template_file),
      .help = "a Jinja template to use in place of the model's"},
 
     {{"--allow-requantize"}, NULL, QUANTIZE, SWITCH_ON, FIELD(allow_requantize),

@@ -61,6 +61,9 @@ typedef struct {
     const char *prompt, *file;
     bool from_stdin, no_escape;
 
+    const char *system_prompt;
+    bool verbose;
+
     size_t n_predict;
     bool ignore_eos;
     text_list stops;

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,6 +30,11 @@ void terminal_start(void) {
 weft_status flush_output(weft_error *err) {
     if (fflush(stdout) == 0 && !ferror(stdout)) return WEFT_OK;
     return wf_fail(err, WEFT_IO, "cannot write the output: %s", strerror(errno));
+}
+
+bool takes_escapes(FILE *stream) {
+    const char *kind = getenv("TERM");
+    return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
 }
 
 size_t control_length(const char *text, size_t n_bytes) {

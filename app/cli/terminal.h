@@ -3,12 +3,16 @@
 
 #include "tools/tools.h"
 
+#include <stdio.h>
+
 // Makes a failed write an error, never a signal.
 void terminal_start(void);
 // Sends what stdout holds. Fails if that or any earlier write to it failed.
 weft_status flush_output(weft_error *err);
 // One line on stderr. It may quote a downloaded file, so the terminal's own controls become '?'.
 void note(const char *format, ...) WF_PRINTF(1);
+// Whether `stream` is a terminal that understands escape sequences.
+bool takes_escapes(FILE *stream);
 // The bytes of the character that starts `text`, if it can command a terminal; otherwise 0.
 size_t control_length(const char *text, size_t n_bytes);
 // As a JSON array, on a line of stdout.

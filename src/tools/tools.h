@@ -10,7 +10,7 @@
 #include "engine/inspect.h"
 #include "format/file.h"
 #include "format/output.h"
-#include "text/buffer.h"
+#include "text/held_text.h"
 #include "text/utf8.h"
 #include "tools/check.h"
 #include "tools/describe.h"

@@ -14,7 +14,20 @@ import pytest
 
 import harness
 
-COMMANDS = ("complete", "bench", "perplexity", "tokenize", "quantize", "imatrix", "check", "pull", "info")
+COMMANDS = (
+    "chat",
+    "list",
+    "rm",
+    "complete",
+    "bench",
+    "perplexity",
+    "tokenize",
+    "quantize",
+    "imatrix",
+    "check",
+    "pull",
+    "info",
+)
 MODEL = harness.FIXTURES / "tiny-llama"
 WRITERS = [
     ("--version",),

@@ -1,0 +1,71 @@
+#include "chat_screen.h"
+
+#include "terminal.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+chat_screen screen_open(bool is_interactive) {
+    const char *no_color = getenv("NO_COLOR");
+    chat_screen s = {.stdout_is_terminal = isatty(STDOUT_FILENO)};
+    if (is_interactive && s.stdout_is_terminal)
+        s.terminal = stdout;
+    else if (is_interactive || isatty(STDERR_FILENO))
+        s.terminal = stderr;
+    s.has_styles = s.terminal && takes_escapes(s.terminal) && !(no_color && *no_color);
+    return s;
+}
+
+// A control character shows as its picture, such as U+241B for ESC, or else as U+FFFD.
+static void write_harmless(FILE *out, const char *text, size_t n_bytes) {
+    for (size_t at = 0; at < n_bytes;) {
+        const size_t n_control = control_length(text + at, n_bytes - at);
+        const unsigned char byte = (unsigned char)text[at];
+        if (n_control == 0)
+            fputc(byte, out);
+        else if (byte >= ' ')
+            fputs("\uFFFD", out);
+        else if (byte != '\r')
+            fprintf(out, "\xE2\x90%c", 0x80 + byte);
+        at += n_control ? n_control : 1;
+    }
+}
+
+static void close_line(chat_screen *s) {
+    if (s->line_open) fputc('\n', s->terminal);
+    s->line_open = false;
+}
+
+static void set_reasoning(chat_screen *s, bool in_reasoning) {
+    if (s->in_reasoning == in_reasoning) return;
+    s->in_reasoning = in_reasoning;
+    fflush(stdout);
+    close_line(s);
+    if (in_reasoning)
+        fputs(s->has_styles ? "\033[2m" : "[Start thinking]\n", s->terminal);
+    else
+        fputs(s->has_styles ? "\033[0m\n" : "[End thinking]\n\n", s->terminal);
+}
+
+void screen_show(chat_screen *s, weft_text_kind kind, const char *text, size_t n_bytes) {
+    const bool is_reasoning = kind == WEFT_TEXT_REASONING, ends_line = text[n_bytes - 1] == '\n';
+    if (is_reasoning && !s->terminal) return;
+    set_reasoning(s, is_reasoning);
+    write_harmless(is_reasoning ? s->terminal : stdout, text, n_bytes);
+    if (!is_reasoning) s->answer_closed = ends_line;
+    if (is_reasoning || (s->terminal && s->stdout_is_terminal)) s->line_open = !ends_line;
+}
+
+void screen_pause(chat_screen *s) {
+    set_reasoning(s, false);
+    fflush(stdout);
+    close_line(s);
+    fflush(stdout);
+}
+
+void screen_end_reply(chat_screen *s) {
+    set_reasoning(s, false);
+    if (!s->answer_closed) putchar('\n');
+    fflush(stdout);
+    s->answer_closed = s->line_open = false;
+}
