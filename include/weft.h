@@ -277,6 +277,58 @@ WEFT_API weft_status weft_stream_finish(weft_stream *stream, weft_error *err);
 // The one of `stops` that ended the text, or NULL.
 WEFT_API const char *weft_stream_stopped_at(const weft_stream *stream);
 
+// Embeddings and rerank scores
+
+// How the rows of a text's tokens become its embedding.
+typedef enum weft_pooling {
+    WEFT_POOL_DEFAULT = 0, // the model's own
+    WEFT_POOL_MEAN = 1,
+    WEFT_POOL_FIRST = 2, // BERT's [CLS]
+    WEFT_POOL_LAST = 3,
+    WEFT_POOL_NONE = 4, // an embedding for each token
+} weft_pooling;
+
+// The model's own pooling, or WEFT_POOL_DEFAULT if it was not made for embeddings.
+WEFT_API weft_pooling weft_model_pooling(const weft_model *model);
+// The number of floats in an embedding that the model gives.
+WEFT_API size_t weft_model_embedding_size(const weft_model *model);
+// The number of scores for each document: 1 for a reranker, one for each label of a classifier, and 0 for any
+// other model. A model that has scores or a pooling cannot have sequences.
+WEFT_API size_t weft_model_score_count(const weft_model *model);
+
+// Bytes, or if those are NULL, tokens.
+typedef struct weft_input {
+    const char *bytes;
+    size_t n_bytes;
+    const weft_token *tokens;
+    size_t n_tokens;
+} weft_input;
+
+typedef struct weft_embed_options {
+    size_t size;
+    weft_progress_fn progress; // in tokens, after each batch. It must not call the engine or its sequences
+    void *progress_user;
+    weft_pooling pooling; // weft_rerank ignores this and the next
+    bool normalize;       // scale each embedding to a length of 1
+    bool truncate;        // cut a text that is longer than the engine's context, which is otherwise an error
+} weft_embed_options;
+
+// Gives the texts' embeddings, one after another; release them with weft_free. Bytes are tokenized with
+// WEFT_ADD_SPECIAL and WEFT_PARSE_SPECIAL, and tokens are taken as they are. A text's result does not depend
+// on the others.
+//
+// `lengths` may be NULL. It gets each text's number of tokens, before any cut. All texts are checked before
+// one is evaluated: the first that is too long gives WEFT_CONTEXT_FULL, and is the last that gets a length.
+WEFT_API weft_status weft_embed(weft_engine *engine, const weft_input *texts, size_t n_texts,
+                                const weft_embed_options *options, float **vectors, size_t *lengths,
+                                weft_error *err);
+// The same for the scores of each document as an answer to `query`; higher is better. weft adds the special
+// tokens of a pair, to tokens too, and a control token's spelling stays text. With a NULL query, each
+// document is classified alone, and read as by weft_embed.
+WEFT_API weft_status weft_rerank(weft_engine *engine, const weft_input *query, const weft_input *documents,
+                                 size_t n_documents, const weft_embed_options *options, float **scores,
+                                 size_t *lengths, weft_error *err);
+
 #ifdef __cplusplus
 }
 #endif

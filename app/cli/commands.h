@@ -15,6 +15,7 @@ enum {
     INFO = 1 << 7,
     IMATRIX = 1 << 8,
     AGAINST = 1 << 9, // inside bench's --against
+    EMBED = 1 << 12,
     TEMPLATE = 1 << 20,
     CHAT = 1 << 21,
     CACHE = 1 << 22, // list and rm
@@ -32,6 +33,6 @@ typedef struct {
 
 extern const command chat_command, list_command, rm_command;
 extern const command complete_command, bench_command, perplexity_command, tokenize_command, quantize_command,
-    imatrix_command, check_command, pull_command, info_command, template_command;
+    imatrix_command, check_command, pull_command, info_command, template_command, embed_command;
 
 #define usage_error(err, ...) wf_fail(err, WEFT_BAD_ARGUMENT, __VA_ARGS__)

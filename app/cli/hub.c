@@ -56,9 +56,10 @@ static weft_status gather_shards(const lookup *l, weft_error *err) {
 
 // The weights come last, so that a folder which has them is whole.
 static weft_status gather_folder(const lookup *l, weft_error *err) {
-    static const char *const OPTIONAL[] = {"generation_config.json", "tokenizer_config.json",
-                                           "special_tokens_map.json", "chat_template.jinja",
-                                           "chat_template.json"};
+    static const char *const OPTIONAL[] = {
+        "generation_config.json", "tokenizer_config.json",     "special_tokens_map.json",
+        "chat_template.jinja",    "chat_template.json",        "modules.json",
+        "1_Pooling/config.json",  "sentence_bert_config.json", "config_sentence_transformers.json"};
     WF_TRY(gather_file(l, "config.json", err));
     WF_TRY(gather_file(l, "tokenizer.json", err));
     for (size_t i = 0; i < WF_COUNT(OPTIONAL); i++)

@@ -10,9 +10,9 @@
 enum { EXIT_USAGE = 2 };
 
 static const command *const COMMANDS[] = {
-    &chat_command,     &complete_command, &bench_command,   &perplexity_command, &tokenize_command,
-    &template_command, &quantize_command, &imatrix_command, &check_command,      &pull_command,
-    &list_command,     &rm_command,       &info_command};
+    &chat_command,     &complete_command, &embed_command,    &bench_command,   &perplexity_command,
+    &tokenize_command, &template_command, &quantize_command, &imatrix_command, &check_command,
+    &pull_command,     &list_command,     &rm_command,       &info_command};
 
 static weft_status find_command(const command **out, const char *word, weft_error *err) {
     suggestion s = {.typed = word};

@@ -4,10 +4,12 @@ const char *const CACHE_TYPES[] = {"f16", "f32", NULL};
 // In the order of output_format.
 static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
 static const char *const PERPLEXITY_FORMATS[] = {"text", "json", NULL};
+const char *const EMBED_FORMATS[] = {"auto", "json", "json+", "array", "raw", "npy", NULL};
+static const char *const POOLINGS[] = {"auto", "mean", "cls", "last", "none", "rank", NULL};
 
 enum {
     GENERATES = COMPLETE | CHAT,
-    EVALUATES = GENERATES | PERPLEXITY | IMATRIX,
+    EVALUATES = GENERATES | PERPLEXITY | IMATRIX | EMBED,
     TIMES = BENCH | AGAINST,
     READS_TEXT = EVALUATES | TOKENIZE,
     NAMES_MODEL = READS_TEXT | TIMES | INFO | TEMPLATE,
@@ -31,9 +33,9 @@ const option OPTIONS[] = {
      .help = "read the text from a file"},
     {{"--stdin"}, NULL, READS_TEXT, SWITCH_ON, FIELD(from_stdin),
      .help = "read the text from standard input"},
-    {{"-e", "--escape"}, NULL, GENERATES | TOKENIZE, SWITCH_OFF, FIELD(no_escape),
+    {{"-e", "--escape"}, NULL, GENERATES | TOKENIZE | EMBED, SWITCH_OFF, FIELD(no_escape),
      .help = "expand \\n \\r \\t \\' \\\" \\\\ and \\xHH in -p (the default)"},
-    {{"--no-escape"}, NULL, GENERATES | TOKENIZE, SWITCH_ON, FIELD(no_escape),
+    {{"--no-escape"}, NULL, GENERATES | TOKENIZE | EMBED, SWITCH_ON, FIELD(no_escape),
      .help = "take -p as it is"},
 
     {{"-sys", "--system-prompt"}, "TEXT", CHAT, TEXT, FIELD(system_prompt),
@@ -92,6 +94,25 @@ const option OPTIONS[] = {
      .help = "compare this model with the base file, on the base file's text"},
     {{"-o", "--output"}, "FORMAT", PERPLEXITY, CHOICE, FIELD(format), .choices = PERPLEXITY_FORMATS,
      .preset = "text", .help = "the output's format"},
+
+    {{"-o", "--output"}, "FILE", EMBED, TEXT, FIELD(embed.output),
+     .help = "write to a file, which appears only when it is complete"},
+    {{"--embd-output-format"}, "FORMAT", EMBED, CHOICE, FIELD(embed.format), .choices = EMBED_FORMATS,
+     .preset = "auto", .help = "auto is npy for a file named *.npy, and else json"},
+    {{"--pooling"}, "KIND", EMBED, CHOICE, FIELD(embed.pooling), .choices = POOLINGS, .preset = "auto",
+     .help = "auto is the model's own; none gives a row for each token, and rank gives scores"},
+    {{"--embd-normalize"}, "N", EMBED, LIMIT, FIELD(embed.norm), .min = -1, .max = 100, .preset = "2",
+     .help = "scale to an N-norm of 1; 0 scales to 16-bit integers, and -1 not at all"},
+    {{"--embd-separator"}, "TEXT", EMBED, TEXT, FIELD(embed.separator), .preset = "\\n",
+     .help = "what stands between two texts"},
+    {{"-q", "--query"}, "TEXT", EMBED, TEXT, FIELD(embed.query),
+     .help = "with a reranker, score each text as an answer to this"},
+    {{"--cls-separator"}, "TEXT", EMBED, TEXT, FIELD(embed.pair_separator), .preset = "\\t",
+     .help = "without --query, what stands between a text's own query and its document"},
+    {{"--truncate"}, NULL, EMBED, SWITCH_ON, FIELD(embed.truncate),
+     .help = "cut a text that is too long, which is otherwise an error"},
+    {{"-c", "--ctx-size"}, "N", EMBED, COUNT, FIELD(n_context), FROM(0),
+     .help = "the most tokens in a text (default: the model's)"},
 
     {{"--ids"}, NULL, TOKENIZE, SWITCH_ON, FIELD(ids),
      .help = "print only the ids, as a JSON array"},

@@ -45,6 +45,7 @@ typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV } output_forma
 
 // A cache type is an index into this.
 extern const char *const CACHE_TYPES[];
+extern const char *const EMBED_FORMATS[];
 
 typedef struct {
     bool help;
@@ -84,6 +85,13 @@ typedef struct {
     size_t max_chunks;
     const char *kl_base;
     bool kl_divergence;
+
+    struct {
+        const char *output, *query, *separator, *pair_separator;
+        size_t format, pooling; // a weft_pooling, or one past them for "rank"
+        size_t norm;            // SIZE_MAX for none
+        bool truncate;
+    } embed;
 
     struct {
         number_list prompts, gens, depths, threads, batches, key_types, value_types;

@@ -22,12 +22,14 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
     WF_TRY(parse_cache_type(&value_type, o->value_type, err));
     const size_t n_cached = o->n_context ? o->n_context : shape->n_context;
     e->n_context = shape->n_positions ? wf_min(n_cached, shape->n_positions) : n_cached;
-    const size_t n_batch = wf_min(o->n_batch ? o->n_batch : DEFAULT_BATCH, wf_min(n_cached, LARGEST_BATCH));
+    e->n_batch = wf_min(o->n_batch ? o->n_batch : DEFAULT_BATCH, LARGEST_BATCH);
+    if (net->output) e->n_batch = wf_min(e->n_batch, n_cached);
+    const size_t max_rows = net->is_encoder ? wf_max(e->n_batch, e->n_context) : e->n_batch;
     WF_TRY(wf_pool_new(&e->pool, o->n_threads, err));
     WF_TRY(wf_cache_init(&e->cache, net, n_cached, key_type, value_type, err));
     e->n_spans = wf_spans_for(n_cached);
     e->checkpoint_bytes = o->checkpoint_bytes ? o->checkpoint_bytes : wf_default_checkpoint_bytes(e);
-    WF_TRY(wf_pass_init(&e->pass, net, e->pool, &e->cache, n_batch, err));
+    WF_TRY(wf_pass_init(&e->pass, net, e->pool, &e->cache, max_rows, err));
     return wf_sampler_init(&e->sampler, net->kernels.ops, e->model->tokenizer, err);
 }
 

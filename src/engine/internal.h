@@ -14,6 +14,7 @@ struct weft_model {
 struct weft_engine {
     const weft_model *model;
     size_t n_context;        // of one sequence
+    size_t n_batch;          // the rows of a pass, but for an encoder's text that is longer
     size_t n_spans;          // of all sequences, counting a shared one once
     size_t checkpoint_bytes; // the budget
     wf_pool *pool;

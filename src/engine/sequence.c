@@ -11,6 +11,11 @@ static size_t vocab_size(const weft_sequence *s) { return s->engine->sampler.n_v
 
 weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine, weft_error *err) {
     *out = NULL;
+    const wf_network *net = &engine->model->net;
+    if (!net->output)
+        return wf_fail(err, WEFT_UNSUPPORTED,
+                       "this %s model gives %s, and cannot predict text; run it with `weft embed`",
+                       net->architecture->name, net->readout.pooling ? "embeddings" : "rerank scores");
     weft_sequence *s = malloc(sizeof *s);
     float *logits = calloc(engine->sampler.n_vocab, sizeof *logits);
     if (!s || !logits) {

@@ -2,6 +2,7 @@
 #include "format/hf.h"
 
 #include "base/size.h"
+#include "format/hf_encoder.h"
 #include "format/hf_tokenizer.h"
 
 #include <stdlib.h>
@@ -12,6 +13,8 @@ static const struct {
     const wf_hf_architecture *architecture;
     const char *text_type; // for a multimodal model: the `model_type` of its `text_config`
 } known[] = {
+    {"bert", &wf_hf_bert, NULL},
+    {"camembert", &wf_hf_roberta, NULL},
     {"gemma3", &wf_hf_gemma3, "gemma3_text"},
     {"gemma3_text", &wf_hf_gemma3, NULL},
     {"gemma4", &wf_hf_gemma4, "gemma4_text"},
@@ -31,6 +34,7 @@ static const struct {
     {"mistral3", &wf_hf_mistral3, "mistral"},
     {"mistral3", &wf_hf_ministral3, "ministral3"},
     {"mixtral", &wf_hf_mixtral, NULL},
+    {"nomic_bert", &wf_hf_nomic_bert, NULL},
     {"phi3", &wf_hf_phi3, NULL},
     {"qwen2", &wf_hf_qwen2, NULL},
     {"qwen3", &wf_hf_qwen3, NULL},
@@ -39,7 +43,9 @@ static const struct {
     {"qwen3_5_moe_text", &wf_hf_qwen35_moe, NULL},
     {"qwen3_5_text", &wf_hf_qwen35, NULL},
     {"qwen3_moe", &wf_hf_qwen3_moe, NULL},
+    {"roberta", &wf_hf_roberta, NULL},
     {"smollm3", &wf_hf_smollm3, NULL},
+    {"xlm-roberta", &wf_hf_roberta, NULL},
 };
 
 static const wf_config_limit common_limits[] = {
@@ -76,6 +82,7 @@ static weft_status choose_architecture(wf_hf_reader *r) {
     for (size_t i = 0; i < WF_COUNT(known); i++) {
         if (strcmp(type, known[i].model_type) != 0) continue;
         r->architecture = known[i].architecture;
+        if (r->architecture->refine) r->architecture = r->architecture->refine(r->config);
         if (!known[i].text_type) return WEFT_OK;
         if (!text_type || strcmp(text_type, known[i].text_type) == 0) return enter_text_config(r);
     }
@@ -104,6 +111,7 @@ static weft_status import(wf_hf_reader *r) {
     WF_TRY(wf_metadata_set_text(m, "general.type", "model", r->err));
     r->architecture->read_config(r);
     WF_TRY(r->status);
+    WF_TRY(wf_hf_read_sentence_modules(r));
     size_t n_vocab = 0;
     WF_TRY(wf_hf_show_tensors(r, &n_vocab));
     WF_TRY(wf_hf_read_tokenizer(m, r->folder, r->config, n_vocab, r->err));

@@ -59,7 +59,7 @@ struct wf_hf_architecture {
     const char *layer_prefix; // before a layer's number
     const char *embedding;
     const wf_hf_module *modules, *layer_modules[6];
-    const char *const *ignored;       // endings of the names of buffers, which are not weights
+    const char *const *ignored;       // endings of the names to pass over; beginnings, if they end in a dot
     const char *const (*synonyms)[2]; // a part of a stored name, and what some folders have in its place
     const wf_config_default *defaults;
     const wf_config_limit *limits;
@@ -68,6 +68,8 @@ struct wf_hf_architecture {
     bool norms_add_one;       // the folder stores a norm's gains less 1
     // Sets the architecture's keys, and adds the tensors that follow from the settings alone.
     void (*read_config)(wf_hf_reader *r);
+    // Chooses among the architectures that share a `model_type`. May be NULL.
+    const wf_hf_architecture *(*refine)(const json_t *config);
 };
 
 extern const wf_hf_architecture wf_hf_gemma3, wf_hf_gemma4, wf_hf_gemma4_unified, wf_hf_gpt2, wf_hf_gpt_oss,

@@ -8,25 +8,41 @@
 
 enum { QUOTE_BYTES = 200 };
 
-static weft_status load_object(json_t **out, const char *path, weft_error *err) {
+static weft_status load_json(json_t **out, const char *path, json_type type, weft_error *err) {
     wf_file file;
     WF_TRY(wf_file_map(&file, path, err));
     json_error_t problem;
     *out = json_loadb((const char *)file.bytes, file.n_bytes, 0, &problem);
+    // transformers writes 10^30 for a tokenizer without a longest input.
+    if (!*out && json_error_code(&problem) == json_error_numeric_overflow &&
+        wf_name_ends_with(path, "tokenizer_config.json"))
+        *out = json_loadb((const char *)file.bytes, file.n_bytes, JSON_DECODE_INT_AS_REAL, &problem);
     wf_file_unmap(file);
     if (!*out) return wf_fail(err, WEFT_BAD_MODEL, "invalid JSON on line %d: %s", problem.line, problem.text);
-    if (json_is_object(*out)) return WEFT_OK;
+    if (json_typeof(*out) == type) return WEFT_OK;
     json_decref(*out);
     *out = NULL;
-    return wf_fail(err, WEFT_BAD_MODEL, "expected a JSON object");
+    return wf_fail(err, WEFT_BAD_MODEL, "expected a JSON %s", type == JSON_OBJECT ? "object" : "array");
+}
+
+static weft_status load(json_t **out, const char *folder, const char *name, json_type type, weft_error *err) {
+    char path[WF_PATH_BYTES];
+    WF_TRY(wf_path_join(path, folder, name, err));
+    const weft_status status = load_json(out, path, type, err);
+    if (status != WEFT_OK) wf_error_prefix(err, "%s", name);
+    return status;
 }
 
 weft_status wf_hf_load_object(json_t **out, const char *folder, const char *name, weft_error *err) {
-    char path[WF_PATH_BYTES];
-    WF_TRY(wf_path_join(path, folder, name, err));
-    const weft_status status = load_object(out, path, err);
-    if (status != WEFT_OK) wf_error_prefix(err, "%s", name);
-    return status;
+    return load(out, folder, name, JSON_OBJECT, err);
+}
+
+weft_status wf_hf_load_array(json_t **out, const char *folder, const char *name, weft_error *err) {
+    return load(out, folder, name, JSON_ARRAY, err);
+}
+
+weft_status wf_hf_load_if_present(json_t **out, const char *folder, const char *name, weft_error *err) {
+    return wf_folder_lacks(folder, name) ? WEFT_OK : wf_hf_load_object(out, folder, name, err);
 }
 
 const json_t *wf_config_get(const json_t *config, const char *key) {

@@ -7,6 +7,9 @@
 
 // The message of a failure starts with `name`.
 weft_status wf_hf_load_object(json_t **out, const char *folder, const char *name, weft_error *err);
+weft_status wf_hf_load_array(json_t **out, const char *folder, const char *name, weft_error *err);
+// An object. Without the file, `*out` stays as it is.
+weft_status wf_hf_load_if_present(json_t **out, const char *folder, const char *name, weft_error *err);
 
 // NULL if the setting is absent or null, which mean the same. `config` may be NULL.
 const json_t *wf_config_get(const json_t *config, const char *key);

@@ -31,8 +31,9 @@ static bool starts_with(const char *name, const char *prefix) {
 
 static bool skips(void *context, const char *name) {
     skipped *s = context;
-    for (const char *const *suffix = s->architecture->ignored; suffix && *suffix; suffix++)
-        if (wf_name_ends_with(name, *suffix)) return true;
+    for (const char *const *part = s->architecture->ignored; part && *part; part++)
+        if (wf_name_ends_with(*part, ".") ? starts_with(name, *part) : wf_name_ends_with(name, *part))
+            return true;
     if (starts_with(name, "model.")) name += strlen("model.");
     for (size_t part = 0; part < WF_COUNT(OTHER_PARTS); part++)
         for (const char *const *prefix = OTHER_PARTS[part].prefixes; *prefix; prefix++)

@@ -12,10 +12,6 @@
 #define TEMPLATE_FILE "chat_template.jinja"
 #define TEMPLATE_KEY "tokenizer.chat_template"
 
-static weft_status load_if_present(json_t **out, const char *folder, const char *name, weft_error *err) {
-    return wf_folder_lacks(folder, name) ? WEFT_OK : wf_hf_load_object(out, folder, name, err);
-}
-
 static weft_status load_tokenizer(wf_hf_tokenizer_files *f, const char *folder, weft_error *err) {
     if (!wf_folder_lacks(folder, TOKENIZER_FILE))
         return wf_hf_load_object(&f->tokenizer, folder, TOKENIZER_FILE, err);
@@ -36,11 +32,11 @@ static weft_status load_tokenizer(wf_hf_tokenizer_files *f, const char *folder, 
 }
 
 static weft_status load_files(wf_hf_tokenizer_files *f, const char *folder, weft_error *err) {
-    WF_TRY(load_if_present(&f->tokenizer_config, folder, "tokenizer_config.json", err));
+    WF_TRY(wf_hf_load_if_present(&f->tokenizer_config, folder, "tokenizer_config.json", err));
     WF_TRY(load_tokenizer(f, folder, err));
-    WF_TRY(load_if_present(&f->special_tokens_map, folder, "special_tokens_map.json", err));
-    WF_TRY(load_if_present(&f->generation_config, folder, "generation_config.json", err));
-    return load_if_present(&f->chat_template, folder, "chat_template.json", err);
+    WF_TRY(wf_hf_load_if_present(&f->special_tokens_map, folder, "special_tokens_map.json", err));
+    WF_TRY(wf_hf_load_if_present(&f->generation_config, folder, "generation_config.json", err));
+    return wf_hf_load_if_present(&f->chat_template, folder, "chat_template.json", err);
 }
 
 static weft_status set_template_from_file(wf_metadata *m, const char *folder, weft_error *err) {

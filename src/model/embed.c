@@ -15,6 +15,10 @@ static void embed_row(void *context, size_t r, size_t thread) {
         wf_matrix_row(x, net->token_embd, (size_t)row->token, scratch);
         if (net->embedding_scale != 0) p->ops->scale.run(x, x, width, net->embedding_scale);
     }
+    if (net->token_types) {
+        wf_matrix_row(position, net->token_types, row->is_second && net->token_types->n_rows > 1, scratch);
+        wf_add_row(p->ops, x, position, width);
+    }
     if (!net->position_embd) return;
     wf_matrix_row(position, net->position_embd, row->position, scratch);
     wf_add_row(p->ops, x, position, width);

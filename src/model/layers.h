@@ -4,8 +4,8 @@
 
 #include "model/pass.h"
 
-// x = the embedding of the row's token, or the one that it was given, plus that of its position if the model
-// has them.
+// x = the embedding of the row's token, or the one that it was given, plus those of its type and position if
+// the model has them.
 void wf_embed(wf_pass *p);
 
 // What a projection multiplies. The norm, if there is one, runs fused with the rounding of activations.

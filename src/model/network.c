@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/size.h"
 #include "model/arch/architectures.h"
-#include "model/loader.h"
+#include "model/readout.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +48,7 @@ weft_status wf_network_load(wf_network *net, const wf_source *source, weft_error
     wf_loader ld = {.net = net, .source = source, .layer = WF_NO_LAYER, .err = err};
     ld.used = wf_load_memory(&ld, n_tensors, sizeof(const wf_tensor *));
     net->architecture->load(&ld);
+    wf_load_readout(&ld);
     wf_load_refuse_unread(&ld);
     refuse_unused(&ld);
     return ld.status;

@@ -61,6 +61,14 @@ typedef struct {
     size_t delta_scratch;        // floats for each thread
 } wf_needs;
 
+// How a model that gives no logits sums up a text.
+typedef struct {
+    weft_pooling pooling;                // WEFT_POOL_DEFAULT if it was not made for embeddings
+    size_t n_scores;                     // 0 without a classifier
+    const wf_matrix *dense, *classifier; // classifier(tanh(dense(row))); either may be NULL
+    const char *question; // a decoder's, with {query} and {document}; its score is the chance of a yes
+} wf_readout;
+
 typedef struct wf_network wf_network;
 typedef struct wf_loader wf_loader;
 typedef struct wf_pass wf_pass;
@@ -80,7 +88,10 @@ struct wf_network {
     wf_needs needs;
     wf_rope ropes[WF_MAX_ROPES];
     size_t n_ropes;
-    const wf_matrix *token_embd, *position_embd, *output;
+    const wf_matrix *token_embd, *position_embd, *token_types;
+    const wf_matrix *output; // NULL in a model that embeds or scores
+    bool is_encoder;         // a text's rows must all be in one pass
+    wf_readout readout;
     float embedding_scale, logit_cap; // 0 for none
     wf_norm output_norm;
     const void *layers; // an array of the architecture's own type

@@ -15,6 +15,7 @@ typedef struct {
     float *state;         // of its recurrent layers: before its first row, and afterwards, after its last
     size_t position;
     weft_token token;
+    bool is_second; // it belongs to the second text of a pair
     bool wants_logits;
     bool is_replay; // its keys and values are in the `whole` pages already, which others may share
     void *owner;    // the caller's

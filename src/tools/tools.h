@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/cpu.h"
+#include "base/elementary.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "base/size.h"

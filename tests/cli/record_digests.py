@@ -9,6 +9,7 @@ import json
 import tempfile
 from pathlib import Path
 
+import encoders
 from harness import DECODERS, DIGESTS, FIXTURES, MIXES, MODELS, SHORT, TYPES, digest, run
 from synthetic import llama_of_every_type, wide_llama
 
@@ -28,6 +29,7 @@ def main() -> None:
             digests[name] = {
                 kind: digest(model, "--isa", "generic", "-t", 1) for kind, model in models.items()
             }
+        encoders.record_digests(Path(folder))
         wide, path = wide_llama().write(Path(folder) / "wide.gguf"), Path(folder) / "mixed.gguf"
         llama_of_every_type().write(path)
         digests["wide"] = {"every type": digest(path, *SHORT, "--isa", "generic")}

@@ -36,6 +36,7 @@ WRITERS = [
     ("tokenize", "-m", MODEL, "-f", harness.TEXT),
     ("bench", "-m", MODEL, "-p", 2, "-n", 0, "-r", 1, "-o", "json"),
     ("perplexity", "-m", MODEL, "-f", harness.TEXT, "-c", 8, "--chunks", 1),
+    ("embed", "-m", harness.FIXTURES / "encoders" / "bert", "-p", "The"),
     ("check", "norm"),
     ("info",),
 ]

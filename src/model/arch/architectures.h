@@ -5,14 +5,18 @@
 
 // clang-format off
 #define WF_ARCHITECTURES(X)                                                                                  \
+    X(bert)                                                                                                  \
     X(gemma3)                                                                                                \
     X(gemma4)                                                                                                \
     X(gpt2)                                                                                                  \
     X(gpt_oss)                                                                                               \
+    X(jina_bert_v2)                                                                                          \
     X(lfm2)                                                                                                  \
     X(lfm2moe)                                                                                               \
     X(llama)                                                                                                 \
     X(mistral3)                                                                                              \
+    X(nomic_bert)                                                                                            \
+    X(nomic_bert_moe)                                                                                        \
     X(phi3)                                                                                                  \
     X(qwen2)                                                                                                 \
     X(qwen3)                                                                                                 \

@@ -1,4 +1,5 @@
 weft_unit_test(test_histories USES wf_engine)
+weft_unit_test(test_embedding USES weft_shared PkgConfig::JANSSON m)
 weft_unit_test(test_reference USES wf_tools m)
 weft_unit_test(test_sampler USES wf_engine)
 weft_unit_test(test_sampler_penalties USES wf_engine m)
