@@ -32,6 +32,7 @@ typedef struct {
 } wf_builder;
 
 static inline void wf_builder_add(wf_builder *b, const char *bytes, size_t n_bytes) {
+    if (n_bytes == 0) return;
     char *data = wf_buffer_reserve(&b->room, b->n_bytes + n_bytes, 1);
     if (!data) {
         b->is_short = true;

@@ -6,7 +6,9 @@
 // Whether the space that a token starts with is not the text's own.
 static bool space_was_added(wf_added_spaces spaces, wf_string piece, bool is_first, bool follows_special) {
     if (spaces == WF_NO_SPACES) return false;
-    if (spaces == WF_SPACE_BEFORE_WORDS && piece.n_bytes == 2 && memchr(".,!?", piece.bytes[1], 4))
+    static const char closers[] = {'.', ',', '!', '?'};
+    if (spaces == WF_SPACE_BEFORE_WORDS && piece.n_bytes == 2 &&
+        memchr(closers, piece.bytes[1], sizeof closers))
         return true;
     return is_first || (spaces == WF_SPACE_AFTER_SPECIALS && follows_special);
 }
