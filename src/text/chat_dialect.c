@@ -78,6 +78,27 @@ static wj_string *cut_at_tag(wj_run *r, wj_string *prompt) {
     return wj_has_at(r, prompt, at, wj_literal(r, END_TAG " ")) ? start : wj_strip(r, start, NULL, WJ_RIGHT);
 }
 
+bool wf_dialect_names(wj_run *r, const wf_dialect *d, const wj_string *role) {
+    for (const char *quote = "'\""; *quote; quote++) {
+        wj_builder quoted = {0};
+        wj_add_char(r, &quoted, *quote, false);
+        wj_add(r, &quoted, role);
+        wj_add_char(r, &quoted, *quote, false);
+        if (wj_find(r, d->source, wj_built(r, &quoted), 0) != WJ_NOWHERE) return true;
+    }
+    return false;
+}
+
+// Many templates pass over a role that they do not know, so a mistyped one would lose its message.
+static void check_roles(wj_run *r, const wf_dialect *d, const wj_list *messages) {
+    for (size_t i = 0; i < messages->n && !d->takes_any_role; i++) {
+        const wj_dict *message = wj_at(messages, i).dict;
+        const wj_string *role = wj_field(r, message, "role").string;
+        if (role_of(r, message) == WF_ROLE_OTHER && !wj_spells(role, "tool") && !wf_dialect_names(r, d, role))
+            wj_fail(r, "'messages[%zu].role' is '%.*s', which it does not know", i, WJ_SHOW(role));
+    }
+}
+
 wj_string *wf_dialect_render(wj_run *r, const wf_dialect *d, const wf_conversation *c) {
     if (c->continues) {
         wj_dict *last = wj_at(c->messages, c->messages->n - 1).dict;
@@ -91,5 +112,6 @@ wj_string *wf_dialect_render(wj_run *r, const wf_dialect *d, const wf_conversati
     wj_dict_update(r, variables, c->variables);
     wj_set_field(r, variables, "messages", wj_of_list(WJ_LIST, messages));
     wj_string *prompt = wj_render(r, d->template, variables);
+    check_roles(r, d, c->messages);
     return c->continues ? cut_at_tag(r, prompt) : prompt;
 }

@@ -15,13 +15,14 @@ typedef enum {
 } wf_role;
 
 typedef struct {
+    const wj_string *source;
     const wj_template *template;
     const wj_dict *special_tokens; // bos_token and its like
 
     bool needs_parts[WF_N_ROLES];
     bool needs_arguments_as_text;
     bool takes_null_content;
-    bool takes_developer;
+    bool takes_developer, takes_any_role;
     // For the system and developer roles: whether such a message may follow the first, and come between
     // turns.
     bool takes_second[2], takes_late[2];
@@ -29,5 +30,7 @@ typedef struct {
 
 // The prompt. This changes the conversation's messages.
 wj_string *wf_dialect_render(wj_run *r, const wf_dialect *d, const wf_conversation *c);
-// Fills in the needs of `d`, which has only its template and tokens.
-void wf_dialect_probe(wj_run *r, wf_dialect *d, const wj_string *source);
+// Whether the template's source has `role` in quotes.
+bool wf_dialect_names(wj_run *r, const wf_dialect *d, const wj_string *role);
+// Fills in the needs of `d`, which has only its source, template and tokens.
+void wf_dialect_probe(wj_run *r, wf_dialect *d);

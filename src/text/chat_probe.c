@@ -44,6 +44,7 @@ static const probe ARGUMENTS[] = {
     {CALLS("\"\""), {"probe_value"}, IN_PYTHON_OR_QUOTED_AGAIN, true},
     {CALLS("null"), {"probe_value"}, IN_PYTHON_OR_QUOTED_AGAIN, true},
 };
+static const probe ANY_ROLE = {ASKS "," SAYS("probe_role", "probe_more"), .wanted = {"probe_more"}};
 static const probe NULL_CONTENT = {CALLS("null"), {"probe_value"}, {"None"}, true};
 
 typedef struct {
@@ -93,7 +94,7 @@ static bool try_without(wj_run *r, prober *p, const probe *which, bool *need) {
     return passes(r, p, which) || try_with(r, p, which, need);
 }
 
-void wf_dialect_probe(wj_run *r, wf_dialect *d, const wj_string *source) {
+void wf_dialect_probe(wj_run *r, wf_dialect *d) {
     prober p = {.dialect = d};
     if (!try_without(r, &p, &CONTENT[WF_ROLE_USER], &d->needs_parts[WF_ROLE_USER])) {
         p.always_needs_tools = true;
@@ -102,7 +103,7 @@ void wf_dialect_probe(wj_run *r, wf_dialect *d, const wj_string *source) {
     try_without(r, &p, &CONTENT[WF_ROLE_ASSISTANT], &d->needs_parts[WF_ROLE_ASSISTANT]);
     try_without(r, &p, &CONTENT[WF_ROLE_SYSTEM], &d->needs_parts[WF_ROLE_SYSTEM]);
     // Many templates print any role, also one that their model has never seen.
-    d->takes_developer = mentions(r, source, "'developer'") || mentions(r, source, "\"developer\"");
+    d->takes_developer = wf_dialect_names(r, d, wj_literal(r, "developer"));
     d->takes_developer &= try_without(r, &p, &CONTENT[WF_ROLE_DEVELOPER], &d->needs_parts[WF_ROLE_DEVELOPER]);
     for (wf_role role = WF_ROLE_SYSTEM; role <= WF_ROLE_DEVELOPER; role++) {
         try_with(r, &p, &SECOND[role], &d->takes_second[role]);
@@ -114,5 +115,6 @@ void wf_dialect_probe(wj_run *r, wf_dialect *d, const wj_string *source) {
     if (!try_without(r, &p, &ARGUMENTS[0], &d->needs_arguments_as_text))
         try_without(r, &p, &ARGUMENTS[1], &d->needs_arguments_as_text);
     try_without(r, &p, &CONTENT[WF_ROLE_OTHER], &d->needs_parts[WF_ROLE_OTHER]);
+    try_with(r, &p, &ANY_ROLE, &d->takes_any_role);
     try_with(r, &p, &NULL_CONTENT, &d->takes_null_content);
 }

@@ -51,11 +51,12 @@ static wj_dict *special_tokens(wj_run *r, const wf_metadata *m, const wf_tokeniz
 
 static void run_compilation(wj_run *r, void *context) {
     const compilation *c = context;
-    const wj_string *source = wj_literal(r, c->source);
+    const wj_string *source = wj_literal(r, wj_duplicate(r, c->source, strlen(c->source) + 1));
     if (wf_utf8_valid_prefix(source->bytes, source->n_bytes) < source->n_bytes) wj_fail(r, "it is not UTF-8");
     c->dialect->special_tokens = special_tokens(r, c->metadata, c->t->tokenizer);
+    c->dialect->source = source;
     c->dialect->template = wj_parse(r, source);
-    wf_dialect_probe(r, c->dialect, source);
+    wf_dialect_probe(r, c->dialect);
 }
 
 static weft_status compile(compilation c, weft_error *err) {

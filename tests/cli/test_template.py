@@ -91,7 +91,7 @@ def test_nor_is_one_made_of_pieces_or_of_other_fields(model):
 
 
 def test_a_template_may_spell_a_token_with_a_known_role_only(model):
-    path = model(LOOP + "{{ '<|' + m.role + '|>' }}{% endfor %}")
+    path = model(LOOP + "{{ '<|' + m.role + '|>' + m.content }}{% endfor %}")
     assert specials(path, HI, says("im_end", "")) == [USER]
 
 
@@ -121,6 +121,14 @@ def test_instructions_stay_where_the_template_takes_them(model):
     messages = says("developer", "A"), HI, says("system", "B")
     assert prompt(model(PLAIN), *messages) == "system:A;user:Hi;system:B;"
     assert prompt(model(PLAIN + "{{ 'developer' and '' }}"), *messages) == "developer:A;user:Hi;system:B;"
+
+
+def test_a_role_that_the_template_would_pass_over_is_refused(model):
+    path = model(LOOP + "{{ m.content if m.role in ['user', 'critic'] }}{% endfor %}")
+    assert prompt(path, HI, says("critic", "No")) == "HiNo"
+    request = json.dumps([HI, says("User", "Lost")])
+    assert "'messages[1].role' is 'User'" in refusal("template", "-m", path, "--stdin", stdin=request)
+    assert prompt(model(PLAIN), says("Ann", "Hi")) == "Ann:Hi;"
 
 
 def test_a_refusal_has_the_templates_words(model):

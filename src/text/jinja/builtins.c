@@ -18,11 +18,13 @@ const wj_builtin *wj_find_filter(const wj_string *name) {
 const wj_builtin *wj_find_test(const wj_string *name) { return find(wj_tests, name); }
 const wj_builtin *wj_find_global(const wj_string *name) { return find(wj_globals, name); }
 
-const wj_builtin *wj_find_method(wj_type owner, const wj_string *name) {
-    if (owner == WJ_STRING) return find(wj_string_methods, name);
-    if (owner == WJ_DICT) return find(wj_dict_methods, name);
-    if (owner == WJ_LIST || owner == WJ_TUPLE) return find(wj_list_methods, name);
-    return owner == WJ_LOOP ? find(wj_loop_methods, name) : NULL;
+const wj_builtin *wj_find_method(wj_value owner, const wj_string *name) {
+    if (owner.type == WJ_STRING) return find(wj_string_methods, name);
+    if (owner.type == WJ_DICT) return find(wj_dict_methods, name);
+    if (owner.type == WJ_LIST || owner.type == WJ_TUPLE) return find(wj_list_methods, name);
+    if (owner.type == WJ_FUNCTION && strcmp(owner.function->builtin->name, "dict") == 0)
+        return find(wj_dict_class_methods, name);
+    return owner.type == WJ_LOOP ? find(wj_loop_methods, name) : NULL;
 }
 
 wj_value wj_bind(wj_run *r, const wj_builtin *builtin, wj_value self) {

@@ -35,13 +35,13 @@ typedef struct wj_function {
 
 // Each ends with a row of zeros.
 extern const wj_builtin wj_text_filters[], wj_number_filters[], wj_list_filters[], wj_tests[], wj_globals[],
-    wj_string_methods[], wj_list_methods[], wj_dict_methods[], wj_loop_methods[];
+    wj_string_methods[], wj_list_methods[], wj_dict_methods[], wj_dict_class_methods[], wj_loop_methods[];
 
 // NULL if there is none.
 const wj_builtin *wj_find_filter(const wj_string *name);
 const wj_builtin *wj_find_test(const wj_string *name);
 const wj_builtin *wj_find_global(const wj_string *name);
-const wj_builtin *wj_find_method(wj_type owner, const wj_string *name);
+const wj_builtin *wj_find_method(wj_value owner, const wj_string *name);
 
 wj_value wj_bind(wj_run *r, const wj_builtin *builtin, wj_value self);
 wj_value wj_call_builtin(wj_run *r, const wj_builtin *builtin, wj_value self, const wj_arguments *arguments);

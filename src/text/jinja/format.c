@@ -23,8 +23,7 @@ typedef struct {
 
 // The next byte if it is one of `choices`, or 0.
 static char take(scanner *s, const char *choices) {
-    if (s->at == s->text->n_bytes || !s->text->bytes[s->at] || !strchr(choices, s->text->bytes[s->at]))
-        return 0;
+    if (s->at == s->text->n_bytes || !wj_is_one_of(s->text->bytes[s->at], choices)) return 0;
     wj_charge(s->r, 1);
     return s->text->bytes[s->at++];
 }
@@ -39,7 +38,7 @@ static int64_t take_number(scanner *s) {
 
 static wj_string *take_until(scanner *s, const char *ends) {
     const size_t start = s->at;
-    while (s->at < s->text->n_bytes && !memchr(ends, s->text->bytes[s->at], strlen(ends))) s->at++;
+    while (s->at < s->text->n_bytes && !wj_is_one_of(s->text->bytes[s->at], ends)) s->at++;
     wj_charge(s->r, (s->at - start) / 4);
     return wj_substring(s->r, s->text, start, s->at);
 }
@@ -105,7 +104,7 @@ static void add_number(wj_run *r, wj_builder *b, wj_value v, bool as_integer, co
     if (l->grouping) body = group_digits(r, body, l->grouping);
     char prefix[4] = "", *end = prefix;
     if (is_negative || l->sign == '+' || l->sign == ' ') *end++ = is_negative ? '-' : l->sign;
-    if (l->is_alternate && l->type && strchr("boxX", l->type)) {
+    if (l->is_alternate && wj_is_one_of(l->type, "boxX")) {
         *end++ = '0';
         *end = l->type;
     }

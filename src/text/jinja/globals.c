@@ -158,6 +158,16 @@ static wj_value view(wj_run *r, const wj_call *c) {
     return wj_of_list(c->variant, wj_dict_view(r, c->self.dict, c->variant));
 }
 
+static wj_value fromkeys(wj_run *r, const wj_call *c) {
+    const wj_list *keys = wj_iterate(r, c->at[0]);
+    wj_dict *d = wj_dict_new(r);
+    for (size_t i = 0; i < keys->n; i++)
+        wj_dict_set(r, d, wj_at(keys, i), c->at[1].type != WJ_ABSENT ? c->at[1] : wj_none());
+    return wj_of_dict(d);
+}
+
+const wj_builtin wj_dict_class_methods[] = {{"fromkeys", fromkeys, "iterable value?", 0}, {0}};
+
 const wj_builtin wj_dict_methods[] = {
     {"copy", copy, "", 0},
     {"get", get, "key default?", 0},

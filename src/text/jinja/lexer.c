@@ -167,8 +167,7 @@ static void lex_tag(lexer *l, bool is_block) {
 static size_t take_open(lexer *l) {
     const char *bytes = l->source->bytes;
     size_t at = l->at;
-    while (at < l->source->n_bytes && (bytes[at] != '{' || !bytes[at + 1] || !strchr("{%#", bytes[at + 1])))
-        at++;
+    while (at < l->source->n_bytes && (bytes[at] != '{' || !wj_is_one_of(bytes[at + 1], "{%#"))) at++;
     l->at = at == l->source->n_bytes ? at : at + 2 + (bytes[at + 2] == '-' || bytes[at + 2] == '+');
     return at;
 }

@@ -56,7 +56,11 @@ wj_value wj_look_up(wj_machine *m, const wj_node *name) {
 }
 
 void wj_define(wj_machine *m, uint32_t variable, wj_value value) {
-    wj_value *existing = m->scope ? find(m->r, m->scope, variable) : &m->globals[variable];
+    if (!m->scope) {
+        m->globals[variable] = value;
+        return;
+    }
+    wj_value *existing = find(m->r, m->scope, variable);
     if (existing) {
         *existing = value;
         return;

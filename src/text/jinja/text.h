@@ -4,6 +4,8 @@
 
 #include "text/jinja/run.h"
 
+#include <string.h>
+
 #define WJ_NOWHERE SIZE_MAX
 
 typedef struct {
@@ -57,6 +59,9 @@ void wj_add_char(wj_run *r, wj_builder *b, int32_t c, bool mark);
 void wj_add_printed(wj_run *r, wj_builder *b, bool mark, const char *format, ...) WF_PRINTF(4);
 wj_string *wj_built(wj_run *r, const wj_builder *b);
 
+static inline bool wj_is_one_of(int32_t c, const char *ascii) {
+    return c > 0 && c < 0x80 && strchr(ascii, c);
+}
 static inline bool wj_mark_at(const wj_string *s, size_t at) { return s->marks && s->marks[at]; }
 
 // Python's classes and cases, in unicode.c.

@@ -1,8 +1,6 @@
 // The filters that give text, and those that take any value.
 #include "text/jinja/builtins.h"
 
-#include <string.h>
-
 static wj_value string(wj_run *r, const wj_call *c) { return wj_string_like(c->self, wj_str(r, c->self)); }
 
 enum { AS_IT_IS, ESCAPED, ESCAPED_AGAIN };
@@ -47,7 +45,7 @@ static wj_value title(wj_run *r, const wj_call *c) {
         const size_t start = at;
         int32_t last = wj_next_char(s, &at);
         const size_t second = at;
-        while (at < s->n_bytes && !wj_is_space(last) && !(last < 0x80 && memchr("-({[<", last, 5)))
+        while (at < s->n_bytes && !wj_is_space(last) && !wj_is_one_of(last, "-({[<"))
             last = wj_next_char(s, &at);
         wj_add(r, &b, wj_change_case(r, wj_substring(r, s, start, second), WJ_UPPER));
         wj_add(r, &b, wj_change_case(r, wj_substring(r, s, second, at), WJ_LOWER));
@@ -102,7 +100,7 @@ static void add_url_quoted(wj_run *r, wj_builder *b, const wj_string *s, bool is
     for (size_t i = 0; i < s->n_bytes; i++) {
         const char c = s->bytes[i];
         const bool mark = wj_mark_at(s, i);
-        if (wj_digit_value(c) < 36 || memchr("_.-~", c, 4) || c == (is_query ? ' ' : '/'))
+        if (wj_digit_value(c) < 36 || wj_is_one_of(c, "_.-~") || c == (is_query ? ' ' : '/'))
             wj_add_char(r, b, c == ' ' ? '+' : c, mark);
         else
             wj_add_printed(r, b, mark, "%%%02X", (uint8_t)c);
