@@ -52,7 +52,7 @@ static size_t load_hidden_size(wf_loader *ld) {
     return wf_load_layer_size(ld, "expert_feed_forward_length", dense ? (int64_t)dense : WF_REQUIRED);
 }
 
-static wf_feed_forward *load_routed(wf_loader *ld, const wf_experts *e) {
+static wf_feed_forward *load_routed(wf_loader *ld, wf_experts *e) {
     const size_t width = ld->net->shape.width, n_hidden = load_hidden_size(ld);
     const bool is_fused = !e->options.has_no_gate && wf_load_has(ld, "ffn_gate_up_exps");
     const size_t n_each = is_fused ? 2 : 1;
@@ -66,6 +66,7 @@ static wf_feed_forward *load_routed(wf_loader *ld, const wf_experts *e) {
     for (size_t i = 0; blocks && i < e->n_routed; i++)
         blocks[i] = (wf_feed_forward){
             .gate = gates ? gates + i * n_each : NULL, .up = ups + i * n_each + is_fused, .down = downs + i};
+    e->n_hidden = n_hidden;
     return blocks;
 }
 
@@ -76,6 +77,7 @@ static void load_shared(wf_loader *ld, wf_experts *e, wf_feed_forward *block) {
     block->gate = wf_load_matrix(ld, "ffn_gate_shexp", n_hidden, width);
     block->up = wf_load_matrix(ld, "ffn_up_shexp", n_hidden, width);
     block->down = wf_load_matrix(ld, "ffn_down_shexp", width, n_hidden);
+    wf_raise(&e->n_hidden, n_hidden);
 }
 
 static size_t slot_bytes(const wf_matrix *m) {
@@ -84,7 +86,6 @@ static size_t slot_bytes(const wf_matrix *m) {
 
 static void claim_room(wf_needs *needs, wf_experts *e) {
     for (const wf_feed_forward *b = e->blocks; b < e->blocks + e->n_experts; b++) {
-        wf_raise(&e->n_hidden, b->up->n_rows);
         wf_raise(&e->input_bytes, wf_max(slot_bytes(b->gate), slot_bytes(b->up)));
         wf_raise(&e->hidden_bytes, slot_bytes(b->down));
     }

@@ -21,7 +21,8 @@ def diagnosis(model, path):
     return refusal("complete", "-m", model.write(path), "-p", "A loom", "-n", 1, "-s", 1)
 
 
-def split(model, joined, first, second, n_second):
+def split(model, names, n_second):
+    joined, first, second = names
     whole = model.tensors.pop(joined)
     n_cols, n_rows = whole.dims
     at = len(whole.data) // n_rows * (n_rows - n_second)
@@ -37,7 +38,7 @@ def test_an_older_file_has_four_projections_and_a_period(model, path):
             ("attn_qkv_gate", "attn_qkv", "attn_gate", n_values),
             ("ssm_beta_alpha", "ssm_beta", "ssm_alpha", n_heads),
         ]:
-            split(model, *(f"blk.{layer}.{name}.weight" for name in names), n_second)
+            split(model, [f"blk.{layer}.{name}.weight" for name in names], n_second)
     del model.metadata["qwen35.attention.recurrent_layers"]
     model.metadata["qwen35.full_attention_interval"] = Value(U32, 2)
     assert digest(model.write(path)) == want
