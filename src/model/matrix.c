@@ -68,7 +68,7 @@ weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn pro
             m[i].panels = (uint8_t *)net->packed + done;
         job.matrices = m;
         job.n_panels = n_matrices * m->n_panels;
-        job.item_panels = wf_min(wf_div_up(ITEM_BYTES, m->panel_bytes), job.n_panels / n_threads + 1);
+        job.item_panels = wf_min(ITEM_BYTES / m->panel_bytes, job.n_panels / n_threads) + 1;
         wf_pool_run(pool, pack_item, &job, wf_div_up(job.n_panels, job.item_panels));
         wf_tensor_release(m->tensor, 0, m->tensor->n_rows); // a page fault also maps its neighbours
         if (progress && !progress(user, done, net->packed_bytes))
