@@ -86,6 +86,7 @@ static weft_status print_model(const char *path, const char *level, weft_error *
     if (status == WEFT_OK) {
         print_text("path", path);
         print_description(&description);
+        if (wf_source_note(source)) print_text("note", wf_source_note(source));
         print_level(path, level);
     }
     wf_source_free(source);

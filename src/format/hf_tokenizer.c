@@ -4,12 +4,15 @@
 #include "format/hf_config.h"
 #include "format/hf_tokenizer_parts.h"
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define TOKENIZER_FILE "tokenizer.json"
 #define VOCAB_FILE "vocab.txt"
-#define TEMPLATE_FILE "chat_template.jinja"
+#define TEMPLATE_SUFFIX ".jinja"
+#define TEMPLATE_FILE "chat_template" TEMPLATE_SUFFIX
+#define TEMPLATE_FOLDER "additional_chat_templates"
 #define TEMPLATE_KEY "tokenizer.chat_template"
 
 static weft_status load_tokenizer(wf_hf_tokenizer_files *f, const char *folder, weft_error *err) {
@@ -39,16 +42,50 @@ static weft_status load_files(wf_hf_tokenizer_files *f, const char *folder, weft
     return wf_hf_load_if_present(&f->chat_template, folder, "chat_template.json", err);
 }
 
-static weft_status set_template_from_file(wf_metadata *m, const char *folder, weft_error *err) {
+static weft_status set_template_from_file(wf_metadata *m, const char *key, const char *folder,
+                                          const char *name, weft_error *err) {
     char path[WF_PATH_BYTES];
     wf_file file;
-    WF_TRY(wf_path_join(path, folder, TEMPLATE_FILE, err));
-    WF_TRY(wf_file_map(&file, path, err));
-    char *text = strndup((const char *)file.bytes, file.n_bytes);
-    wf_file_unmap(file);
-    const weft_status status =
-        text ? wf_metadata_set_text(m, TEMPLATE_KEY, text, err) : wf_fail_memory(err, "reading it");
-    free(text);
+    WF_TRY(wf_path_join(path, folder, name, err));
+    weft_status status = wf_file_map(&file, path, err);
+    if (status == WEFT_OK) {
+        char *text = strndup((const char *)file.bytes, file.n_bytes);
+        wf_file_unmap(file);
+        status = text ? wf_metadata_set_text(m, key, text, err) : wf_fail_memory(err, "reading it");
+        free(text);
+    }
+    if (status != WEFT_OK) wf_error_prefix(err, "%s", name);
+    return status;
+}
+
+static int is_template_file(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && wf_name_ends_with(entry->d_name, TEMPLATE_SUFFIX);
+}
+
+static int by_bytes(const struct dirent **a, const struct dirent **b) {
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+// transformers 5 saves each named template as a file in a folder of their own.
+static weft_status set_templates_from_folder(wf_metadata *m, const char *parent, weft_error *err) {
+    if (wf_folder_lacks(parent, TEMPLATE_FOLDER)) return WEFT_OK;
+    char folder[WF_PATH_BYTES], key[WF_PATH_BYTES];
+    WF_TRY(wf_path_join(folder, parent, TEMPLATE_FOLDER, err));
+    struct dirent **files = NULL;
+    const int n = scandir(folder, &files, is_template_file, by_bytes);
+    if (n < 0) return wf_fail(err, WEFT_IO, "cannot list " TEMPLATE_FOLDER);
+    wf_string *names = calloc((size_t)n + 1, sizeof *names);
+    weft_status status = names ? WEFT_OK : wf_fail_memory(err, "reading templates");
+    for (int i = 0; status == WEFT_OK && i < n; i++) {
+        names[i] = (wf_string){files[i]->d_name, strlen(files[i]->d_name) - strlen(TEMPLATE_SUFFIX)};
+        snprintf(key, sizeof key, TEMPLATE_KEY ".%.*s", (int)names[i].n_bytes, names[i].bytes);
+        status = set_template_from_file(m, key, folder, files[i]->d_name, err);
+    }
+    if (status == WEFT_OK && n > 0)
+        status = wf_metadata_set_strings(m, TEMPLATE_KEY "s", names, (size_t)n, err);
+    for (int i = 0; i < n; i++) free(files[i]);
+    free(files);
+    free(names);
     return status;
 }
 
@@ -74,9 +111,8 @@ static weft_status set_named_templates(wf_metadata *m, const json_t *templates, 
 static weft_status set_templates(wf_metadata *m, const wf_hf_tokenizer_files *f, const char *folder,
                                  weft_error *err) {
     if (!wf_folder_lacks(folder, TEMPLATE_FILE)) {
-        const weft_status status = set_template_from_file(m, folder, err);
-        if (status != WEFT_OK) wf_error_prefix(err, TEMPLATE_FILE);
-        return status;
+        WF_TRY(set_template_from_file(m, TEMPLATE_KEY, folder, TEMPLATE_FILE, err));
+        return set_templates_from_folder(m, folder, err);
     }
     const json_t *templates =
         json_object_get(f->chat_template ? f->chat_template : f->tokenizer_config, "chat_template");

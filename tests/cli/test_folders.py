@@ -256,6 +256,7 @@ def test_a_multimodal_folder_says_what_it_leaves_out(tmp_path):
     assert "text model only; left out: vision, audio" in result.stderr
     result = run("quantize", FIXTURES / "tiny-qwen35", tmp_path / "out.gguf", "Q8_0")
     assert "left out: vision, multi-token prediction" in result.stderr
+    assert "left out: vision" in run("info", "-m", FIXTURES / "tiny-gemma3").stdout
     assert "left out" not in run("complete", "-m", FIXTURES / "tiny-qwen3", "-p", "a", "-n", 1).stderr
 
 
@@ -275,3 +276,20 @@ def test_sampling_defaults_are_kept(tmp_path):
     }
     settings.write_text('{"top_k": "many"}')
     assert "generation_config.json: 'top_k'" in folder.refusal()
+
+
+def test_named_templates_in_files_are_kept(tmp_path):
+    folder = Folder("tiny-qwen3", tmp_path)
+    (folder.path / "chat_template.jinja").write_text("plain")
+    named = folder.path / "additional_chat_templates"
+    named.mkdir()
+    for name in ("tool_use.jinja", "rag.jinja", "notes.txt"):
+        (named / name).write_text(f"from {name}")
+    prefix = "tokenizer.chat_template"
+    kept = {k.removeprefix(prefix): v.data for k, v in folder.view().metadata.items() if k.startswith(prefix)}
+    assert kept == {
+        "": "plain",
+        ".rag": "from rag.jinja",
+        ".tool_use": "from tool_use.jinja",
+        "s": ["rag", "tool_use"],
+    }
