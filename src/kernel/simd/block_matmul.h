@@ -1,8 +1,7 @@
 // Products with the types of block_types.h: each type's decoder joined to the shared tiles.
 //
 // Gemm decodes a strip into the cache once for all tokens. Gemv decodes codes as it multiplies them, except
-// for the codebook types, where decoding costs far more than the trip through the cache, and with split
-// activations, which need some codes twice.
+// for the codebook types, where decoding costs far more than the trip through the cache.
 //
 // A level that fills some types' slots itself defines HAS_OWN_PRODUCTS(type) first.
 #pragma once
@@ -182,11 +181,15 @@ AT_LEVEL(for_each_strip)(const wf_product *p, wf_type type, void (*start)(const 
 
 #define DEFINE_BLOCK_PRODUCTS(name, type, n_values, n_points, ...)                                           \
     static void AT_LEVEL(decode_##name)(const strip *s) { decode_strip(s, type); }                           \
+    static WF_INLINE u32s codes_##name(const strip *s, size_t quad, size_t v) {                              \
+        return codes_of(s, type, quad / GROUP_QUADS, quad % GROUP_QUADS, v);                                 \
+    }                                                                                                        \
     static WF_INLINE void add_##name(strip_sums dots, const strip *s, method m, const uint8_t *quants,       \
                                      size_t first_group, size_t n_groups, size_t n_tokens) {                 \
-        (void)m, (void)n_tokens;                                                                             \
+        (void)n_tokens;                                                                                      \
         UNROLLED for (size_t g = 0; g < n_groups; g++)                                                       \
             add_packed_group(dots, s, quants + g * WF_GROUP, first_group + g, type);                         \
+        if (m.splits) add_splits(dots[0], s, m, (const long_input *)quants, codes_##name);                   \
     }                                                                                                        \
     static inline void AT_LEVEL(gemv_strip_##name)(const strip *from) {                                      \
         const strip s = *from;                                                                               \
@@ -194,7 +197,7 @@ AT_LEVEL(for_each_strip)(const wf_product *p, wf_type type, void (*start)(const 
         add_strip_tile(&s, method_of(type), add_##name, 0, 1);                                               \
     }                                                                                                        \
     static void AT_LEVEL(gemv_##name)(const wf_product *p) {                                                 \
-        if ((n_points) || method_of(type).splits)                                                            \
+        if (n_points)                                                                                        \
             AT_LEVEL(for_each_strip)(p, type, AT_LEVEL(decode_##name), tiles_for(method_of(type)));          \
         else                                                                                                 \
             AT_LEVEL(for_each_strip)(p, type, AT_LEVEL(gemv_strip_##name), NULL);                            \

@@ -120,10 +120,34 @@ static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method 
     }
 }
 
+typedef u32s codes_fn(const strip *s, size_t quad, size_t v);
+
+// Adds the extra quads of the token whose block is `x`.
+static WF_INLINE void add_splits(u32s dots[STRIP_VECTORS], const strip *s, method m, const long_input *x,
+                                 codes_fn *codes) {
+    if (SIGNED_CODES || m.run_quads > 1 || !m.splits) return;
+    const split_quads *list = s->splits + (x - (const long_input *)s->input);
+    wf_prefetch(list, 2 * sizeof *list * STRIP_TOKENS);
+    ROLLED for (size_t i = 0; i < list->count; i++) {
+        const size_t quad = list->extra[i].quad;
+        FOR_STRIP(v) {
+            const run_sum run = add_to_run((run_sum){0}, codes(s, quad, v), list->extra[i].quants, 0);
+            dots[v] += scale_run(run, s->decoded->multipliers[quad >> m.sub_shift][v]);
+        }
+    }
+}
+
+static WF_INLINE u32s decoded_codes(const strip *s, size_t quad, size_t v) {
+    return s->decoded->codes[quad][v];
+}
+
 static WF_INLINE void add_decoded(strip_sums dots, const strip *s, method m, const uint8_t *quants,
                                   size_t first_group, size_t n_groups, size_t n_tokens) {
     ROLLED for (size_t g = 0; g < n_groups; g++)
         add_decoded_group(dots, s, m, quants + g * WF_GROUP, first_group + g, n_tokens);
+    if (!m.long_blocks) return;
+    UNROLLED for (size_t t = 0; t < n_tokens; t++)
+        add_splits(dots[t], s, m, (const long_input *)quants + t, decoded_codes);
 }
 
 static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *add, size_t token,
@@ -148,18 +172,6 @@ static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *
     }
 }
 
-static WF_INLINE void add_splits(u32s dots[STRIP_VECTORS], const decoded_strip *d, method m,
-                                 const split_quads *list) {
-    wf_prefetch(list, 2 * sizeof *list * STRIP_TOKENS);
-    ROLLED for (size_t i = 0; i < list->count; i++) {
-        const size_t quad = list->extra[i].quad;
-        FOR_STRIP(v) {
-            const run_sum run = add_to_run((run_sum){0}, d->codes[quad][v], list->extra[i].quants, 0);
-            dots[v] += scale_run(run, d->multipliers[quad >> m.sub_shift][v]);
-        }
-    }
-}
-
 static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *add, size_t token,
                                      size_t n_tokens) {
     const decoded_strip *d = s->decoded;
@@ -167,9 +179,6 @@ static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *ad
     strip_sums dots, from_sums;
     FOR_TILE(t, v) dots[t][v] = from_sums[t][v] = u32s_set(0);
     add(dots, s, m, (const uint8_t *)x, 0, STRIP_GROUPS, n_tokens);
-    if (!SIGNED_CODES && m.run_quads == 1 && m.splits) {
-        UNROLLED for (size_t t = 0; t < n_tokens; t++) add_splits(dots[t], d, m, s->splits + token + t);
-    }
     const uint8_t *sums = (const uint8_t *)x + (m.sub_shift == 2 ? offsetof(long_input, sums_of_16)
                                                                  : offsetof(long_input, sums_of_32));
     for (size_t i = 0; i < (size_t)STRIP_QUADS / 2 >> m.sub_shift; i++) {
