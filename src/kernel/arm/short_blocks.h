@@ -44,6 +44,8 @@ SHORT_TYPES(DEFINE_SHORT_GEMM)
 // Only the levels that read quads have a gemv of their own.
 #define DEFINE_SHORT_GEMV(name, type)                                                                        \
     static WF_INLINE int8x16_t load_##name##_codes(const void *group, size_t block, size_t j) {              \
+        if (j >= 4)                                                                                          \
+            __asm__("" : "+r"(group)); /* or words stay in registers for their high nibbles, and spill */    \
         return (int8x16_t)code_quad(block_in(group, block), type, 0, j);                                     \
     }                                                                                                        \
     void AT_LEVEL(wf_gemv_##name)(const wf_product *p) {                                                     \
