@@ -10,9 +10,8 @@ typedef struct {
     size_t n_stops;
 } sampling_choice;
 
-// The model's defaults, changed by the flags that were given. `s` must outlive `out`.
-weft_status choose_sampling(sampling_choice *out, const weft_model *model, const settings *s,
-                            weft_error *err);
-void sampling_choice_free(sampling_choice *choice);
+// The model's defaults, changed by the flags that were given. `s` must outlive `c`.
+weft_status choose_sampling(sampling_choice *c, const weft_model *model, const settings *s, weft_error *err);
+void sampling_choice_free(sampling_choice *c);
 // Prints the seed, if weft picked it and it matters.
-void note_seed(const sampling_choice *choice, const settings *s);
+void note_seed(const sampling_choice *c, const settings *s);
