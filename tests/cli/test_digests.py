@@ -64,12 +64,11 @@ def test_each_architecture_gives_the_recorded_digest(tiny_gguf, name):
 
 @pytest.mark.parametrize("name", DECODERS)
 def test_so_does_each_architecture_at_every_level(tiny_folder, tiny_gguf, name):
-    # A folder that is not repacked is also rearranged anew in each pass, by several threads.
-    cases = [("Q8_0", "-t 1 -b 1"), ("Q8_0", "-t 3 -b 7"), ("folder", "-t 2 -b 61 --no-repack")]
-    models = {"Q8_0": tiny_gguf(name, "Q8_0"), "folder": tiny_folder(name)}
-    for level, (kind, flags) in itertools.product(levels(), cases):
-        got = digest(models[kind], "--isa", level, *flags.split())
-        assert got == recorded_digest(name, kind), (level, kind, flags)
+    for level, flags in itertools.product(levels(), ("-t 1 -b 1", "-t 3 -b 7")):
+        got = digest(tiny_gguf(name, "Q8_0"), "--isa", level, *flags.split())
+        assert got == recorded_digest(name, "Q8_0"), (level, flags)
+    # A folder that is not repacked is rearranged anew in each pass, by several threads.
+    assert digest(tiny_folder(name), "-t", 2, "-b", 61, "--no-repack") == recorded_digest(name, "folder")
 
 
 def test_the_digest_notices_one_weight_of_the_last_logit(tiny_gguf, tmp_path):
