@@ -179,6 +179,13 @@ static bool wants_scores(const embedding *e) {
     return !pooling && !weft_model_pooling(e->model) && weft_model_score_count(e->model);
 }
 
+static void note_blank_texts(const embedding *e) {
+    size_t n_blank = 0, first = 0;
+    for (size_t i = 0; i < e->n_texts; i++)
+        if (strspn(e->texts[i].bytes, " \t") >= e->texts[i].n_bytes && n_blank++ == 0) first = i;
+    if (n_blank) note("blank texts have rows too: %zu, the first on line %zu", n_blank, line_of(e, first));
+}
+
 static void report(const embedding *e, double seconds) {
     const size_t limit = weft_engine_context_size(e->engine), n_threads = wf_engine_threads(e->engine);
     size_t n_tokens = 0, n_cut = 0, first_cut = 0;
@@ -204,6 +211,7 @@ static weft_status compute_and_write(embedding *e, wf_output *file, weft_error *
     const weft_status status = wants_scores(e) ? score_texts(e, err) : embed_texts(e, err);
     clear_progress();
     if (status != WEFT_OK) return name_bad_text(e, status, err);
+    note_blank_texts(e);
     report(e, wf_seconds() - start);
     return write_table(file, &e->table, choose_format(e->s), err);
 }

@@ -52,6 +52,13 @@ def test_so_does_every_level_thread_count_and_batch(tmp_path, name):
         assert got == dict.fromkeys(flags, want)
 
 
+@pytest.mark.parametrize("name", ["tiny-gemma4", "tiny-lfm2", "tiny-qwen35"])
+def test_windows_and_recurrent_layers_start_afresh_for_each_text(tiny_folder, name):
+    flags, texts = ("--pooling", "mean", "-c", 140), reference("bert")["texts"]
+    together = embed(tiny_folder(name), *flags)
+    assert embed(tiny_folder(name), *flags, "-b", 9, text="\n".join(reversed(texts)))[::-1] == together
+
+
 def read_npy(data):
     (n_header,) = struct.unpack("<H", data[8:10])
     header = ast.literal_eval(data[10 : 10 + n_header].decode())
@@ -103,6 +110,7 @@ def test_without_pooling_each_token_has_a_row():
 def test_each_line_has_its_row_whatever_the_editor(tmp_path):
     rows = embed(BERT, text="one\n\ntwo\n")
     assert len(rows) == 3 and rows[0] != rows[1] != rows[2]
+    assert "rows too: 2, the first on line 2" in run("embed", "-m", BERT, "-p", "a\\n \\nb\\n").stderr
     assert embed(BERT, text="\ufeffone\r\n\r\ntwo") == rows
     assert embed(BERT, "--embd-separator", "<#>", text="one<#><#>two") == rows
 
