@@ -68,8 +68,8 @@ def test_the_models_defaults_lie_between_the_flags_and_the_usual_ones(tiny_gguf,
         penalty_repeat=Value(FLOAT, 2),
         penalty_last_n=Value(I32, 4),
     )
-    flags = ("--temp", 1.5, "--top-k", 20, "--top-p", 0.875, "--min-p", 0.125)
-    flags += ("--repeat-penalty", 2, "--repeat-last-n", 4)
+    flags = ["--temp", 1.5, "--top-k", 20, "--top-p", 0.875, "--min-p", 0.125]
+    flags += ["--repeat-penalty", 2, "--repeat-last-n", 4]
     assert text(model=own) == text(*flags, model=plain) != text(model=plain)
     assert text("--top-k", 3, model=own) == text(*flags, "--top-k", 3, model=plain) != text(model=own)
 
