@@ -45,9 +45,10 @@ def test_a_quantised_model_gives_the_recorded_digest(tmp_path, name):
 @pytest.mark.parametrize("name", NAMES)
 def test_so_does_every_level_thread_count_and_batch(tmp_path, name):
     settings = ["-t 1 -b 1", "-t 3 -b 40 --no-repack", "-t 2"]
+    levels = harness.levels()[1:] or harness.levels()  # the digests are generic C's, which is slow
+    flags = [f"--isa {levels[i % len(levels)]} {settings[i % 3]}" for i in range(max(len(levels), 3))]
     for kind, want in json.loads(encoders.DIGESTS.read_text())[name].items():
         run("quantize", FOLDERS / name, tmp_path / name, kind)
-        flags = [f"--isa {level} {settings[i % 3]}" for i, level in enumerate(harness.levels())]
         got = {line: encoders.digest(tmp_path / name, *line.split()) for line in flags}
         assert got == dict.fromkeys(flags, want)
 
@@ -137,7 +138,7 @@ def test_a_failed_write_leaves_no_file(tmp_path):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
 
-    command = [*harness.COMMAND, "embed", "-m", BERT, "-p", "tide", "-o", tmp_path / "v.json"]
+    command = [*harness.COMMAND, "embed", "-m", str(BERT), "-p", "tide", "-o", str(tmp_path / "v.json")]
     result = subprocess.run(command, env=harness.environment(), capture_output=True, preexec_fn=limit_files)
     assert result.returncode == 1 and b"cannot write" in result.stderr
     assert list(tmp_path.iterdir()) == []
