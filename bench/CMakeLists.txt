@@ -14,3 +14,7 @@ set_target_properties(weft-norms PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 add_executable(weft-sampling sampling.c)
 target_link_libraries(weft-sampling PRIVATE wf_engine)
 set_target_properties(weft-sampling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(weft-constraints constraints.c)
+target_link_libraries(weft-constraints PRIVATE wf_engine)
+set_target_properties(weft-constraints PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -244,6 +244,32 @@ WEFT_API weft_status weft_model_sampling(const weft_model *model, weft_sampling 
 WEFT_API weft_status weft_sequence_sample(weft_sequence *sequence, const weft_sampling *sampling,
                                           weft_token *token, weft_error *err);
 
+// Constrained output
+
+// The texts that a model may generate. It is immutable and can be shared between threads.
+typedef struct weft_grammar weft_grammar;
+
+// From llama.cpp's GBNF, or from the text of a JSON Schema; both are UTF-8. What is malformed gives
+// WEFT_BAD_ARGUMENT, and what cannot be enforced WEFT_UNSUPPORTED. The model must outlive the grammar.
+WEFT_API weft_status weft_grammar_from_gbnf(weft_grammar **out, const weft_model *model, const char *gbnf,
+                                            weft_error *err);
+WEFT_API weft_status weft_grammar_from_schema(weft_grammar **out, const weft_model *model, const char *schema,
+                                              weft_error *err);
+WEFT_API void weft_grammar_free(weft_grammar *grammar);
+
+typedef struct weft_constraint_options {
+    size_t size;
+    // The text from weft_template_render that is being answered. With it, the model may reason freely first.
+    const char *chat_prompt;
+} weft_constraint_options;
+
+// From the sequence's present length on, weft_sequence_sample first rules out every token that would leave
+// `grammar`, and the end tokens until its text is complete. That holds in forks, and after any truncation.
+// A later call replaces the constraint, and a NULL grammar lifts it. The grammar must last while it is
+// sampled under. Once a token that does not fit has been appended, sampling gives WEFT_BAD_ARGUMENT.
+WEFT_API weft_status weft_sequence_constrain(weft_sequence *sequence, const weft_grammar *grammar,
+                                             const weft_constraint_options *options, weft_error *err);
+
 // Streamed text
 
 // Turns generated tokens into text as they come. Control tokens are left out, bytes that are not UTF-8 become

@@ -58,6 +58,7 @@ void weft_engine_free(weft_engine *e) {
         weft_sequence_free(s);
     }
     wf_sampler_free(&e->sampler);
+    wf_masking_free(&e->masking);
     wf_pass_free(&e->pass);
     wf_cache_free(&e->cache);
     wf_pool_free(e->pool);

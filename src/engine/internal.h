@@ -1,6 +1,7 @@
 // The objects behind weft.h, for this folder's files.
 #pragma once
 
+#include "engine/constraint.h"
 #include "engine/inspect.h"
 #include "engine/sampler.h"
 #include "model/pass.h"
@@ -21,6 +22,7 @@ struct weft_engine {
     wf_cache cache;
     wf_pass pass;
     wf_sampler sampler;
+    wf_masking masking;
     weft_sequence *sequences; // oldest first
 };
 
@@ -42,6 +44,7 @@ struct weft_sequence {
     weft_logits_fn watcher;
     void *watcher_user;
     size_t watched_from;
+    wf_constraint constraint;
 };
 
 static inline size_t wf_spans_for(size_t n_tokens) { return wf_div_up(n_tokens, WF_CHUNK); }

@@ -84,6 +84,7 @@ weft_status weft_sequence_sample(weft_sequence *s, const weft_sampling *sampling
     WF_TRY(check_numbers(&options, err));
     WF_TRY(check_lists(&options, sampler->n_vocab, err));
     WF_TRY(weft_sequence_logits(s, &logits, err));
+    WF_TRY(wf_apply_constraint(s, &logits, err));
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
     const weft_status status = wf_adjust_logits(sampler, &logits, &options, s->tokens, s->n_tokens, err);

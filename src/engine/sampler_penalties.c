@@ -119,5 +119,5 @@ weft_status wf_adjust_logits(wf_sampler *s, const float **logits, const weft_sam
     if (dry) WF_TRY(apply_dry(s, o, last_tokens(tokens, n_tokens, o->dry_last_n), err));
     for (size_t i = 0; i < s->n_vocab; i++)
         if (s->adjusted[i] != -INFINITY) return WEFT_OK;
-    return wf_fail(err, WEFT_BAD_ARGUMENT, "the logit biases rule out every token");
+    return wf_fail(err, WEFT_BAD_ARGUMENT, "the logit biases rule out every token that may come next");
 }

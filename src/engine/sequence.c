@@ -37,6 +37,7 @@ void weft_sequence_free(weft_sequence *s) {
     weft_sequence **link = &s->engine->sequences;
     while (*link != s) link = &(*link)->next;
     *link = s->next;
+    wf_constraint_free(&s->constraint);
     free(s->tokens);
     free(s->spans);
     free(s->logits);
@@ -124,6 +125,7 @@ weft_status weft_sequence_append_embeddings(weft_sequence *s, const float *rows,
 // The original may still write its pending tokens into a page that it now shares. That is safe: they lie past
 // all that the copy reads there, and the copy takes a page of its own before it writes.
 static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, weft_error *err) {
+    WF_TRY(wf_constraint_fork(&copy->constraint, &s->constraint, err));
     if (s->n_tokens == 0) return WEFT_OK;
     WF_TRY(make_room(copy, s->n_tokens, err));
     for (size_t i = 0; i < wf_spans_for(s->n_tokens); i++) {
@@ -159,6 +161,7 @@ weft_status weft_sequence_fork(weft_sequence **out, const weft_sequence *s, weft
 void weft_sequence_truncate(weft_sequence *s, size_t n_tokens) {
     if (n_tokens >= s->n_tokens) return;
     wf_rewind(s, n_tokens);
+    wf_constraint_truncate(&s->constraint, n_tokens);
     for (size_t i = wf_spans_for(s->n_tokens); i-- > wf_spans_for(n_tokens);) {
         wf_page_release(&s->spans[i].whole);
         wf_page_release(&s->spans[i].embeddings);

@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""Holds weft's JSON Schema constraints to the jsonschema package.
+
+Under each schema, random walks through the allowed tokens must give valid documents. Those are then changed in
+small ways, and weft must accept exactly the changed ones that jsonschema does. It needs a build with the tests.
+"""
+
+import argparse
+import json
+import random
+import re
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+from schema_cases import WRITTEN, Case, random_cases
+
+ROOT = Path(__file__).resolve().parents[1]
+STRANGERS = [None, True, 0, -1, 7, 2.5, "", "a", "é😀\n", [], [1], {}, {"zz": 1}]
+
+
+def ask(probe: Path, model: Path, requests: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The answers of tests/unit/text/grammar_probe.c."""
+    lines = "\n".join(map(json.dumps, requests))
+    answers = subprocess.run([probe, model], input=lines, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return [json.loads(line) for line in answers.splitlines()]
+
+
+def changes(value: Any, rng: random.Random) -> list[Any]:
+    """Values near this one."""
+    near = [rng.choice(STRANGERS)]
+    if isinstance(value, dict):
+        near += [value | {"zz": rng.choice(STRANGERS)}]
+        for key in rng.sample(list(value), min(len(value), 3)):
+            near += [{k: v for k, v in value.items() if k != key}]
+            near += [value | {key: other} for other in changes(value[key], rng)]
+    elif isinstance(value, list):
+        near += [value[1:], value[:-1], value + value[-1:]]
+        for i in rng.sample(range(len(value)), min(len(value), 2)):
+            near += [[*value[:i], other, *value[i + 1 :]] for other in changes(value[i], rng)]
+    elif isinstance(value, str):
+        at = rng.randrange(len(value) + 1)
+        near += [value[1:], value[:-1], value + value[-1:], value[:at] + rng.choice("a0.-Z") + value[at:]]
+    elif type(value) in (int, float) and abs(value) < 1e9:
+        near += [-value, value + 1, value - 1, value * 10, value / 2, round(value), round(value, 1)]
+    return near
+
+
+def canonical(value: Any, rng: random.Random) -> str:
+    """JSON in one of several layouts, with numbers that have no exponent and no needless fraction."""
+
+    def mark(v: Any) -> Any:
+        if isinstance(v, dict):
+            return {key: mark(item) for key, item in v.items()}
+        if isinstance(v, list):
+            return [mark(item) for item in v]
+        if isinstance(v, float):
+            return int(v) if v.is_integer() else f"<<{Decimal(repr(v)):f}>>"
+        return v
+
+    layout = rng.choice([{}, {"indent": 2}, {"separators": (",", ":")}])
+    text = json.dumps(mark(value), ensure_ascii=rng.random() < 0.5, **layout)  # type: ignore[arg-type]
+    return re.sub(r'"<<(-?[0-9.]+)>>"', r"\1", text)
+
+
+def is_valid(case: Case, document: Any) -> bool:
+    kind = jsonschema.validators.validator_for(case.schema, jsonschema.Draft202012Validator)
+    return bool(kind(case.schema, format_checker=kind.FORMAT_CHECKER).is_valid(document))
+
+
+def judge_samples(case: Case, answer: dict[str, Any], counts: Counter[str]) -> Iterator[str]:
+    if "error" in answer:
+        yield answer["error"]
+    elif not any(answer["samples"]):
+        yield "no walk ended"
+    for text in filter(None, answer["samples"]):
+        counts["generated documents"] += 1
+        if not is_valid(case, json.loads(text)):
+            yield f"generated {text!r}"
+
+
+def trials(case: Case, samples: list[str | None], n_changes: int, rng: random.Random) -> list[Any]:
+    documents = case.documents + [json.loads(text) for text in samples if text]
+    finite = [document for document in documents if "Infinity" not in json.dumps(document)]
+    near = [other for document in finite for other in changes(document, rng)]
+    return case.documents + rng.sample(near, min(len(near), n_changes))
+
+
+def judge_texts(case: Case, texts: list[str], accepted: list[bool], counts: Counter[str]) -> Iterator[str]:
+    for i, (text, is_accepted) in enumerate(zip(texts, accepted, strict=True)):
+        valid, is_given = is_valid(case, json.loads(text)), i < len(case.documents)
+        if is_given and not valid:
+            yield f"the case's own document is invalid: {text}"
+        elif valid and not is_accepted and case.is_lax and not is_given:
+            counts["undecided documents"] += 1
+        elif valid != is_accepted:
+            yield f"{'blocked' if valid else 'accepted'} {text}"
+        else:
+            counts["valid documents accepted" if valid else "invalid documents blocked"] += 1
+
+
+def check(probe: Path, model: Path, cases: list[Case], n_samples: int) -> tuple[list[str], Counter[str]]:
+    """The faults, and counts of what was tried."""
+    rng, counts, faults = random.Random(1), Counter(schemas=len(cases)), []
+    requests = [{"schema": json.dumps(case.schema)} for case in cases]
+    walks = ask(probe, model, [request | {"n_samples": n_samples} for request in requests])
+    texts = [
+        [canonical(document, rng) for document in trials(case, walk["samples"], 8 * n_samples, rng)]
+        for case, walk in zip(cases, walks, strict=True)
+    ]
+    verdicts = ask(probe, model, [request | {"texts": some} for request, some in zip(requests, texts, strict=True)])
+    for case, walk, some, verdict in zip(cases, walks, texts, verdicts, strict=True):
+        found = list(judge_samples(case, walk, counts))
+        found += [verdict["error"]] if "error" in verdict else judge_texts(case, some, verdict["accepted"], counts)
+        faults += [f"{json.dumps(case.schema)}\n    {fault}" for fault in found[:1]]
+    return faults, counts
+
+
+def main() -> int:
+    from schema_models import pydantic_cases  # the tests import this file without pydantic
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--probe", type=Path, default=ROOT / "build/tests/bin/grammar_probe")
+    parser.add_argument("--model", type=Path, default=ROOT / "tests/fixtures/tiny-llama", help="for its vocabulary")
+    parser.add_argument("--random", type=int, default=200, help="how many random schemas")
+    parser.add_argument("--seed", type=int, default=1, help="of the random schemas")
+    parser.add_argument("--samples", type=int, default=10, help="walks under each schema")
+    args = parser.parse_args()
+    cases = WRITTEN + pydantic_cases() + random_cases(args.random, args.seed)
+    faults, counts = check(args.probe, args.model, cases, args.samples)
+    print(*faults, *(f"{n} {what}" for what, n in counts.items()), f"{len(faults)} faults", sep="\n")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,24 @@
+// Holds a sequence's picks to a grammar.
+#pragma once
+
+#include "weft.h"
+
+// Both start zeroed. An engine makes its part when the first of its sequences is constrained.
+typedef struct {
+    struct wf_token_index *index;
+    float *logits;
+} wf_masking;
+
+typedef struct {
+    struct wf_matcher *matcher; // NULL if the sequence is free
+    size_t first_position;
+} wf_constraint;
+
+void wf_masking_free(wf_masking *masking);
+void wf_constraint_free(wf_constraint *c);
+weft_status wf_constraint_fork(wf_constraint *copy, const wf_constraint *c, weft_error *err);
+void wf_constraint_truncate(wf_constraint *c, size_t n_tokens);
+
+// If a constraint holds for the sequence's next token, `*logits` moves to a copy in the engine, in which the
+// tokens that it forbids are ruled out.
+weft_status wf_apply_constraint(weft_sequence *s, const float **logits, weft_error *err);

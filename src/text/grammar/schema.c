@@ -1,0 +1,132 @@
+// Compiles a JSON Schema: one rule for each conjunction that its root leads to.
+#include "text/grammar/schema.h"
+
+#include "text/grammar/grammar.h"
+
+// A rule for the values that match two options of a oneOf. It must turn out to have none.
+typedef struct wf_overlap {
+    wf_node rule;
+    wf_site site;
+    size_t first, second;
+} overlap;
+
+wf_node wf_schema_rule(wf_schema *s, wf_terms *terms) {
+    if (!wf_terms_types(s, terms)) return WF_FAIL;
+    terms->n = wf_sort_tuples(s->job, terms->at, terms->n, 1);
+    uint32_t *rule = wf_table_value(&s->conjunctions, wf_table_add(&s->conjunctions, terms->at, terms->n));
+    if (!*rule) *rule = wf_hole(s->graph);
+    return *rule;
+}
+
+// The property that OpenAPI's discriminator names is required, even if an option gives it a default.
+static json_t *tag_of(wf_schema *s, wf_term term) {
+    json_t *name = json_object_get(wf_term_value(s, term, "discriminator"), "propertyName");
+    return json_is_string(name) ? wf_schema_keep(s, json_pack("{s[O]}", "required", name)) : NULL;
+}
+
+static wf_node options(wf_schema *s, const wf_terms *terms, wf_term term) {
+    const bool is_exclusive = term % WF_N_TERM_KINDS == WF_ONE_OF_TERM;
+    const wf_terms rest = wf_terms_with(s, terms, term, is_exclusive ? tag_of(s, term) : NULL);
+    const json_t *list = wf_term_value(s, term, is_exclusive ? "oneOf" : "anyOf");
+    wf_node any = WF_FAIL;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        wf_terms option = wf_terms_with(s, &rest, WF_NO_TERM, json_array_get(list, i));
+        any = wf_either(s->graph, any, wf_schema_rule(s, &option));
+        for (size_t j = 0; is_exclusive && j < i; j++) {
+            wf_terms both = wf_terms_with(s, &option, WF_NO_TERM, json_array_get(list, j));
+            WF_PUSH(&s->memory, &s->overlaps, (overlap){wf_schema_rule(s, &both), s->site, j, i});
+        }
+    }
+    return any;
+}
+
+static wf_node body_of(wf_schema *s, const wf_terms *terms) {
+    for (size_t i = 0; i < terms->n; i++)
+        if (terms->at[i] % WF_N_TERM_KINDS >= WF_ANY_OF_TERM) return options(s, terms, terms->at[i]);
+    const json_t *values = wf_listed_values(s, terms);
+    if (values) return wf_schema_listed(s, terms, values);
+    wf_graph *graph = s->graph;
+    const unsigned types = wf_terms_types(s, terms);
+    wf_node any = types & WF_TYPE_NULL ? wf_text(graph, "null", WF_RETURN) : WF_FAIL;
+    if (types & WF_TYPE_BOOLEAN) any = wf_either(graph, any, wf_text(graph, "true", WF_RETURN));
+    if (types & WF_TYPE_BOOLEAN) any = wf_either(graph, any, wf_text(graph, "false", WF_RETURN));
+    if (types & WF_TYPE_NUMBER) any = wf_either(graph, any, wf_schema_number(s, terms));
+    if (types & WF_TYPE_STRING) any = wf_either(graph, any, wf_schema_string(s, terms));
+    if (types & WF_TYPE_ARRAY) any = wf_either(graph, any, wf_schema_array(s, terms));
+    if (types & WF_TYPE_OBJECT) any = wf_either(graph, any, wf_schema_object(s, terms));
+    return any;
+}
+
+// Making a rule may ask for more of them.
+static void make_rules(wf_schema *s) {
+    for (uint32_t id = 0; id < s->conjunctions.entries.n; id++) {
+        wf_terms terms = {0};
+        wf_ranges_add_all(&s->scratch, &terms, wf_table_words(&s->conjunctions, id),
+                          wf_table_length(&s->conjunctions, id));
+        const wf_node body = body_of(s, &terms);
+        wf_fill(s->graph, *wf_table_value(&s->conjunctions, id), body);
+        wf_arena_clear(&s->scratch);
+    }
+}
+
+static void finish(wf_schema *s, wf_node root) {
+    s->site = s->inner_id;
+    if (s->inner_id.schema && s->first_ref.schema)
+        wf_schema_unsupported(s, "it changes what $ref means, which is supported only at the top");
+    s->site = (wf_site){0};
+    const wf_words cycle = wf_graph_finish(s->graph, &s->scratch);
+    if (cycle.n > 0)
+        wf_schema_unsupported(s, "an anyOf or a oneOf has itself among its options, through $ref");
+    for (size_t i = 0; i < s->overlaps.n; i++) {
+        const overlap *o = &s->overlaps.at[i];
+        if (wf_node_fails(s->graph, o->rule)) continue;
+        s->site = o->site;
+        wf_schema_unsupported(s,
+                              "a value can match both option %zu and option %zu, and ruling that out cannot "
+                              "be enforced; use anyOf",
+                              o->first, o->second);
+    }
+    if (wf_node_fails(s->graph, root)) wf_schema_malformed(s, "no value satisfies the schema");
+}
+
+typedef struct {
+    wf_schema s;
+    wf_node root;
+} compilation;
+
+static void compile(void *user) {
+    wf_schema *s = &((compilation *)user)->s;
+    const wf_node root = ((compilation *)user)->root;
+    wf_json_text_init(&s->text, s->graph, &s->memory, &s->scratch);
+    wf_terms terms = {0};
+    wf_terms_add(s, &terms, s->document);
+    wf_fill(s->graph, root, wf_call(s->graph, s->text.space, wf_schema_rule(s, &terms)));
+    wf_arena_clear(&s->scratch);
+    make_rules(s);
+    finish(s, root);
+}
+
+weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err) {
+    json_error_t problem;
+    json_t *document =
+        json_loads(source, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
+    if (!document)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "the schema cannot be read as JSON: line %d, column %d: %s",
+                       problem.line, problem.column, problem.text);
+    compilation c = {.root = root,
+                     .s = {.job = &g->job,
+                           .graph = &g->graph,
+                           .memory = {.job = &g->job},
+                           .scratch = {.job = &g->job},
+                           .document = document,
+                           .made = json_array(),
+                           .addresses = {.arena = &c.s.memory},
+                           .conjunctions = {.arena = &c.s.memory}}};
+    const weft_status status = wf_job_run(&g->job, compile, &c, err);
+    if (status != WEFT_OK) wf_schema_name_site(&c.s, err);
+    wf_arena_clear(&c.s.memory);
+    wf_arena_clear(&c.s.scratch);
+    json_decref(c.s.made);
+    json_decref(document);
+    return status;
+}

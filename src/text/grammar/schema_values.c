@@ -1,0 +1,208 @@
+// Strings and numbers, and the values that const and enum list.
+#include "text/grammar/number.h"
+#include "text/grammar/schema.h"
+
+enum { MAX_HOSTNAME = 253 };
+
+typedef struct {
+    uint32_t min_length, max_length;
+    bool has_dfa; // if so, it also holds the least length
+    wf_dfa dfa;
+} string_rules;
+
+static wf_regex ahead(wf_regexes *r, wf_regex all, int look, wf_regex more) {
+    return wf_regex_join(r, WF_REGEX_THEN, all, wf_regex_join(r, look, more, WF_REGEX_EMPTY));
+}
+
+static wf_regex exactly(wf_regexes *r, const json_t *string) {
+    return wf_regex_exactly(r, json_string_value(string), json_string_length(string));
+}
+
+static wf_regex add_negation(wf_regexes *r, wf_regex all, const json_t *negated) {
+    const json_t *pattern = json_object_get(negated, "pattern"), *one = json_object_get(negated, "const");
+    const json_t *several = json_object_get(negated, "enum");
+    if (pattern) return ahead(r, all, WF_REGEX_NOT_AHEAD, wf_regex_search(r, json_string_value(pattern)));
+    if (one) return ahead(r, all, WF_REGEX_NOT_AHEAD, exactly(r, one));
+    for (size_t i = 0; i < json_array_size(several); i++)
+        all = ahead(r, all, WF_REGEX_NOT_AHEAD, exactly(r, json_array_get(several, i)));
+    return all;
+}
+
+static string_rules read_string_rules(wf_schema *s, const wf_terms *terms) {
+    string_rules rules = {0};
+    wf_terms_counts(s, terms, "minLength", "maxLength", &rules.min_length, &rules.max_length);
+    wf_regexes r;
+    wf_regexes_init(&r, &s->scratch);
+    wf_regex all = WF_REGEX_EMPTY;
+    for (size_t i = 0; i < terms->n; i++) {
+        const char *pattern = json_string_value(wf_keyword(s, terms->at[i], "pattern"));
+        if (pattern) all = ahead(&r, all, WF_REGEX_AHEAD, wf_regex_search(&r, pattern));
+        // Zod names formats of its own, and gives their patterns beside them.
+        const char *format = json_string_value(wf_keyword(s, terms->at[i], "format"));
+        const char *meaning = format ? wf_format_pattern(format, pattern) : "";
+        if (!meaning && !pattern)
+            wf_schema_unsupported(s, "'%.80s' is not a known format; give a pattern", format);
+        if (meaning && *meaning) all = ahead(&r, all, WF_REGEX_AHEAD, wf_regex_search(&r, meaning));
+        if (format && strcmp(format, "hostname") == 0)
+            rules.max_length = wf_min(rules.max_length, MAX_HOSTNAME);
+        all = add_negation(&r, all, wf_keyword(s, terms->at[i], "not"));
+    }
+    rules.has_dfa = all != WF_REGEX_EMPTY;
+    if (rules.has_dfa) rules.dfa = wf_dfa_of_regex(&r, all, rules.min_length);
+    return rules;
+}
+
+wf_node wf_schema_string(wf_schema *s, const wf_terms *terms) {
+    const string_rules rules = read_string_rules(s, terms);
+    const wf_node end = wf_text(s->graph, "\"", WF_RETURN);
+    return wf_text(s->graph, "\"",
+                   rules.has_dfa
+                       ? wf_json_chars(&s->text, &rules.dfa, rules.max_length, end)
+                       : wf_repeat(s->graph, s->text.any_char, rules.min_length, rules.max_length, end));
+}
+
+// Returns false, and makes no DFA, if every number of the right type will do.
+static bool read_number_rules(wf_schema *s, const wf_terms *terms, wf_dfa *dfa) {
+    static const char *const BOUNDS[2][2] = {{"minimum", "exclusiveMinimum"},
+                                             {"maximum", "exclusiveMaximum"}};
+    wf_number_rules rules = {.is_integer = !(wf_terms_types(s, terms) & WF_TYPE_FRACTION)};
+    for (size_t i = 0; i < terms->n; i++) {
+        for (int is_upper = 0; is_upper < 2; is_upper++) {
+            const json_t *bound = wf_keyword(s, terms->at[i], BOUNDS[is_upper][0]);
+            const json_t *exclusive = wf_keyword(s, terms->at[i], BOUNDS[is_upper][1]); // a flag in draft 4
+            if (bound || exclusive) wf_spend(s->job, 500);
+            if (bound) wf_number_limit(&rules, bound, is_upper, json_is_true(exclusive));
+            if (json_is_number(exclusive)) wf_number_limit(&rules, exclusive, is_upper, true);
+        }
+        const json_t *factor = wf_keyword(s, terms->at[i], "multipleOf");
+        if (factor) wf_number_divide(s->job, &rules, factor);
+    }
+    const bool has_any = rules.bounds[0].is_set || rules.bounds[1].is_set || rules.divisor;
+    if (has_any) *dfa = wf_dfa_of_number(&s->scratch, &rules);
+    return has_any;
+}
+
+wf_node wf_schema_number(wf_schema *s, const wf_terms *terms) {
+    wf_dfa dfa;
+    if (read_number_rules(s, terms, &dfa)) return wf_json_chars(&s->text, &dfa, WF_UNBOUNDED, WF_RETURN);
+    return wf_terms_types(s, terms) & WF_TYPE_FRACTION ? s->text.number : s->text.integer;
+}
+
+// As JSON Schema has it, 1 equals 1.0.
+static bool are_equal(wf_schema *s, json_t *a, const json_t *b) {
+    wf_spend(s->job, 1);
+    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
+        return json_number_value(a) == json_number_value(b);
+    if (json_typeof(a) != json_typeof(b)) return false;
+    if (!json_is_array(a) && !json_is_object(a)) return json_equal(a, b);
+    bool all = json_array_size(a) == json_array_size(b) && json_object_size(a) == json_object_size(b);
+    const char *key;
+    size_t index;
+    json_t *child;
+    json_array_foreach(a, index, child) all = all && are_equal(s, child, json_array_get(b, index));
+    json_object_foreach(a, key, child) all =
+        all && json_object_get(b, key) && are_equal(s, child, json_object_get(b, key));
+    return all;
+}
+
+bool wf_lists_value(wf_schema *s, const json_t *values, size_t n_values, const json_t *value) {
+    for (size_t i = 0; i < n_values; i++)
+        if (are_equal(s, json_array_get(values, i), value)) return true;
+    return false;
+}
+
+static json_t *values_of(wf_schema *s, wf_term term) {
+    if (term % WF_N_TERM_KINDS == WF_ENUM_TERM) return wf_term_value(s, term, "enum");
+    return term % WF_N_TERM_KINDS == WF_CONST_TERM
+               ? wf_schema_keep(s, json_pack("[O]", wf_term_value(s, term, "const")))
+               : NULL;
+}
+
+json_t *wf_listed_values(wf_schema *s, const wf_terms *terms) {
+    json_t *common = NULL;
+    for (size_t i = 0; i < terms->n; i++) {
+        json_t *values = values_of(s, terms->at[i]),
+               *both = values && common ? wf_schema_keep(s, json_array()) : values;
+        for (size_t v = 0; both != values && v < json_array_size(common); v++)
+            if (wf_lists_value(s, values, json_array_size(values), json_array_get(common, v)))
+                wf_schema_check(s, json_array_append(both, json_array_get(common, v)));
+        if (both) common = both;
+    }
+    return common;
+}
+
+// An array or an object becomes a schema that only it satisfies, and so meets the other terms.
+static wf_node listed_container(wf_schema *s, const wf_terms *terms, json_t *value) {
+    json_t *shape = wf_schema_keep(
+        s, json_is_array(value) ? json_pack("{ss s[] sI sb}", "type", "array", "prefixItems", "minItems",
+                                            (json_int_t)json_array_size(value), "items", false)
+                                : json_pack("{ss s{} s[] sb}", "type", "object", "properties", "required",
+                                            "additionalProperties", false));
+    const char *key;
+    size_t index;
+    json_t *child;
+    json_array_foreach(value, index, child)
+        wf_schema_check(s, json_array_append(json_object_get(shape, "prefixItems"),
+                                             wf_schema_keep(s, json_pack("{sO}", "const", child))));
+    json_object_foreach(value, key, child) {
+        wf_schema_check(s, json_object_set(json_object_get(shape, "properties"), key,
+                                           wf_schema_keep(s, json_pack("{sO}", "const", child))));
+        wf_schema_check(s, json_array_append_new(json_object_get(shape, "required"), json_string(key)));
+    }
+    wf_terms plain = {0};
+    for (size_t i = 0; i < terms->n; i++)
+        if (terms->at[i] % WF_N_TERM_KINDS == WF_PLAIN_TERM) WF_PUSH(&s->scratch, &plain, terms->at[i]);
+    wf_terms_add(s, &plain, shape);
+    return wf_schema_rule(s, &plain);
+}
+
+static wf_node listed_string(wf_schema *s, const string_rules *rules, const json_t *value) {
+    const char *text = json_string_value(value);
+    const size_t n_bytes = json_string_length(value);
+    size_t length = 0;
+    wf_spend(s->job, n_bytes / 4);
+    for (size_t i = 0; i < n_bytes; i++) length += (text[i] & 0xC0) != 0x80;
+    const bool fits = length >= rules->min_length && length <= rules->max_length &&
+                      (!rules->has_dfa || wf_dfa_accepts(&rules->dfa, text, n_bytes));
+    return fits ? wf_json_string(&s->text, text, n_bytes, WF_RETURN) : WF_FAIL;
+}
+
+static wf_node listed_number(wf_schema *s, const wf_dfa *dfa, const json_t *value) {
+    wf_spend(s->job, json_is_real(value) ? 250 : 10);
+    const wf_decimal decimal = wf_decimal_of(value);
+    char text[WF_DECIMAL_BYTES];
+    wf_decimal_print(text, &decimal);
+    if (dfa && !wf_dfa_accepts(dfa, text, strlen(text))) return WF_FAIL;
+    const bool has_point_zero = json_is_real(value) && !*decimal.fraction;
+    return wf_text(
+        s->graph, text,
+        wf_either(s->graph, WF_RETURN, has_point_zero ? wf_text(s->graph, ".0", WF_RETURN) : WF_FAIL));
+}
+
+wf_node wf_schema_listed(wf_schema *s, const wf_terms *terms, const json_t *values) {
+    unsigned types = 0;
+    for (size_t i = 0; i < json_array_size(values); i++) types |= wf_type_of(json_array_get(values, i));
+    types &= wf_terms_types(s, terms);
+    const string_rules strings = types & WF_TYPE_STRING ? read_string_rules(s, terms) : (string_rules){0};
+    wf_dfa numbers;
+    const bool limits_numbers = (types & WF_TYPE_NUMBER) && read_number_rules(s, terms, &numbers);
+    wf_node any = WF_FAIL;
+    wf_spend(s->job, json_array_size(values));
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        json_t *value = json_array_get(values, i);
+        wf_node one;
+        switch (wf_type_of(value) & types) {
+        case 0: continue;
+        case WF_TYPE_NULL: one = wf_text(s->graph, "null", WF_RETURN); break;
+        case WF_TYPE_BOOLEAN:
+            one = wf_text(s->graph, json_is_true(value) ? "true" : "false", WF_RETURN);
+            break;
+        case WF_TYPE_STRING: one = listed_string(s, &strings, value); break;
+        case WF_TYPE_INTEGER:
+        case WF_TYPE_FRACTION: one = listed_number(s, limits_numbers ? &numbers : NULL, value); break;
+        default: one = listed_container(s, terms, value);
+        }
+        any = wf_either(s->graph, any, one);
+    }
+    return any;
+}

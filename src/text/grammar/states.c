@@ -1,0 +1,153 @@
+#include "text/grammar/states.h"
+
+typedef struct wf_visit {
+    wf_place place;
+    uint32_t previous; // the one before at the same node, counting from 1
+} visit;
+
+typedef struct wf_waiting_call {
+    wf_node rule;
+    wf_place back;
+} waiting_call;
+
+static const wf_node_data *node_of(const wf_states *s, wf_node node) { return &s->graph->nodes.at[node]; }
+
+void wf_states_init(wf_states *s, const wf_graph *graph, wf_arena *arena) {
+    *s = (wf_states){.graph = graph, .arena = arena, .sets = {.arena = arena}};
+    s->last_visits = wf_arena_new(arena, graph->nodes.n, sizeof *s->last_visits);
+    wf_table_add(&s->sets, NULL, 0);
+}
+
+static void reach(wf_states *s, wf_node node, uint32_t count, uint32_t context) {
+    if (wf_node_fails(s->graph, node)) return;
+    for (uint32_t i = s->last_visits[node]; i; i = s->visits.at[i - 1].previous) {
+        const wf_place *seen = &s->visits.at[i - 1].place;
+        if (seen->count == count && seen->context == context) return;
+        wf_spend(s->arena->job, 1);
+    }
+    wf_spend(s->arena->job, 1);
+    WF_PUSH(s->arena, &s->visits, (visit){{node, count, context}, s->last_visits[node]});
+    s->last_visits[node] = (uint32_t)s->visits.n;
+}
+
+// A call at the end of a rule returns straight to that rule's callers, so right recursion needs no depth.
+static void call(wf_states *s, wf_node rule, wf_place back) {
+    const wf_node_data *node = node_of(s, back.node);
+    for (; node->kind == WF_CHOICE && node->other == WF_FAIL; node = node_of(s, node->next))
+        wf_spend(s->arena->job, 1);
+    size_t n = 1;
+    const wf_place *backs = node->kind == WF_RETURN ? wf_state_places(s, back.context, &n) : &back;
+    wf_spend(s->arena->job, n);
+    for (size_t i = 0; i < n; i++) WF_PUSH(s->arena, &s->calls, (waiting_call){rule, backs[i]});
+}
+
+static void follow_repeat(wf_states *s, wf_place p, const wf_node_data *node) {
+    if (p.count >= node->min) reach(s, node->next, 0, p.context);
+    if (p.count + 1 == node->max) {
+        call(s, node->other, (wf_place){node->next, 0, p.context});
+        return;
+    }
+    if (node->max != WF_UNBOUNDED || p.count < node->min) p.count++;
+    call(s, node->other, p);
+}
+
+static void follow_return(wf_states *s, uint32_t context) {
+    size_t n;
+    const wf_place *backs = wf_state_places(s, context, &n);
+    wf_spend(s->arena->job, n);
+    for (size_t i = 0; i < n; i++) reach(s, backs[i].node, backs[i].count, backs[i].context);
+}
+
+// Follows every link that needs no input, up to the calls. A rule that has just been entered does not return:
+// its callers have stepped over it already.
+static void follow(wf_states *s, bool may_return) {
+    while (s->n_followed < s->visits.n) {
+        const wf_place p = s->visits.at[s->n_followed++].place;
+        const wf_node_data *node = node_of(s, p.node);
+        switch (node->kind) {
+        case WF_CHOICE:
+            reach(s, node->next, p.count, p.context);
+            reach(s, node->other, p.count, p.context);
+            break;
+        case WF_CALL:
+            call(s, node->other, (wf_place){node->next, p.count, p.context});
+            if (node_of(s, node->other)->may_be_empty) reach(s, node->next, p.count, p.context);
+            break;
+        case WF_REPEAT: follow_repeat(s, p, node); break;
+        case WF_COUNT_UP:
+            if (p.count < node->max) reach(s, node->next, p.count + 1, p.context);
+            break;
+        case WF_RETURN:
+            if (may_return) follow_return(s, p.context);
+            break;
+        default: break;
+        }
+    }
+}
+
+static uint32_t number_members(wf_states *s) {
+    uint32_t *words = (uint32_t *)s->members.at;
+    const size_t n = wf_sort_tuples(s->arena->job, words, s->members.n, 3);
+    s->members.n = 0;
+    return wf_table_add(&s->sets, words, 3 * n);
+}
+
+// No rule that is entered later can call the one of the highest rank, so its context is complete.
+static void enter_next_rule(wf_states *s) {
+    wf_spend(s->arena->job, 1 + s->calls.n / 4);
+    wf_node rule = s->calls.at[0].rule;
+    for (size_t i = 1; i < s->calls.n; i++)
+        if (node_of(s, s->calls.at[i].rule)->rank > node_of(s, rule)->rank) rule = s->calls.at[i].rule;
+    size_t n_left = 0;
+    for (size_t i = 0; i < s->calls.n; i++)
+        if (s->calls.at[i].rule == rule)
+            WF_PUSH(s->arena, &s->members, s->calls.at[i].back);
+        else
+            s->calls.at[n_left++] = s->calls.at[i];
+    s->calls.n = n_left;
+    reach(s, rule, 0, number_members(s));
+}
+
+wf_state wf_state_close(wf_states *s) {
+    if (s->visits.n == 0) return WF_DEAD;
+    for (follow(s, true); s->calls.n > 0; follow(s, false)) enter_next_rule(s);
+    for (const visit *v = s->visits.at; v < s->visits.at + s->visits.n; v++) {
+        const uint8_t kind = node_of(s, v->place.node)->kind;
+        if (kind == WF_BYTES || kind == WF_TOKENS || kind == WF_ACCEPT)
+            WF_PUSH(s->arena, &s->members, v->place);
+        s->last_visits[v->place.node] = 0;
+    }
+    s->visits.n = s->n_followed = 0;
+    return number_members(s);
+}
+
+wf_state wf_state_start(wf_states *s, wf_node rule) {
+    WF_PUSH(s->arena, &s->members, (wf_place){.node = WF_ACCEPT});
+    reach(s, rule, 0, number_members(s));
+    return wf_state_close(s);
+}
+
+void wf_state_add_byte(wf_states *s, wf_state from, uint8_t byte, uint8_t alike[2]) {
+    size_t n;
+    const wf_place *places = wf_state_places(s, from, &n);
+    wf_spend(s->arena->job, 1 + n / 4);
+    for (const wf_place *p = places; p < places + n; p++) {
+        const wf_node_data *node = node_of(s, p->node);
+        if (node->kind != WF_BYTES) continue;
+        const bool is_below = byte<node->min, is_above = byte> node->max;
+        if (!is_below) alike[0] = (uint8_t)wf_max(alike[0], is_above ? node->max + 1 : node->min);
+        if (!is_above) alike[1] = (uint8_t)wf_min(alike[1], is_below ? node->min - 1 : node->max);
+        if (!is_below && !is_above) reach(s, node->next, p->count, p->context);
+    }
+}
+
+void wf_state_add_token(wf_states *s, wf_state from, weft_token token, bool is_end) {
+    size_t n;
+    const wf_place *places = wf_state_places(s, from, &n);
+    for (const wf_place *p = places; p < places + n; p++) {
+        const wf_node_data *node = node_of(s, p->node);
+        if (node->kind == WF_ACCEPT && is_end) reach(s, WF_ACCEPT, 0, 0);
+        if (node->kind == WF_TOKENS && wf_ranges_have(&s->graph->token_sets.at[node->min], (uint32_t)token))
+            reach(s, node->next, p->count, p->context);
+    }
+}
