@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Holds weft's JSON Schema constraints to the jsonschema package.
 
-Under each schema, random walks through the allowed tokens must give valid documents. Those are then changed in
-small ways, and weft must accept exactly the changed ones that jsonschema does. It needs a build with the tests.
+Under each schema, random walks through the allowed tokens must give valid documents. Those are then changed
+in small ways, and weft must accept exactly the changed ones that jsonschema does.
+It needs a build with the tests.
 """
 
 import argparse
@@ -28,13 +29,15 @@ STRANGERS = [None, True, 0, -1, 7, 2.5, "", "a", "é😀\n", [], [1], {}, {"zz":
 def ask(probe: Path, model: Path, requests: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The answers of tests/unit/text/grammar_probe.c."""
     lines = "\n".join(map(json.dumps, requests))
-    answers = subprocess.run([probe, model], input=lines, stdout=subprocess.PIPE, text=True, check=True).stdout
+    answers = subprocess.run(
+        [probe, model], input=lines, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
     return [json.loads(line) for line in answers.splitlines()]
 
 
 def changes(value: Any, rng: random.Random) -> list[Any]:
     """Values near this one."""
-    near = [rng.choice(STRANGERS)]
+    near: list[Any] = [rng.choice(STRANGERS)]
     if isinstance(value, dict):
         near += [value | {"zz": rng.choice(STRANGERS)}]
         for key in rng.sample(list(value), min(len(value), 3)):
@@ -114,10 +117,14 @@ def check(probe: Path, model: Path, cases: list[Case], n_samples: int) -> tuple[
         [canonical(document, rng) for document in trials(case, walk["samples"], 8 * n_samples, rng)]
         for case, walk in zip(cases, walks, strict=True)
     ]
-    verdicts = ask(probe, model, [request | {"texts": some} for request, some in zip(requests, texts, strict=True)])
+    verdicts = ask(
+        probe, model, [request | {"texts": some} for request, some in zip(requests, texts, strict=True)]
+    )
     for case, walk, some, verdict in zip(cases, walks, texts, verdicts, strict=True):
         found = list(judge_samples(case, walk, counts))
-        found += [verdict["error"]] if "error" in verdict else judge_texts(case, some, verdict["accepted"], counts)
+        found += (
+            [verdict["error"]] if "error" in verdict else judge_texts(case, some, verdict["accepted"], counts)
+        )
         faults += [f"{json.dumps(case.schema)}\n    {fault}" for fault in found[:1]]
     return faults, counts
 
@@ -127,7 +134,9 @@ def main() -> int:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--probe", type=Path, default=ROOT / "build/tests/bin/grammar_probe")
-    parser.add_argument("--model", type=Path, default=ROOT / "tests/fixtures/tiny-llama", help="for its vocabulary")
+    parser.add_argument(
+        "--model", type=Path, default=ROOT / "tests/fixtures/tiny-llama", help="for its vocabulary"
+    )
     parser.add_argument("--random", type=int, default=200, help="how many random schemas")
     parser.add_argument("--seed", type=int, default=1, help="of the random schemas")
     parser.add_argument("--samples", type=int, default=10, help="walks under each schema")

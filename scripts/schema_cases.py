@@ -25,7 +25,12 @@ def string(**keywords: Any) -> Schema:
 
 
 def closed(**properties: Any) -> Schema:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 SAFE_INTEGER = {"type": "integer", "minimum": 1 - 2**53, "maximum": 2**53 - 1}
@@ -50,7 +55,7 @@ WRITTEN = [
     Case(True, [None, {"a": [1, {"b": "c"}]}]),
     Case({"type": "object", "properties": {}}, [{}, {"a": 1}]),
     Case(closed(), [{}]),
-    Case(closed(text=string(maxLength=300000)), [{"text": "é\\\"\t😀\x00"}]),
+    Case(closed(text=string(maxLength=300000)), [{"text": 'é\\"\t😀\x00'}]),
     Case(string(pattern=EMAIL), ["o'neil+x@a-b.example.org"]),
     Case(string(pattern=EMAIL, format="email", minLength=8, maxLength=10), ["ab@cd.org"]),
     Case(string(pattern="^(abc)+$", minLength=4, maxLength=10), ["abcabc", "abcabcabc"]),
@@ -61,26 +66,82 @@ WRITTEN = [
     Case(string(**{"not": {"enum": ["", "a", "ab"]}}, maxLength=2), ["b", "aa"]),
     Case({"not": {"type": ["object", "array", "number"]}}, ["a", None]),
     Case(SAFE_INTEGER, [0, 2**53 - 1, 1 - 2**53]),
-    Case({"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}, [5e-324, 1e-7, 0.9999999999999999]),
+    Case(
+        {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1}, [5e-324, 1e-7, 0.9999999999999999]
+    ),
     Case({"type": "number", "minimum": -1.5e300, "maximum": -0.001}, [-0.001, -1.5e300]),
-    Case({"type": "integer", "multipleOf": 6, "allOf": [{"multipleOf": 4}, {"minimum": -30}]}, [-24, 0, 1200]),
-    Case({"$schema": DRAFT_4, "type": "integer", "minimum": 1, "exclusiveMinimum": True, "maximum": 3}, [2, 3]),
-    Case({"enum": [1, 2.5, "a\n", None, True, [1, {"a": 2}], {"b": []}]}, [1, 2.5, "a\n", [1, {"a": 2}], {"b": []}]),
-    Case({"type": ["string", "integer"], "enum": ["a", "long", 1, 9, 1.5, None], "maxLength": 2, "maximum": 5}, ["a", 1]),
+    Case(
+        {"type": "integer", "multipleOf": 6, "allOf": [{"multipleOf": 4}, {"minimum": -30}]}, [-24, 0, 1200]
+    ),
+    Case(
+        {"$schema": DRAFT_4, "type": "integer", "minimum": 1, "exclusiveMinimum": True, "maximum": 3}, [2, 3]
+    ),
+    Case(
+        {"enum": [1, 2.5, "a\n", None, True, [1, {"a": 2}], {"b": []}]},
+        [1, 2.5, "a\n", [1, {"a": 2}], {"b": []}],
+    ),
+    Case(
+        {"type": ["string", "integer"], "enum": ["a", "long", 1, 9, 1.5, None], "maxLength": 2, "maximum": 5},
+        ["a", 1],
+    ),
     Case({"allOf": [{"enum": [1, 2, [3]]}, {"enum": [2.0, [3.0], 4]}]}, [2, [3]]),
-    Case({"$schema": DRAFT_7, "type": "array", "items": [string(), SAFE_INTEGER], "additionalItems": False}, [["a", 1], []]),
-    Case({"type": "array", "items": {"enum": ["a", "b", "c", "a"]}, "uniqueItems": True, "minItems": 2}, [["c", "a"]]),
-    Case({"type": "object", "propertyNames": string(maxLength=3), "additionalProperties": SAFE_INTEGER}, [{"abc": 1}]),
-    Case({"type": "object", "propertyNames": {"enum": ["a", "b"]}, "required": ["a"], "properties": {"c": {}}}, [{"a": 1, "b": 2}]),
-    Case({"type": "object", "properties": {"x1": {"maximum": 3}}, "patternProperties": {"^x": {"type": "integer"}, "1": {"minimum": 0}}, "additionalProperties": False}, [{"x1": 3, "x": -1, "1": "a"}]),
+    Case(
+        {"$schema": DRAFT_7, "type": "array", "items": [string(), SAFE_INTEGER], "additionalItems": False},
+        [["a", 1], []],
+    ),
+    Case(
+        {"type": "array", "items": {"enum": ["a", "b", "c", "a"]}, "uniqueItems": True, "minItems": 2},
+        [["c", "a"]],
+    ),
+    Case(
+        {"type": "object", "propertyNames": string(maxLength=3), "additionalProperties": SAFE_INTEGER},
+        [{"abc": 1}],
+    ),
+    Case(
+        {"type": "object", "propertyNames": {"enum": ["a", "b"]}, "required": ["a"], "properties": {"c": {}}},
+        [{"a": 1, "b": 2}],
+    ),
+    Case(
+        {
+            "type": "object",
+            "properties": {"x1": {"maximum": 3}},
+            "patternProperties": {"^x": {"type": "integer"}, "1": {"minimum": 0}},
+            "additionalProperties": False,
+        },
+        [{"x1": 3, "x": -1, "1": "a"}],
+    ),
     Case({"type": "object", "properties": {"never": {"not": {}}, 'é"': {"const": 1}}}, [{'é"': 1}]),
-    Case(closed(name=string(), children={"type": "array", "items": {"$ref": "#"}}), [{"name": "a", "children": [{"name": "b", "children": []}]}]),
-    Case({"$ref": "#/$defs/a~1b%20c", "maximum": 4, "$defs": {"a/b c": {"type": "integer", "minimum": 2}}}, [2, 4]),
-    Case({"oneOf": [closed(kind={"const": "a"}, n=SAFE_INTEGER), closed(kind={"const": "b"}), {"type": "null"}]}, [{"kind": "b"}]),
+    Case(
+        closed(name=string(), children={"type": "array", "items": {"$ref": "#"}}),
+        [{"name": "a", "children": [{"name": "b", "children": []}]}],
+    ),
+    Case(
+        {"$ref": "#/$defs/a~1b%20c", "maximum": 4, "$defs": {"a/b c": {"type": "integer", "minimum": 2}}},
+        [2, 4],
+    ),
+    Case(
+        {
+            "oneOf": [
+                closed(kind={"const": "a"}, n=SAFE_INTEGER),
+                closed(kind={"const": "b"}),
+                {"type": "null"},
+            ]
+        },
+        [{"kind": "b"}],
+    ),
     Case({"type": "number", "oneOf": [{"exclusiveMaximum": 0}, {"minimum": 0, "maximum": 1}]}, [-1, 0, 0.5]),
 ]
 
-PATTERNS = ["^[a-z]+$", "^[A-Z]{2}-[0-9]{1,4}$", "a", "^(ab|c)*$", "^[^0-9]*$", "[0-9][.]", "^a?b*?(c|d){2,}$", "^(?!a)[a-c]{1,9}$"]
+PATTERNS = [
+    "^[a-z]+$",
+    "^[A-Z]{2}-[0-9]{1,4}$",
+    "a",
+    "^(ab|c)*$",
+    "^[^0-9]*$",
+    "[0-9][.]",
+    "^a?b*?(c|d){2,}$",
+    "^(?!a)[a-c]{1,9}$",
+]
 
 
 class RandomSchemas:
@@ -98,14 +159,19 @@ class RandomSchemas:
         kind, scale = rng.choice(["integer", "number"]), rng.choice([1, 4, 100])
         low = rng.randint(-3, 3) * rng.choice([1, 33, 1000]) / scale
         high = low + rng.choice([8, 97.5, 10000])
-        bounds = {rng.choice(["minimum", "exclusiveMinimum"]): low, rng.choice(["maximum", "exclusiveMaximum"]): high}
+        bounds = {
+            rng.choice(["minimum", "exclusiveMinimum"]): low,
+            rng.choice(["maximum", "exclusiveMaximum"]): high,
+        }
         if rng.random() < 0.3:
             return {"type": kind, "multipleOf": rng.choice([2, 7, 0.5, 0.25]), **bounds}
         return {"type": kind, **self.some(**bounds)}
 
     def string(self) -> Schema:
         low = self.rng.randint(0, 4)
-        return string(**self.some(pattern=self.rng.choice(PATTERNS), minLength=low, maxLength=self.rng.randint(4, 20)))
+        return string(
+            **self.some(pattern=self.rng.choice(PATTERNS), minLength=low, maxLength=self.rng.randint(4, 20))
+        )
 
     def listed(self) -> Schema:
         return {"enum": self.rng.sample([None, False, 0.5, -3, 12, 120, "", "a", "ab", "ü", [], [2]], 4)}
@@ -122,7 +188,13 @@ class RandomSchemas:
         required = rng.sample(list(properties), rng.randrange(len(properties)))
         others = self.some(additionalProperties=rng.choice([False, self.any(0)]))
         counts = self.some(minProperties=len(required) + 1, maxProperties=len(required) + rng.randint(1, 2))
-        return {"type": "object", "properties": properties, "required": required, **others, **rng.choice([{}, counts])}
+        return {
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            **others,
+            **rng.choice([{}, counts]),
+        }
 
     def any(self, depth: int) -> Schema:
         leaves = [self.number, self.string, self.listed, lambda: {"type": ["boolean", "null"]}]
@@ -132,7 +204,11 @@ class RandomSchemas:
             lambda: self.object(depth - 1),
             lambda: {"anyOf": [self.any(depth - 1), self.any(depth - 1)]},
             lambda: {"oneOf": [self.string(), self.number(), self.array(depth - 1)]},
-            lambda: {"allOf": [{"type": "object", "properties": {next(self.names): self.any(depth - 1)}} for _ in "ab"]},
+            lambda: {
+                "allOf": [
+                    {"type": "object", "properties": {next(self.names): self.any(depth - 1)}} for _ in "ab"
+                ]
+            },
         ]
         return self.rng.choice(nested + leaves[:2] if depth > 0 else leaves)()
 

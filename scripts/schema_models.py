@@ -54,7 +54,12 @@ class Person(BaseModel):
 
 
 TYPES: list[tuple[Any, Any]] = [
-    (Person, Person(name="Ada", pet=Dog(), friends=[Person(name="É", born=dt.date(2020, 2, 29), pet=Cat(lives=9))])),
+    (
+        Person,
+        Person(
+            name="Ada", pet=Dog(), friends=[Person(name="É", born=dt.date(2020, 2, 29), pet=Cat(lives=9))]
+        ),
+    ),
     (Sum, Sum(left=Product(left=1, times=2), plus=3)),
     (Colour, Colour.GREEN),
     (set[Colour], {Colour.RED}),

@@ -60,7 +60,7 @@ static weft_status read_prompt_and_reply(reply *r, weft_error *err) {
     if (!tokens) return wf_fail_memory(err, "writing the prompt");
     memcpy(tokens, r->tokens, r->n_tokens * sizeof *tokens);
     memcpy(tokens + r->n_tokens, g->tokens + g->n_tokens - n_generated, n_generated * sizeof *tokens);
-    const weft_status status = generator_read(g, tokens, r->n_tokens + n_generated, err);
+    const weft_status status = generator_read(g, tokens, r->n_tokens + n_generated, r->prompt, err);
     free(tokens);
     return status;
 }

@@ -22,7 +22,7 @@ static weft_status read_tokens(completion *c, weft_error *err) {
     if (n == 0 && bos < 0)
         return wf_fail(err, WEFT_UNSUPPORTED,
                        "the prompt is empty, and the model has no BOS token to start from");
-    return n ? generator_read(g, c->tokens, n, err) : generator_read(g, &bos, 1, err);
+    return n ? generator_read(g, c->tokens, n, NULL, err) : generator_read(g, &bos, 1, NULL, err);
 }
 
 static void print_text(void *user, weft_text_kind kind, const char *text, size_t n_bytes) {

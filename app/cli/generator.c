@@ -7,7 +7,9 @@
 #include <string.h>
 
 weft_status generator_open(generator *g, const settings *s, weft_error *err) {
+    WF_TRY(read_constraint(&g->constraint, s, err));
     WF_TRY(open_named_model(&g->model, s, err));
+    WF_TRY(compile_constraint(&g->constraint, g->model, err));
     const weft_engine_options options = engine_options(s);
     WF_TRY(weft_engine_new(&g->engine, g->model, &options, err));
     WF_TRY(weft_sequence_new(&g->sequence, g->engine, err));
@@ -22,6 +24,7 @@ void generator_close(generator *g) {
     free(g->tokens);
     sampling_choice_free(&g->sampling);
     weft_engine_free(g->engine);
+    constraint_choice_free(&g->constraint);
     weft_model_free(g->model);
 }
 
@@ -50,19 +53,24 @@ static weft_status evaluate_pending(generator *g, weft_error *err) {
     return status;
 }
 
-weft_status generator_read(generator *g, const weft_token *tokens, size_t n_tokens, weft_error *err) {
+weft_status generator_read(generator *g, const weft_token *tokens, size_t n_tokens, const char *chat_prompt,
+                           weft_error *err) {
     if (n_tokens > g->n_context)
         return wf_fail(err, WEFT_CONTEXT_FULL,
                        "the prompt has %zu tokens, but the context holds %zu; shorten it%s", n_tokens,
                        g->n_context, n_tokens <= weft_model_context_size(g->model) ? ", or raise -c" : "");
+    const size_t n_prompt = n_tokens - g->work.n_generated;
     // The last token is evaluated in any case, for its logits.
-    const size_t n_comparable = wf_min(weft_sequence_length(g->sequence), n_tokens - 1);
+    const size_t n_comparable = wf_min(weft_sequence_length(g->sequence), n_prompt - 1);
     size_t n_kept = 0;
     while (n_kept < n_comparable && g->tokens[n_kept] == tokens[n_kept]) n_kept++;
     weft_sequence_truncate(g->sequence, n_kept);
     memcpy(g->tokens, tokens, n_tokens * sizeof *tokens);
     g->n_tokens = n_tokens;
-    WF_TRY(weft_sequence_append(g->sequence, tokens + n_kept, n_tokens - n_kept, err));
+    WF_TRY(weft_sequence_append(g->sequence, tokens + n_kept, n_prompt - n_kept, err));
+    const weft_constraint_options options = {.size = sizeof options, .chat_prompt = chat_prompt};
+    WF_TRY(weft_sequence_constrain(g->sequence, g->constraint.grammar, &options, err));
+    WF_TRY(weft_sequence_append(g->sequence, tokens + n_prompt, n_tokens - n_prompt, err));
     return evaluate_pending(g, err);
 }
 

@@ -1,7 +1,7 @@
 // One sequence of a model that reads prompts and writes after them, for complete and chat.
 #pragma once
 
-#include "input.h"
+#include "constraint.h"
 #include "sampling.h"
 
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     weft_engine *engine;
     weft_sequence *sequence;
     sampling_choice sampling;
+    constraint_choice constraint;
     size_t n_context, max_generated;
     weft_token *tokens; // the sequence's, and perhaps one more that was picked last
     size_t n_tokens;
@@ -30,8 +31,10 @@ void generator_close(generator *g);
 weft_status generator_stream(weft_stream **out, const generator *g, const char *chat_prompt, weft_text_fn fn,
                              void *user, weft_error *err);
 // Makes these tokens, at least one, the sequence's, and evaluates those past what it already held.
+// They end in the `work.n_generated` of the reply so far, and any constraint starts before those.
 // A deferred interrupt ends this and generator_write early, with WEFT_OK.
-weft_status generator_read(generator *g, const weft_token *tokens, size_t n_tokens, weft_error *err);
+weft_status generator_read(generator *g, const weft_token *tokens, size_t n_tokens, const char *chat_prompt,
+                           weft_error *err);
 // Generates into `stream`, flushing stdout as it goes, until the text ends or the context is full.
 weft_status generator_write(generator *g, weft_stream *stream, bool *is_full, weft_error *err);
 

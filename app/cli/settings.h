@@ -68,6 +68,7 @@ typedef struct {
     size_t n_predict;
     bool ignore_eos;
     text_list stops;
+    const char *grammar, *grammar_file, *json_schema, *json_schema_file;
     struct {
         optional_number temperature, top_k, typical_p, top_p, min_p;
         optional_number repeat_last_n, repeat_penalty, frequency_penalty, presence_penalty;

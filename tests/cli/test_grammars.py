@@ -19,7 +19,9 @@ pytestmark = pytest.mark.skipif(not PROBE.exists(), reason="needs a build with t
 def ask(**request):
     if not isinstance(request.get("schema", ""), str):
         request["schema"] = json.dumps(request["schema"])
-    answer = subprocess.run([PROBE, MODEL], input=json.dumps(request).encode(), capture_output=True, check=True)
+    answer = subprocess.run(
+        [PROBE, MODEL], input=json.dumps(request).encode(), capture_output=True, check=True
+    )
     return json.loads(answer.stdout)
 
 
@@ -58,7 +60,9 @@ def test_schemas_agree_with_jsonschema():
 def test_a_grammar_matches_what_its_pattern_does(gbnf, pattern):
     texts = words("abc", 5)
     assert accepted(texts, gbnf=gbnf) == [text for text in texts if re.fullmatch(pattern, text)]
-    assert all(re.fullmatch(pattern, text) for text in ask(gbnf=gbnf, n_samples=10)["samples"] if text is not None)
+    assert all(
+        re.fullmatch(pattern, text) for text in ask(gbnf=gbnf, n_samples=10)["samples"] if text is not None
+    )
 
 
 def test_ambiguous_recursion_does_not_multiply():
@@ -69,11 +73,22 @@ def test_ambiguous_recursion_does_not_multiply():
 
 @pytest.mark.parametrize(
     "pattern",
-    ["^(a*)*b$", "a(?=b)|^c", "^(?!.*aa)(?!b).+$", "^(a(?!b)|b){2,}$", "^(?!^[ab]*$)[a-c]{0,3}$", "(^|c)b($|a)", "^(?:(?=(a|b)*c).)+$", r"^(?P<x>\x61|[^\Wa-b]){,2}?\Z"],
+    [
+        "^(a*)*b$",
+        "a(?=b)|^c",
+        "^(?!.*aa)(?!b).+$",
+        "^(a(?!b)|b){2,}$",
+        "^(?!^[ab]*$)[a-c]{0,3}$",
+        "(^|c)b($|a)",
+        "^(?:(?=(a|b)*c).)+$",
+        r"^(?P<x>\x61|[^\Wa-b]){,2}?\Z",
+    ],
 )
 def test_a_pattern_matches_as_in_python(pattern):
     texts = words("abc", 5)
-    found = accepted([f'"{text}"' for text in texts], schema={"pattern": pattern, "minLength": 2, "maxLength": 4})
+    found = accepted(
+        [f'"{text}"' for text in texts], schema={"pattern": pattern, "minLength": 2, "maxLength": 4}
+    )
     assert found == [f'"{text}"' for text in texts if re.search(pattern, text) and 2 <= len(text) <= 4]
 
 
@@ -82,11 +97,16 @@ def test_unicode_properties():
     assert accepted(texts, schema={"pattern": r"^\p{Lu}\p{L}+$"}) == texts[:2]
 
 
-@pytest.mark.parametrize(("low", "high", "factor"), [("-10.1", "0", "0.05"), ("0.015", "10", None), ("-1", "-0.1", None), ("0", "51", "1.5")])
+@pytest.mark.parametrize(
+    ("low", "high", "factor"),
+    [("-10.1", "0", "0.05"), ("0.015", "10", None), ("-1", "-0.1", None), ("0", "51", "1.5")],
+)
 @pytest.mark.parametrize("is_exclusive", [False, True])
 def test_bounds_on_numbers(low, high, factor, is_exclusive):
     names = ("exclusiveMinimum", "exclusiveMaximum") if is_exclusive else ("minimum", "maximum")
-    schema = {"type": "number", names[0]: float(low), names[1]: float(high)} | ({"multipleOf": float(factor)} if factor else {})
+    schema = {"type": "number", names[0]: float(low), names[1]: float(high)} | (
+        {"multipleOf": float(factor)} if factor else {}
+    )
     texts = [sign + word for sign in ("", "-") for word in words("015.", 5)]
 
     def fits(n):
@@ -104,7 +124,18 @@ def test_a_number_that_would_be_read_as_its_bound_is_blocked():
 
 def test_json_is_strict_and_its_white_space_is_bounded():
     good = ['"\\ud83d\\ude00\\/\\u0041"', "[\r\n" + " " * 40 + "-0.0e+10\n\n]", '\n{ "":{}}']
-    bad = ['"\\ud83d"', '"\\ude00"', '"\n"', '"\\x"', "[1,]", "01", "1.", "[\n" + " " * 41 + "]", "[\n\n\n]", "{} "]
+    bad = [
+        '"\\ud83d"',
+        '"\\ude00"',
+        '"\n"',
+        '"\\x"',
+        "[1,]",
+        "01",
+        "1.",
+        "[\n" + " " * 41 + "]",
+        "[\n\n\n]",
+        "{} ",
+    ]
     assert accepted(good + bad, schema={}) == good
 
 
@@ -136,7 +167,10 @@ def test_grammars_that_are_refused(gbnf, message):
     [
         ("{'type': 1}", "cannot be read as JSON: line 1"),
         ([], "a schema must be an object"),
-        ({"properties": {"a": {"items": [{"pattern": "(ab"}]}}}, "'pattern' at #/properties/a/items/0: a ( is never closed"),
+        (
+            {"properties": {"a": {"items": [{"pattern": "(ab"}]}}},
+            "'pattern' at #/properties/a/items/0: a ( is never closed",
+        ),
         ({"$ref": "#/$defs/A", "$defs": {"A": {"if": {}}}}, "'if' at #/$defs/A: it cannot be enforced"),
         ({"patternProperties": {"(?<=a)b": {}}}, "'patternProperties' at #: a lookbehind"),
         ({"pattern": "(a)\\1"}, "a backreference"),
@@ -151,7 +185,10 @@ def test_grammars_that_are_refused(gbnf, message):
         ({"items": {"type": "string"}, "uniqueItems": True}, "'uniqueItems' at #"),
         ({"minProperties": 2}, "'minProperties' at #"),
         ({"not": {"minimum": 1}}, "'not' at #"),
-        ({"oneOf": [{"type": "null"}, {"type": "integer"}, {"type": "number"}]}, "'oneOf' at #: a value can match both option 1 and option 2"),
+        (
+            {"oneOf": [{"type": "null"}, {"type": "integer"}, {"type": "number"}]},
+            "'oneOf' at #: a value can match both option 1 and option 2",
+        ),
         ({"$ref": "#/$defs/A"}, "'$ref' at #: there is nothing at"),
         ({"$ref": "other.json"}, "not a path within this schema"),
         ({"$ref": "#"}, "lead in a circle"),
@@ -159,7 +196,10 @@ def test_grammars_that_are_refused(gbnf, message):
         ({"items": {"$id": "b", "$ref": "#"}}, "'$id' at #/items"),
         ({"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#"}}}, "no value satisfies"),
         ({"type": "integer", "exclusiveMinimum": 1, "exclusiveMaximum": 2}, "no value satisfies"),
-        ({"allOf": [{"anyOf": [{"minLength": i}, {"maxLength": i}]} for i in range(3000)]}, "too complex to compile"),
+        (
+            {"properties": {f"p{i}": {} for i in range(5000)}, "maxProperties": 4000},
+            "too complex to compile",
+        ),
     ],
 )
 def test_schemas_that_are_refused(schema, message):

@@ -18,7 +18,9 @@ static uint32_t row_of(wf_masks *m, wf_state state) {
 }
 
 void wf_masks_init(wf_masks *m, const wf_graph *graph, const wf_token_index *index, wf_arena *arena) {
-    *m = (wf_masks){.index = index, .path = wf_arena_new(arena, index->max_token_bytes + 1, sizeof *m->path)};
+    *m = (wf_masks){.index = index,
+                    .shapes = {.arena = arena},
+                    .path = wf_arena_new(arena, index->max_token_bytes + 1, sizeof *m->path)};
     wf_states_init(&m->states, graph, arena);
     WF_PUSH(arena, &m->rows, (row_data){0});
     row_of(m, WF_DEAD);
@@ -54,64 +56,78 @@ static void search(wf_masks *m, const wf_token_trie *trie, uint32_t row, uint64_
 typedef struct {
     uint32_t rows[64];
     size_t n_rows;
-    bool has_dead, is_crowded;
+    bool has_dead;   // some character led nowhere
+    bool is_partial; // so it was earlier, where others led on
+    bool is_crowded;
 } frontier;
 
-static bool is_mixed(const frontier *f) { return f->is_crowded || (f->has_dead && f->n_rows > 0); }
-
-static void add_row(frontier *f, uint32_t row) {
-    for (size_t i = 0; i < f->n_rows; i++)
-        if (f->rows[i] == row) return;
-    if (f->n_rows == WF_COUNT(f->rows))
-        f->is_crowded = true;
-    else
-        f->rows[f->n_rows++] = row;
+// Then to go on would cost more than a search.
+static bool is_irregular(const frontier *f) {
+    return f->is_crowded || ((f->has_dead || f->is_partial) && f->n_rows > 1);
 }
 
-// Goes through the last `n_left` bytes of a character, of which the next is from `first` to `last`.
-static void finish_char(wf_masks *m, frontier *f, uint32_t row, unsigned n_left, unsigned first,
-                        unsigned last) {
-    if (row == DEAD_ROW) {
-        f->has_dead = true;
-    } else if (n_left == 0) {
-        add_row(f, row);
-    } else {
-        for (uint32_t byte = first, previous = UNKNOWN_ROW; byte <= last && !is_mixed(f); byte++) {
-            const uint32_t next = move(m, row, byte);
-            if (next != previous) finish_char(m, f, next, n_left - 1, 0x80, 0xBF);
-            previous = next;
-        }
+static uint32_t place_in(frontier *f, uint32_t row) {
+    uint32_t i = 0;
+    while (i < f->n_rows && f->rows[i] != row) i++;
+    if (i == WF_COUNT(f->rows))
+        f->is_crowded = true;
+    else if (i == f->n_rows)
+        f->rows[f->n_rows++] = row;
+    return i;
+}
+
+// `byte` has led to `row`. Goes through the `n_left` bytes that the character still has.
+static void finish_char(wf_masks *m, frontier *f, uint32_t byte, uint32_t row, unsigned n_left) {
+    const uint32_t outcome = row == DEAD_ROW ? 0 : n_left > 0 ? 1 : 2 + place_in(f, row);
+    WF_PUSH(m->states.arena, &m->shape, outcome << 16 | n_left << 8 | byte);
+    f->has_dead |= row == DEAD_ROW;
+    if (outcome != 1) return;
+    const uint32_t first = byte == 0xE0   ? 0xA0
+                           : byte == 0xF0 ? 0x90
+                                          : 0x80,
+                   last = byte == 0xED   ? 0x9F
+                          : byte == 0xF4 ? 0x8F
+                                         : 0xBF;
+    for (uint32_t b = first, previous = UNKNOWN_ROW; b <= last && !is_irregular(f); b++) {
+        const uint32_t next = move(m, row, b);
+        if (next != previous) finish_char(m, f, b, next, n_left - 1);
+        previous = next;
     }
 }
 
 static void add_plain_char(wf_masks *m, frontier *f, uint32_t row) {
-    for (uint32_t lead = 0, previous = UNKNOWN_ROW; lead < 256 && !is_mixed(f); lead++) {
+    for (uint32_t lead = 0, previous = UNKNOWN_ROW; lead < 256 && !is_irregular(f); lead++) {
         const unsigned length = wf_plain_length(lead);
-        const uint32_t next = length ? move(m, row, lead) : previous;
+        if (length == 0) continue;
+        const uint32_t next = move(m, row, lead);
         // Neighbours that lead to one row need one look, unless they differ in the bytes that may follow.
-        if (next != previous)
-            finish_char(m, f, next, length - 1,
-                        lead == 0xE0   ? 0xA0
-                        : lead == 0xF0 ? 0x90
-                                       : 0x80,
-                        lead == 0xED   ? 0x9F
-                        : lead == 0xF4 ? 0x8F
-                                       : 0xBF);
-        previous = lead == 0x7F || lead == 0xDF || lead == 0xE0 || lead >= 0xED ? UNKNOWN_ROW : next;
+        if (next != previous) finish_char(m, f, lead, next, length - 1);
+        previous = lead == 0x7F || lead == 0xDF || lead == 0xE0 || lead >= 0xEC ? UNKNOWN_ROW : next;
     }
 }
 
-// Whether length alone decides which plain tokens a row allows, and if so, the longest.
-static bool allows_by_length(wf_masks *m, uint32_t row, size_t *n_chars) {
+// A mask of the plain tokens that a row allows, or NULL if only a search of its own can tell. Within a
+// bounded string every character makes a new row, but what lies ahead of it keeps its shape.
+static const uint64_t *shared_plain_mask(wf_masks *m, uint32_t row) {
+    const wf_token_index *index = m->index;
     frontier now = {.rows = {row}, .n_rows = 1};
-    for (*n_chars = 0; *n_chars < WF_MAX_PLAIN_CHARS; ++*n_chars) {
-        frontier next = {0};
+    size_t n_chars = 0;
+    m->shape.n = 0;
+    for (; n_chars < WF_MAX_PLAIN_CHARS; n_chars++) {
+        frontier next = {.is_partial = now.is_partial || now.has_dead};
         for (size_t i = 0; i < now.n_rows; i++) add_plain_char(m, &next, now.rows[i]);
-        if (is_mixed(&next)) return false;
-        if (next.has_dead) break;
+        if (is_irregular(&next)) return NULL;
+        if (next.n_rows == 0) break;
         now = next;
     }
-    return true;
+    if (!now.is_partial && !now.has_dead) return index->plain_masks + n_chars * index->n_mask_words;
+    const uint32_t id = wf_table_add(&m->shapes, m->shape.at, m->shape.n);
+    if (id == m->shape_masks.n) {
+        uint64_t *mask = wf_arena_new(m->states.arena, index->n_mask_words, sizeof *mask);
+        search(m, &index->plain, row, mask);
+        WF_PUSH(m->states.arena, &m->shape_masks, (row_data){.mask = mask});
+    }
+    return m->shape_masks.at[id].mask;
 }
 
 static void set_tokens(wf_masks *m, uint64_t *mask, const wf_ranges *set, bool allowed) {
@@ -142,9 +158,9 @@ const uint64_t *wf_mask_of(wf_masks *m, wf_state state) {
     const wf_token_index *index = m->index;
     const size_t n_words = index->n_mask_words;
     uint64_t *mask = wf_arena_new(m->states.arena, n_words, sizeof *mask);
-    size_t n_chars;
-    if (allows_by_length(m, row, &n_chars))
-        memcpy(mask, index->plain_masks + n_chars * n_words, n_words * sizeof *mask);
+    const uint64_t *plain = shared_plain_mask(m, row);
+    if (plain)
+        memcpy(mask, plain, n_words * sizeof *mask);
     else
         search(m, &index->plain, row, mask);
     search(m, &index->others, row, mask);

@@ -10,6 +10,9 @@ typedef struct {
     WF_LIST(struct wf_mask_row) rows;
     wf_words moves; // 256 for each row
     uint32_t *path; // of a walk in a trie
+    wf_words shape; // how plain characters lead on from one row, with no row named
+    wf_table shapes;
+    WF_LIST(struct wf_mask_row) shape_masks;
 } wf_masks;
 
 void wf_masks_init(wf_masks *m, const wf_graph *graph, const wf_token_index *index, wf_arena *arena);

@@ -94,7 +94,7 @@ static void compare_with_single_steps(void *grammar) {
     wf_masks_init(&masks, &g->graph, token_index, &arena);
     wf_state state = wf_state_start(&masks.states, g->starts.plain);
     uint64_t seed = 1;
-    for (size_t step = 0; step < 20; step++) {
+    for (size_t step = 0; step < 30; step++) {
         const uint64_t *mask = wf_mask_of(&masks, state);
         assert_non_null(mask);
         for (weft_token t = 0; t < N_TOKENS; t++)
@@ -116,6 +116,7 @@ static void a_mask_has_the_tokens_that_lead_somewhere(void **state) {
         "{\"type\":\"string\",\"pattern\":\"^[^中]*$\"}",
         "{\"type\":\"string\",\"pattern\":\"b$\",\"maxLength\":12}",
         "{\"type\":\"object\",\"properties\":{\"ab\":{\"const\":1},\"é\":false}}",
+        "root ::= [ab é]{1,30} [b中]{9} [a😀]{5,9}",
         "root ::= [^\\U0001F600]{2,9} (<think> | !<[97-300]>) .{3}",
     };
     for (size_t i = 0; i < WF_COUNT(SOURCES); i++) {
