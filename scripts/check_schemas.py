@@ -23,7 +23,7 @@ import jsonschema
 from schema_cases import WRITTEN, Case, random_cases
 
 ROOT = Path(__file__).resolve().parents[1]
-STRANGERS = [None, True, 0, -1, 7, 2.5, "", "a", "é😀\n", [], [1], {}, {"zz": 1}]
+STRANGERS = [None, True, 0, -1, 7, 2.5, "", "a", "\né😀", [], [1], {}, {"zz": 1}]
 
 
 def ask(probe: Path, model: Path, requests: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

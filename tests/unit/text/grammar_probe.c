@@ -59,9 +59,11 @@ static weft_token pick(probe *p, const uint64_t *mask, size_t n_so_far) {
     const size_t n_vocab = wf_tokenizer_size(p->tokenizer);
     const bool hurries = wf_random_next(&p->seed) % 400 < 20 + wf_min(n_so_far, 280);
     if (hurries && may_end(p, mask)) mask = p->index->end_mask;
-    for (const char *c = "]}\",@"; hurries && *c; c++)
-        if (p->by_byte[(uint8_t)*c] >= 0 && wf_mask_has(mask, (size_t)p->by_byte[(uint8_t)*c]))
-            return p->by_byte[(uint8_t)*c];
+    static const char CLOSERS[] = "\"]}]},@.0";
+    for (size_t i = 0, first = wf_random_next(&p->seed) % 100; hurries && i < strlen(CLOSERS); i++) {
+        const weft_token closer = p->by_byte[(uint8_t)CLOSERS[(first + i) % strlen(CLOSERS)]];
+        if (closer >= 0 && wf_mask_has(mask, (size_t)closer)) return closer;
+    }
     size_t n_allowed = 0, token = 0;
     for (size_t i = 0; i < p->index->n_mask_words; i++) n_allowed += (size_t)__builtin_popcountll(mask[i]);
     for (size_t n_skipped = wf_random_next(&p->seed) % wf_max(n_allowed, 1); token + 1 < n_vocab; token++)
