@@ -180,6 +180,7 @@ const char *editor_read(line_editor *e, const char *prompt, bool *has_more) {
     e->is_typed_ahead = !e->has_more && has_keys(e, 0);
     e->has_more = e->has_mode = false;
     defer_interrupts();
+    el_set(e->line, EL_PREP_TERM, 1); // or the terminal itself would take the first keys after the prompt
     mark_pastes(e, true);
     int n_bytes;
     const char *entry = el_gets(e->line, &n_bytes);
