@@ -29,12 +29,14 @@ class Dog(BaseModel):
     tricks: list[str] = []
 
 
-class Sum(BaseModel, extra="forbid"):
+class Sum(BaseModel):
+    model_config = {"extra": "forbid"}
     left: "Sum | Product | int"
     plus: "Sum | Product | int"
 
 
-class Product(BaseModel, extra="forbid"):
+class Product(BaseModel):
+    model_config = {"extra": "forbid"}
     left: "Sum | Product | int"
     times: "Sum | Product | int"
 

@@ -123,5 +123,11 @@ def levels() -> list[str]:
     return machine()["levels"].split()
 
 
+@functools.cache
 def is_sanitized() -> bool:
     return b"__asan_init" in BINARY.read_bytes()
+
+
+def swept_levels() -> list[str]:
+    """Under a sanitizer, only the best: a sweep is slow there, and `weft check` runs the others' kernels."""
+    return levels()[-1:] if is_sanitized() else levels()

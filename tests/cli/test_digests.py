@@ -8,7 +8,7 @@ import itertools
 import pytest
 
 import gguf_file
-from harness import DECODERS, MIXES, MODELS, SHORT, TYPES, digest, levels, recorded_digest, run
+from harness import DECODERS, MIXES, MODELS, SHORT, TYPES, digest, recorded_digest, run, swept_levels
 from synthetic import llama_of_every_type, wide_llama
 
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -25,8 +25,10 @@ def test_the_default_settings_give_the_recorded_digest(tiny_gguf, name, weight_t
 @pytest.mark.emulated
 @every_model
 def test_so_does_generation_at_every_level(tiny_gguf, name):
-    got = {level: digest(tiny_gguf(name, "Q8_0"), "--isa", level, "-b", 1, "-t", 1) for level in levels()}
-    assert got == dict.fromkeys(levels(), recorded_digest(name, "Q8_0"))
+    got = {
+        level: digest(tiny_gguf(name, "Q8_0"), "--isa", level, "-b", 1, "-t", 1) for level in swept_levels()
+    }
+    assert got == dict.fromkeys(swept_levels(), recorded_digest(name, "Q8_0"))
 
 
 @every_model
@@ -35,7 +37,7 @@ def test_so_does_every_setting_at_every_level(tiny_gguf, name, weight_type):
     # Each thread count and each batch size runs both with and without repacking.
     settings = ["-t 1 -b 512", "-t 2 -b 7", "-t 3 -b 1"]
     settings += [f"{flags} --no-repack" for flags in ("-t 1 -b 7", "-t 2 -b 1", "-t 3 -b 512")]
-    lines = [f"--isa {level} {flags}" for level, flags in itertools.product(levels(), settings)]
+    lines = [f"--isa {level} {flags}" for level, flags in itertools.product(swept_levels(), settings)]
     got = {line: digest(tiny_gguf(name, weight_type), *line.split()) for line in lines}
     assert got == dict.fromkeys(lines, recorded_digest(name, weight_type))
 
@@ -50,7 +52,9 @@ def test_so_does_the_folder(tiny_folder, name):
 def test_another_cache_type_has_one_digest_of_its_own(tiny_gguf, name, cache):
     model = tiny_gguf(name, "F32")
     got = {
-        digest(model, *cache.split(), "--isa", level, "-b", batch) for level in levels() for batch in (1, 512)
+        digest(model, *cache.split(), "--isa", level, "-b", batch)
+        for level in swept_levels()
+        for batch in (1, 512)
     }
     assert len(got) == 1
     assert got != {recorded_digest(name, "F32")}
@@ -64,7 +68,7 @@ def test_each_architecture_gives_the_recorded_digest(tiny_gguf, name):
 
 @pytest.mark.parametrize("name", DECODERS)
 def test_so_does_each_architecture_at_every_level(tiny_folder, tiny_gguf, name):
-    for level, flags in itertools.product(levels(), ("-t 1 -b 1", "-t 3 -b 7")):
+    for level, flags in itertools.product(swept_levels(), ("-t 1 -b 1", "-t 3 -b 7")):
         got = digest(tiny_gguf(name, "Q8_0"), "--isa", level, *flags.split())
         assert got == recorded_digest(name, "Q8_0"), (level, flags)
     # A folder that is not repacked is rearranged anew in each pass, by several threads.
@@ -96,5 +100,7 @@ def wide_model(tmp_path_factory):
 def test_each_mix_is_written_and_run_alike_everywhere(wide_model, tmp_path, mix):
     path = tmp_path / "mixed.gguf"
     run("quantize", wide_model, path, mix)
-    got = {digest(path, *SHORT, "--isa", level, "-b", batch) for level in levels() for batch in (1, 512)}
+    got = {
+        digest(path, *SHORT, "--isa", level, "-b", batch) for level in swept_levels() for batch in (1, 512)
+    }
     assert got == {recorded_digest("wide", mix)}

@@ -153,7 +153,7 @@ static void add_digit(const wf_number_rules *rules, reading *r, int digit) {
     if (is_whole || at < rules->n_decimals)
         r->remainder = (10 * r->remainder + digit) % (int32_t)rules->divisor;
     else if (digit != 0)
-        *r = (reading){DEAD};
+        *r = (reading){.phase = DEAD};
 }
 
 static wf_dfa_key move(void *user, wf_dfa_key key, uint32_t class_id) {
@@ -167,7 +167,7 @@ static wf_dfa_key move(void *user, wf_dfa_key key, uint32_t class_id) {
     else if (class_id >= DIGIT_0 && r.phase != ZERO)
         add_digit(rules, &r, (int)class_id - DIGIT_0);
     else
-        r = (reading){DEAD};
+        r = (reading){.phase = DEAD};
     memcpy(&key, &r, sizeof r);
     return key;
 }

@@ -196,10 +196,11 @@ int main(void) {
         ON("tiny-llama", any_history_gives_the_cold_logits),
         FORGETFUL("tiny-lfm2"),
         FORGETFUL("tiny-qwen35"),
-        ON("tiny-qwen35-moe", any_history_gives_the_cold_logits),
         ON("tiny-gpt-oss", any_history_gives_the_cold_logits),
         FORGETFUL("tiny-gemma3"),
         ON("tiny-gemma4", any_history_gives_the_cold_logits),
+#ifndef __SANITIZE_ADDRESS__ // slow there, and these have no other kind of cache
+        ON("tiny-qwen35-moe", any_history_gives_the_cold_logits),
         ON("tiny-gemma4-moe", any_history_gives_the_cold_logits),
         ON("tiny-lfm2-moe", any_history_gives_the_cold_logits),
         ON("tiny-mistral", any_history_gives_the_cold_logits),
@@ -210,6 +211,7 @@ int main(void) {
         ON("tiny-qwen3", any_history_gives_the_cold_logits),
         ON("tiny-qwen3-moe", any_history_gives_the_cold_logits),
         ON("tiny-smollm3", any_history_gives_the_cold_logits),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
