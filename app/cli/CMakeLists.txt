@@ -3,7 +3,8 @@ option(WEFT_EDITING "Line editing and history in chat; needs libedit" ON)
 
 add_executable(weft
   main.c help.c input.c json_output.c load.c option_values.c options.c parse.c suggest.c terminal.c
-  chat.c chat_commands.c chat_history.c chat_reader.c chat_reply.c chat_screen.c constraint.c generator.c sampling.c
+  chat.c chat_commands.c chat_history.c chat_prompt.c chat_reader.c chat_reply.c chat_screen.c
+  constraint.c generator.c sampling.c
   check.c complete.c imatrix.c info.c list.c perplexity.c pull.c quantize.c template.c tokenize.c
   embed.c embed_output.c
   bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)

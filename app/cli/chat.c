@@ -2,12 +2,10 @@
 #include "chat.h"
 
 #include "chat_reader.h"
-#include "load.h"
 #include "terminal.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 static weft_status add_argument(wf_held_text *out, const input_text *text, const char *flag,
@@ -59,14 +57,18 @@ static bool is_blank(const wf_held_text *entry) {
     return entry->n_bytes == 0 || strspn(entry->bytes, " \t\n") == entry->n_bytes;
 }
 
-// At a terminal the user can put a fault right, unless it is in the command line. A script cannot.
+// A script cannot put a fault right. Nor can a user if it is in the command line, but may have turns to save.
+static bool is_fatal(const chat *c, weft_status fault) {
+    return !c->is_interactive || (fault == WEFT_BAD_ARGUMENT && !history_has_turns(&c->history));
+}
+
 static weft_status converse(chat *c, chat_reader *reader, weft_error *err) {
     while (!c->is_over) {
         weft_status status = reader_next(reader, &c->is_over, err);
         if (status == WEFT_IO) return status;
         if (status == WEFT_OK && !c->is_over && is_blank(&reader->entry)) continue;
         if (status == WEFT_OK && !c->is_over) status = act_on(c, &reader->entry, err);
-        if (status != WEFT_OK && (!c->is_interactive || status == WEFT_BAD_ARGUMENT)) return status;
+        if (status != WEFT_OK && is_fatal(c, status)) return status;
         WF_TRY(flush_output(err));
         if (status != WEFT_OK) note("error: %s", err->message);
         if (c->is_interactive) fputc('\n', c->screen.terminal);
@@ -77,8 +79,9 @@ static weft_status converse(chat *c, chat_reader *reader, weft_error *err) {
 static weft_status start(chat *c, chat_reader *reader, const settings *s, weft_error *err) {
     WF_TRY(start_history(c, s, err));
     if (has_input(s)) WF_TRY(read_only_message(c, s, err));
+    WF_TRY(prompter_read_flags(&c->prompter, s, err));
     WF_TRY(generator_open(&c->generator, s, err));
-    WF_TRY(open_template(&c->template, c->generator.model, s, err));
+    WF_TRY(prompter_open(&c->prompter, c->generator.model, s, err));
     if (c->is_interactive || s->verbose) note_seed(&c->generator.sampling, s);
     if (has_input(s)) return send_message(c, err);
     if (c->is_interactive) {
@@ -91,16 +94,13 @@ static weft_status start(chat *c, chat_reader *reader, const settings *s, weft_e
 
 static weft_status run(const settings *s, weft_error *err) {
     const bool is_interactive = !has_input(s) && isatty(STDIN_FILENO);
-    chat c = {.settings = s,
-              .is_interactive = is_interactive,
-              .time = getenv("SOURCE_DATE_EPOCH") ? 0 : time(NULL),
-              .screen = screen_open(is_interactive)};
+    chat c = {.settings = s, .is_interactive = is_interactive, .screen = screen_open(is_interactive)};
     chat_reader reader = {0};
     const weft_status status = start(&c, &reader, s, err);
     reader_free(&reader);
     free(c.next_message.bytes);
     json_decref(c.history.messages);
-    weft_template_free(c.template);
+    prompter_close(&c.prompter);
     generator_close(&c.generator);
     return status;
 }

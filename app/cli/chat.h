@@ -2,6 +2,7 @@
 #pragma once
 
 #include "chat_history.h"
+#include "chat_prompt.h"
 #include "chat_screen.h"
 #include "generator.h"
 
@@ -9,8 +10,7 @@ typedef struct {
     const settings *settings;
     bool is_interactive, is_over;
     generator generator;
-    weft_template *template;
-    int64_t time; // the template's clock stands still, or a date in the prompt would spoil the cache
+    chat_prompter prompter;
     chat_history history;
     wf_held_text next_message; // so far, the files that /read took
     chat_screen screen;
@@ -19,9 +19,6 @@ typedef struct {
 // Generates and shows the reply to `asked`. If any of it came, `asked` with that reply moves into the chat's
 // history; otherwise the history stays as it was.
 weft_status chat_reply(chat *c, chat_history *asked, weft_error *err);
-// Fails if the template refuses the history. `text` and `tokens` are as in weft_template_render.
-weft_status chat_render(const chat *c, const chat_history *h, char **text, weft_token **tokens,
-                        size_t *n_tokens, weft_error *err);
 
 // Whether a line is a command, known or not, and not a message that starts with a slash.
 bool is_chat_command(const char *line);

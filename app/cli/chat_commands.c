@@ -30,7 +30,7 @@ static weft_status regenerate(chat *c, const char *path, weft_error *err) {
     c->generator.sampling.options.choice += history_ends_with(&asked, "assistant");
     while (history_ends_with(&asked, "assistant"))
         json_array_remove(asked.messages, json_array_size(asked.messages) - 1);
-    if (status == WEFT_OK && json_array_size(asked.messages) == history_count_system(&asked))
+    if (status == WEFT_OK && !history_has_turns(&asked))
         status = refuse(err, "there is no message to answer yet");
     if (status == WEFT_OK) status = chat_reply(c, &asked, err);
     json_decref(asked.messages);
@@ -70,7 +70,7 @@ static weft_status check_loaded(const chat *c, const chat_history *loaded, weft_
     weft_status status = history_copy(&next, loaded, err);
     if (status == WEFT_OK && !history_ends_with(&next, "user") && !history_ends_with(&next, "tool"))
         status = history_add(&next, "user", &(wf_held_text){"?", 1, 0}, NULL, err);
-    if (status == WEFT_OK) status = chat_render(c, &next, &text, NULL, NULL, err);
+    if (status == WEFT_OK) status = chat_render(&c->prompter, &next, &text, NULL, NULL, err);
     weft_free(text);
     json_decref(next.messages);
     return status;

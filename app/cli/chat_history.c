@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static size_t length(const chat_history *h) { return json_array_size(h->messages); }
 
@@ -42,11 +43,13 @@ weft_status history_add(chat_history *h, const char *role, const wf_held_text *c
     return WEFT_OK;
 }
 
-size_t history_count_system(const chat_history *h) {
+static size_t history_count_system(const chat_history *h) {
     size_t n = 0;
     while (has_role(h, n, "system") || has_role(h, n, "developer")) n++;
     return n;
 }
+
+bool history_has_turns(const chat_history *h) { return length(h) > history_count_system(h); }
 
 bool history_ends_with(const chat_history *h, const char *role) { return has_role(h, length(h) - 1, role); }
 
@@ -82,16 +85,16 @@ size_t history_count_dropped_turns(const chat_history *h) {
     return n_turns;
 }
 
-char *history_json(const chat_history *h) {
+json_t *history_seen(const chat_history *h) {
     const size_t n_system = history_count_system(h);
     json_t *seen = json_array();
     bool is_whole = true;
     for (size_t i = 0; i < length(h) && is_whole; i++)
         if (i < n_system || i >= n_system + h->n_dropped)
             is_whole = json_array_append(seen, json_array_get(h->messages, i)) == 0;
-    char *text = is_whole ? json_dumps(seen, JSON_COMPACT) : NULL;
+    if (is_whole) return seen;
     json_decref(seen);
-    return text;
+    return NULL;
 }
 
 static weft_status parse(chat_history *out, const input_text *text, const char *path, weft_error *err) {
@@ -115,17 +118,27 @@ weft_status history_load(chat_history *out, const char *path, weft_error *err) {
     return status;
 }
 
-weft_status history_save(const chat_history *h, const char *path, weft_error *err) {
-    char *text = json_dumps(h->messages, JSON_INDENT(2));
-    if (!text) return wf_fail_memory(err, "saving the chat");
+// As an editor saves: through a link, and a private file stays private.
+static weft_status replace_file(const char *path, const char *text, weft_error *err) {
+    struct stat info;
+    char *target = lstat(path, &info) == 0 && S_ISLNK(info.st_mode) ? realpath(path, NULL) : NULL;
     wf_output out;
-    defer_interrupts();
-    weft_status status = wf_output_open(&out, path, err);
+    weft_status status = wf_output_open(&out, target ? target : path, err);
     if (status == WEFT_OK) {
+        if (stat(path, &info) == 0) fchmod(fileno(out.stream), info.st_mode & 0777);
         wf_output_write(&out, text, strlen(text));
         wf_output_write(&out, "\n", 1);
         status = wf_output_close(&out, WEFT_OK, err);
     }
+    free(target);
+    return status;
+}
+
+weft_status history_save(const chat_history *h, const char *path, weft_error *err) {
+    char *text = json_dumps(h->messages, JSON_INDENT(2));
+    if (!text) return wf_fail_memory(err, "saving the chat");
+    defer_interrupts();
+    const weft_status status = replace_file(path, text, err);
     deliver_interrupts();
     free(text);
     return status;

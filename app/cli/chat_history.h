@@ -18,8 +18,8 @@ void history_replace(chat_history *h, chat_history *from);
 weft_status history_add(chat_history *h, const char *role, const wf_held_text *content,
                         const wf_held_text *reasoning, weft_error *err);
 
-// The system messages that it starts with.
-size_t history_count_system(const chat_history *h);
+// Whether it has more than the system messages that it starts with.
+bool history_has_turns(const chat_history *h);
 // False if it is empty.
 bool history_ends_with(const chat_history *h, const char *role);
 // Leaves only the leading system messages.
@@ -27,8 +27,8 @@ void history_clear(chat_history *h);
 // Drops about a quarter of a context's worth of the oldest turns. False if only the last turn is left.
 bool history_drop_oldest(chat_history *h, size_t n_context);
 size_t history_count_dropped_turns(const chat_history *h);
-// The messages that the model sees, as JSON; NULL if out of memory. Release it with free.
-char *history_json(const chat_history *h);
+// A new array of the messages that the model sees; NULL if out of memory.
+json_t *history_seen(const chat_history *h);
 
 // The file is an array of messages, or a request that has one. Dropped messages are saved too.
 weft_status history_load(chat_history *out, const char *path, weft_error *err);

@@ -16,24 +16,12 @@ typedef struct {
     bool out_of_memory;
 } reply;
 
-weft_status chat_render(const chat *c, const chat_history *h, char **text, weft_token **tokens,
-                        size_t *n_tokens, weft_error *err) {
-    char *json = history_json(h);
-    if (!json) return wf_fail_memory(err, "writing the prompt");
-    const weft_conversation conversation = {.size = sizeof conversation, .json = json, .time = c->time};
-    size_t n_bytes;
-    const weft_status status =
-        weft_template_render(c->template, &conversation, text, &n_bytes, tokens, n_tokens, err);
-    free(json);
-    return status == WEFT_BAD_ARGUMENT ? WEFT_UNSUPPORTED : status; // the command line is not at fault
-}
-
 static weft_status render(reply *r, weft_error *err) {
     weft_free(r->prompt);
     weft_free(r->tokens);
     r->prompt = NULL;
     r->tokens = NULL;
-    WF_TRY(chat_render(r->chat, r->history, &r->prompt, &r->tokens, &r->n_tokens, err));
+    WF_TRY(chat_render(&r->chat->prompter, r->history, &r->prompt, &r->tokens, &r->n_tokens, err));
     return r->n_tokens ? WEFT_OK : wf_fail(err, WEFT_UNSUPPORTED, "the chat template gives an empty prompt");
 }
 

@@ -4,6 +4,8 @@ const char *const CACHE_TYPES[] = {"f16", "f32", NULL};
 // In the order of output_format.
 static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
 static const char *const PERPLEXITY_FORMATS[] = {"text", "json", NULL};
+// In the order of reasoning_mode.
+static const char *const REASONING_MODES[] = {"auto", "on", "off", NULL};
 const char *const EMBED_FORMATS[] = {"auto", "json", "json+", "array", "raw", "npy", NULL};
 static const char *const POOLINGS[] = {"auto", "mean", "cls", "last", "none", "rank", NULL};
 
@@ -40,6 +42,12 @@ const option OPTIONS[] = {
 
     {{"-sys", "--system-prompt"}, "TEXT", CHAT, TEXT, FIELD(system_prompt),
      .help = "the system message"},
+    {{"-rea", "--reasoning"}, "MODE", CHAT, CHOICE, FIELD(reasoning), .choices = REASONING_MODES,
+     .preset = "auto", .help = "whether the model thinks first; auto leaves that to its template"},
+    {{"--reasoning-budget"}, "N", CHAT, LIMIT, FIELD(reasoning_budget), .min = -1, .max = 0, .preset = "-1",
+     .help = "0 is --reasoning off, and -1 is no limit"},
+    {{"--chat-template-kwargs"}, "JSON", CHAT, TEXT, FIELD(template_kwargs),
+     .help = "an object of variables for the template"},
     {{"-v", "--verbose"}, NULL, CHAT, SWITCH_ON, FIELD(verbose),
      .help = "after each reply, show how many tokens were evaluated and generated"},
 

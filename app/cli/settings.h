@@ -43,6 +43,8 @@ typedef struct {
 
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV } output_format;
 
+typedef enum { REASONING_AUTO, REASONING_ON, REASONING_OFF } reasoning_mode;
+
 // A cache type is an index into this.
 extern const char *const CACHE_TYPES[];
 extern const char *const EMBED_FORMATS[];
@@ -62,7 +64,9 @@ typedef struct {
     const char *prompt, *file;
     bool from_stdin, no_escape;
 
-    const char *system_prompt;
+    const char *system_prompt, *template_kwargs;
+    size_t reasoning; // a reasoning_mode
+    size_t reasoning_budget;
     bool verbose;
 
     size_t n_predict;

@@ -25,7 +25,7 @@ static void merge(wj_run *r, wj_dict *first, const wj_dict *second) {
 // An instruction that the template would refuse or drop joins the opening one, or else a user's turn.
 static wj_list *place_instructions(wj_run *r, const wf_dialect *d, const wj_list *messages) {
     wj_list *placed = wj_list_new(r);
-    bool is_opening = true, joins_next_user = false;
+    bool is_opening = !d->joins_system, joins_next_user = false;
     for (size_t i = 0; i < messages->n; i++) {
         wj_dict *message = wj_at(messages, i).dict, *previous = i ? wj_at(placed, placed->n - 1).dict : NULL;
         if (role_of(r, message) == WF_ROLE_DEVELOPER && !d->takes_developer)
@@ -33,7 +33,8 @@ static wj_list *place_instructions(wj_run *r, const wf_dialect *d, const wj_list
         const wf_role role = role_of(r, message);
         is_opening &= role <= WF_ROLE_DEVELOPER;
         const bool is_misplaced =
-            previous && role <= WF_ROLE_DEVELOPER && !(is_opening ? d->takes_second : d->takes_late)[role];
+            role <= WF_ROLE_DEVELOPER &&
+            (d->joins_system || (previous && !(is_opening ? d->takes_second : d->takes_late)[role]));
         if (is_misplaced ? is_opening || role_of(r, previous) == WF_ROLE_USER
                          : joins_next_user && role == WF_ROLE_USER) {
             merge(r, previous, message);

@@ -23,6 +23,8 @@ typedef struct {
     bool needs_arguments_as_text;
     bool takes_null_content;
     bool takes_developer, takes_any_role;
+    bool lacks_system; // it refuses or drops even an opening system message
+    bool joins_system; // then that goes into the first user's turn; set only on request
     // For the system and developer roles: whether such a message may follow the first, and come between
     // turns.
     bool takes_second[2], takes_late[2];

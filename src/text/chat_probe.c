@@ -96,12 +96,14 @@ static bool try_without(wj_run *r, prober *p, const probe *which, bool *need) {
 
 void wf_dialect_probe(wj_run *r, wf_dialect *d) {
     prober p = {.dialect = d};
-    if (!try_without(r, &p, &CONTENT[WF_ROLE_USER], &d->needs_parts[WF_ROLE_USER])) {
+    bool takes_user = try_without(r, &p, &CONTENT[WF_ROLE_USER], &d->needs_parts[WF_ROLE_USER]);
+    if (!takes_user) {
         p.always_needs_tools = true;
-        try_without(r, &p, &CONTENT[WF_ROLE_USER], &d->needs_parts[WF_ROLE_USER]);
+        takes_user = try_without(r, &p, &CONTENT[WF_ROLE_USER], &d->needs_parts[WF_ROLE_USER]);
     }
     try_without(r, &p, &CONTENT[WF_ROLE_ASSISTANT], &d->needs_parts[WF_ROLE_ASSISTANT]);
-    try_without(r, &p, &CONTENT[WF_ROLE_SYSTEM], &d->needs_parts[WF_ROLE_SYSTEM]);
+    d->lacks_system =
+        !try_without(r, &p, &CONTENT[WF_ROLE_SYSTEM], &d->needs_parts[WF_ROLE_SYSTEM]) && takes_user;
     // Many templates print any role, also one that their model has never seen.
     d->takes_developer = wf_dialect_names(r, d, wj_literal(r, "developer"));
     d->takes_developer &= try_without(r, &p, &CONTENT[WF_ROLE_DEVELOPER], &d->needs_parts[WF_ROLE_DEVELOPER]);

@@ -103,6 +103,11 @@ void wf_template_free(weft_template *t) {
     free(t);
 }
 
+void wf_template_join_system(weft_template *t) {
+    t->usual.joins_system = t->usual.lacks_system;
+    t->tool_use.joins_system = t->tool_use.lacks_system;
+}
+
 // A pinned time is in UTC, so that it gives one prompt everywhere.
 static void set_clock(wj_run *r, int64_t given) {
     const char *pinned = given ? NULL : getenv("SOURCE_DATE_EPOCH");

@@ -7,6 +7,9 @@
 weft_status wf_template_new(weft_template **out, const wf_metadata *metadata, const wf_tokenizer *tokenizer,
                             const char *source, weft_error *err);
 void wf_template_free(weft_template *t);
+// From now on, a system message that the template has no place for opens the first user's turn. Call it
+// before the template is shared.
+void wf_template_join_system(weft_template *t);
 
 // Both arrays come from malloc.
 typedef struct {

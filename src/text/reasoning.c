@@ -1,6 +1,8 @@
 // A reply moves from place to place, and each syntax is a few rows of one table of moves.
 #include "text/reasoning.h"
 
+#include "text/reasoning_markers.h"
+
 enum {
     ANSWER,  // no marker counts from here on
     OPENING, // nothing but white space so far; other text makes the reply a plain answer
@@ -27,22 +29,22 @@ typedef struct {
 
 // Of two markers that start alike, the longer comes first.
 static const move MOVES[] = {
-    {OPENING, "<think>", THINK}, // Qwen, DeepSeek, GLM and most others
-    {THINK, "</think>", ANSWER},
+    {OPENING, WF_THINK_OPEN, THINK},
+    {THINK, WF_THINK_CLOSE, ANSWER},
 
-    {OPENING, "[THINK]", BRACKETED}, // Mistral
-    {BRACKETED, "[/THINK]", ANSWER},
+    {OPENING, WF_MISTRAL_OPEN, BRACKETED},
+    {BRACKETED, WF_MISTRAL_CLOSE, ANSWER},
 
-    {OPENING, "<|channel>thought", THOUGHT}, // Gemma 4
-    {THOUGHT, "<channel|>", ANSWER},
+    {OPENING, WF_GEMMA_CHANNEL WF_GEMMA_THOUGHT, THOUGHT},
+    {THOUGHT, WF_GEMMA_CLOSE, ANSWER},
 
-    {OPENING, "<|channel|>analysis", ANALYSIS_HEADER}, // gpt-oss
-    {OPENING, "<|channel|>", HEADER},
-    {HEADER, "<|channel|>analysis", ANALYSIS_HEADER},
-    {HEADER, "<|message|>", MESSAGE},
-    {ANALYSIS_HEADER, "<|message|>", ANALYSIS},
-    {ANALYSIS, "<|end|>", HEADER},
-    {MESSAGE, "<|end|>", HEADER},
+    {OPENING, WF_HARMONY_CHANNEL WF_HARMONY_ANALYSIS, ANALYSIS_HEADER},
+    {OPENING, WF_HARMONY_CHANNEL, HEADER},
+    {HEADER, WF_HARMONY_CHANNEL WF_HARMONY_ANALYSIS, ANALYSIS_HEADER},
+    {HEADER, WF_HARMONY_MESSAGE, MESSAGE},
+    {ANALYSIS_HEADER, WF_HARMONY_MESSAGE, ANALYSIS},
+    {ANALYSIS, WF_HARMONY_END, HEADER},
+    {MESSAGE, WF_HARMONY_END, HEADER},
 };
 
 static bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }

@@ -127,6 +127,68 @@ def test_a_model_without_a_template_says_what_to_do():
     assert "--chat-template-file" in harness.refusal("chat", "-m", LLAMA, "-p", "Hello")
 
 
+@pytest.fixture
+def sent(command, tmp_path):
+    """sent(source, *flags): the prompt that a chat makes with that template, shown by raising it."""
+
+    def prompt(source, *flags):
+        (tmp_path / "chat.jinja").write_text(
+            "{% set prompt %}" + source + "{% endset %}"
+            "{{ raise_exception('[' + prompt + ']') if 'Hello' in prompt else prompt }}"
+        )
+        return re.search(r"\[(.*)]", harness.refusal(*command, "-m", LLAMA, "-p", "Hello", *flags))[1]
+
+    return prompt
+
+
+@pytest.mark.parametrize(
+    ("on_system", "expected"),
+    [
+        ("{{ raise_exception('No system role') }}", "user:Be brief.//Hello;"),
+        ("{% continue %}", "user:Be brief.//Hello;"),
+        ("", "system:Be brief.;user:Hello;"),
+    ],
+)
+def test_a_system_message_with_no_place_opens_the_first_turn(sent, on_system, expected):
+    source = "{% for m in messages %}{% if m.role == 'system' %}" + on_system + "{% endif %}"
+    source += r"{{ m.role }}:{{ m.content | replace('\n', '/') }};{% endfor %}"
+    assert sent(source, "-sys", "Be brief.") == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ((), ",,"),
+        (("--reasoning", "on"), "True,True,"),
+        (("--reasoning-budget", 0), "False,False,"),
+        (("--chat-template-kwargs", '{"enable_thinking": false, "x": 0.1}'), "False,,0.1"),
+        (("-rea", "off", "--chat-template-kwargs", '{"enable_thinking": true, "x": "é"}'), "False,False,é"),
+    ],
+)
+def test_flags_set_the_templates_variables(sent, flags, expected):
+    source = "{{ messages[0].content }}{{ enable_thinking }},{{ thinking }},{{ x }}"
+    assert sent(source, *flags) == "Hello" + expected
+
+
+def test_a_template_with_no_switch_for_reasoning_gets_a_note(piped, tmp_path):
+    assert "no switch to turn reasoning off" in piped("-rea", "off", "-p", "Hello").stderr
+    (tmp_path / "chat.jinja").write_text(TEMPLATE + "{{ '<think></think>' if enable_thinking is false }}")
+    assert piped("-rea", "off", "-p", "Hello").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--chat-template-kwargs", "{x: 1}"), "is not JSON"),
+        (("--chat-template-kwargs", "false"), "must be an object"),
+        (("--reasoning-budget", 100), "from -1 to 0"),
+        (("--reasoning-budget", 0, "--reasoning", "on"), "contradicts"),
+    ],
+)
+def test_a_faulty_flag_for_the_template_is_found_before_the_model_is_opened(piped, flags, words):
+    assert words in piped(*flags, model="absent.gguf", status=2).stderr
+
+
 def test_the_commands(start, saved, tmp_path):
     chat = start("-sys", "Be brief.")
     listed = re.findall(r"^  (/\w+)", chat.enter("/help"), re.M)
@@ -187,6 +249,26 @@ def test_faults_keep_the_chat(start, saved, tmp_path):
     assert saved(chat) == before
 
 
+def test_a_fault_of_the_flags_ends_only_a_chat_with_nothing_to_lose(start, saved, tmp_path):
+    messages = [{"role": "user", "content": "Hello"}]
+    (tmp_path / "earlier.json").write_text(json.dumps(messages))
+    empty, chat = start("-l", "99999+1"), start("-l", "99999+1")
+    empty.type("Hello\r")
+    assert empty.wait() == 2
+    chat.enter("/load earlier.json")
+    assert "outside the vocabulary" in chat.enter("/regen")
+    assert saved(chat) == messages
+
+
+def test_saving_keeps_a_link_and_a_private_mode(piped, saved, tmp_path):
+    file = tmp_path / "chat.json"
+    file.touch(0o600)
+    (tmp_path / "link").symlink_to("chat.json")
+    piped(lines=["Hello", "/save link"])
+    assert said(saved()) == ["Hello"] and (tmp_path / "link").is_symlink()
+    assert file.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_failed_save_leaves_the_earlier_file(command, tmp_path):
     (tmp_path / "chat.json").write_text("earlier")
     result = subprocess.run(
@@ -242,11 +324,12 @@ def test_the_editor_takes_the_terminal_back_after_a_suspension(start, saved):
     assert said(saved(chat)) == ["¡Hello"]
 
 
-def test_ctrl_c_stops_a_reply_and_then_leaves(start, saved):
-    chat = start("-n", -1, "--ignore-eos", "-c", 100_000)
+def test_ctrl_c_stops_a_reply_and_then_leaves(start, saying, saved):
+    model, flags = saying("Yes")
+    chat = start(*flags, "--presence-penalty", 0, "-n", -1, "-c", 100_000, model=model)
     for message in ("Hello", "More"):
         chat.type(message + "\r")
-        chat.expect(re.escape("\x1b[?2004l") + ".{200}")
+        chat.expect("(Yes){20}")  # not just any output, which may be the prompt's progress
         chat.type("\x03")
         assert re.search(SPEEDS, chat.expect_prompt())
     messages = saved(chat)

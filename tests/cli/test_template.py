@@ -134,6 +134,9 @@ def test_a_role_that_the_template_would_pass_over_is_refused(model):
 def test_a_refusal_has_the_templates_words(model):
     message = refusal("template", "-m", model(STRICT), "--stdin", stdin=json.dumps([HI, HI]))
     assert "chat template: line 1: Take turns" in message
+    path = model("{{ raise_exception('No system role') if messages[0].role == 'system' }}" + PLAIN)
+    request = json.dumps([says("system", "A"), HI])
+    assert "No system role" in refusal("template", "-m", path, "--stdin", stdin=request)
 
 
 @pytest.mark.parametrize("source", [PLAIN, PARTS_ONLY])

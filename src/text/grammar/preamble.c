@@ -1,6 +1,7 @@
 #include "text/grammar/preamble.h"
 
 #include "text/grammar/json_text.h"
+#include "text/reasoning_markers.h"
 
 #include <stdlib.h>
 
@@ -13,15 +14,14 @@ typedef struct {
     const char *header[MAX_PIECES]; // comes before the answer, with or without reasoning
 } preamble;
 
-// text/reasoning.c finds the same markers in a stream.
 static const preamble PREAMBLES[WF_N_PREAMBLES] = {
-    {.open = {"<think>"}, .close = "</think>"},
-    {.open = {"[THINK]"}, .close = "[/THINK]"},
-    {.open = {"<|channel>", "thought"}, .close = "<channel|>"},
-    {.open = {"<|channel|>", "analysis"},
-     .close = "<|end|>",
-     .turn = {"<|start|>", "assistant"},
-     .header = {"<|channel|>", "final", "<|message|>"}},
+    {.open = {WF_THINK_OPEN}, .close = WF_THINK_CLOSE},
+    {.open = {WF_MISTRAL_OPEN}, .close = WF_MISTRAL_CLOSE},
+    {.open = {WF_GEMMA_CHANNEL, WF_GEMMA_THOUGHT}, .close = WF_GEMMA_CLOSE},
+    {.open = {WF_HARMONY_CHANNEL, WF_HARMONY_ANALYSIS},
+     .close = WF_HARMONY_END,
+     .turn = {WF_HARMONY_START, "assistant"},
+     .header = {WF_HARMONY_CHANNEL, "final", WF_HARMONY_MESSAGE}},
 };
 
 weft_token wf_only_token(wf_job *job, const wf_tokenizer *tokenizer, const char *text, size_t n_bytes) {
