@@ -189,6 +189,7 @@ WEFT_API void weft_sequence_truncate(weft_sequence *sequence, size_t n_tokens);
 WEFT_API size_t weft_sequence_length(const weft_sequence *sequence);
 WEFT_API size_t weft_sequence_pending(const weft_sequence *sequence);
 // Evaluates what is pending, and gives the logits for the next token. They last until the sequence changes.
+// A token that the model's files suppress has -FLT_MAX here, but not for a watcher.
 WEFT_API weft_status weft_sequence_logits(weft_sequence *sequence, const float **logits, weft_error *err);
 
 // Receives the logits that follow the token at `position`. It must not call the engine or its sequences.

@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "engine/checkpoints.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 enum { DEFAULT_BATCH = 512, LARGEST_BATCH = 1 << 16 };
@@ -99,6 +100,11 @@ static weft_status fill_batch(weft_engine *e, weft_error *err) {
     return WEFT_OK;
 }
 
+static void suppress(float *logits, const weft_model *m) {
+    for (size_t i = 0; i < m->n_suppressed; i++)
+        if ((size_t)m->suppressed[i] < m->net.shape.n_vocab) logits[m->suppressed[i]] = -FLT_MAX;
+}
+
 static bool deliver(const wf_row *row, const float *logits, size_t n_vocab) {
     weft_sequence *s = row->owner;
     if (s->not_finite_position == WF_NOWHERE && !wf_all_finite(logits, n_vocab))
@@ -107,6 +113,7 @@ static bool deliver(const wf_row *row, const float *logits, size_t n_vocab) {
     if (is_watched(row)) s->watcher(s->watcher_user, row->position, logits);
     if (row->position + 1 == s->n_tokens) {
         memcpy(s->logits, logits, n_vocab * sizeof *logits);
+        suppress(s->logits, s->engine->model);
         s->logits_position = row->position;
     }
     return true;

@@ -9,7 +9,9 @@
 struct weft_model {
     wf_source *source;
     wf_tokenizer *tokenizer;
-    wf_network net; // without an architecture if only the tokenizer was asked for
+    wf_network net;            // without an architecture if only the tokenizer was asked for
+    const int32_t *suppressed; // tokens that its publisher rules out; some may be outside the vocabulary
+    size_t n_suppressed;
 };
 
 struct weft_engine {

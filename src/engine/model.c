@@ -2,6 +2,7 @@
 #include "base/float_mode.h"
 #include "base/size.h"
 #include "engine/internal.h"
+#include "format/tokens.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,13 @@ weft_status wf_read_options(void *out, size_t out_size, const void *options, wef
     return WEFT_OK;
 }
 
+static weft_status read_suppressed(weft_model *m, weft_error *err) {
+    static const char KEY[] = WF_TOKENIZER_KEY("suppress_tokens");
+    const wf_metadata *keys = wf_source_metadata(m->source);
+    return wf_metadata_has(keys, KEY) ? wf_metadata_ints(keys, KEY, &m->suppressed, &m->n_suppressed, err)
+                                      : WEFT_OK;
+}
+
 static weft_status load(weft_model *m, const weft_model_options *o, weft_error *err) {
     if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, err));
     WF_TRY(wf_tokenizer_new(&m->tokenizer, wf_source_metadata(m->source), err));
@@ -32,6 +40,7 @@ static weft_status load(weft_model *m, const weft_model_options *o, weft_error *
         return wf_fail(err, WEFT_BAD_MODEL,
                        "the vocabulary has %zu tokens, but tensor 'token_embd.weight' has %zu rows",
                        wf_tokenizer_size(m->tokenizer), m->net.shape.n_vocab);
+    WF_TRY(read_suppressed(m, err));
     if (o->no_repack) return WEFT_OK;
     wf_pool *pool;
     WF_TRY(wf_pool_new(&pool, o->n_threads, err));

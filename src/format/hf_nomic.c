@@ -18,12 +18,15 @@ static void read_context(wf_hf_reader *r) {
     const uint32_t n_stated =
         wf_hf_get_count(r, r->config, either(r, "n_positions", "max_position_embeddings"), 2048);
     r->n_context = wf_config_get(r->config, "n_positions") ? (uint32_t)wf_min(n_stated, n_trained) : n_stated;
+    if (strcmp(wf_hf_rope_kind(wf_hf_rope_settings(r)), "dynamic") == 0) // transformers rescales from here on
+        r->n_context =
+            (uint32_t)wf_min(r->n_context, wf_hf_get_count(r, r->config, "max_position_embeddings", 2048));
     wf_hf_put_count(r, "context_length", r->n_context);
 }
 
 static void read_rope_base(wf_hf_reader *r) {
     static const wf_config_limit UNSCALED[] = {
-        {"rope_type", {"\"default\""}}, {"type", {"\"default\""}}, {0}};
+        {"rope_type", {"\"default\"", "\"dynamic\""}}, {"type", {"\"default\"", "\"dynamic\""}}, {0}};
     const json_t *settings = wf_hf_rope_settings(r);
     wf_hf_check(r, settings, UNSCALED);
     const double base = wf_hf_get_number(r, r->config, either(r, "rotary_emb_base", "rope_theta"), 1000);

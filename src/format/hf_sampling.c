@@ -2,9 +2,11 @@
 #include "base/size.h"
 #include "format/entry.h"
 #include "format/hf.h"
+#include "format/tokens.h"
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 #define FILE_NAME "generation_config.json"
 #define KEY "general.sampling."
@@ -40,6 +42,25 @@ static weft_status copy_option(wf_metadata *m, const option *o, const json_t *fo
     return wf_metadata_set(m, &(wf_entry){o->key, WF_VALUE_I32, false, 1, &(int32_t){(int32_t)value}}, err);
 }
 
+static weft_status copy_suppressed(wf_metadata *m, const json_t *list, weft_error *err) {
+    const size_t n = json_array_size(list);
+    int32_t *ids = calloc(n + 1, sizeof *ids);
+    if (!ids) return wf_fail_memory(err, "reading " FILE_NAME);
+    bool is_sound = json_is_array(list);
+    for (size_t i = 0; is_sound && i < n; i++) {
+        const json_t *id = json_array_get(list, i);
+        is_sound = json_is_integer(id) && (uint64_t)json_integer_value(id) <= INT32_MAX;
+        if (is_sound) ids[i] = (int32_t)json_integer_value(id);
+    }
+    weft_status status = WEFT_OK;
+    if (!is_sound)
+        status = wf_fail(err, WEFT_BAD_MODEL, FILE_NAME ": 'suppress_tokens' is not a list of token ids");
+    else if (n > 0)
+        status = wf_metadata_set_ints(m, WF_TOKENIZER_KEY("suppress_tokens"), ids, n, err);
+    free(ids);
+    return status;
+}
+
 weft_status wf_hf_read_sampling(wf_metadata *m, const char *folder, weft_error *err) {
     if (wf_folder_lacks(folder, FILE_NAME)) return WEFT_OK;
     json_t *settings = NULL;
@@ -48,6 +69,8 @@ weft_status wf_hf_read_sampling(wf_metadata *m, const char *folder, weft_error *
         const json_t *found = wf_config_get(settings, options[i].setting);
         if (found) status = copy_option(m, &options[i], found, err);
     }
+    const json_t *suppressed = wf_config_get(settings, "suppress_tokens");
+    if (status == WEFT_OK && suppressed) status = copy_suppressed(m, suppressed, err);
     json_decref(settings);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "base/elementary.h"
 #include "model/loader.h"
 
+#include <math.h>
 #include <string.h>
 
 // A rope while it is being loaded.
@@ -51,6 +52,15 @@ static double yarn_magnitude(double factor, double weight) {
     return factor <= 1 ? 1 : 1 + 0.1 * weight * wf_log(factor);
 }
 
+// The key is the whole factor on sines and cosines. But the converter also puts vLLM's `attn_factor` there,
+// which DeepSeek's Qwen3 sets to the inverse of the usual one, and which transformers and llama.cpp ignore.
+static double load_yarn_magnitude(wf_loader *ld, double factor) {
+    const double weight = wf_load_number(ld, "rope.scaling.yarn_log_multiplier", 0);
+    const double usual = yarn_magnitude(factor, 1) / yarn_magnitude(factor, weight);
+    const double stated = wf_load_number(ld, "rope.scaling.yarn_attn_factor", usual);
+    return fabs(stated * usual - 1) < 1e-6 ? usual : stated;
+}
+
 // Fast pairs keep their frequency, slow ones are divided by the factor, and those between are blended.
 static void apply_yarn(wf_loader *ld, const draft *d, double factor) {
     const double fast = wf_load_number(ld, "rope.scaling.yarn_beta_fast", 32);
@@ -76,9 +86,7 @@ static void apply_yarn(wf_loader *ld, const draft *d, double factor) {
         const double slowed = ramp < 0 ? 0 : ramp > 1 ? 1 : ramp;
         d->frequencies[i] *= 1 - slowed + slowed / factor;
     }
-    const double weight = wf_load_number(ld, "rope.scaling.yarn_log_multiplier", 0);
-    d->rope->magnitude = wf_load_number(ld, "rope.scaling.yarn_attn_factor",
-                                        yarn_magnitude(factor, 1) / yarn_magnitude(factor, weight));
+    d->rope->magnitude = load_yarn_magnitude(ld, factor);
 }
 
 // Llama 3's scaling, or LongRoPE's. The choice between its two sets is the model's, whatever context is in

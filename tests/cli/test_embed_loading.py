@@ -68,7 +68,7 @@ def rename_tensors(folder, rename):
         ("xlm-roberta-classifier", "config.json", {"pad_token_id": 200}, "'max_position_embeddings'"),
         ("nomic-bert", "config.json", {"prenorm": True}, "'prenorm'"),
         ("nomic-bert", "config.json", {"rotary_emb_fraction": 0.5}, "'rotary_emb_fraction'"),
-        ("nomic-bert", "config.json", {"rope_parameters": {"rope_type": "dynamic"}}, "'rope_type'"),
+        ("nomic-bert", "config.json", {"rope_parameters": {"rope_type": "yarn"}}, "'rope_type'"),
         (
             "nomic-bert-moe",
             "config.json",
@@ -120,6 +120,15 @@ def test_nomic_has_two_spellings(copy, prefixes):
     config = folder / "config.json"
     change(config, {key: None for key in json.loads(config.read_text()) if key.startswith(prefixes)})
     assert embed(folder) == embed(FOLDERS / "nomic-bert")
+
+
+def test_nomic_stops_where_dynamic_rope_would_start(copy):
+    folder = copy("nomic-bert")
+    rope = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 500.0}
+    change(folder / "config.json", {"rope_parameters": rope, "max_position_embeddings": 8192})
+    assert embed(folder) == embed(FOLDERS / "nomic-bert")
+    change(folder / "config.json", {"max_position_embeddings": 20})
+    assert "holds 20;" in refusal("embed", "-m", folder, "-c", 99, "-p", "a " * 30)
 
 
 def test_jinas_code_model_with_its_halves_in_one_matrix(gguf, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 import gguf_file
 import views
-from harness import FIXTURES, TEXT, refusal, run
+from harness import FIXTURES, TEXT, digest, refusal, run
 
 CONVERTED = json.loads(views.CONVERTED.read_text())
 SLIDING, FULL = "sliding_attention", "full_attention"
@@ -276,6 +276,36 @@ def test_sampling_defaults_are_kept(tmp_path):
     }
     settings.write_text('{"top_k": "many"}')
     assert "generation_config.json: 'top_k'" in folder.refusal()
+
+
+def test_suppressed_tokens_are_never_picked_but_keep_their_scores(tmp_path):
+    def complete(model, *flags):
+        return run("complete", "-m", model, "-p", "The mill at the bend", "-n", 10, "-s", 1, *flags).stdout
+
+    original, folder = FIXTURES / "tiny-llama-odd", Folder("tiny-llama-odd", tmp_path)
+    settings = folder.path / "generation_config.json"
+    settings.write_text('{"suppress_tokens": [752, 258883]}')  # " day", and an id outside the vocabulary
+    view = folder.view()
+    assert view.metadata["tokenizer.ggml.suppress_tokens"] == gguf_file.Value(gguf_file.I32, [752, 258883])
+    assert " day" in complete(original, "--temp", 0)
+    for flags in (("--temp", 0), ("--temp", 0.5, "--top-k", 0, "--typical", 0.9, "--repeat-penalty", 2)):
+        want = complete(original, *flags, "-l", "752-inf")
+        assert complete(folder.path, *flags) == complete(tmp_path / "view.gguf", *flags) == want
+    assert digest(folder.path) == digest(original)
+    for bad in ("752", "[-1]", '["a"]'):
+        settings.write_text(f'{{"suppress_tokens": {bad}}}')
+        assert "generation_config.json: 'suppress_tokens'" in folder.refusal()
+
+
+def test_yarns_factor_for_vllm_is_ignored_as_in_transformers(tmp_path):
+    inverse = 1 / (1 + 0.1 * math.log(YARN["factor"]))
+    rope = YARN | {"rope_theta": 1000.0, "attn_factor": inverse}
+    model = Folder("tiny-qwen3", tmp_path, rope_parameters=rope).view()
+    want = digest(FIXTURES / "tiny-qwen3")
+    assert digest(tmp_path / "view.gguf") == want
+    for stated, is_ignored in ((inverse, True), (0.9, False)):
+        model.metadata["qwen3.rope.scaling.yarn_attn_factor"] = gguf_file.Value(gguf_file.FLOAT, stated)
+        assert (digest(model.write(tmp_path / "converted.gguf")) == want) == is_ignored
 
 
 def test_named_templates_in_files_are_kept(tmp_path):
