@@ -136,7 +136,7 @@ def sent(command, tmp_path):
             "{% set prompt %}" + source + "{% endset %}"
             "{{ raise_exception('[' + prompt + ']') if 'Hello' in prompt else prompt }}"
         )
-        return re.search(r"\[(.*)]", harness.refusal(*command, "-m", LLAMA, "-p", "Hello", *flags))[1]
+        return re.findall(r"\[(.*)]", harness.refusal(*command, "-m", LLAMA, "-p", "Hello", *flags))[0]
 
     return prompt
 

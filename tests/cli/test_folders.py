@@ -298,7 +298,7 @@ def test_suppressed_tokens_are_never_picked_but_keep_their_scores(tmp_path):
 
 
 def test_yarns_factor_for_vllm_is_ignored_as_in_transformers(tmp_path):
-    inverse = 1 / (1 + 0.1 * math.log(YARN["factor"]))
+    inverse = 1 / (1 + 0.1 * math.log(float(str(YARN["factor"]))))
     rope = YARN | {"rope_theta": 1000.0, "attn_factor": inverse}
     model = Folder("tiny-qwen3", tmp_path, rope_parameters=rope).view()
     want = digest(FIXTURES / "tiny-qwen3")
