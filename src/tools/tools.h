@@ -16,6 +16,7 @@
 #include "text/utf8.h"
 #include "tools/check.h"
 #include "tools/describe.h"
+#include "tools/disk_cache.h"
 #include "tools/imatrix.h"
 #include "tools/perplexity.h"
 #include "tools/quantize.h"

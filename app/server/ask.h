@@ -1,0 +1,46 @@
+// The one inner request, to which every API translates its own. Its language is the body of an OpenAI chat
+// completion, with llama-server's further fields.
+#pragma once
+
+#include "job.h"
+#include "routes.h"
+
+typedef struct {
+    weft_token *tokens;
+    size_t n_tokens;
+    char *text; // the template's, in a chat; otherwise NULL
+} ask_prompt;
+
+// Starts zeroed. Free it after a failure too.
+typedef struct {
+    ask_prompt *prompts;
+    size_t n_prompts;
+    size_t n_choices; // for each prompt
+    task_plan plan;   // all but its prompt
+    const char **stops;
+    size_t n_stops;
+    reasoning_format reasoning_format;
+    struct tool_use *tools; // NULL unless the model may call tools
+
+    // What `plan` points to.
+    json_t *fields;
+    weft_grammar *grammar;
+    weft_logit_bias *biases;
+    const char **breakers;
+} ask;
+
+// Each of these fails with `c->fault`, and may keep a reference to its JSON.
+
+// Reads how to generate, over the service's defaults: sampling, stops, max_tokens, n, logprobs, and
+// response_format, json_schema or grammar.
+bool ask_read_options(ask *a, call *c, json_t *fields);
+// Renders the messages, with their tools and the template's variables, as the one prompt. It follows
+// ask_read_options, and adds the grammar that holds tool calls to their schemas.
+bool ask_read_chat(ask *a, call *c, json_t *fields);
+// Only that rendering, for routes that generate nothing. Release `out`'s arrays with weft_free.
+bool ask_render_chat(ask_prompt *out, call *c, json_t *fields);
+// Plain prompts: a text, an array of tokens and texts, or an array of several of those.
+bool ask_read_prompts(ask *a, call *c, json_t *prompts, const char *field);
+// Takes over `tokens`, which come from malloc.
+bool ask_add_prompt(ask *a, call *c, weft_token *tokens, size_t n_tokens);
+void ask_free(ask *a);

@@ -1,0 +1,59 @@
+// Why a request failed, in a form that each API can put into its own shape.
+#pragma once
+
+#include "tools/tools.h"
+
+#include <jansson.h>
+
+enum {
+    STATUS_OK = 200,
+    STATUS_NO_CONTENT = 204,
+    STATUS_BAD_REQUEST = 400,
+    STATUS_UNAUTHORIZED = 401,
+    STATUS_FORBIDDEN = 403,
+    STATUS_NOT_FOUND = 404,
+    STATUS_BAD_METHOD = 405,
+    STATUS_TOO_LARGE = 413,
+    STATUS_TOO_MANY = 429,
+    STATUS_CLIENT_GONE = 499, // only ever logged
+    STATUS_INTERNAL = 500,
+    STATUS_UNAVAILABLE = 503,
+};
+
+typedef struct {
+    int status;
+    const char *code;           // for programs, such as "context_length_exceeded"; may be NULL
+    char field[128];            // of the request, such as "messages[2].content"; may be empty
+    char message[1200];         // UTF-8
+    size_t n_prompt, n_context; // when a prompt does not fit
+} fault;
+
+// `field` may be NULL. The message starts with it.
+void fault_set(fault *f, int status, const char *field, const char *format, ...) WF_PRINTF(4);
+// The library's error, as the client's fault or the server's.
+void fault_from_error(fault *f, const char *field, const weft_error *err);
+void fault_from_context(fault *f, const char *field, size_t n_prompt, size_t n_context);
+
+// These fill a fault and yield false. They are macros, so that analysers see the value.
+#define fail(f, status, field, ...) (fault_set(f, status, field, __VA_ARGS__), false)
+#define refuse(f, field, ...) fail(f, STATUS_BAD_REQUEST, field, __VA_ARGS__)
+#define fail_memory(f) fail(f, STATUS_INTERNAL, NULL, "the server is out of memory")
+#define fail_error(f, field, err) (fault_from_error(f, field, err), false)
+#define fail_context(f, field, n_prompt, n_context) (fault_from_context(f, field, n_prompt, n_context), false)
+
+// Returns a failure to the caller.
+#define TRY(succeeds)                                                                                        \
+    do {                                                                                                     \
+        if (!(succeeds)) return false;                                                                       \
+    } while (0)
+
+// How an API reports a fault: as a body, or as an event once a stream has begun.
+typedef struct {
+    json_t *(*describe)(const fault *f);
+    const char *event_name; // may be NULL
+} fault_style;
+
+extern const fault_style OPENAI_FAULTS;
+
+// A JSON string of any bytes: those that are not UTF-8 become U+FFFD.
+json_t *json_from_bytes(const char *bytes, size_t n_bytes);

@@ -1,0 +1,36 @@
+// Which function answers which request. A handler has a thread of its own, and may block.
+#pragma once
+
+#include "exchange.h"
+#include "service.h"
+
+typedef struct {
+    const service *service;
+    exchange *exchange;
+    json_t *body;      // an object for a POST, which the handler may change; otherwise NULL
+    const char *tail;  // what a route's * stood for, decoded
+    const char *query; // after the ?, as it was sent; may be empty
+    fault fault;       // reported for a handler that returns false
+} call;
+
+enum {
+    ROUTE_PUBLIC = 1,  // needs no key
+    ROUTE_INSTANT = 2, // never blocks, so it runs on the loop's thread, however long the queue is
+    ROUTE_PAGE = 4,    // absent under --no-webui
+};
+
+typedef struct {
+    const char *method; // "GET", which serves HEAD too, "POST" or "DELETE"
+    // May end in *. One that starts with /v1 also answers without that, unless another route has that path.
+    const char *path;
+    bool (*handle)(call *c);
+    unsigned flags;
+    const fault_style *faults; // NULL is OPENAI_FAULTS
+} route;
+
+// Each list ends with a route that has no path.
+extern const route STATUS_ROUTES[];
+
+// Sets `*out` to the route for a request, and `*tail` to the part of `path` that its * stands for. After a
+// failure `*out` is a route with that path, or NULL.
+bool find_route(const route **out, const char **tail, const char *method, const char *path, fault *f);
