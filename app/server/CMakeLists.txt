@@ -11,6 +11,7 @@ target_sources(wf_server PRIVATE
 target_sources(wf_server PRIVATE job.c scheduler.c task.c)
 
 # The inner request
+target_sources(wf_server PRIVATE fields.c)
 
 # Tool calls
 
