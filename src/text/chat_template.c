@@ -108,6 +108,10 @@ void wf_template_join_system(weft_template *t) {
     t->tool_use.joins_system = t->tool_use.lacks_system;
 }
 
+const char *wf_template_source(const weft_template *t) {
+    return (t->usual.template ? &t->usual : &t->tool_use)->source->bytes;
+}
+
 // A pinned time is in UTC, so that it gives one prompt everywhere.
 static void set_clock(wj_run *r, int64_t given) {
     const char *pinned = given ? NULL : getenv("SOURCE_DATE_EPOCH");

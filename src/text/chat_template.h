@@ -10,6 +10,8 @@ void wf_template_free(weft_template *t);
 // From now on, a system message that the template has no place for opens the first user's turn. Call it
 // before the template is shared.
 void wf_template_join_system(weft_template *t);
+// Its Jinja text, which lasts as long as it does.
+const char *wf_template_source(const weft_template *t);
 
 // Both arrays come from malloc.
 typedef struct {

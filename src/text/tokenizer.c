@@ -189,6 +189,7 @@ bool wf_token_is_end(const wf_tokenizer *t, weft_token token) {
 size_t wf_tokenizer_size(const wf_tokenizer *t) { return t->vocab.n_tokens; }
 weft_token wf_token_bos(const wf_tokenizer *t) { return t->vocab.roles.bos; }
 weft_token wf_token_eos(const wf_tokenizer *t) { return t->vocab.roles.eos; }
+weft_token wf_token_infill(const wf_tokenizer *t, wf_infill_role role) { return t->vocab.infill[role]; }
 bool wf_tokenizer_adds_bos(const wf_tokenizer *t) { return t->habits.adds_bos; }
 
 wf_pair_layout wf_tokenizer_pair_layout(const wf_tokenizer *t) {

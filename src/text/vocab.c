@@ -30,12 +30,12 @@ static const char *const end_spellings[] = {"<eos>",
                                             "[e~[",
                                             "<\uFF5Cend\u2581of\u2581sentence\uFF5C>"};
 
-// The markup of infilling. Where the key is absent, the first spelling that the vocabulary has takes the
-// role.
+// In the order of wf_infill_role. Where the key is absent, the first spelling that the vocabulary has takes
+// the role.
 static const struct {
     const char *key, *spellings[6];
     bool is_end;
-} infill_roles[] = {
+} infill_roles[WF_N_INFILL_ROLES] = {
     {WF_TOKENIZER_KEY("fim_pre_token_id"),
      {"<|fim_prefix|>", "<fim-prefix>", "<fim_prefix>", "<\uFF5Cfim\u2581begin\uFF5C>", "<PRE>",
       "\u2581<PRE>"},
@@ -152,6 +152,7 @@ static weft_status read_infill_roles(wf_vocab *v, const wf_metadata *m, weft_err
             retype(v, token, WF_TOKEN_CONTROL, false);
         }
         if (infill_roles[i].is_end) mark_end(v, token);
+        v->infill[i] = token;
     }
     return WEFT_OK;
 }

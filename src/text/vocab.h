@@ -1,6 +1,7 @@
 // What every kind of tokenizer has: spellings, types, and the tokens that have a role.
 #pragma once
 
+#include "text/infill.h"
 #include "text/keys.h"
 #include "text/string_index.h"
 #include "text/trie.h"
@@ -18,7 +19,7 @@ typedef struct {
     bool *is_end;
     wf_string_index index;
     wf_roles roles;
-    weft_token separator, byte_tokens[256]; // or WF_NO_TOKEN
+    weft_token separator, infill[WF_N_INFILL_ROLES], byte_tokens[256]; // or WF_NO_TOKEN
 } wf_vocab;
 
 // `v` starts zeroed, and is cleared by the caller even on failure. `usual` serves where the file names none.

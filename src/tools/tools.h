@@ -13,6 +13,7 @@
 #include "format/output.h"
 #include "text/chat_template.h"
 #include "text/held_text.h"
+#include "text/infill.h"
 #include "text/utf8.h"
 #include "tools/check.h"
 #include "tools/describe.h"
