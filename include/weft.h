@@ -62,6 +62,14 @@ typedef struct weft_model_options {
     void *progress_user;
     bool no_repack;      // leave the weights in the file: an instant start, and slower passes
     bool tokenizer_only; // load no weights; such a model cannot have an engine
+
+    // In place of the model's own RoPE settings. Layers with a RoPE of their own for a window keep theirs.
+    const char *rope_scaling; // "none", "linear" or "yarn"
+    double rope_base;
+    double rope_factor;    // how many times longer the context becomes
+    double rope_magnitude; // a further factor on the sines and cosines
+    size_t yarn_original_context;
+    double yarn_beta_fast, yarn_beta_slow;
 } weft_model_options;
 
 // `path` is a GGUF file, the first part of a split one, or a Hugging Face folder.
@@ -156,6 +164,7 @@ typedef struct weft_engine_options {
     // Memory for the checkpoints that shorten a replay; see weft_sequence_truncate. Default: room for four,
     // and at least 32 MiB.
     size_t checkpoint_bytes;
+    size_t n_batch_threads; // for a pass of more than one token. Default: `n_threads`
 } weft_engine_options;
 
 WEFT_API weft_status weft_engine_new(weft_engine **out, const weft_model *model,

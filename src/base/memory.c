@@ -18,7 +18,14 @@ void wf_pages_free(void *pages, size_t n_bytes) {
     if (pages) munmap(pages, n_bytes ? n_bytes : 1);
 }
 
+static size_t offset_in_page(const void *at) { return (uintptr_t)at % (size_t)sysconf(_SC_PAGESIZE); }
+
+bool wf_pages_lock(const void *start, size_t n_bytes) {
+    const size_t offset = offset_in_page(start);
+    return n_bytes == 0 || mlock((const char *)start - offset, n_bytes + offset) == 0;
+}
+
 void wf_pages_release(const void *mapped, size_t n_bytes) {
-    const size_t offset = (uintptr_t)mapped % (size_t)sysconf(_SC_PAGESIZE);
+    const size_t offset = offset_in_page(mapped);
     madvise((char *)mapped - offset, n_bytes + offset, MADV_DONTNEED);
 }

@@ -1,12 +1,15 @@
 // Large blocks of memory, straight from the system.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 // Zeroed and page-aligned; a page costs nothing until it is touched. Huge pages where the system gives them.
 // NULL on failure.
 void *wf_pages_new(size_t n_bytes);
 void wf_pages_free(void *pages, size_t n_bytes);
+// Keeps the pages that a range touches in memory, until they are unmapped. Sets errno if it fails.
+bool wf_pages_lock(const void *start, size_t n_bytes);
 // Drops from this process's memory the pages that a range of a read-only file mapping touches. They are read
 // again if they are used.
 void wf_pages_release(const void *mapped, size_t n_bytes);

@@ -15,6 +15,18 @@ static weft_status parse_cache_type(wf_type *type, const char *name, weft_error 
     return wf_fail(err, WEFT_BAD_ARGUMENT, "the cache type '%s' is not supported; use f16 or f32", name);
 }
 
+static weft_status start_threads(weft_engine *e, const weft_engine_options *o, weft_error *err) {
+    WF_TRY(wf_pool_new(&e->pool, o->n_threads, err));
+    e->batch_pool = e->pool;
+    if (o->n_batch_threads == 0 || o->n_batch_threads == wf_pool_threads(e->pool)) return WEFT_OK;
+    return wf_pool_new(&e->batch_pool, o->n_batch_threads, err);
+}
+
+// The pass has scratch memory for each of its threads.
+static wf_pool *larger_pool(const weft_engine *e) {
+    return wf_pool_threads(e->batch_pool) > wf_pool_threads(e->pool) ? e->batch_pool : e->pool;
+}
+
 static weft_status init_engine(weft_engine *e, const weft_engine_options *o, weft_error *err) {
     const wf_network *net = &e->model->net;
     const wf_shape *shape = &net->shape;
@@ -26,11 +38,12 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
     e->n_batch = wf_min(o->n_batch ? o->n_batch : DEFAULT_BATCH, LARGEST_BATCH);
     if (net->output) e->n_batch = wf_min(e->n_batch, n_cached);
     const size_t max_rows = net->is_encoder ? wf_max(e->n_batch, e->n_context) : e->n_batch;
-    WF_TRY(wf_pool_new(&e->pool, o->n_threads, err));
+    WF_TRY(start_threads(e, o, err));
     WF_TRY(wf_cache_init(&e->cache, net, n_cached, key_type, value_type, err));
     e->n_spans = wf_spans_for(n_cached);
     e->checkpoint_bytes = o->checkpoint_bytes ? o->checkpoint_bytes : wf_default_checkpoint_bytes(e);
-    WF_TRY(wf_pass_init(&e->pass, net, e->pool, &e->cache, max_rows, err));
+    WF_TRY(wf_pass_init(&e->pass, net, larger_pool(e), &e->cache, max_rows, err));
+    e->pass.pool = e->batch_pool;
     return wf_sampler_init(&e->sampler, net->kernels.ops, e->model->tokenizer, err);
 }
 
@@ -62,6 +75,7 @@ void weft_engine_free(weft_engine *e) {
     wf_masking_free(&e->masking);
     wf_pass_free(&e->pass);
     wf_cache_free(&e->cache);
+    if (e->batch_pool != e->pool) wf_pool_free(e->batch_pool);
     wf_pool_free(e->pool);
     free(e);
 }
@@ -126,6 +140,7 @@ weft_status wf_engine_run_batch(weft_engine *e, const weft_sequence **not_finite
     const weft_status status = fill_batch(e, err); // after a failure, the rows before it still run
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
+    p->pool = p->n_rows > 1 ? e->batch_pool : e->pool;
     if (p->n_rows > 0) wf_pass_forward(p);
     for (size_t first = 0; first < p->n_rows; first += p->max_logit_rows) {
         const size_t n = wf_min(p->max_logit_rows, p->n_rows - first);

@@ -5,6 +5,7 @@
 const wf_source *wf_model_source(const weft_model *m) { return m->source; }
 const wf_tokenizer *wf_model_tokenizer(const weft_model *m) { return m->tokenizer; }
 const char *wf_model_isa(const weft_model *m) { return m->net.kernels.level; }
+bool wf_model_lock(const weft_model *m) { return wf_network_lock(&m->net); }
 
 size_t wf_engine_threads(const weft_engine *e) { return wf_pool_threads(e->pool); }
 void wf_engine_profile(weft_engine *e, wf_profile *profile) { e->pass.profile = profile; }

@@ -10,6 +10,8 @@ const wf_source *wf_model_source(const weft_model *model);
 const wf_tokenizer *wf_model_tokenizer(const weft_model *model);
 // The level whose kernels run, such as "avx2".
 const char *wf_model_isa(const weft_model *model);
+// Keeps the weights from being swapped out. Sets errno if it fails, and the model works all the same.
+bool wf_model_lock(const weft_model *model);
 
 size_t wf_engine_threads(const weft_engine *engine);
 // Adds every op that runs from now on to `profile`, which starts zeroed. NULL stops that.

@@ -21,6 +21,7 @@ struct weft_engine {
     size_t n_spans;          // of all sequences, counting a shared one once
     size_t checkpoint_bytes; // the budget
     wf_pool *pool;
+    wf_pool *batch_pool; // for a pass of several rows; mostly the same one
     wf_cache cache;
     wf_pass pass;
     wf_sampler sampler;

@@ -33,7 +33,7 @@ static weft_status read_suppressed(weft_model *m, weft_error *err) {
 }
 
 static weft_status load(weft_model *m, const weft_model_options *o, weft_error *err) {
-    if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, err));
+    if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, o, err));
     WF_TRY(wf_tokenizer_new(&m->tokenizer, wf_source_metadata(m->source), err));
     if (o->tokenizer_only) return WEFT_OK;
     if (wf_tokenizer_size(m->tokenizer) != m->net.shape.n_vocab)

@@ -35,3 +35,5 @@ const wf_tensor *wf_source_find(const wf_source *source, const char *name);
 const void *wf_tensor_rows(const wf_tensor *t, size_t first_row, size_t n_rows, void *scratch);
 // Drops the tensor's file pages behind those rows from this process's memory. They stay readable.
 void wf_tensor_release(const wf_tensor *t, size_t first_row, size_t n_rows);
+// Keeps the tensor's file pages in memory. Sets errno if it fails.
+bool wf_tensor_lock(const wf_tensor *t);

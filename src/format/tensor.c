@@ -139,6 +139,16 @@ const void *wf_tensor_rows(const wf_tensor *t, size_t first_row, size_t n_rows, 
     return scratch;
 }
 
+bool wf_tensor_lock(const wf_tensor *t) {
+    const wf_stored_tensor *stored = (const wf_stored_tensor *)t;
+    if (!stored->pieces) return wf_pages_lock(stored->data, wf_tensor_bytes(t));
+    for (const wf_piece *p = stored->pieces; p < stored->pieces + stored->n_pieces; p++)
+        if (!wf_pages_lock(p->values.data, p->values.n_bytes) ||
+            !wf_pages_lock(p->scales.data, p->scales.n_bytes))
+            return false;
+    return true;
+}
+
 // Releasing
 
 // Releases from the start of the span that holds `begin`, since reading may have brought all of it back.

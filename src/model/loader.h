@@ -7,8 +7,10 @@
 struct wf_loader {
     wf_network *net;
     const wf_source *source;
-    size_t layer;           // whose tensors are meant: WF_NO_LAYER, or N for the prefix "blk.N."
-    bool requires_biases;   // a matrix without one is an error
+    const weft_model_options *options;
+    size_t stretched_context; // what the options' YaRN makes of the model's context, or 0
+    size_t layer;             // whose tensors are meant: WF_NO_LAYER, or N for the prefix "blk.N."
+    bool requires_biases;     // a matrix without one is an error
     bool yarn_is_unrounded; // where the file does not say whether YaRN's ramp starts and ends on whole pairs
     const wf_tensor **used;
     size_t n_used;
@@ -19,6 +21,8 @@ struct wf_loader {
 
 #define WF_NO_LAYER SIZE_MAX
 #define WF_REQUIRED (-1)
+// Far above any real model, and low enough that products of two cannot overflow.
+enum { WF_LARGEST_SIZE = 1 << 26 };
 
 #define wf_load_fail(ld, code, ...)                                                                          \
     do {                                                                                                     \

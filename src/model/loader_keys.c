@@ -7,9 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-// Far above any real model, and low enough that products of two cannot overflow.
-enum { LARGEST_SIZE = 1 << 26 };
-
 // GGUF's settings that change the output of a model whose tensors would load without them.
 static const struct {
     const char *key;
@@ -60,9 +57,9 @@ static size_t load_size(wf_loader *ld, const char *key, int64_t fallback, bool f
             read_for_layer(ld, &name, &value);
         else
             ld->status = wf_metadata_int(metadata(ld), name.text, &value, ld->err);
-        if (value < (fallback != 0) || value > LARGEST_SIZE)
+        if (value < (fallback != 0) || value > WF_LARGEST_SIZE)
             wf_load_fail(ld, WEFT_BAD_MODEL, "key '%s' is %" PRId64 ", expected 1 to %d", name.text, value,
-                         LARGEST_SIZE);
+                         WF_LARGEST_SIZE);
     }
     return ld->status == WEFT_OK ? (size_t)value : 1;
 }

@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "model/arch/architectures.h"
 #include "model/readout.h"
+#include "model/rope.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,19 +40,28 @@ static void refuse_unused(wf_loader *ld) {
     }
 }
 
-weft_status wf_network_load(wf_network *net, const wf_source *source, weft_error *err) {
+weft_status wf_network_load(wf_network *net, const wf_source *source, const weft_model_options *options,
+                            weft_error *err) {
     const size_t n_tensors = wf_source_tensor_count(source);
     if (n_tensors == 0)
         return wf_fail(err, WEFT_BAD_MODEL,
                        "it holds no tensors; a vocabulary alone can tokenise, but not run");
+    WF_TRY(wf_rope_check_options(options, err));
     WF_TRY(find_architecture(net, source, err));
-    wf_loader ld = {.net = net, .source = source, .layer = WF_NO_LAYER, .err = err};
+    wf_loader ld = {.net = net, .source = source, .options = options, .layer = WF_NO_LAYER, .err = err};
     ld.used = wf_load_memory(&ld, n_tensors, sizeof(const wf_tensor *));
     net->architecture->load(&ld);
+    wf_load_rope_end(&ld);
     wf_load_readout(&ld);
     wf_load_refuse_unread(&ld);
     refuse_unused(&ld);
     return ld.status;
+}
+
+bool wf_network_lock(const wf_network *net) {
+    for (const wf_matrix *m = net->matrices; m; m = m->next)
+        if (!m->panels && m->first_row == 0 && !wf_tensor_lock(m->tensor)) return false;
+    return wf_pages_lock(net->packed, net->packed_bytes);
 }
 
 void wf_network_free(wf_network *net) {

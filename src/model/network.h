@@ -104,10 +104,13 @@ struct wf_network {
 };
 
 // `net` starts zeroed but for its kernels, and `source` must outlive it. Free it after a failure too.
-weft_status wf_network_load(wf_network *net, const wf_source *source, weft_error *err);
+weft_status wf_network_load(wf_network *net, const wf_source *source, const weft_model_options *options,
+                            weft_error *err);
 // Packs the matrices into memory, and releases the file's pages as it goes. `progress` may be NULL.
 weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn progress, void *user,
                             weft_error *err);
+// Keeps the matrices in memory, packed or not. Sets errno if it fails.
+bool wf_network_lock(const wf_network *net);
 void wf_network_free(wf_network *net);
 
 // Packs one panel from the file. `scratch` has room for a panel.

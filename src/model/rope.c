@@ -1,6 +1,7 @@
 #include "model/rope.h"
 
 #include "base/elementary.h"
+#include "base/size.h"
 #include "model/loader.h"
 
 #include <math.h>
@@ -14,11 +15,16 @@ typedef struct {
     double base;
 } draft;
 
+static double load_unless_given(wf_loader *ld, double given, const char *key, double fallback) {
+    return given != 0 ? given : wf_load_number(ld, key, fallback);
+}
+
 static draft start_rope(wf_loader *ld, wf_pairing pairing, const char *dims_key, const char *base_key,
-                        size_t key_size) {
+                        double given_base, size_t key_size) {
     wf_network *net = ld->net;
     const size_t n_dims = wf_load_size(ld, dims_key, (int64_t)key_size);
-    draft d = {.rope = &net->ropes[net->n_ropes++], .base = wf_load_number(ld, base_key, 10000)};
+    draft d = {.rope = &net->ropes[net->n_ropes++],
+               .base = load_unless_given(ld, given_base, base_key, 10000)};
     if (n_dims % 2 != 0 || n_dims > key_size)
         wf_load_fail(ld, WEFT_BAD_MODEL, "RoPE cannot turn %zu values (%s) of a head of %zu", n_dims,
                      dims_key, key_size);
@@ -57,15 +63,22 @@ static double yarn_magnitude(double factor, double weight) {
 static double load_yarn_magnitude(wf_loader *ld, double factor) {
     const double weight = wf_load_number(ld, "rope.scaling.yarn_log_multiplier", 0);
     const double usual = yarn_magnitude(factor, 1) / yarn_magnitude(factor, weight);
+    if (ld->options->rope_factor != 0) return usual; // the key goes with the file's factor
     const double stated = wf_load_number(ld, "rope.scaling.yarn_attn_factor", usual);
     return fabs(stated * usual - 1) < 1e-6 ? usual : stated;
 }
 
+static size_t stretch(size_t n_positions, double factor) {
+    const double stretched = (double)n_positions * factor;
+    return stretched < WF_LARGEST_SIZE ? (size_t)stretched : WF_LARGEST_SIZE;
+}
+
 // Fast pairs keep their frequency, slow ones are divided by the factor, and those between are blended.
 static void apply_yarn(wf_loader *ld, const draft *d, double factor) {
-    const double fast = wf_load_number(ld, "rope.scaling.yarn_beta_fast", 32);
-    const double slow = wf_load_number(ld, "rope.scaling.yarn_beta_slow", 1);
-    const size_t n_original = load_original_context(ld);
+    const weft_model_options *o = ld->options;
+    const double fast = load_unless_given(ld, o->yarn_beta_fast, "rope.scaling.yarn_beta_fast", 32);
+    const double slow = load_unless_given(ld, o->yarn_beta_slow, "rope.scaling.yarn_beta_slow", 1);
+    const size_t n_original = o->yarn_original_context ? o->yarn_original_context : load_original_context(ld);
     if (fast == 0 || slow == 0 || d->base == 1)
         wf_load_fail(ld, WEFT_BAD_MODEL,
                      "YaRN needs betas (rope.scaling.yarn_beta_*) above 0, and a base above 1");
@@ -87,6 +100,7 @@ static void apply_yarn(wf_loader *ld, const draft *d, double factor) {
         d->frequencies[i] *= 1 - slowed + slowed / factor;
     }
     d->rope->magnitude = load_yarn_magnitude(ld, factor);
+    if (o->rope_factor > 1) ld->stretched_context = stretch(n_original, factor);
 }
 
 // Llama 3's scaling, or LongRoPE's. The choice between its two sets is the model's, whatever context is in
@@ -99,13 +113,15 @@ static const float *load_divisors(wf_loader *ld, size_t n_pairs, bool is_longrop
 }
 
 const wf_rope *wf_load_rope(wf_loader *ld, wf_pairing pairing) {
-    const draft d = start_rope(ld, pairing, "rope.dimension_count", "rope.freq_base",
+    const weft_model_options *o = ld->options;
+    const draft d = start_rope(ld, pairing, "rope.dimension_count", "rope.freq_base", o->rope_base,
                                wf_load_head_size(ld, "attention.key_length"));
-    const char *kind = wf_load_text(ld, "rope.scaling.type", "linear");
-    double factor = wf_load_number(ld, "rope.scaling.factor", wf_load_number(ld, "rope.scale_linear", 0));
+    const char *kind = o->rope_scaling ? o->rope_scaling : wf_load_text(ld, "rope.scaling.type", "linear");
+    double factor = load_unless_given(ld, o->rope_factor, "rope.scaling.factor",
+                                      wf_load_number(ld, "rope.scale_linear", 0));
     if (factor == 0) factor = 1;
     const bool is_longrope = strcmp(kind, "longrope") == 0 || wf_load_has(ld, "rope_factors_long");
-    if (strcmp(kind, "linear") == 0)
+    if (strcmp(kind, "linear") == 0 || (strcmp(kind, "longrope") == 0 && o->rope_factor != 0))
         for (size_t i = 0; i < d.n_pairs; i++) d.frequencies[i] /= factor;
     else if (strcmp(kind, "yarn") == 0)
         apply_yarn(ld, &d, factor);
@@ -114,11 +130,36 @@ const wf_rope *wf_load_rope(wf_loader *ld, wf_pairing pairing) {
     const float *divisors = load_divisors(ld, d.n_pairs, is_longrope);
     for (size_t i = 0; divisors && i < d.n_pairs; i++) d.frequencies[i] /= divisors[i];
     d.rope->magnitude *= wf_load_number(ld, "rope.scaling.attn_factor", 1);
+    if (o->rope_magnitude != 0) d.rope->magnitude *= o->rope_magnitude;
     return d.rope;
 }
 
 const wf_rope *wf_load_window_rope(wf_loader *ld, wf_pairing pairing, size_t key_size) {
-    return start_rope(ld, pairing, "rope.dimension_count_swa", "rope.freq_base_swa", key_size).rope;
+    return start_rope(ld, pairing, "rope.dimension_count_swa", "rope.freq_base_swa", 0, key_size).rope;
+}
+
+void wf_load_rope_end(wf_loader *ld) {
+    const weft_model_options *o = ld->options;
+    if (ld->net->n_ropes == 0 && (o->rope_base != 0 || (o->rope_factor != 0 && o->rope_factor != 1)))
+        wf_load_fail(ld, WEFT_UNSUPPORTED, "the %s architecture has no RoPE to change",
+                     ld->net->architecture->name);
+    if (ld->stretched_context) ld->net->shape.n_context = ld->stretched_context;
+}
+
+weft_status wf_rope_check_options(const weft_model_options *o, weft_error *err) {
+    const char *kind = o->rope_scaling ? o->rope_scaling : "none";
+    if (strcmp(kind, "none") != 0 && strcmp(kind, "linear") != 0 && strcmp(kind, "yarn") != 0)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "the RoPE scaling is '%s', expected none, linear or yarn",
+                       kind);
+    const double numbers[] = {o->rope_base, o->rope_factor, o->rope_magnitude, o->yarn_beta_fast,
+                              o->yarn_beta_slow};
+    for (size_t i = 0; i < WF_COUNT(numbers); i++)
+        if (!isfinite(numbers[i]) || numbers[i] < 0)
+            return wf_fail(err, WEFT_BAD_ARGUMENT,
+                           "a RoPE option is %g, expected a finite number that is not negative", numbers[i]);
+    if (o->rope_base != 0 && o->rope_base <= 1)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "the RoPE base is %g, expected more than 1", o->rope_base);
+    return WEFT_OK;
 }
 
 static void fill_table(float *cosines, const wf_rope *rope, size_t position) {
