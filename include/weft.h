@@ -271,11 +271,15 @@ typedef struct weft_constraint_options {
     size_t size;
     // The text from weft_template_render that is being answered. With it, the model may reason freely first.
     const char *chat_prompt;
+    // With these, the marker that closes the reasoning is forced after `reasoning_budget` tokens of it, which
+    // may be 0. That needs `chat_prompt`, and works with a NULL grammar too.
+    bool limits_reasoning;
+    size_t reasoning_budget;
 } weft_constraint_options;
 
 // From the sequence's present length on, weft_sequence_sample first rules out every token that would leave
 // `grammar`, and the end tokens until its text is complete. That holds in forks, and after any truncation.
-// A later call replaces the constraint, and a NULL grammar lifts it. The grammar must last while it is
+// A later call replaces the constraint, and a NULL grammar allows any text. The grammar must last while it is
 // sampled under. Once a token that does not fit has been appended, sampling gives WEFT_BAD_ARGUMENT.
 WEFT_API weft_status weft_sequence_constrain(weft_sequence *sequence, const weft_grammar *grammar,
                                              const weft_constraint_options *options, weft_error *err);

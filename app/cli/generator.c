@@ -15,6 +15,7 @@ weft_status generator_open(generator *g, const settings *s, weft_error *err) {
     WF_TRY(weft_sequence_new(&g->sequence, g->engine, err));
     g->n_context = weft_engine_context_size(g->engine);
     g->max_generated = s->n_predict;
+    g->reasoning_budget = s->reasoning_budget;
     g->tokens = calloc(g->n_context + 1, sizeof *g->tokens);
     if (!g->tokens) return wf_fail_memory(err, "making room for the context");
     return choose_sampling(&g->sampling, g->model, s, err);
@@ -68,7 +69,11 @@ weft_status generator_read(generator *g, const weft_token *tokens, size_t n_toke
     memcpy(g->tokens, tokens, n_tokens * sizeof *tokens);
     g->n_tokens = n_tokens;
     WF_TRY(weft_sequence_append(g->sequence, tokens + n_kept, n_prompt - n_kept, err));
-    const weft_constraint_options options = {.size = sizeof options, .chat_prompt = chat_prompt};
+    const weft_constraint_options options = {.size = sizeof options,
+                                             .chat_prompt = chat_prompt,
+                                             .limits_reasoning =
+                                                 chat_prompt && g->reasoning_budget != SIZE_MAX,
+                                             .reasoning_budget = g->reasoning_budget};
     WF_TRY(weft_sequence_constrain(g->sequence, g->constraint.grammar, &options, err));
     WF_TRY(weft_sequence_append(g->sequence, tokens + n_prompt, n_tokens - n_prompt, err));
     return evaluate_pending(g, err);

@@ -18,7 +18,7 @@ typedef struct {
     weft_sequence *sequence;
     sampling_choice sampling;
     constraint_choice constraint;
-    size_t n_context, max_generated;
+    size_t n_context, max_generated, reasoning_budget;
     weft_token *tokens; // the sequence's, and perhaps one more that was picked last
     size_t n_tokens;
     generator_work work; // adds up until the caller clears it

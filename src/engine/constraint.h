@@ -1,7 +1,7 @@
-// Holds a sequence's picks to a grammar.
+// Holds a sequence's picks to a grammar, and to a budget for reasoning.
 #pragma once
 
-#include "weft.h"
+#include "engine/budget.h"
 
 // Both start zeroed. An engine makes its part when the first of its sequences is constrained.
 typedef struct {
@@ -10,7 +10,8 @@ typedef struct {
 } wf_masking;
 
 typedef struct {
-    struct wf_matcher *matcher; // NULL if the sequence is free
+    struct wf_matcher *matcher; // NULL if there is no grammar
+    wf_budget budget;
     size_t first_position;
 } wf_constraint;
 

@@ -81,6 +81,14 @@ bool wf_reasoning_needs(const wf_reasoning *r, const char *spelling, size_t n_by
     return false;
 }
 
+const char *wf_reasoning_closer(const wf_reasoning *r) {
+    for (const move *m = MOVES; is_in(r, REASONING_PLACES) && m < MOVES + WF_COUNT(MOVES); m++)
+        if (m->from == r->place) return m->marker;
+    return NULL;
+}
+
+bool wf_reasoning_is_over(const wf_reasoning *r) { return is_in(r, 1 << ANSWER | 1 << MESSAGE); }
+
 static bool is_whole(const wf_reasoning *r, size_t at, const move *m) {
     return strlen(m->marker) <= r->held.n_bytes - at;
 }

@@ -16,6 +16,10 @@ typedef struct {
 void wf_reasoning_start(wf_reasoning *r, const char *prompt);
 // Whether a control token with this spelling has a part in a marker, and so must be passed in as text.
 bool wf_reasoning_needs(const wf_reasoning *r, const char *spelling, size_t n_bytes);
+// The marker that would end the reasoning, or NULL outside it.
+const char *wf_reasoning_closer(const wf_reasoning *r);
+// Whether the answer has begun.
+bool wf_reasoning_is_over(const wf_reasoning *r);
 // Takes whole characters. With `is_last`, nothing stays held.
 weft_status wf_reasoning_add(wf_reasoning *r, const char *text, size_t n_bytes, bool is_last,
                              weft_error *err);

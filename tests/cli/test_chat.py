@@ -181,7 +181,7 @@ def test_a_template_with_no_switch_for_reasoning_gets_a_note(piped, tmp_path):
     [
         (("--chat-template-kwargs", "{x: 1}"), "is not JSON"),
         (("--chat-template-kwargs", "false"), "must be an object"),
-        (("--reasoning-budget", 100), "from -1 to 0"),
+        (("--reasoning-budget", -2), "--reasoning-budget"),
         (("--reasoning-budget", 0, "--reasoning", "on"), "contradicts"),
     ],
 )
