@@ -164,7 +164,14 @@ typedef struct weft_engine_options {
     // Memory for the checkpoints that shorten a replay; see weft_sequence_truncate. Default: room for four,
     // and at least 32 MiB.
     size_t checkpoint_bytes;
-    size_t n_batch_threads; // for a pass of more than one token. Default: `n_threads`
+
+    // Speculation changes no logit, only the speed. After a sequence's single pending token, a step also
+    // evaluates guesses at the next ones, as many as pay. Appending a token that was guessed evaluates it at
+    // once, so go on with a sequence while nothing of it is pending.
+    bool lookup_drafts;            // guess from the sequence's own earlier tokens
+    const weft_model *draft_model; // a smaller one with the same vocabulary. It must outlive the engine
+    size_t max_draft;              // the most guesses for a sequence in one step. Default: 32
+    size_t n_batch_threads;        // for a pass of more than one token. Default: `n_threads`
 } weft_engine_options;
 
 WEFT_API weft_status weft_engine_new(weft_engine **out, const weft_model *model,
@@ -198,7 +205,6 @@ WEFT_API void weft_sequence_truncate(weft_sequence *sequence, size_t n_tokens);
 WEFT_API size_t weft_sequence_length(const weft_sequence *sequence);
 WEFT_API size_t weft_sequence_pending(const weft_sequence *sequence);
 // Evaluates what is pending, and gives the logits for the next token. They last until the sequence changes.
-// A token that the model's files suppress has -FLT_MAX here, but not for a watcher.
 WEFT_API weft_status weft_sequence_logits(weft_sequence *sequence, const float **logits, weft_error *err);
 
 // Receives the logits that follow the token at `position`. It must not call the engine or its sequences.
@@ -250,7 +256,7 @@ typedef struct weft_sampling {
 WEFT_API weft_status weft_model_sampling(const weft_model *model, weft_sampling *sampling, weft_error *err);
 
 // Evaluates what is pending, and picks the next token without appending it. The pick is a function of the
-// logits, the options and the sequence's tokens.
+// logits, the options and the sequence's tokens. It passes over the tokens that the model's files suppress.
 WEFT_API weft_status weft_sequence_sample(weft_sequence *sequence, const weft_sampling *sampling,
                                           weft_token *token, weft_error *err);
 

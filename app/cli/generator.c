@@ -10,8 +10,7 @@ weft_status generator_open(generator *g, const settings *s, weft_error *err) {
     WF_TRY(read_constraint(&g->constraint, s, err));
     WF_TRY(open_named_model(&g->model, s, err));
     WF_TRY(compile_constraint(&g->constraint, g->model, err));
-    const weft_engine_options options = engine_options(s);
-    WF_TRY(weft_engine_new(&g->engine, g->model, &options, err));
+    WF_TRY(open_engine(&g->engine, &g->draft_model, g->model, s, err));
     WF_TRY(weft_sequence_new(&g->sequence, g->engine, err));
     g->n_context = weft_engine_context_size(g->engine);
     g->max_generated = s->n_predict;
@@ -26,6 +25,7 @@ void generator_close(generator *g) {
     sampling_choice_free(&g->sampling);
     weft_engine_free(g->engine);
     constraint_choice_free(&g->constraint);
+    weft_model_free(g->draft_model);
     weft_model_free(g->model);
 }
 

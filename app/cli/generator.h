@@ -13,7 +13,7 @@ typedef struct {
 
 // Starts zeroed. Close it after a failure too.
 typedef struct {
-    weft_model *model;
+    weft_model *model, *draft_model;
     weft_engine *engine;
     weft_sequence *sequence;
     sampling_choice sampling;

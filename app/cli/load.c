@@ -89,6 +89,34 @@ weft_status open_named_model(weft_model **out, const settings *s, weft_error *er
     return open_model(out, name, &options, err);
 }
 
+static bool has_draft_type(const settings *s, draft_type first, draft_type last) {
+    for (size_t i = 0; i < s->draft.types.n; i++)
+        if (s->draft.types.items[i] >= first && s->draft.types.items[i] <= last) return true;
+    return false;
+}
+
+weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,
+                        const settings *s, weft_error *err) {
+    *out = NULL;
+    *draft_model = NULL;
+    weft_engine_options options = engine_options(s);
+    if (s->draft.max_tokens == 0 || has_draft_type(s, DRAFT_NONE, DRAFT_NONE))
+        return weft_engine_new(out, model, &options, err);
+    if (s->draft.models.n > 1) return usage_error(err, "name one draft model, not %zu", s->draft.models.n);
+    if (s->draft.models.n == 0 && has_draft_type(s, DRAFT_MODEL, DRAFT_MODEL))
+        return usage_error(err, "--spec-type draft-simple needs a draft model: name one with -md or -hfd");
+    if (s->draft.models.n == 1) {
+        const weft_model_options loading = model_options(s);
+        const weft_status status = open_model(draft_model, s->draft.models.items[0], &loading, err);
+        if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
+        WF_TRY(status);
+    }
+    options.lookup_drafts = has_draft_type(s, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP);
+    options.draft_model = *draft_model;
+    options.max_draft = s->draft.max_tokens;
+    return weft_engine_new(out, model, &options, err);
+}
+
 weft_status open_template(weft_template **out, const weft_model *model, const settings *s, weft_error *err) {
     if (!s->chat_template_file) {
         weft_error own;

@@ -14,6 +14,10 @@ weft_model_options model_options(const settings *s);
 weft_engine_options engine_options(const settings *s);
 weft_status open_model(weft_model **out, model_name name, const weft_model_options *options, weft_error *err);
 weft_status open_named_model(weft_model **out, const settings *s, weft_error *err);
+// An engine that generates, with the speculation that the settings ask for. `*draft_model` is NULL without
+// one. Free it after the engine, and after a failure too.
+weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,
+                        const settings *s, weft_error *err);
 // The template of --chat-template-file, or else the model's.
 weft_status open_template(weft_template **out, const weft_model *model, const settings *s, weft_error *err);
 

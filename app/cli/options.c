@@ -6,6 +6,9 @@ static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
 static const char *const PERPLEXITY_FORMATS[] = {"text", "json", NULL};
 // In the order of reasoning_mode.
 static const char *const REASONING_MODES[] = {"auto", "on", "off", NULL};
+// In the order of draft_type.
+static const char *const DRAFT_TYPES[] = {"none",          "draft-simple", "ngram-simple", "ngram-map-k",
+                                          "ngram-map-k4v", "ngram-mod",    "ngram-cache",  NULL};
 const char *const EMBED_FORMATS[] = {"auto", "json", "json+", "array", "raw", "npy", NULL};
 static const char *const POOLINGS[] = {"auto", "mean", "cls", "last", "none", "rank", NULL};
 
@@ -95,6 +98,14 @@ const option OPTIONS[] = {
      .help = "how many tokens DRY looks back; -1 is all (default: 64)"},
     {{"--dry-sequence-breaker"}, "TEXT", GENERATES, TEXT_LIST, FIELD(sampling.dry_breakers),
      .help = "a text that ends a repeat, or none; may be repeated (default: \\n : \" *)"},
+    {{"--spec-type"}, "TYPE,...", GENERATES, CHOICE_LIST, FIELD(draft.types), .choices = DRAFT_TYPES,
+     .preset = "ngram-simple", .help = "speculation, which changes only the speed; any ngram type looks drafts up in the text so far"},
+    {{"-md", "--model-draft", "--spec-draft-model"}, "MODEL", GENERATES, MODEL, FIELD(draft.models),
+     .help = "a small model with the same vocabulary, to draft tokens"},
+    {{"-hfd", "-hfrd", "--hf-repo-draft", "--spec-draft-hf"}, "REPO", GENERATES, HUB_MODEL, FIELD(draft.models),
+     .help = "the same, from Hugging Face"},
+    {{"--draft-max", "--draft", "--draft-n", "--spec-draft-n-max"}, "N", GENERATES, COUNT, FIELD(draft.max_tokens), FROM(0),
+     .preset = "32", .help = "the most tokens in a draft; 0 turns speculation off"},
     {{"-s", "--seed"}, "N", GENERATES | CHECK, SEED, FIELD(seed), .preset = "-1",
      .help = "the random seed; -1 picks one and prints it"},
     {{"-c", "--ctx-size"}, "N", GENERATES, COUNT, FIELD(n_context), FROM(0), .variable = "WEFT_CTX_SIZE",

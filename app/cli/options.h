@@ -23,7 +23,7 @@ typedef enum {
     BIAS,        // bias_list
 } option_kind;
 
-enum { MAX_SPELLINGS = 3 };
+enum { MAX_SPELLINGS = 4 };
 
 typedef struct {
     const char *names[MAX_SPELLINGS];

@@ -45,6 +45,9 @@ typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV } output_forma
 
 typedef enum { REASONING_AUTO, REASONING_ON, REASONING_OFF } reasoning_mode;
 
+// llama.cpp has five kinds of lookup, which all mean the same here.
+typedef enum { DRAFT_NONE, DRAFT_MODEL, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP = DRAFT_LOOKUP + 4 } draft_type;
+
 // A cache type is an index into this.
 extern const char *const CACHE_TYPES[];
 extern const char *const EMBED_FORMATS[];
@@ -80,6 +83,12 @@ typedef struct {
         text_list dry_breakers;
         bias_list biases;
     } sampling;
+
+    struct {
+        model_list models;
+        number_list types; // each a draft_type
+        size_t max_tokens;
+    } draft;
 
     const char *chat_template_file;
     bool ids, decode, no_bos, no_parse_special;

@@ -1,4 +1,4 @@
-weft_layer(engine SOURCES budget.c checkpoints.c constraint.c engine.c inspect.c model.c sequence.c
+weft_layer(engine SOURCES budget.c batch.c checkpoints.c constraint.c engine.c inspect.c model.c sequence.c
            sampler.c sampler_options.c sampler_penalties.c stream.c template.c
            embedding.c text_tokens.c
            USES wf_model wf_text)

@@ -82,9 +82,9 @@ static wf_span *least_useful(const weft_sequence *s) {
 
 static void keep_budget(const weft_engine *e) {
     for (;;) {
-        const weft_sequence *dearest = NULL;
+        weft_sequence *dearest = NULL;
         double total = 0, most = 0;
-        for (const weft_sequence *s = e->sequences; s; s = s->next) {
+        for (weft_sequence *s = e->sequences; s; s = s->next) {
             const double bytes = checkpoint_bytes(s);
             total += bytes;
             if (bytes <= most) continue;
@@ -93,6 +93,7 @@ static void keep_budget(const weft_engine *e) {
         }
         if (!dearest || total <= (double)e->checkpoint_bytes) return;
         drop_checkpoint(least_useful(dearest));
+        dearest->may_forget = true;
     }
 }
 
@@ -122,6 +123,7 @@ weft_status wf_advance(weft_sequence *s, size_t end, weft_error *err) {
     const size_t from = s->n_evaluated;
     s->n_evaluated = end;
     if (!needs_of(s)->window && !needs_of(s)->state) return WEFT_OK;
+    s->may_forget = true;
     for (size_t i = from / WF_CHUNK; i < end / WF_CHUNK; i++) s->spans[i].is_checkpoint = true;
     if (from / WF_CHUNK < end / WF_CHUNK) keep_budget(s->engine);
     const weft_status status = take_pages(s, from, err);
@@ -131,12 +133,18 @@ weft_status wf_advance(weft_sequence *s, size_t end, weft_error *err) {
     return status;
 }
 
-void wf_forget(weft_sequence *s) {
-    if (!needs_of(s)->window) return;
+static void forget(weft_sequence *s) {
+    s->may_forget = false;
     for (size_t i = s->n_evaluated / WF_CHUNK, reach = first_live(s); i-- > 0;) {
         if (s->spans[i].is_checkpoint) reach = wf_min(reach, first_read(s, end_of(i)));
         if (i < reach) wf_page_release(&s->spans[i].windowed);
     }
+}
+
+void wf_forget(weft_engine *e) {
+    if (!e->model->net.needs.window) return;
+    for (weft_sequence *s = e->sequences; s; s = s->next)
+        if (s->may_forget) forget(s);
 }
 
 // Going back

@@ -11,7 +11,7 @@ size_t wf_default_checkpoint_bytes(const weft_engine *e);
 // Advances `n_evaluated` to `end`, and gives the sequence the pages that those rows write, checkpoints
 // included. On failure it is where it was.
 weft_status wf_advance(weft_sequence *s, size_t end, weft_error *err);
-// After a pass: releases the window's pages that neither the sequence's end nor a checkpoint needs.
-void wf_forget(weft_sequence *s);
+// After a pass: releases the window's pages that neither a sequence's end nor a checkpoint needs.
+void wf_forget(weft_engine *e);
 // Lowers `n_evaluated` to the last position, up to `limit`, that the sequence can go on from.
 void wf_rewind(weft_sequence *s, size_t limit);

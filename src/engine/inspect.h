@@ -21,6 +21,17 @@ void wf_engine_observe(weft_engine *engine, wf_observer observer);
 // log(sum(exp(logits))) over one row of logits, the same on every machine. A watcher may call it.
 double wf_engine_log_sum_exp(weft_engine *engine, const float *logits);
 
+// One batch: every sequence with a single pending token, and at most `max_prompt_rows` other pending rows,
+// oldest sequence first. Before the next, sample and append for each sequence until a token stays pending:
+// those that do not were drafted, and are free.
+weft_status wf_engine_step_within(weft_engine *engine, size_t max_prompt_rows, weft_error *err);
+
+typedef struct {
+    size_t n_drafted, n_accepted;
+} wf_draft_counts;
+// Since the sequence was made.
+wf_draft_counts wf_sequence_drafts(const weft_sequence *sequence);
+
 // The level that `isa` selects on this CPU; NULL is $WEFT_ISA, or the best. An unknown name is
 // WEFT_BAD_ARGUMENT, and a level that the CPU lacks WEFT_UNSUPPORTED.
 weft_status wf_isa_resolve(const char **level, const char *isa, weft_error *err);

@@ -48,12 +48,17 @@ struct weft_sequence {
     void *watcher_user;
     size_t watched_from;
     wf_constraint constraint;
+    bool may_forget; // it has gone on, or lost a checkpoint, since wf_forget
+    wf_draft_counts draft_counts;
 };
 
 static inline size_t wf_spans_for(size_t n_tokens) { return wf_div_up(n_tokens, WF_CHUNK); }
 
-// Evaluates one batch. Sets `*not_finite` to a sequence that got logits which are not finite, or to NULL.
-weft_status wf_engine_run_batch(weft_engine *engine, const weft_sequence **not_finite, weft_error *err);
+// Drops what was evaluated ahead of the sequence's tokens, so that its spans and state describe those alone.
+void wf_settle(weft_sequence *s);
+
+// Like wf_engine_step_within, but logits that are not finite only mark their sequence.
+weft_status wf_engine_run_batch(weft_engine *engine, size_t max_prompt_rows, weft_error *err);
 weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err);
 
 // Copies a caller's size-tagged options, which may be NULL, or from an older or a newer release.

@@ -15,6 +15,9 @@ typedef struct {
     float *probabilities;
     weft_token *end_tokens;
     size_t n_end_tokens;
+    const int32_t
+        *suppressed; // the model's, which the sampler's owner sets; some may be outside the vocabulary
+    size_t n_suppressed;
     float *adjusted; // logits, with -INFINITY for a token that is ruled out
     float *scores;
     size_t *tallies;   // by id; all zero between uses
@@ -26,8 +29,8 @@ weft_status wf_sampler_init(wf_sampler *s, const wf_vector_ops *ops, const wf_to
                             weft_error *err);
 void wf_sampler_free(wf_sampler *s);
 
-// Applies biases, penalties and DRY. If any is on, `*logits` moves to a copy in the sampler, which leaves at
-// least one token in. A negative one of `tokens` stands for an embedding.
+// Applies suppression, biases, penalties and DRY. If any is on, `*logits` moves to a copy in the sampler,
+// which leaves at least one token in. A negative one of `tokens` stands for an embedding.
 weft_status wf_adjust_logits(wf_sampler *s, const float **logits, const weft_sampling *options,
                              const weft_token *tokens, size_t n_tokens, weft_error *err);
 weft_token wf_sample(wf_sampler *s, const float *logits, const weft_sampling *options, size_t position);

@@ -24,6 +24,8 @@ static void change(float *logit, double value) {
 }
 
 static void apply_biases(wf_sampler *s, const weft_sampling *o) {
+    for (size_t i = 0; i < s->n_suppressed; i++) // still possible, where a grammar leaves nothing else
+        if ((size_t)s->suppressed[i] < s->n_vocab) change(&s->adjusted[s->suppressed[i]], -FLT_MAX);
     for (size_t i = 0; o->never_end && i < s->n_end_tokens; i++) s->adjusted[s->end_tokens[i]] = -INFINITY;
     for (size_t i = 0; i < o->n_biases; i++) {
         float *logit = &s->adjusted[o->biases[i].token];
@@ -112,7 +114,7 @@ weft_status wf_adjust_logits(wf_sampler *s, const float **logits, const weft_sam
     const bool penalises =
         o->repeat_last_n && (scales || o->frequency_penalty != 0 || o->presence_penalty != 0);
     const bool dry = o->dry_last_n && o->dry_multiplier != 0 && o->dry_base != 0;
-    if (!o->never_end && !o->n_biases && !penalises && !dry) return WEFT_OK;
+    if (!s->n_suppressed && !o->never_end && !o->n_biases && !penalises && !dry) return WEFT_OK;
     *logits = memcpy(s->adjusted, *logits, s->n_vocab * sizeof **logits);
     apply_biases(s, o);
     if (penalises) apply_penalties(s, o, last_tokens(tokens, n_tokens, o->repeat_last_n));

@@ -142,6 +142,7 @@ static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, we
     copy->n_tokens = s->n_tokens;
     copy->n_evaluated = s->n_evaluated;
     copy->n_stored = s->n_stored;
+    copy->may_forget = s->may_forget;
     copy->prompt_end = s->prompt_end;
     copy->logits_position = s->logits_position;
     copy->not_finite_position = s->not_finite_position;
@@ -188,9 +189,8 @@ weft_status weft_sequence_logits(weft_sequence *s, const float **logits, weft_er
     // After a truncation the last token runs again.
     if (s->logits_position != s->n_tokens - 1 && s->not_finite_position == WF_NOWHERE)
         wf_rewind(s, s->n_tokens - 1);
-    const weft_sequence *any_not_finite;
     while (weft_sequence_pending(s) > 0 && s->not_finite_position == WF_NOWHERE)
-        WF_TRY(wf_engine_run_batch(s->engine, &any_not_finite, err));
+        WF_TRY(wf_engine_run_batch(s->engine, SIZE_MAX, err));
     if (s->not_finite_position != WF_NOWHERE) return wf_fail_not_finite(s, err);
     *logits = s->logits;
     return WEFT_OK;

@@ -185,7 +185,8 @@ static void recur_item(void *context, size_t item, size_t thread) {
     in.queries = in.values + WF_CHUNK * padded_value_size(d);
     in.keys = in.queries + WF_CHUNK * d->key_size;
     for (size_t first = run.first, end; first < run.end; first = end) {
-        end = wf_min(run.end, first + WF_CHUNK - p->rows[first].position % WF_CHUNK);
+        end = first + 1;
+        while (end < run.end && p->rows[end].position % WF_CHUNK != 0 && !p->rows[end - 1].snapshot) end++;
         run_chunk(job, &in, state, head, (wf_row_run){first, end});
         float *checkpoint = wf_row_checkpoint(&p->rows[end - 1]);
         if (checkpoint) memcpy(checkpoint + offset, state, head_floats(d) * sizeof *state);

@@ -13,6 +13,7 @@ enum { WF_EMBEDDED = -1 }; // the token of a position that was given as an embed
 typedef struct {
     const wf_span *spans; // the sequence's
     float *state;         // of its recurrent layers: before its first row, and afterwards, after its last
+    float *snapshot;      // gets that state after this row; may be NULL, and must be at a span's end
     size_t position;
     weft_token token;
     bool is_second; // it belongs to the second text of a pair
@@ -24,6 +25,7 @@ typedef struct {
 
 // Where the recurrent layers also leave their state after this row, or NULL.
 static inline float *wf_row_checkpoint(const wf_row *row) {
+    if (row->snapshot) return row->snapshot;
     const wf_page *page =
         row->position % WF_CHUNK == WF_CHUNK - 1 ? row->spans[row->position / WF_CHUNK].state : NULL;
     return page ? (float *)page->memory : NULL;
