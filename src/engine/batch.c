@@ -59,6 +59,7 @@ weft_status wf_engine_run_batch(weft_engine *e, size_t max_prompt_rows, weft_err
         fill_batch(e, max_prompt_rows, err); // after a failure, the rows before it still run
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
+    p->pool = p->n_rows > 1 ? e->batch_pool : e->pool;
     if (p->n_rows > 0) wf_pass_forward(p);
     for (size_t first = 0; first < p->n_rows; first += p->max_logit_rows) {
         const size_t n = wf_min(p->max_logit_rows, p->n_rows - first);
