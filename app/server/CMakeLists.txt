@@ -11,11 +11,13 @@ target_sources(wf_server PRIVATE
 target_sources(wf_server PRIVATE job.c scheduler.c task.c)
 
 # The inner request
-target_sources(wf_server PRIVATE fields.c)
+target_sources(wf_server PRIVATE
+  ask.c ask_chat.c ask_options.c ask_sampling.c embedding_norm.c fields.c readout.c reply.c reply_draft.c)
 
 # Tool calls
 
 # OpenAI's API
+target_sources(wf_server PRIVATE openai.c openai_chat.c openai_completions.c openai_embeddings.c openai_models.c)
 
 # Other APIs
 

@@ -9,6 +9,7 @@ typedef struct {
     weft_token *tokens;
     size_t n_tokens;
     char *text; // the template's, in a chat; otherwise NULL
+    size_t n_bytes;
 } ask_prompt;
 
 // Starts zeroed. Free it after a failure too.
@@ -17,7 +18,7 @@ typedef struct {
     size_t n_prompts;
     size_t n_choices; // for each prompt
     task_plan plan;   // all but its prompt
-    const char **stops;
+    const char *const *stops;
     size_t n_stops;
     reasoning_format reasoning_format;
     struct tool_use *tools; // NULL unless the model may call tools
@@ -26,8 +27,11 @@ typedef struct {
     json_t *fields;
     weft_grammar *grammar;
     weft_logit_bias *biases;
-    const char **breakers;
+    const char **own_stops, **breakers;
 } ask;
+
+// The members that ask_read_options and ask_read_chat know, for notice_unknown.
+extern const char *const ASK_OPTION_FIELDS[], *const ASK_CHAT_FIELDS[];
 
 // Each of these fails with `c->fault`, and may keep a reference to its JSON.
 
@@ -40,7 +44,9 @@ bool ask_read_chat(ask *a, call *c, json_t *fields);
 // Only that rendering, for routes that generate nothing. Release `out`'s arrays with weft_free.
 bool ask_render_chat(ask_prompt *out, call *c, json_t *fields);
 // Plain prompts: a text, an array of tokens and texts, or an array of several of those.
-bool ask_read_prompts(ask *a, call *c, json_t *prompts, const char *field);
+bool ask_read_prompts(ask *a, call *c, json_t *prompts, const char *name);
+// Whether `prompts` is such an array of several.
+bool ask_has_several(const json_t *prompts);
 // Takes over `tokens`, which come from malloc.
 bool ask_add_prompt(ask *a, call *c, weft_token *tokens, size_t n_tokens);
 void ask_free(ask *a);

@@ -4,7 +4,7 @@
 
 #include "fault.h"
 
-// Where a reply's reasoning goes: into its own field, into the content as the model wrote it, or both.
+// Where a reply's reasoning goes: into its own field, into the content within <think> tags, or both.
 typedef enum { REASONING_APART, REASONING_INLINE, REASONING_BOTH } reasoning_format;
 
 typedef struct {

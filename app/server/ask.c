@@ -1,0 +1,106 @@
+// An inner request's plain prompts, and its end.
+#include "ask_parts.h"
+#include "tool_use.h"
+
+enum { MAX_PROMPTS = 2048 };
+
+typedef struct {
+    wf_buffer room;
+    size_t n_tokens;
+} token_list;
+
+bool read_token(field f, const weft_model *model, weft_token *out) {
+    const size_t n_vocab = weft_model_vocab_size(model);
+    int64_t id = 0;
+    TRY(require_field(f) && read_integer(f, INT64_MIN, INT64_MAX, &id));
+    if (id < 0 || (uint64_t)id >= n_vocab)
+        return refuse_field(f, "is the token %lld, outside the vocabulary of %zu", (long long)id, n_vocab);
+    *out = (weft_token)id;
+    return true;
+}
+
+static bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, fault *f) {
+    weft_token *all = wf_buffer_reserve(&list->room, list->n_tokens + n_tokens, sizeof *all);
+    if (!all) return fail_memory(f);
+    if (n_tokens) memcpy(all + list->n_tokens, tokens, n_tokens * sizeof *tokens);
+    list->n_tokens += n_tokens;
+    return true;
+}
+
+static bool add_piece(token_list *list, const weft_model *model, field piece, bool is_first) {
+    if (json_is_number(piece.json)) {
+        weft_token token = 0;
+        return read_token(piece, model, &token) && add_tokens(list, &token, 1, piece.fault);
+    }
+    if (!json_is_string(piece.json)) return refuse_type(piece, "a string or a token");
+    weft_token *tokens;
+    size_t n_tokens;
+    weft_error err;
+    if (weft_tokenize(model, json_string_value(piece.json), json_string_length(piece.json),
+                      WEFT_PARSE_SPECIAL | (is_first ? WEFT_ADD_SPECIAL : 0), &tokens, &n_tokens,
+                      &err) != WEFT_OK)
+        return fail_error(piece.fault, piece.path, &err);
+    const bool added = add_tokens(list, tokens, n_tokens, piece.fault);
+    weft_free(tokens);
+    return added;
+}
+
+static bool add_pieces(token_list *list, const weft_model *model, field prompt) {
+    if (json_is_string(prompt.json))
+        TRY(add_piece(list, model, prompt, true));
+    else if (!json_is_array(prompt.json))
+        return refuse_type(prompt, "a string or an array");
+    for (size_t i = 0; i < json_array_size(prompt.json); i++)
+        TRY(add_piece(list, model, field_item(prompt, i), i == 0));
+    return list->n_tokens > 0 || refuse_field(prompt, "must not be empty");
+}
+
+static bool read_prompt(ask *a, call *c, field prompt) {
+    token_list list = {0};
+    if (add_pieces(&list, c->service->model, prompt))
+        return ask_add_prompt(a, c, list.room.data, list.n_tokens);
+    free(list.room.data);
+    return false;
+}
+
+bool ask_has_several(const json_t *prompts) {
+    for (size_t i = 0; i < json_array_size(prompts); i++)
+        if (json_is_number(json_array_get(prompts, i))) return false;
+    return json_array_size(prompts) > 0;
+}
+
+bool ask_read_prompts(ask *a, call *c, json_t *prompts, const char *name) {
+    const field all = field_named(prompts, name, &c->fault);
+    TRY(require_field(all));
+    if (!ask_has_several(prompts)) return read_prompt(a, c, all);
+    const size_t n_prompts = json_array_size(prompts);
+    if (n_prompts > MAX_PROMPTS)
+        return refuse_field(all, "must have at most %d items, not %zu", MAX_PROMPTS, n_prompts);
+    for (size_t i = 0; i < n_prompts; i++) TRY(read_prompt(a, c, field_item(all, i)));
+    return true;
+}
+
+bool ask_add_prompt(ask *a, call *c, weft_token *tokens, size_t n_tokens) {
+    ask_prompt *prompts = realloc(a->prompts, (a->n_prompts + 1) * sizeof *prompts);
+    if (!prompts) {
+        free(tokens);
+        return fail_memory(&c->fault);
+    }
+    a->prompts = prompts;
+    prompts[a->n_prompts++] = (ask_prompt){.tokens = tokens, .n_tokens = n_tokens};
+    return true;
+}
+
+void ask_free(ask *a) {
+    for (size_t i = 0; i < a->n_prompts; i++) {
+        free(a->prompts[i].tokens);
+        weft_free(a->prompts[i].text);
+    }
+    free(a->prompts);
+    tool_use_free(a->tools);
+    weft_grammar_free(a->grammar);
+    free(a->biases);
+    free(a->own_stops);
+    free(a->breakers);
+    json_decref(a->fields);
+}

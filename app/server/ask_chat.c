@@ -1,0 +1,135 @@
+// From a request's messages to its prompt. The library's templates take care of roles and content parts.
+#include "ask_parts.h"
+#include "tool_use.h"
+
+#include <stdio.h>
+
+// clang-format off
+const char *const ASK_CHAT_FIELDS[] = {
+    "messages", "documents", "add_generation_prompt", "continue_final_message", "chat_template_kwargs",
+    "tools", "tool_choice", "parallel_tool_calls",
+    "reasoning_effort", "reasoning_format", "reasoning_budget_tokens", "thinking_budget_tokens", NULL};
+// clang-format on
+
+// Those that go to the template as they are.
+static const char *const RENDERED[] = {"messages", "tools", "documents", "add_generation_prompt",
+                                       "continue_final_message"};
+// Templates know the switch for reasoning by two names.
+static const char *const SWITCHES[] = {"enable_thinking", "thinking"};
+
+static field budget_field(field body) {
+    return field_any(body, NAMES("reasoning_budget_tokens", "thinking_budget_tokens"));
+}
+
+static bool names_switch(const json_t *variables) {
+    return json_object_get(variables, SWITCHES[0]) || json_object_get(variables, SWITCHES[1]);
+}
+
+static bool set_switch(json_t *variables, bool is_on) {
+    return json_object_set_new(variables, SWITCHES[0], json_boolean(is_on)) == 0 &&
+           json_object_set_new(variables, SWITCHES[1], json_boolean(is_on)) == 0;
+}
+
+// The service's variables, then what the effort implies, and then the request's own.
+static bool set_variables(json_t *variables, const service *s, field body) {
+    const field own = field_member(body, "chat_template_kwargs"),
+                effort = field_member(body, "reasoning_effort");
+    const char *level = NULL;
+    TRY(expect_object(own) && read_string(effort, &level));
+    bool has_memory = !s->template_variables || json_object_update(variables, s->template_variables) == 0;
+    if (field_is(effort, "none")) {
+        has_memory &= set_switch(variables, false);
+    } else if (level) {
+        has_memory &= json_object_set(variables, "reasoning_effort", effort.json) == 0;
+        if (!names_switch(variables) && !names_switch(own.json)) has_memory &= set_switch(variables, true);
+    }
+    if (own.json) has_memory &= json_object_update(variables, own.json) == 0;
+    return has_memory || fail_memory(body.fault);
+}
+
+// The library starts a complaint about one field with its path in quotes.
+static bool fail_rendering(fault *f, const weft_error *err) {
+    const char *end = err->message[0] == '\'' ? strstr(err->message + 1, "' ") : NULL;
+    if (!end || err->status != WEFT_BAD_ARGUMENT) return fail_error(f, "messages", err);
+    char path[sizeof f->field];
+    snprintf(path, sizeof path, "%.*s", (int)(end - err->message - 1), err->message + 1);
+    return refuse(f, path, "%s", end + 2);
+}
+
+static bool render_request(ask_prompt *out, const service *s, json_t *request, field body) {
+    TRY(set_variables(json_object_get(request, "chat_template_kwargs"), s, body));
+    for (size_t i = 0; i < WF_COUNT(RENDERED); i++) {
+        json_t *value = json_object_get(body.json, RENDERED[i]);
+        if (value && json_object_set(request, RENDERED[i], value) != 0) return fail_memory(body.fault);
+    }
+    char *json = json_dumps(request, JSON_COMPACT);
+    if (!json) return fail_memory(body.fault);
+    const weft_conversation conversation = {.size = sizeof conversation, .json = json};
+    weft_error err;
+    const weft_status status = weft_template_render(s->chat_template, &conversation, &out->text,
+                                                    &out->n_bytes, &out->tokens, &out->n_tokens, &err);
+    free(json);
+    return status == WEFT_OK || fail_rendering(body.fault, &err);
+}
+
+static bool check_chat(const service *s, field body) {
+    if (!s->chat_template)
+        return refuse(body.fault, NULL,
+                      "the model has no chat template; start the server with --chat-template-file, or use "
+                      "/v1/completions");
+    const field functions = field_member(body, "functions");
+    if (json_array_size(functions.json)) return refuse_field(functions, "is not supported; send 'tools'");
+    return require_field(field_member(body, "messages"));
+}
+
+static bool render(ask_prompt *out, tool_use **tools, call *c, json_t *fields) {
+    const field body = field_root(fields, &c->fault);
+    TRY(check_chat(c->service, body) && tool_use_read(tools, c, fields));
+    json_t *request = json_pack("{s:{}}", "chat_template_kwargs");
+    if (!request) return fail_memory(&c->fault);
+    const bool rendered = render_request(out, c->service, request, body);
+    json_decref(request);
+    return rendered;
+}
+
+bool ask_render_chat(ask_prompt *out, call *c, json_t *fields) {
+    *out = (ask_prompt){0};
+    tool_use *tools = NULL;
+    const bool rendered = render(out, &tools, c, fields);
+    tool_use_free(tools);
+    return rendered;
+}
+
+static bool read_reasoning(ask *a, const service *s, field body) {
+    static const reasoning_format FORMATS[] = {REASONING_APART, REASONING_APART, REASONING_BOTH,
+                                               REASONING_INLINE};
+    int format = -1;
+    TRY(read_choice(field_member(body, "reasoning_format"),
+                    NAMES("auto", "deepseek", "deepseek-legacy", "none"), &format));
+    if (format >= 0) a->reasoning_format = FORMATS[format];
+    size_t budget = SIZE_MAX;
+    TRY(read_limit(budget_field(body), &budget));
+    // Many templates have no switch, so the budget makes sure.
+    if (field_is(field_member(body, "reasoning_effort"), "none")) budget = 0;
+    if (budget == SIZE_MAX) budget = s->reasoning_budget;
+    a->plan.constraint.limits_reasoning = budget != SIZE_MAX;
+    a->plan.constraint.reasoning_budget = budget;
+    return true;
+}
+
+// Only a prompt's end says how the reply starts, and a message may hold zero bytes.
+static const char *after_last_zero(const ask_prompt *p) {
+    size_t start = p->n_bytes;
+    while (start > 0 && p->text[start - 1]) start--;
+    return p->text + start;
+}
+
+bool ask_read_chat(ask *a, call *c, json_t *fields) {
+    TRY(read_reasoning(a, c->service, field_root(fields, &c->fault)));
+    TRY(ask_add_prompt(a, c, NULL, 0));
+    ask_prompt *prompt = &a->prompts[a->n_prompts - 1];
+    TRY(render(prompt, &a->tools, c, fields));
+    a->plan.constraint.chat_prompt = after_last_zero(prompt);
+    if (a->tools) TRY(tool_use_constrain(a->tools, c, &a->plan.grammar));
+    return ask_check_ending(a, c);
+}

@@ -1,0 +1,16 @@
+// What the files behind ask.h share.
+#pragma once
+
+#include "ask.h"
+#include "fields.h"
+
+bool ask_read_sampling(ask *a, const service *s, field body);
+// A grammar ends by an end token, which ignore_eos rules out.
+bool ask_check_ending(const ask *a, call *c);
+
+// An id from the vocabulary.
+bool read_token(field f, const weft_model *model, weft_token *out);
+// A string or an array of them, as an array from malloc. An absent field changes nothing.
+bool read_strings(field f, const char ***out, size_t *n_strings);
+// A negative number is SIZE_MAX.
+bool read_limit(field f, size_t *out);

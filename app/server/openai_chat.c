@@ -1,0 +1,103 @@
+// /v1/chat/completions.
+#include "openai.h"
+
+static bool read_chat(completion *k, field body) {
+    const field modalities = field_member(body, "modalities");
+    TRY(expect_array(modalities));
+    for (size_t i = 0; i < json_array_size(modalities.json); i++) {
+        int unused = 0;
+        TRY(read_choice(field_item(modalities, i), NAMES("text"), &unused));
+    }
+    notice_unknown(k->call->service, body, COMPLETION_FIELDS, ASK_OPTION_FIELDS, ASK_CHAT_FIELDS,
+                   NAMES("modalities"));
+    return ask_read_chat(&k->ask, k->call, body.json);
+}
+
+static json_t *describe_token(const weft_model *model, scored_token t) {
+    size_t n_bytes = 0;
+    const char *text = weft_token_text(model, t.token, &n_bytes);
+    json_t *bytes = json_array();
+    for (size_t i = 0; i < n_bytes; i++) bytes = json_appended(bytes, json_integer((uint8_t)text[i]));
+    return json_pack("{s:i, s:o, s:o, s:o}", "id", (int)t.token, "token", json_from_bytes(text, n_bytes),
+                     "bytes", bytes, "logprob", json_from_logprob(t.logprob));
+}
+
+// Those of the tokens that have not been reported yet.
+static json_t *take_logprobs(completion *k, size_t index) {
+    const weft_model *model = k->call->service->model;
+    const choice *ch = reply_choice(k->reply, index);
+    size_t *n_scored = &k->cursors[index].n_scored;
+    if (!k->ask.plan.scores || (k->streams && *n_scored == ch->n_tokens)) return json_null();
+    json_t *content = json_array();
+    for (; *n_scored < ch->n_tokens; ++*n_scored) {
+        const token_scores *s = &ch->scores[*n_scored];
+        json_t *top = json_array();
+        for (size_t i = 0; i < s->n_top; i++) top = json_appended(top, describe_token(model, s->top[i]));
+        content = json_appended(content, json_with(describe_token(model, s->picked), "top_logprobs", top));
+    }
+    return json_pack("{s:o, s:n}", "content", content, "refusal");
+}
+
+static json_t *describe_call(const tool_call *made, size_t n_argument_bytes) {
+    return json_pack("{s:s, s:s, s:{s:s, s:s%}}", "id", made->id, "type", "function", "function", "name",
+                     made->name, "arguments", made->arguments.bytes, n_argument_bytes);
+}
+
+static json_t *describe_whole(completion *k, size_t index) {
+    const choice *ch = reply_choice(k->reply, index);
+    const bool has_content = ch->answer.n_bytes || ch->n_calls == 0;
+    json_t *message =
+        json_pack("{s:s, s:o, s:n}", "role", "assistant", "content",
+                  has_content ? json_stringn(ch->answer.bytes, ch->answer.n_bytes) : json_null(), "refusal");
+    if (ch->reasoning.n_bytes)
+        message =
+            json_with(message, "reasoning_content", json_stringn(ch->reasoning.bytes, ch->reasoning.n_bytes));
+    if (ch->n_calls) {
+        json_t *calls = json_array();
+        for (const tool_call *made = ch->calls; made < ch->calls + ch->n_calls; made++)
+            calls = json_appended(calls, describe_call(made, made->arguments.n_bytes));
+        message = json_with(message, "tool_calls", calls);
+    }
+    return json_pack("{s:o, s:o}", "message", message, "logprobs", take_logprobs(k, index));
+}
+
+// Takes over `members`.
+static json_t *call_delta(size_t index, json_t *members) {
+    return json_pack("{s:[o]}", "tool_calls", json_with(members, "index", json_integer((json_int_t)index)));
+}
+
+static json_t *describe_delta(const choice *ch, const reply_event *e) {
+    switch (e->kind) {
+    case REPLY_ANSWER: return json_pack("{s:s%}", "content", e->text, e->n_bytes);
+    case REPLY_REASONING: return json_pack("{s:s%}", "reasoning_content", e->text, e->n_bytes);
+    case REPLY_CALL: return call_delta(e->call, describe_call(&ch->calls[e->call], 0));
+    case REPLY_ARGUMENTS:
+        return call_delta(e->call, json_pack("{s:{s:s%}}", "function", "arguments", e->text, e->n_bytes));
+    case REPLY_FINISH:
+        // Joined, the deltas are the whole message, whose content is then empty and not null.
+        if (ch->answer.n_bytes == 0 && ch->n_calls == 0) return json_pack("{s:s}", "content", "");
+        return json_object();
+    default: return json_object();
+    }
+}
+
+// The role comes once, since clients join every string of the deltas. It waits for the first of them, since
+// load tests take the first chunk for the first token.
+static json_t *describe_event(completion *k, const reply_event *e) {
+    json_t *delta = describe_delta(reply_choice(k->reply, e->choice), e);
+    choice_cursor *cursor = &k->cursors[e->choice];
+    if (!cursor->has_begun) delta = json_joined(json_pack("{s:s}", "role", "assistant"), delta);
+    cursor->has_begun = true;
+    return json_pack("{s:o, s:o}", "delta", delta, "logprobs", take_logprobs(k, e->choice));
+}
+
+bool handle_chat_completion(call *c) {
+    static const completion_kind CHAT = {.id_prefix = "chatcmpl-",
+                                         .object = "chat.completion",
+                                         .chunk_object = "chat.completion.chunk",
+                                         .prompt_field = "messages",
+                                         .read = read_chat,
+                                         .describe_whole = describe_whole,
+                                         .describe_event = describe_event};
+    return run_completion(c, &CHAT);
+}
