@@ -17,10 +17,10 @@ static weft_status add_argument(wf_held_text *out, const input_text *text, const
 
 static weft_status start_history(chat *c, const settings *s, weft_error *err) {
     WF_TRY(history_copy(&c->history, &(chat_history){0}, err));
-    if (!s->system_prompt) return WEFT_OK;
+    if (!s->system_prompt.value) return WEFT_OK;
     input_text text;
     wf_held_text content = {0};
-    weft_status status = read_argument(&text, s->system_prompt, !s->no_escape, err);
+    weft_status status = read_text_or_file(&text, s->system_prompt, !s->no_escape, err);
     if (status == WEFT_OK) status = add_argument(&content, &text, "-sys", err);
     if (status == WEFT_OK) status = history_add(&c->history, "system", &content, NULL, err);
     free(content.bytes);
@@ -50,7 +50,9 @@ static weft_status send_message(chat *c, weft_error *err) {
 static weft_status act_on(chat *c, wf_held_text *entry, weft_error *err) {
     if (is_chat_command(entry->bytes)) return run_chat_command(c, entry->bytes, err);
     WF_TRY(wf_held_add(&c->next_message, entry->bytes, entry->n_bytes, err));
-    return send_message(c, err);
+    WF_TRY(send_message(c, err));
+    c->is_over = c->settings->single_turn;
+    return WEFT_OK;
 }
 
 static bool is_blank(const wf_held_text *entry) {

@@ -19,6 +19,7 @@ enum {
     TEMPLATE = 1 << 20,
     CHAT = 1 << 21,
     CACHE = 1 << 22, // list and rm
+    SERVE = 1 << 23,
 };
 
 typedef struct {

@@ -14,7 +14,9 @@ void print_overview(FILE *out, const command *const *commands, size_t n_commands
           out);
     for (size_t i = 0; i < n_commands; i++)
         fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
-    fprintf(out, "\nExample:\n  %s\n\n`weft COMMAND --help` lists a command's options.\n",
+    fprintf(out,
+            "\nExample:\n  %s\n\n`weft COMMAND --help` lists a command's options, and `weft help llama.cpp` "
+            "what becomes of\nllama.cpp's.\n",
             commands[0]->example);
 }
 

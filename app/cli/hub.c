@@ -72,7 +72,8 @@ static weft_status gather(lookup *l, weft_error *err) {
     const hub_repo *repo = &l->repo;
     const hub_file *gguf;
     l->quantised[0] = '\0';
-    WF_TRY(hub_choose(&gguf, &l->listing, repo->tag, err));
+    WF_TRY(repo->options.file ? hub_choose_file(&gguf, &l->listing, repo->options.file, err)
+                              : hub_choose(&gguf, &l->listing, repo->tag, err));
     WF_TRY(hub_snapshot_path(l->gathered, repo, l->listing.commit, gguf ? gguf->path : "", err));
     if (gguf) return gather_gguf(l, gguf->path, err);
     if (repo->tag[0]) { // beside snapshots/, which holds only what the hub has

@@ -152,3 +152,14 @@ weft_status hub_choose(const hub_file **gguf, const hub_listing *listing, const 
     if (!tag[0]) *gguf = find_only_model(listing);
     return *gguf ? WEFT_OK : explain_no_match(listing, tag, has_safetensors, err);
 }
+
+weft_status hub_choose_file(const hub_file **gguf, const hub_listing *listing, const char *path,
+                            weft_error *err) {
+    *gguf = hub_listing_find(listing, path);
+    if (*gguf && is_model(path)) return WEFT_OK;
+    if (*gguf) return wf_fail(err, WEFT_BAD_MODEL, "%s is not a GGUF model, or the first part of one", path);
+    char tags[640];
+    list_tags(tags, sizeof tags, listing);
+    return wf_fail(err, WEFT_BAD_MODEL, "the repo has no file %s%s%s", path,
+                   tags[0] ? "; its quants are " : "", tags);
+}

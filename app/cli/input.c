@@ -143,8 +143,19 @@ weft_status read_input(input_text *out, const settings *s, bool escapes, weft_er
     return read_any(out, s, escapes, false, err);
 }
 
+static void drop_final_newline(input_text *text) {
+    if (text->n_bytes && text->bytes[text->n_bytes - 1] == '\n') text->bytes[--text->n_bytes] = '\0';
+}
+
+weft_status read_text_or_file(input_text *out, text_or_file given, bool escapes, weft_error *err) {
+    if (!given.is_path) return read_argument(out, given.value, escapes, err);
+    WF_TRY(read_text_file(out, given.value, err));
+    drop_final_newline(out);
+    return WEFT_OK;
+}
+
 weft_status read_prompt(input_text *out, const settings *s, bool escapes, weft_error *err) {
     WF_TRY(read_any(out, s, escapes, true, err));
-    if (!s->prompt && out->n_bytes && out->bytes[out->n_bytes - 1] == '\n') out->bytes[--out->n_bytes] = '\0';
+    if (!s->prompt) drop_final_newline(out);
     return WEFT_OK;
 }

@@ -15,6 +15,8 @@ weft_status read_input(input_text *out, const settings *s, bool escapes, weft_er
 weft_status read_prompt(input_text *out, const settings *s, bool escapes, weft_error *err);
 // A flag's value, with its escapes expanded if `escapes`.
 weft_status read_argument(input_text *out, const char *argument, bool escapes, weft_error *err);
+// Either of the two before, for a pair of flags such as -sys and -sysf.
+weft_status read_text_or_file(input_text *out, text_or_file given, bool escapes, weft_error *err);
 // A whole file, decoded as text.
 weft_status read_text_file(input_text *out, const char *path, weft_error *err);
 

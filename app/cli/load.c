@@ -4,6 +4,7 @@
 #include "input.h"
 #include "terminal.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 weft_status named_model(model_name *out, const settings *s, weft_error *err) {
     if (!s->n_operands && !s->models.n)
         return usage_error(err, "no model: name one with -m PATH or -hf OWNER/REPO[:QUANT]");
-    *out = s->n_operands ? (model_name){.text = s->operands[0]} : s->models.items[0];
+    *out = s->n_operands ? (model_name){.text = s->operands[0], .file = s->hub_file} : s->models.items[0];
     return WEFT_OK;
 }
 
@@ -21,10 +22,11 @@ static bool show_hub_progress(void *user, const char *label, uint64_t done, uint
     return show_progress(label, done, total);
 }
 
-weft_status fetch_model(char **path, const char *spec, bool refresh, size_t n_threads, weft_error *err) {
-    const hub_options options = {.refresh = refresh, .n_threads = n_threads, .progress = show_hub_progress};
+weft_status fetch_model(char **path, model_name name, bool refresh, size_t n_threads, weft_error *err) {
+    const hub_options options = {
+        .file = name.file, .refresh = refresh, .n_threads = n_threads, .progress = show_hub_progress};
     defer_interrupts();
-    const weft_status status = hub_resolve(path, spec, &options, err);
+    const weft_status status = hub_resolve(path, name.text, &options, err);
     deliver_interrupts();
     return status;
 }
@@ -37,9 +39,9 @@ static bool starts_at_local_folder(const char *text) {
 }
 
 weft_status locate_model(char **path, model_name name, size_t n_threads, weft_error *err) {
-    if (name.from_hub) return fetch_model(path, name.text, false, n_threads, err);
+    if (name.from_hub) return fetch_model(path, name, false, n_threads, err);
     if (hub_is_spec(name.text) && !starts_at_local_folder(name.text)) {
-        const weft_status status = fetch_model(path, name.text, false, n_threads, err);
+        const weft_status status = fetch_model(path, name, false, n_threads, err);
         if (status != WEFT_OK)
             wf_error_prefix(err, "'%s' is not a file or folder here, and as a repository", name.text);
         return status;
@@ -48,18 +50,30 @@ weft_status locate_model(char **path, model_name name, size_t n_threads, weft_er
     return *path ? WEFT_OK : wf_fail_memory(err, "naming the model");
 }
 
+// To llama.cpp a negative number is the model's own, and to the library 0 is.
+static double unless_own(optional_number flag) { return flag.value < 0 ? 0 : flag.value; }
+
 weft_model_options model_options(const settings *s) {
     return (weft_model_options){.size = sizeof(weft_model_options),
                                 .isa = s->isa,
                                 .n_threads = s->n_threads,
                                 .progress = show_labelled_progress,
                                 .progress_user = "loading",
-                                .no_repack = s->no_repack};
+                                .no_repack = s->no_repack,
+                                .rope_scaling =
+                                    s->rope.scaling == ROPE_OWN ? NULL : ROPE_SCALINGS[s->rope.scaling],
+                                .rope_base = s->rope.base.value,
+                                .rope_factor = s->rope.factor.value,
+                                .rope_magnitude = unless_own(s->rope.magnitude),
+                                .yarn_original_context = s->rope.original_context,
+                                .yarn_beta_fast = unless_own(s->rope.beta_fast),
+                                .yarn_beta_slow = unless_own(s->rope.beta_slow)};
 }
 
 weft_engine_options engine_options(const settings *s) {
     return (weft_engine_options){.size = sizeof(weft_engine_options),
                                  .n_threads = s->n_threads,
+                                 .n_batch_threads = s->n_batch_threads,
                                  .n_context = s->n_context,
                                  .n_batch = s->n_batch,
                                  .key_type = CACHE_TYPES[s->key_type],
@@ -86,7 +100,10 @@ weft_status open_named_model(weft_model **out, const settings *s, weft_error *er
     model_name name;
     WF_TRY(named_model(&name, s, err));
     const weft_model_options options = model_options(s);
-    return open_model(out, name, &options, err);
+    WF_TRY(open_model(out, name, &options, err));
+    if (s->lock_weights && !wf_model_lock(*out))
+        note("--mlock: cannot lock the weights in memory: %s; raise `ulimit -l`", strerror(errno));
+    return WEFT_OK;
 }
 
 static bool has_draft_type(const settings *s, draft_type first, draft_type last) {
@@ -117,21 +134,42 @@ weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_
     return weft_engine_new(out, model, &options, err);
 }
 
-weft_status open_template(weft_template **out, const weft_model *model, const settings *s, weft_error *err) {
-    if (!s->chat_template_file) {
-        weft_error own;
-        const weft_status status = weft_template_new(out, model, NULL, &own);
-        if (status == WEFT_OK) return WEFT_OK;
-        return wf_fail(err, status, "%s; give one with --chat-template-file", own.message);
-    }
+static weft_status open_inline_template(weft_template **out, const weft_model *model, const char *source,
+                                        weft_error *err) {
+    static const char CHATML[] = "{% for m in messages %}{{ '<|im_start|>' + m.role + '\\n' + m.content + "
+                                 "'<|im_end|>\\n' }}{% endfor %}"
+                                 "{% if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}";
+    if (strcmp(source, "chatml") == 0) source = CHATML;
+    // A name from llama.cpp's list would be a valid template, which ignores the messages.
+    if (!strstr(source, "{{") && !strstr(source, "{%"))
+        return usage_error(err,
+                           "--chat-template: '%.60s' is neither Jinja nor chatml; leave it out to use the "
+                           "model's own template, or give --chat-template-file",
+                           source);
+    const weft_status status = weft_template_new(out, model, source, err);
+    if (status != WEFT_OK) wf_error_prefix(err, "--chat-template");
+    return status;
+}
+
+static weft_status open_template_file(weft_template **out, const weft_model *model, const char *path,
+                                      weft_error *err) {
     input_text source;
-    weft_status status = read_text_file(&source, s->chat_template_file, err);
-    if (status == WEFT_OK && source.n_bytes == 0)
-        status = wf_fail(err, WEFT_IO, "'%s' is empty", s->chat_template_file);
+    weft_status status = read_text_file(&source, path, err);
+    if (status == WEFT_OK && source.n_bytes == 0) status = wf_fail(err, WEFT_IO, "'%s' is empty", path);
     if (status == WEFT_OK && (status = weft_template_new(out, model, source.bytes, err)) != WEFT_OK)
-        wf_error_prefix(err, "%s", s->chat_template_file);
+        wf_error_prefix(err, "%s", path);
     free(source.bytes);
     return status == WEFT_BAD_ARGUMENT ? WEFT_UNSUPPORTED : status; // the command line is not at fault
+}
+
+weft_status open_template(weft_template **out, const weft_model *model, const settings *s, weft_error *err) {
+    const text_or_file given = s->chat_template;
+    if (given.is_path) return open_template_file(out, model, given.value, err);
+    if (given.value) return open_inline_template(out, model, given.value, err);
+    weft_error own;
+    const weft_status status = weft_template_new(out, model, NULL, &own);
+    if (status == WEFT_OK) return WEFT_OK;
+    return wf_fail(err, status, "%s; give one with --chat-template-file", own.message);
 }
 
 uint64_t choose_seed(const settings *s) {

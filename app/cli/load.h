@@ -8,17 +8,18 @@ weft_status named_model(model_name *out, const settings *s, weft_error *err);
 // A local path, after a download if one is needed. Release it with free.
 weft_status locate_model(char **path, model_name name, size_t n_threads, weft_error *err);
 // The same for a repository; `refresh` asks the hub for a newer revision of a cached one.
-weft_status fetch_model(char **path, const char *spec, bool refresh, size_t n_threads, weft_error *err);
+weft_status fetch_model(char **path, model_name name, bool refresh, size_t n_threads, weft_error *err);
 
 weft_model_options model_options(const settings *s);
 weft_engine_options engine_options(const settings *s);
 weft_status open_model(weft_model **out, model_name name, const weft_model_options *options, weft_error *err);
+// Also locks its weights, if the settings say so.
 weft_status open_named_model(weft_model **out, const settings *s, weft_error *err);
 // An engine that generates, with the speculation that the settings ask for. `*draft_model` is NULL without
 // one. Free it after the engine, and after a failure too.
 weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,
                         const settings *s, weft_error *err);
-// The template of --chat-template-file, or else the model's.
+// The template of --chat-template or --chat-template-file, or else the model's.
 weft_status open_template(weft_template **out, const weft_model *model, const settings *s, weft_error *err);
 
 // The seed that was given, or a new one.

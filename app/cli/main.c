@@ -1,5 +1,6 @@
 // Picks the command, and turns its status into a message and an exit code.
 #include "help.h"
+#include "llama_options.h"
 #include "parse.h"
 #include "suggest.h"
 #include "terminal.h"
@@ -13,6 +14,16 @@ static const command *const COMMANDS[] = {
     &chat_command,     &complete_command, &embed_command,    &bench_command,   &perplexity_command,
     &tokenize_command, &template_command, &quantize_command, &imatrix_command, &check_command,
     &pull_command,     &list_command,     &rm_command,       &info_command};
+
+// The command that a link such as llama-server stands for, or NULL.
+static const command *linked_command(const char *path) {
+    const char *slash = strrchr(path, '/');
+    for (const llama_program *p = LLAMA_PROGRAMS; p->name; p++)
+        for (size_t i = 0; i < WF_COUNT(COMMANDS); i++)
+            if (COMMANDS[i]->scope == p->scope && strcmp(slash ? slash + 1 : path, p->name) == 0)
+                return COMMANDS[i];
+    return NULL;
+}
 
 static weft_status find_command(const command **out, const char *word, weft_error *err) {
     suggestion s = {.typed = word};
@@ -30,33 +41,55 @@ static weft_status find_command(const command **out, const char *word, weft_erro
     return usage_error(err, "unknown command '%s'", word);
 }
 
+static void print_version(void) { printf("weft %s\n", weft_version()); }
+
+// The words may turn `*c` into another command.
+static weft_status run_command(const command **c, char **words, size_t n_words, weft_error *err) {
+    settings s;
+    *c = choose_command(*c, words, n_words);
+    WF_TRY(parse_command_line(&s, *c, words, n_words, err));
+    if (s.help)
+        print_command_help(*c);
+    else if (s.version)
+        print_version();
+    else
+        return (*c)->run(&s, err);
+    return WEFT_OK;
+}
+
+static weft_status help(const command **c, const char *topic, weft_error *err) {
+    if (!topic) {
+        print_overview(stdout, COMMANDS, WF_COUNT(COMMANDS));
+    } else if (strcmp(topic, "llama.cpp") == 0) {
+        print_llama_page();
+    } else {
+        WF_TRY(find_command(c, topic, err));
+        print_command_help(*c);
+    }
+    return WEFT_OK;
+}
+
 // Sets `*c` once the command is known.
 static weft_status run(const command **c, char **words, size_t n_words, weft_error *err) {
+    if (*c) return run_command(c, words, n_words, err);
     if (strcmp(words[0], "--version") == 0) {
-        printf("weft %s\n", weft_version());
+        print_version();
         return WEFT_OK;
     }
-    settings s = {.help =
-                      !strcmp(words[0], "help") || !strcmp(words[0], "--help") || !strcmp(words[0], "-h")};
-    if (s.help && n_words == 1) {
-        print_overview(stdout, COMMANDS, WF_COUNT(COMMANDS));
-        return WEFT_OK;
-    }
-    WF_TRY(find_command(c, words[s.help ? 1 : 0], err));
-    if (!s.help) WF_TRY(parse_command_line(&s, *c, words + 1, n_words - 1, err));
-    if (!s.help) return (*c)->run(&s, err);
-    print_command_help(*c);
-    return WEFT_OK;
+    if (!strcmp(words[0], "help") || !strcmp(words[0], "--help") || !strcmp(words[0], "-h"))
+        return help(c, n_words > 1 ? words[1] : NULL, err);
+    WF_TRY(find_command(c, words[0], err));
+    return run_command(c, words + 1, n_words - 1, err);
 }
 
 int main(int argc, char **argv) {
     terminal_start();
-    if (argc < 2) {
+    const command *c = argc > 0 ? linked_command(argv[0]) : NULL;
+    if (!c && argc < 2) {
         print_overview(stderr, COMMANDS, WF_COUNT(COMMANDS));
         return EXIT_USAGE;
     }
     weft_error err = {0};
-    const command *c = NULL;
     weft_status status = run(&c, argv + 1, (size_t)argc - 1, &err);
     const weft_status written = flush_output(status == WEFT_OK ? &err : NULL);
     if (status == WEFT_OK) status = written;

@@ -1,4 +1,4 @@
-// Turns the text of an option's value into its field.
+// Finds an option, and turns the text of its value into its field.
 #include "options.h"
 
 #include <ctype.h>
@@ -7,6 +7,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+
+bool spells(const char *word, size_t n, const char *name, size_t n_name) {
+    if (n != n_name) return false;
+    for (size_t i = 0; i < n; i++)
+        if (name[i] != (word[i] == '_' ? '-' : word[i])) return false;
+    return true;
+}
+
+const option *option_find(unsigned scope, const char *word, size_t n) {
+    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++)
+        for (size_t i = 0; i < MAX_SPELLINGS && o->names[i]; i++)
+            if (o->scope & scope && spells(word, n, o->names[i], strlen(o->names[i]))) return o;
+    return NULL;
+}
 
 // Moves `*text` past a decimal integer. One too large for the result saturates, and so is out of any range.
 static bool scan_integer(long long *out, const char **text) {
@@ -47,6 +61,12 @@ static weft_status parse_real(optional_number *out, const option *o, const char 
                                                            : expected_number(o, "a number", text, err);
 }
 
+static weft_status parse_inverse(optional_number *out, const option *o, const char *text, weft_error *err) {
+    WF_TRY(parse_real(out, o, text, err));
+    if (out->value != 0) out->value = 1 / out->value;
+    return WEFT_OK;
+}
+
 static weft_status parse_seed(optional_seed *out, const char *text, weft_error *err) {
     char *end;
     errno = 0;
@@ -79,7 +99,7 @@ static weft_status add_number(number_list *list, size_t value, weft_error *err) 
 static weft_status add_model(model_list *list, const option *o, const char *text, weft_error *err) {
     WF_TRY(check_room(list->n, err));
     if (!*text) return usage_error(err, "the name is empty");
-    list->items[list->n++] = (model_name){text, o->kind == HUB_MODEL};
+    list->items[list->n++] = (model_name){.text = text, .from_hub = o->kind == HUB_MODEL};
     return WEFT_OK;
 }
 
@@ -160,11 +180,14 @@ weft_status option_store(settings *s, const option *o, const char *text, weft_er
     void *field = (char *)s + o->offset;
     switch (o->kind) {
     case SWITCH_ON:
-    case SWITCH_OFF: *(bool *)field = o->kind == SWITCH_ON; break;
+    case SWITCH_OFF: *(bool *)field = (o->kind == SWITCH_ON) == (strcmp(text, "off") != 0); break;
     case TEXT: *(const char **)field = text; break;
+    case INLINE_TEXT:
+    case FILE_TEXT: *(text_or_file *)field = (text_or_file){text, o->kind == FILE_TEXT}; break;
     case COUNT:
     case LIMIT: return parse_count(field, o, text, err);
     case REAL: return parse_real(field, o, text, err);
+    case INVERSE: return parse_inverse(field, o, text, err);
     case WHOLE: return parse_whole(field, o, text, err);
     case SEED: return parse_seed(field, text, err);
     case CHOICE: return parse_choice(field, o, text, strlen(text), err);

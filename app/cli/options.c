@@ -4,6 +4,9 @@ const char *const CACHE_TYPES[] = {"f16", "f32", NULL};
 // In the order of output_format.
 static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
 static const char *const PERPLEXITY_FORMATS[] = {"text", "json", NULL};
+const char *const LOAD_MODES[] = {"auto", "none", "mmap", "dio", "mlock", "mmap+mlock", NULL};
+// In the order of rope_scaling.
+const char *const ROPE_SCALINGS[] = {"auto", "none", "linear", "yarn", NULL};
 // In the order of reasoning_mode.
 static const char *const REASONING_MODES[] = {"auto", "on", "off", NULL};
 // In the order of draft_type.
@@ -31,6 +34,12 @@ const option OPTIONS[] = {
      .help = "a GGUF file, a Hugging Face folder, or owner/repo[:quant]"},
     {{"-hf", "-hfr", "--hf-repo"}, "REPO", NAMES_MODEL | PULL, HUB_MODEL, FIELD(models),
      .help = "owner/repo[:quant] on Hugging Face, downloaded unless it is cached"},
+    {{"-hff", "--hf-file"}, "FILE", (NAMES_MODEL | PULL) & ~AGAINST, TEXT, FIELD(hub_file),
+     .help = "the GGUF file of -hf's repository, in place of its quant"},
+    {{"-hft", "--hf-token"}, "TOKEN", (NAMES_MODEL | PULL) & ~AGAINST, TEXT, FIELD(hub_token),
+     .help = "an access token, in place of HF_TOKEN; other users can see a command line"},
+    {{"--offline"}, NULL, (NAMES_MODEL | PULL) & ~AGAINST, SWITCH_ON, FIELD(offline),
+     .help = "use only models that are cached"},
 
     {{"-p", "--prompt"}, "TEXT", READS_TEXT, TEXT, FIELD(prompt),
      .help = "the text"},
@@ -38,13 +47,21 @@ const option OPTIONS[] = {
      .help = "read the text from a file"},
     {{"--stdin"}, NULL, READS_TEXT, SWITCH_ON, FIELD(from_stdin),
      .help = "read the text from standard input"},
-    {{"-e", "--escape"}, NULL, GENERATES | TOKENIZE | EMBED, SWITCH_OFF, FIELD(no_escape),
+    {{"-e", "--escape"}, NULL, READS_TEXT & ~IMATRIX, SWITCH_OFF, FIELD(no_escape),
      .help = "expand \\n \\r \\t \\' \\\" \\\\ and \\xHH in -p (the default)"},
-    {{"--no-escape"}, NULL, GENERATES | TOKENIZE | EMBED, SWITCH_ON, FIELD(no_escape),
+    {{"--no-escape"}, NULL, READS_TEXT & ~IMATRIX, SWITCH_ON, FIELD(no_escape),
      .help = "take -p as it is"},
 
-    {{"-sys", "--system-prompt"}, "TEXT", CHAT, TEXT, FIELD(system_prompt),
+    {{"-sys", "--system-prompt"}, "TEXT", CHAT, INLINE_TEXT, FIELD(system_prompt),
      .help = "the system message"},
+    {{"-sysf", "--system-prompt-file"}, "FILE", CHAT, FILE_TEXT, FIELD(system_prompt),
+     .help = "the same, from a file"},
+    {{"-st", "--single-turn"}, NULL, CHAT | COMPLETE, SWITCH_ON, FIELD(single_turn),
+     .help = "answer one message through the chat template, and exit"},
+    {{"-cnv", "--conversation"}, NULL, CHAT | COMPLETE, SWITCH_ON, FIELD(conversation),
+     .help = "run as `weft chat`"},
+    {{"-no-cnv", "--no-conversation"}, NULL, CHAT | COMPLETE, SWITCH_ON, FIELD(no_conversation),
+     .help = "run as `weft complete`, with no chat template"},
     {{"-rea", "--reasoning"}, "MODE", CHAT, CHOICE, FIELD(reasoning), .choices = REASONING_MODES,
      .preset = "auto", .help = "whether the model thinks first; auto leaves that to its template"},
     {{"--reasoning-budget"}, "N", CHAT, LIMIT, FIELD(reasoning_budget), FROM(-1), .preset = "-1",
@@ -156,8 +173,10 @@ const option OPTIONS[] = {
      .help = "read the request from standard input"},
     {{"--ids"}, NULL, TEMPLATE, SWITCH_ON, FIELD(ids),
      .help = "print the prompt's tokens, as a JSON array"},
-    {{"--chat-template-file"}, "FILE", TEMPLATE | CHAT, TEXT, FIELD(chat_template_file),
-     .help = "a Jinja template to use in place of the model's"},
+    {{"--chat-template"}, "JINJA", TEMPLATE | CHAT | SERVE, INLINE_TEXT, FIELD(chat_template),
+     .help = "a Jinja template, or chatml, to use in place of the model's"},
+    {{"--chat-template-file"}, "FILE", TEMPLATE | CHAT | SERVE, FILE_TEXT, FIELD(chat_template),
+     .help = "the same, from a file"},
 
     {{"--allow-requantize"}, NULL, QUANTIZE, SWITCH_ON, FIELD(allow_requantize),
      .help = "accept weights that are already quantised"},
@@ -207,6 +226,8 @@ const option OPTIONS[] = {
     {{"-t", "--threads"}, "N", EVALUATES | QUANTIZE | PULL, COUNT, FIELD(n_threads), .min = -1,
      .max = MAX_THREADS, .preset = "0", .variable = "WEFT_THREADS",
      .help = "threads; 0 is one for each usable core"},
+    {{"-tb", "--threads-batch"}, "N", EVALUATES, COUNT, FIELD(n_batch_threads), .min = -1, .max = MAX_THREADS,
+     .help = "threads for a pass of more than one token (default: -t)"},
     {{"-b", "--batch-size"}, "N", EVALUATES, COUNT, FIELD(n_batch), FROM(1), .preset = "512",
      .variable = "WEFT_BATCH_SIZE", .help = "the most tokens in one pass"},
     {{"-ctk", "--cache-type-k"}, "TYPE", EVALUATES, CHOICE, FIELD(key_type), .choices = CACHE_TYPES,
@@ -219,6 +240,32 @@ const option OPTIONS[] = {
      .help = "pack the weights for this CPU while loading (the default)"},
     {{"-nr", "--no-repack"}, NULL, EVALUATES | TIMES, SWITCH_ON, FIELD(no_repack),
      .help = "leave the weights in the file: an instant start, and slower passes"},
+    {{"--mlock"}, NULL, EVALUATES & ~IMATRIX, SWITCH_ON, FIELD(lock_weights),
+     .help = "keep the weights from being swapped out"},
+    {{"-lm", "--load-mode"}, "MODE", EVALUATES & ~IMATRIX, CHOICE, FIELD(load_mode), .choices = LOAD_MODES,
+     .help = "the last two are --mlock, and the others do nothing"},
+
+    {{"--rope-scaling"}, "KIND", EVALUATES, CHOICE, FIELD(rope.scaling), .choices = ROPE_SCALINGS,
+     .preset = "auto", .help = "how RoPE is stretched; auto is the model's way, or else linear"},
+    {{"--rope-scale"}, "X", EVALUATES, REAL, FIELD(rope.factor), .max = 1e6,
+     .help = "stretch the context X times (default: the model's)"},
+    {{"--rope-freq-scale"}, "X", EVALUATES, INVERSE, FIELD(rope.factor), .max = 1e6,
+     .help = "stretch it 1/X times"},
+    {{"--rope-freq-base"}, "X", EVALUATES, REAL, FIELD(rope.base), .max = 1e15,
+     .help = "RoPE's base (default: the model's)"},
+    {{"--yarn-orig-ctx"}, "N", EVALUATES, COUNT, FIELD(rope.original_context), FROM(0),
+     .help = "the context that YaRN stretches (default: the model's)"},
+    {{"--yarn-beta-fast"}, "X", EVALUATES, REAL, FIELD(rope.beta_fast), .min = -1, .max = 1e6,
+     .help = "YaRN keeps the pairs that turn more often in that context (default: the model's, or 32)"},
+    {{"--yarn-beta-slow"}, "X", EVALUATES, REAL, FIELD(rope.beta_slow), .min = -1, .max = 1e6,
+     .help = "and fully stretches those that turn less often (default: the model's, or 1)"},
+    {{"--yarn-attn-factor"}, "X", EVALUATES, REAL, FIELD(rope.magnitude), .min = -1, .max = 1000,
+     .help = "a further factor on RoPE's sines and cosines"},
+    {{"--yarn-ext-factor"}, "X", EVALUATES, REAL, FIELD(rope.extrapolation), .min = -1, .max = 1,
+     .help = "0 is --rope-scaling linear, and 1 is yarn"},
+
+    {{"--version"}, NULL, EVERY_COMMAND, SWITCH_ON, FIELD(version),
+     .help = "show the release"},
     {{"-h", "--help"}, NULL, EVERY_COMMAND, SWITCH_ON, FIELD(help),
      .help = "show this help"},
 };

@@ -8,9 +8,12 @@ typedef enum {
     SWITCH_ON,   // bool
     SWITCH_OFF,  // bool
     TEXT,        // const char *
+    INLINE_TEXT, // text_or_file
+    FILE_TEXT,   // text_or_file
     COUNT,       // size_t; a negative number is 0
     LIMIT,       // size_t; a negative number is no limit, SIZE_MAX
     REAL,        // optional_number
+    INVERSE,     // optional_number, which gets 1 over it; 0 stays
     WHOLE,       // optional_number
     SEED,        // optional_seed
     CHOICE,      // size_t, an index into `choices`
@@ -41,8 +44,13 @@ typedef struct {
 extern const option OPTIONS[];
 extern const size_t N_OPTIONS;
 
+// Whether the `n` bytes of `word` are the `n_name` of `name`. As in llama.cpp, --top_k is --top-k.
+bool spells(const char *word, size_t n, const char *name, size_t n_name);
+// NULL if no option of `scope` is spelled so.
+const option *option_find(unsigned scope, const char *word, size_t n);
+
 // Stores `text` in the option's field, or adds it if the field is a list. The message of a failure leaves
-// naming the option to the caller.
+// naming the option to the caller. For a switch, "off" undoes it.
 weft_status option_store(settings *s, const option *o, const char *text, weft_error *err);
 // Empties the option's field, if it is a list.
 void option_clear(settings *s, const option *o);

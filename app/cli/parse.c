@@ -1,28 +1,26 @@
 #include "parse.h"
 
-#include "options.h"
+#include "llama_options.h"
+#include "settle.h"
 #include "suggest.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-// As in llama.cpp, --top_k is --top-k.
-static bool spells(const char *word, size_t n, const char *name) {
-    for (size_t i = 0; i < n; i++)
-        if (name[i] != (word[i] == '_' ? '-' : word[i])) return false;
-    return name[n] == '\0';
-}
-
-static const option *find_option(unsigned scope, const char *word, size_t n) {
-    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++)
-        for (size_t i = 0; i < MAX_SPELLINGS && o->names[i]; i++)
-            if (o->scope & scope && spells(word, n, o->names[i])) return o;
-    return NULL;
-}
+typedef struct {
+    settings *settings;
+    unsigned scope;
+    size_t max_operands;
+    char *const *next, *const *end;
+    bool named[sizeof(settings)]; // by the offset of a field
+    llama_mentions mentions;
+} parser;
 
 static weft_status unknown_option(unsigned scope, const char *word, int n, weft_error *err) {
-    if (find_option(~scope, word, (size_t)n)) return usage_error(err, "%.*s does not apply here", n, word);
+    if (option_find(~scope, word, (size_t)n) || llama_find(~scope, word, (size_t)n).row)
+        return usage_error(err, "%.*s does not apply here", n, word);
     suggestion s = {.typed = word};
     for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++)
         for (size_t i = 0; i < MAX_SPELLINGS && o->names[i]; i++)
@@ -31,41 +29,79 @@ static weft_status unknown_option(unsigned scope, const char *word, int n, weft_
     return usage_error(err, "unknown option '%.*s'", n, word);
 }
 
-static weft_status store(settings *s, const option *o, const char *name, const char *text, weft_error *err) {
-    const weft_status status = option_store(s, o, text, err);
+static weft_status name_fault(weft_status status, const char *name, weft_error *err) {
     if (status != WEFT_OK) wf_error_prefix(err, "%.*s", (int)strcspn(name, "="), name);
     return status;
 }
 
-typedef struct {
-    settings *settings;
-    unsigned scope;
-    size_t max_operands;
-    char *const *next, *const *end;
-    bool named[sizeof(settings)]; // by the offset of a field
-} parser;
-
-static weft_status read_option(parser *p, const char *word, weft_error *err) {
-    const int n = (int)strcspn(word, "=");
-    const option *o = find_option(p->scope, word, (size_t)n);
-    if (!o) return unknown_option(p->scope, word, n, err);
-    const char *value = word[n] ? word + n + 1 : NULL;
-    if (value && !o->value_name) return usage_error(err, "%.*s takes no value", n, word);
-    if (!value && o->value_name) {
-        if (p->next == p->end) return usage_error(err, "%s needs a value: %s %s", word, word, o->value_name);
-        value = *p->next++;
-    }
+static weft_status store(parser *p, const option *o, const char *name, const char *text, weft_error *err) {
     // The first mention replaces a list, and later ones add to it.
     if (!p->named[o->offset]) option_clear(p->settings, o);
     p->named[o->offset] = true;
-    return store(p->settings, o, word, value ? value : "", err);
+    return name_fault(option_store(p->settings, o, text, err), name, err);
 }
+
+// `text` may be NULL, for a plain switch.
+static weft_status store_switch(parser *p, const option *o, const char *name, const char *text,
+                                bool is_opposite, weft_error *err) {
+    bool is_on = true;
+    if (text) WF_TRY(name_fault(llama_truth(&is_on, text, err), name, err));
+    return store(p, o, name, is_on != is_opposite ? "on" : "off", err);
+}
+
+// llama-bench takes its models with commas between them. This cuts `text` in place.
+static weft_status store_value(parser *p, const option *o, const char *name, char *text, weft_error *err) {
+    const bool is_list =
+        p->scope == BENCH && (o->kind == MODEL || o->kind == HUB_MODEL) && access(text, F_OK) != 0;
+    for (char *comma; is_list && (comma = strchr(text, ',')); text = comma + 1) {
+        *comma = '\0';
+        WF_TRY(store(p, o, name, text, err));
+    }
+    return store(p, o, name, text, err);
+}
+
+static bool value_follows(const parser *p) {
+    return p->next < p->end && (**p->next != '-' || isdigit((unsigned char)(*p->next)[1]));
+}
+
+// Sets `*value` to the last of the option's values, if it has any.
+static weft_status take_values(char **value, parser *p, char *word, llama_arity arity, const char *value_name,
+                               weft_error *err) {
+    const int n = (int)strcspn(word, "=");
+    *value = word[n] ? word + n + 1 : NULL;
+    if (*value) return arity == NO_VALUE ? usage_error(err, "%.*s takes no value", n, word) : WEFT_OK;
+    const ptrdiff_t n_values = arity == MAYBE_VALUE ? value_follows(p) : (ptrdiff_t)arity;
+    if (p->end - p->next < n_values)
+        return usage_error(err, "%s needs a value: %s %s", word, word, value_name);
+    for (ptrdiff_t i = 0; i < n_values; i++) *value = *p->next++;
+    return WEFT_OK;
+}
+
+static weft_status read_option(parser *p, char *word, weft_error *err) {
+    const size_t n = strcspn(word, "=");
+    const llama_match theirs = llama_find(p->scope, word, n);
+    const option *o = option_find(p->scope, word, n);
+    bool is_opposite = false;
+    if (!o && theirs.row) o = llama_counterpart(theirs, p->scope, &is_opposite);
+    if (!o && !theirs.row) return unknown_option(p->scope, word, (int)n, err);
+    char *value;
+    const char *value_name = o ? o->value_name : NULL;
+    const llama_arity arity = value_name ? ONE_VALUE : theirs.row ? theirs.row->arity : NO_VALUE;
+    WF_TRY(take_values(&value, p, word, arity, value_name ? value_name : "VALUE", err));
+    if (o)
+        return value_name ? store_value(p, o, word, value, err)
+                          : store_switch(p, o, word, value, is_opposite, err);
+    llama_mention(&p->mentions, theirs, word, n, value);
+    return WEFT_OK;
+}
+
+static bool only_prints(const settings *s) { return s->help || s->version; }
 
 static weft_status read_words(parser *p, weft_error *err) {
     settings *s = p->settings;
     bool only_operands = false;
-    while (p->next < p->end && !s->help) {
-        const char *word = *p->next++;
+    while (p->next < p->end && !only_prints(s)) {
+        char *word = *p->next++;
         if (!only_operands && strcmp(word, "--") == 0)
             only_operands = true;
         else if (!only_operands && word[0] == '-' && word[1])
@@ -78,17 +114,59 @@ static weft_status read_words(parser *p, weft_error *err) {
     return WEFT_OK;
 }
 
-// Fills the fields that no word named.
-static weft_status read_defaults(const parser *p, weft_error *err) {
+static bool is_open(const parser *p, const option *o) { return o->scope & p->scope && !p->named[o->offset]; }
+
+static weft_status read_own_variables(parser *p, weft_error *err) {
     for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++) {
-        if (!(o->scope & p->scope) || p->named[o->offset]) continue;
-        const char *value = o->variable ? getenv(o->variable) : NULL;
-        if (value && *value)
-            WF_TRY(store(p->settings, o, o->variable, value, err));
-        else if (o->preset)
-            WF_TRY(store(p->settings, o, o->names[0], o->preset, err));
+        const char *value = is_open(p, o) && o->variable ? getenv(o->variable) : NULL;
+        if (value && *value) WF_TRY(store(p, o, o->variable, value, err));
     }
     return WEFT_OK;
+}
+
+static weft_status read_llama_variable(parser *p, llama_match m, weft_error *err) {
+    const char *entry = llama_variable(&m);
+    if (!entry || llama_is_mentioned(&p->mentions, m.row)) return WEFT_OK;
+    const size_t n_name = strcspn(entry, "=");
+    const char *value = m.is_negative ? NULL : entry + n_name + 1;
+    bool is_opposite;
+    const option *o = llama_counterpart(m, p->scope, &is_opposite);
+    if (o && !is_open(p, o)) return WEFT_OK;
+    if (o)
+        return o->value_name ? store(p, o, entry, value, err)
+                             : store_switch(p, o, entry, value, is_opposite, err);
+    if (value && m.row->arity == NO_VALUE) {
+        bool is_on;
+        WF_TRY(name_fault(llama_truth(&is_on, value, err), entry, err));
+        if (!is_on && !llama_has_negative(m.row)) return WEFT_OK;
+        m.is_negative = !is_on;
+        value = NULL;
+    }
+    llama_mention(&p->mentions, m, entry, n_name, value);
+    return WEFT_OK;
+}
+
+static weft_status read_llama_variables(parser *p, weft_error *err) {
+    if (!(p->scope & COMMON)) return WEFT_OK;
+    llama_note_unknown_variables();
+    for (llama_match m = {0}; llama_next(&m, p->scope);) WF_TRY(read_llama_variable(p, m, err));
+    return WEFT_OK;
+}
+
+static weft_status read_presets(parser *p, weft_error *err) {
+    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++)
+        if (is_open(p, o) && o->preset) WF_TRY(store(p, o, o->names[0], o->preset, err));
+    return WEFT_OK;
+}
+
+const command *choose_command(const command *c, char *const *words, size_t n_words) {
+    if (!(c->scope & (CHAT | COMPLETE))) return c;
+    settings s = {0};
+    parser p = {&s, CHAT | COMPLETE, .next = words, .end = words + n_words};
+    weft_error ignored; // the real reading reports it
+    read_words(&p, &ignored);
+    if (s.no_conversation) return &complete_command;
+    return s.conversation || s.single_turn ? &chat_command : c;
 }
 
 weft_status parse_command_line(settings *s, const command *c, char *const *words, size_t n_words,
@@ -96,10 +174,16 @@ weft_status parse_command_line(settings *s, const command *c, char *const *words
     *s = (settings){0};
     parser p = {s, c->scope, c->max_operands, .next = words, .end = words + n_words};
     WF_TRY(read_words(&p, err));
-    if (s->help) return WEFT_OK;
+    if (only_prints(s)) return WEFT_OK;
+    WF_TRY(read_own_variables(&p, err));
+    WF_TRY(read_llama_variables(&p, err));
+    WF_TRY(read_presets(&p, err));
+    WF_TRY(llama_refuse(&p.mentions, c->scope, err));
     if (s->n_operands < c->min_operands) return usage_error(err, "%s needs %s", c->name, c->operands);
     if (s->models.n > 1 && c->scope != BENCH) return usage_error(err, "%s takes one model", c->name);
-    return read_defaults(&p, err);
+    WF_TRY(settle(s, err));
+    llama_note_idle(&p.mentions, c->scope);
+    return WEFT_OK;
 }
 
 // Ends the word at `*text` in place, without its quotes, and moves past it. False if a quote is left open.

@@ -3,7 +3,9 @@
 
 #include "commands.h"
 
-// A word comes before the environment, and that before the default.
+// As in llama.cpp, -cnv and -st make a chat of a completion, and -no-cnv the reverse.
+const command *choose_command(const command *c, char *const *words, size_t n_words);
+// A word comes before weft's variable, that before llama.cpp's, and that before the default.
 weft_status parse_command_line(settings *s, const command *c, char *const *words, size_t n_words,
                                weft_error *err);
 // Changes `s` by the flags in `text`, which is cut into words in place, at spaces outside quotes.

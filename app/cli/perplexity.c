@@ -73,7 +73,7 @@ static weft_status run(const settings *s, weft_error *err) {
     if (s->max_chunks == 0) return usage_error(err, "--chunks 0 leaves nothing to score");
     input_text text;
     weft_model *model = NULL;
-    weft_status status = read_prompt(&text, s, false, err);
+    weft_status status = read_prompt(&text, s, !s->no_escape, err);
     if (status == WEFT_OK) status = open_named_model(&model, s, err);
     if (status == WEFT_OK) status = measure(model, &text, s, err);
     weft_model_free(model);

@@ -9,7 +9,7 @@ static weft_status run(const settings *s, weft_error *err) {
     model_name name;
     WF_TRY(named_model(&name, s, err));
     char *path = NULL;
-    WF_TRY(fetch_model(&path, name.text, true, s->n_threads, err));
+    WF_TRY(fetch_model(&path, name, true, s->n_threads, err));
     puts(path);
     free(path);
     return WEFT_OK;

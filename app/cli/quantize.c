@@ -1,16 +1,18 @@
 // weft quantize: writes a model as GGUF in another weight type.
 #include "load.h"
+#include "options.h"
 #include "terminal.h"
 
+#include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static void show_note(const char *text) { note("%s", text); }
 
-static weft_status run(const settings *s, weft_error *err) {
-    const char *output = s->operands[1], *type = s->operands[2];
-    if (!wf_quantize_knows(type))
-        return usage_error(err, "cannot write the type '%s'; choose " WF_QUANTIZE_TYPES, type);
+static weft_status quantize(const settings *s, const char *output, const char *type, weft_error *err) {
     char *input = NULL;
     WF_TRY(locate_model(&input, (model_name){.text = s->operands[0]}, s->n_threads, err));
     const wf_quantize_options options = {.input = input,
@@ -32,15 +34,41 @@ static weft_status run(const settings *s, weft_error *err) {
     return status;
 }
 
+// As in llama-quantize, OUT may be left out, and a number of threads may follow.
+static weft_status run(const settings *given, weft_error *err) {
+    settings s = *given;
+    const bool names_output = !wf_quantize_type_name(s.operands[1]) ||
+                              (s.n_operands > 2 && !isdigit((unsigned char)*s.operands[2]));
+    const size_t type_at = names_output ? 2 : 1;
+    if (type_at == s.n_operands)
+        return usage_error(err, "quantize needs IN OUT TYPE, and '%s' is no type", s.operands[1]);
+    const char *type = wf_quantize_type_name(s.operands[type_at]);
+    if (!type)
+        return usage_error(err, "cannot write the type '%s'; choose " WF_QUANTIZE_TYPES, s.operands[type_at]);
+    if (s.n_operands > type_at + 2)
+        return usage_error(err, "unexpected argument '%s'", s.operands[type_at + 2]);
+    if (s.n_operands > type_at + 1 &&
+        option_store(&s, option_find(QUANTIZE, "-t", 2), s.operands[type_at + 1], err) != WEFT_OK) {
+        wf_error_prefix(err, "THREADS");
+        return WEFT_BAD_ARGUMENT;
+    }
+    if (names_output) return quantize(&s, s.operands[1], type, err);
+    const char *input = s.operands[0], *slash = strrchr(input, '/');
+    const int n_folder = slash && access(input, F_OK) == 0 ? (int)(slash + 1 - input) : 0;
+    char beside[PATH_MAX + 32];
+    snprintf(beside, sizeof beside, "%.*sggml-model-%s.gguf", n_folder, input, type);
+    return quantize(&s, beside, type, err);
+}
+
 const command quantize_command = {
     .name = "quantize",
     .scope = QUANTIZE,
-    .operands = "IN OUT TYPE",
-    .min_operands = 3,
-    .max_operands = 3,
+    .operands = "IN [OUT] TYPE [THREADS]",
+    .min_operands = 2,
+    .max_operands = 4,
     .summary = "Write a model as GGUF in another weight type",
     .details = "IN is a GGUF file, a Hugging Face folder, or owner/repo. TYPE is " WF_QUANTIZE_TYPES
-               ". OUT appears only when it is complete.",
+               ". OUT appears only when it is complete, and is by default ggml-model-TYPE.gguf beside IN.",
     .example = "weft quantize ./SmolLM2-135M-Instruct smol-q4_k_m.gguf Q4_K_M",
     .run = run,
 };

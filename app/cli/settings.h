@@ -11,7 +11,8 @@ typedef struct {
 
 typedef struct {
     const char *text;
-    bool from_hub; // never a local path
+    bool from_hub;    // never a local path
+    const char *file; // of the repository, in place of the one that its tag chooses
 } model_name;
 
 // Only bench takes more than one.
@@ -19,6 +20,12 @@ typedef struct {
     size_t n;
     model_name items[MAX_LIST];
 } model_list;
+
+// Two flags set one of these, and the later wins.
+typedef struct {
+    const char *value; // NULL if neither was given
+    bool is_path;
+} text_or_file;
 
 typedef struct {
     bool given;
@@ -43,6 +50,8 @@ typedef struct {
 
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV } output_format;
 
+typedef enum { ROPE_OWN, ROPE_NONE, ROPE_LINEAR, ROPE_YARN } rope_scaling;
+
 typedef enum { REASONING_AUTO, REASONING_ON, REASONING_OFF } reasoning_mode;
 
 // llama.cpp has five kinds of lookup, which all mean the same here.
@@ -51,15 +60,26 @@ typedef enum { DRAFT_NONE, DRAFT_MODEL, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP = DRAFT_
 // A cache type is an index into this.
 extern const char *const CACHE_TYPES[];
 extern const char *const EMBED_FORMATS[];
+extern const char *const LOAD_MODES[], *const ROPE_SCALINGS[];
 
 typedef struct {
-    bool help;
+    bool help, version;
     const char *operands[MAX_OPERANDS];
     size_t n_operands;
     size_t format; // an output_format
     optional_seed seed;
 
     model_list models;
+    const char *hub_file, *hub_token;
+    bool offline, lock_weights;
+    size_t load_mode; // an index into LOAD_MODES
+    size_t n_batch_threads;
+    struct {
+        size_t scaling; // a rope_scaling
+        size_t original_context;
+        optional_number base, factor, extrapolation, magnitude, beta_fast, beta_slow;
+    } rope;
+
     const char *isa;
     bool no_repack;
     size_t n_threads, n_context, n_batch, key_type, value_type;
@@ -67,7 +87,9 @@ typedef struct {
     const char *prompt, *file;
     bool from_stdin, no_escape;
 
-    const char *system_prompt, *template_kwargs;
+    text_or_file system_prompt;
+    bool single_turn, conversation, no_conversation;
+    const char *template_kwargs;
     size_t reasoning; // a reasoning_mode
     size_t reasoning_budget;
     bool verbose;
@@ -90,7 +112,7 @@ typedef struct {
         size_t max_tokens;
     } draft;
 
-    const char *chat_template_file;
+    text_or_file chat_template;
     bool ids, decode, no_bos, no_parse_special;
     bool allow_requantize;
     const char *imatrix; // to read when quantising, or to write

@@ -21,4 +21,6 @@ typedef struct {
 
 // Whether wf_quantize writes a type of that name.
 bool wf_quantize_knows(const char *type);
+// The one of WF_QUANTIZE_TYPES that llama-quantize means by `text`, such as Q4_K_M by q4_k or 15; or NULL.
+const char *wf_quantize_type_name(const char *text);
 weft_status wf_quantize(const wf_quantize_options *options, weft_error *err);

@@ -4,6 +4,7 @@
 #include "base/size.h"
 #include "format/file.h"
 #include "tools/describe.h"
+#include "tools/quantize.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,6 +69,17 @@ static const wf_mix mixes[] = {
 const wf_mix *wf_mix_find(const char *name) {
     for (size_t i = 0; i < WF_COUNT(mixes); i++)
         if (strcasecmp(name, mixes[i].name) == 0) return &mixes[i];
+    return NULL;
+}
+
+const char *wf_quantize_type_name(const char *text) {
+    for (const wf_mix *mix = mixes; mix < mixes + WF_COUNT(mixes); mix++) {
+        char id[16], longer[16];
+        snprintf(id, sizeof id, "%u", (unsigned)mix->file_id);
+        snprintf(longer, sizeof longer, "%.12s_M", text);
+        if (!strcasecmp(text, mix->name) || !strcasecmp(longer, mix->name) || !strcmp(text, id))
+            return mix->name;
+    }
     return NULL;
 }
 

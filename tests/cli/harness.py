@@ -48,11 +48,11 @@ SANITIZER_EXIT = 99  # by default a report exits with 1, like a refusal
 
 
 def environment(extra: Mapping[str, object] | None = None) -> dict[str, str]:
-    """The caller's environment, without its own weft and Hugging Face settings or its proxies."""
+    """The caller's environment, without its weft, llama.cpp and Hugging Face settings or its proxies."""
     env = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("WEFT_", "HF_")) and not name.lower().endswith("_proxy")
+        if not name.startswith(("WEFT_", "LLAMA_", "HF_")) and not name.lower().endswith("_proxy")
     }
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
         env[name] = f"{env.get(name, '')}:exitcode={SANITIZER_EXIT}"
