@@ -1,4 +1,5 @@
 option(WEFT_DOWNLOADS "Download models by name; needs libcurl and libcrypto" ON)
+option(WEFT_SERVER "The server; needs libevent" ON)
 option(WEFT_EDITING "Line editing and history in chat; needs libedit" ON)
 
 add_executable(weft
@@ -6,7 +7,7 @@ add_executable(weft
   llama_options.c llama_page.c llama_table_answers.c llama_table_running.c llama_table_server.c settle.c
   chat.c chat_commands.c chat_history.c chat_prompt.c chat_reader.c chat_reply.c chat_screen.c
   constraint.c generator.c sampling.c
-  check.c complete.c imatrix.c info.c list.c perplexity.c pull.c quantize.c template.c tokenize.c
+  check.c complete.c imatrix.c info.c list.c perplexity.c pull.c quantize.c serve.c template.c tokenize.c
   embed.c embed_output.c
   bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)
 find_package(Iconv REQUIRED)
@@ -29,4 +30,12 @@ if(WEFT_EDITING)
   target_link_libraries(weft PRIVATE PkgConfig::EDIT)
 else()
   target_sources(weft PRIVATE chat_editor_absent.c)
+endif()
+
+if(WEFT_SERVER)
+  add_subdirectory(../server ${PROJECT_BINARY_DIR}/app/server)
+  target_sources(weft PRIVATE serve_guards.c serve_start.c)
+  target_link_libraries(weft PRIVATE wf_server)
+else()
+  target_sources(weft PRIVATE serve_absent.c)
 endif()

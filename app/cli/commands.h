@@ -32,7 +32,7 @@ typedef struct {
     weft_status (*run)(const settings *s, weft_error *err);
 } command;
 
-extern const command chat_command, list_command, rm_command;
+extern const command chat_command, serve_command, list_command, rm_command;
 extern const command complete_command, bench_command, perplexity_command, tokenize_command, quantize_command,
     imatrix_command, check_command, pull_command, info_command, template_command, embed_command;
 

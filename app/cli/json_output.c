@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-json_t *json_from_bytes(const char *text) {
+json_t *json_from_label(const char *text) {
     json_t *string = json_string(text);
     char *ascii = string ? NULL : strdup(text);
     if (!ascii) return string;

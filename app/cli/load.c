@@ -76,6 +76,7 @@ weft_engine_options engine_options(const settings *s) {
                                  .n_batch_threads = s->n_batch_threads,
                                  .n_context = s->n_context,
                                  .n_batch = s->n_batch,
+                                 .checkpoint_bytes = s->checkpoint_bytes,
                                  .key_type = CACHE_TYPES[s->key_type],
                                  .value_type = CACHE_TYPES[s->value_type]};
 }

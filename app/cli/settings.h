@@ -123,6 +123,15 @@ typedef struct {
     bool kl_divergence;
 
     struct {
+        const char *host, *alias, *prefix, *cache_folder;
+        text_list keys, key_files, origins, hosts;
+        size_t port, n_parallel, max_queue, idle_seconds, reasoning_format, cache_folder_mib;
+        optional_number idle_mib;
+        bool no_page, embeds, reranks;
+    } serve;
+    size_t checkpoint_bytes; // has no flag
+
+    struct {
         const char *output, *query, *separator, *pair_separator;
         size_t format, pooling; // a weft_pooling, or one past them for "rank"
         size_t norm;            // SIZE_MAX for none

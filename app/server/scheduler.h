@@ -2,13 +2,15 @@
 #pragma once
 
 #include "job.h"
+#include "service.h"
 
 typedef struct scheduler scheduler;
 
 typedef struct {
     size_t n_parallel;
-    size_t idle_bytes;   // the most that the cache keeps for no running task
-    wf_disk_cache *disk; // may be NULL
+    size_t idle_bytes;      // the most that the cache keeps for no running task
+    wf_disk_cache *disk;    // may be NULL
+    const service *service; // for notices
 } scheduler_options;
 
 // Until it is freed, nobody else may use the engine.

@@ -158,10 +158,17 @@ static bool can_go_on_from(const weft_sequence *s, size_t position) {
     return true;
 }
 
+size_t wf_resume_position(const weft_sequence *s, size_t limit) {
+    if (limit >= s->n_evaluated) return s->n_evaluated;
+    while (!can_go_on_from(s, limit)) limit = (limit - 1) / WF_CHUNK * WF_CHUNK;
+    return limit;
+}
+
+size_t wf_first_window_span(const weft_sequence *s, size_t position) { return first_read(s, position); }
+
 void wf_rewind(weft_sequence *s, size_t limit) {
     if (limit >= s->n_evaluated) return;
-    size_t position = limit;
-    while (!can_go_on_from(s, position)) position = (position - 1) / WF_CHUNK * WF_CHUNK;
+    const size_t position = wf_resume_position(s, limit);
     for (size_t i = position / WF_CHUNK; i < wf_spans_for(s->n_evaluated); i++) {
         drop_checkpoint(&s->spans[i]);
         if (i >= wf_spans_for(position)) wf_page_release(&s->spans[i].windowed);

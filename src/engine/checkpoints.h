@@ -13,5 +13,9 @@ size_t wf_default_checkpoint_bytes(const weft_engine *e);
 weft_status wf_advance(weft_sequence *s, size_t end, weft_error *err);
 // After a pass: releases the window's pages that neither a sequence's end nor a checkpoint needs.
 void wf_forget(weft_engine *e);
-// Lowers `n_evaluated` to the last position, up to `limit`, that the sequence can go on from.
+// The first span whose window page the token at `position` reads.
+size_t wf_first_window_span(const weft_sequence *s, size_t position);
+// The last position, up to `limit`, that the sequence can go on from.
+size_t wf_resume_position(const weft_sequence *s, size_t limit);
+// Lowers `n_evaluated` to that.
 void wf_rewind(weft_sequence *s, size_t limit);

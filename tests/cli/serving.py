@@ -59,12 +59,12 @@ class Server:
         self.log_path = Path(self.folder.name) / "log"
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(self.command, stderr=log, env=harness.environment(env), **options)
-        self.port = int(wait_until(self._listening)[1])
+        self.port = int(wait_until(self._listening)[1] or 0)
         self.url = f"http://127.0.0.1:{self.port}"
 
     def _listening(self) -> re.Match[str] | None:
         assert self.process.poll() is None, f"{shlex.join(self.command)}\n{self.log}"
-        return re.search(r"listening on http://\S+:(\d+)\S*\n", self.log)
+        return re.search(r"listening on (?:http://\S+:(\d+)|unix:)\S*\n", self.log)
 
     def __enter__(self) -> "Server":
         return self

@@ -1,0 +1,9 @@
+// From the flags to the server's options.
+#pragma once
+
+#include "../server/server.h"
+#include "commands.h"
+
+// `out` starts zeroed. Free it after a failure too.
+weft_status read_server_options(server_options *out, const settings *s, weft_error *err);
+void server_options_free(server_options *options);

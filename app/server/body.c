@@ -1,0 +1,49 @@
+#include "body.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { ESCAPE_BYTES = 6 };
+
+// Whether a \u escape is at `at`, of a surrogate whose second digit is among `digits`.
+static bool is_surrogate(const char *at, const char *end, const char *digits) {
+    return end - at >= ESCAPE_BYTES && at[0] == '\\' && at[1] == 'u' && (at[2] == 'd' || at[2] == 'D') &&
+           at[3] && strchr(digits, at[3]) && isxdigit((unsigned char)at[4]) && isxdigit((unsigned char)at[5]);
+}
+
+// Returns the string's closing quote, or `end`. JavaScript clients cut texts between the halves of a
+// character, which jansson would refuse, so a lone half becomes U+FFFD.
+static char *mend_string(char *at, char *end) {
+    static const char HIGH[] = "89abAB", LOW[] = "cdefCDEF", REPLACEMENT[4] = {'f', 'f', 'f', 'd'};
+    for (; at < end && *at != '"'; at++) {
+        if (*at != '\\' || at + 1 == end) continue;
+        if (is_surrogate(at, end, HIGH) && is_surrogate(at + ESCAPE_BYTES, end, LOW))
+            at += ESCAPE_BYTES;
+        else if (is_surrogate(at, end, HIGH) || is_surrogate(at, end, LOW))
+            memcpy(at + 2, REPLACEMENT, sizeof REPLACEMENT);
+        at++;
+    }
+    return at;
+}
+
+static bool prepare(char *at, char *end, fault *f) {
+    for (long depth = 0; at < end; at++) {
+        if (*at == '"' && (at = mend_string(at + 1, end)) == end) break;
+        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        if (depth > MAX_JSON_DEPTH)
+            return refuse(f, NULL, "the request's JSON is nested more than %d deep", MAX_JSON_DEPTH);
+    }
+    return true;
+}
+
+bool parse_body(json_t **out, char *bytes, size_t n_bytes, fault *f) {
+    if (n_bytes == 0) return refuse(f, NULL, "the request has no body; send a JSON object");
+    const size_t n_mark = n_bytes >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    TRY(prepare(bytes, bytes + n_bytes, f));
+    json_error_t error;
+    *out = json_loadb(bytes + n_mark, n_bytes - n_mark, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+    if (!*out && json_error_code(&error) == json_error_out_of_memory) return fail_memory(f);
+    if (!*out)
+        return refuse(f, NULL, "the request's body is not JSON: %s, at byte %d", error.text, error.position);
+    return json_is_object(*out) || refuse(f, NULL, "the request's body must be a JSON object");
+}

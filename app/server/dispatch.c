@@ -1,0 +1,224 @@
+#include "dispatch.h"
+
+#include "body.h"
+#include "exchange_loop.h"
+#include "log.h"
+#include "routes.h"
+#include "thread.h"
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct request {
+    dispatcher *dispatcher;
+    struct request *next;
+    const char *method;
+    char *path, *tail, *query;
+    struct evbuffer *body;
+    const route *route;
+    call call;
+    double started;
+    pthread_t thread;
+    bool has_thread, has_failed, is_handled;
+} request;
+
+// Answering
+
+static void report_fault(request *r) {
+    if (r->call.fault.status == STATUS_CLIENT_GONE && atomic_load(&r->dispatcher->is_giving_up))
+        fault_set(&r->call.fault, STATUS_UNAVAILABLE, NULL, "the server shut down before this request ended");
+    r->has_failed = true;
+    exchange_fail(r->call.exchange, r->route && r->route->faults ? r->route->faults : &OPENAI_FAULTS,
+                  &r->call.fault);
+}
+
+static bool read_body(request *r) {
+    if (strcmp(r->method, "POST") != 0) return true;
+    const size_t n_bytes = evbuffer_get_length(r->body);
+    char *bytes = (char *)evbuffer_pullup(r->body, -1);
+    if (n_bytes && !bytes) return fail_memory(&r->call.fault);
+    const bool is_parsed = parse_body(&r->call.body, bytes, n_bytes, &r->call.fault);
+    evbuffer_drain(r->body, n_bytes);
+    return is_parsed;
+}
+
+static void *answer(void *user) {
+    request *r = user;
+    if (!read_body(r) || !r->route->handle(&r->call)) report_fault(r);
+    json_decref(r->call.body);
+    exchange_finish(r->call.exchange);
+    return NULL;
+}
+
+static bool answer_on_thread(request *r) {
+    dispatcher *d = r->dispatcher;
+    if (d->n_threads >= d->service->n_parallel + d->options->max_queue)
+        return fail(&r->call.fault, STATUS_TOO_MANY, NULL,
+                    "the server already has %zu requests; try again later, or raise --max-queue",
+                    d->n_threads);
+    const int code = start_thread(&r->thread, answer, r);
+    if (code != 0)
+        return fail(&r->call.fault, STATUS_UNAVAILABLE, NULL, "cannot start a thread: %s", strerror(code));
+    r->has_thread = true;
+    d->n_threads++;
+    return true;
+}
+
+static void on_handled(void *user, int status) {
+    request *r = user;
+    r->is_handled = true;
+    if (r->has_thread) {
+        pthread_join(r->thread, NULL);
+        r->dispatcher->n_threads--;
+    }
+    if (r->has_thread || r->has_failed) // monitors would fill the log
+        log_request(r->dispatcher->service->log, r->method, r->path, status,
+                    r->has_failed ? &r->call.fault : NULL, wf_seconds() - r->started);
+}
+
+static void request_free(request *r) {
+    if (r->body) evbuffer_free(r->body);
+    free(r->path);
+    free(r->tail);
+    free(r->query);
+    free(r);
+}
+
+static void on_ended(void *user) {
+    request *r = user, **link = &r->dispatcher->requests;
+    dispatcher *d = r->dispatcher;
+    while (*link != r) link = &(*link)->next;
+    *link = r->next;
+    request_free(r);
+    if (d->is_draining && !d->requests) event_base_loopexit(d->base, NULL);
+}
+
+// Admitting
+
+static const char *header(struct evhttp_request *http, const char *name) {
+    return evhttp_find_header(evhttp_request_get_input_headers(http), name);
+}
+
+static void add_header(struct evhttp_request *http, const char *name, const char *value) {
+    if (value) evhttp_add_header(evhttp_request_get_output_headers(http), name, value);
+}
+
+static bool choose_route(request *r, struct evhttp_request *http) {
+    const server_options *o = r->dispatcher->options;
+    fault *f = &r->call.fault;
+    const size_t n_prefix = strlen(o->prefix);
+    if (strncmp(r->path, o->prefix, n_prefix) != 0 || r->path[n_prefix] != '/')
+        return fail(f, STATUS_NOT_FOUND, NULL, "there is nothing at %.200s; paths start with %s/", r->path,
+                    o->prefix);
+    const char *tail;
+    if (!find_route(&r->route, &tail, r->method, r->path + n_prefix, f)) {
+        if (r->route) add_header(http, "Allow", r->route->method);
+        return false;
+    }
+    if (r->route->flags & ROUTE_PAGE && !o->has_page)
+        return fail(f, STATUS_NOT_FOUND, NULL, "the chat page is turned off by --no-webui");
+    r->call.tail = r->tail = evhttp_uridecode(tail, 0, NULL);
+    return r->tail || fail_memory(f);
+}
+
+static bool admit_site(request *r, struct evhttp_request *http) {
+    const guards *g = &r->dispatcher->options->guards;
+    TRY(check_host(g, header(http, "Host"), &r->call.fault));
+    TRY(check_origin(g, header(http, "Origin"), header(http, "Host"), &r->call.fault));
+    add_header(http, "Access-Control-Allow-Origin", header(http, "Origin"));
+    return true;
+}
+
+static void answer_preflight(request *r, struct evhttp_request *http) {
+    add_header(http, "Access-Control-Allow-Methods", "GET, POST, DELETE");
+    add_header(http, "Access-Control-Allow-Headers", header(http, "Access-Control-Request-Headers"));
+    add_header(http, "Access-Control-Max-Age", "600");
+    exchange_reply(r->call.exchange, STATUS_NO_CONTENT, NULL, "", 0);
+    exchange_finish(r->call.exchange);
+}
+
+static bool start(request *r, struct evhttp_request *http) {
+    const dispatcher *d = r->dispatcher;
+    fault *f = &r->call.fault;
+    const bool has_route = choose_route(r, http); // first, so that each refusal has its API's shape
+    TRY(admit_site(r, http));
+    if (strcmp(r->method, "OPTIONS") == 0) {
+        answer_preflight(r, http);
+        return true;
+    }
+    TRY(has_route);
+    if (!(r->route->flags & ROUTE_PUBLIC))
+        TRY(check_key(&d->options->guards, header(http, "Authorization"), header(http, "X-Api-Key"), f));
+    if (d->is_draining) {
+        add_header(http, "Connection", "close");
+        return fail(f, STATUS_UNAVAILABLE, NULL, "the server is shutting down");
+    }
+    struct evbuffer *body = evhttp_request_get_input_buffer(http);
+    if (evbuffer_get_length(body) > MAX_BODY_BYTES)
+        return fail(f, STATUS_TOO_LARGE, NULL, "the request's body has %zu bytes, and the most is %d",
+                    evbuffer_get_length(body), MAX_BODY_BYTES);
+    if (evbuffer_add_buffer(r->body, body) != 0) return fail_memory(f);
+    if (!(r->route->flags & ROUTE_INSTANT)) return answer_on_thread(r);
+    answer(r);
+    return true;
+}
+
+static const char *method_name(enum evhttp_cmd_type method) {
+    switch (method) {
+    case EVHTTP_REQ_GET: return "GET";
+    case EVHTTP_REQ_HEAD: return "HEAD";
+    case EVHTTP_REQ_POST: return "POST";
+    case EVHTTP_REQ_DELETE: return "DELETE";
+    case EVHTTP_REQ_OPTIONS: return "OPTIONS";
+    case EVHTTP_REQ_PUT: return "PUT";
+    default: return "PATCH";
+    }
+}
+
+static char *copy(const char *text) { return strdup(text ? text : ""); }
+
+// The handler's thread needs its own copy of all that it reads.
+static request *request_new(dispatcher *d, struct evhttp_request *http) {
+    request *r = malloc(sizeof *r);
+    if (!r) return NULL;
+    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(http);
+    *r = (request){.dispatcher = d,
+                   .method = method_name(evhttp_request_get_command(http)),
+                   .path = copy(evhttp_uri_get_path(uri)),
+                   .query = copy(evhttp_uri_get_query(uri)),
+                   .body = evbuffer_new(),
+                   .started = wf_seconds()};
+    r->call = (call){.service = d->service, .query = r->query};
+    const exchange_owner owner = {on_handled, on_ended, r, d->options->idle_seconds};
+    if (r->path && r->query && r->body && (r->call.exchange = exchange_new(http, owner))) return r;
+    request_free(r);
+    return NULL;
+}
+
+void dispatch(struct evhttp_request *http, void *user) {
+    dispatcher *d = user;
+    request *r = request_new(d, http);
+    if (!r) {
+        evhttp_send_error(http, STATUS_INTERNAL, "Out of Memory");
+        return;
+    }
+    r->next = d->requests;
+    d->requests = r;
+    add_header(http, "Vary", "Origin");
+    add_header(http, "X-Content-Type-Options", "nosniff");
+    if (start(r, http)) return;
+    report_fault(r);
+    exchange_finish(r->call.exchange);
+}
+
+void dispatcher_give_up(dispatcher *d) {
+    atomic_store(&d->is_giving_up, true);
+    for (request *r = d->requests; r; r = r->next) exchange_cancel(r->call.exchange);
+}
+
+void dispatcher_cut_readers(dispatcher *d) {
+    for (request *r = d->requests; r; r = r->next)
+        if (r->is_handled) exchange_cut(r->call.exchange);
+}

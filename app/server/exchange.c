@@ -1,0 +1,273 @@
+// A handler leaves its output under a lock, and wakes the loop. Only the loop touches libevent's request.
+#include "exchange_loop.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_HEADERS = 8, MAX_READ_AHEAD = 1 << 16 };
+static const struct timeval SILENCE = {.tv_sec = 3};
+
+typedef struct {
+    struct {
+        const char *name, *value;
+    } headers[MAX_HEADERS];
+    size_t n_headers;
+    int status, fault_status;
+    bool is_stream, is_finished, is_broken;
+} outline;
+
+struct exchange {
+    pthread_mutex_t lock;
+    outline said;
+    struct evbuffer *output;
+    struct event *wake;
+    atomic_bool gone;
+
+    // The loop's own.
+    exchange_owner owner;
+    struct evhttp_request *request;
+    struct evhttp_connection *connection; // NULL once it has closed
+    struct evbuffer *outgoing;
+    struct event *silence;
+    bool has_started, is_handled;
+};
+
+// The handler's side
+
+void exchange_add_header(exchange *x, const char *name, const char *value) {
+    pthread_mutex_lock(&x->lock);
+    outline *o = &x->said;
+    if (o->n_headers == MAX_HEADERS) {
+        o->is_broken = true;
+    } else {
+        o->headers[o->n_headers].name = name;
+        o->headers[o->n_headers++].value = value;
+    }
+    pthread_mutex_unlock(&x->lock);
+}
+
+void exchange_reply(exchange *x, int status, const char *content_type, const char *bytes, size_t n_bytes) {
+    if (content_type) exchange_add_header(x, "Content-Type", content_type);
+    pthread_mutex_lock(&x->lock);
+    x->said.status = status;
+    x->said.is_broken |= !bytes || evbuffer_add(x->output, bytes, n_bytes) != 0;
+    pthread_mutex_unlock(&x->lock);
+}
+
+// Takes over `json`.
+static char *written(json_t *json) {
+    char *text = json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_decref(json);
+    return text;
+}
+
+void exchange_reply_json(exchange *x, int status, json_t *body) {
+    char *text = written(body);
+    exchange_reply(x, status, "application/json", text, text ? strlen(text) : 0);
+    free(text);
+}
+
+void exchange_start_events(exchange *x) {
+    exchange_add_header(x, "Content-Type", "text/event-stream; charset=utf-8");
+    exchange_add_header(x, "Cache-Control", "no-cache");
+    exchange_add_header(x, "X-Accel-Buffering", "no"); // for nginx
+    pthread_mutex_lock(&x->lock);
+    x->said.status = STATUS_OK;
+    x->said.is_stream = true;
+    pthread_mutex_unlock(&x->lock);
+    event_active(x->wake, 0, 0);
+}
+
+void exchange_event_text(exchange *x, const char *name, const char *line) {
+    pthread_mutex_lock(&x->lock);
+    x->said.is_broken |= !line || (name && evbuffer_add_printf(x->output, "event: %s\n", name) < 0) ||
+                         evbuffer_add_printf(x->output, "data: %s\n\n", line) < 0;
+    pthread_mutex_unlock(&x->lock);
+    event_active(x->wake, 0, 0);
+}
+
+void exchange_event(exchange *x, const char *name, json_t *data) {
+    char *line = written(data);
+    exchange_event_text(x, name, line);
+    free(line);
+}
+
+void exchange_fail(exchange *x, const fault_style *style, const fault *f) {
+    pthread_mutex_lock(&x->lock);
+    const bool is_stream = x->said.is_stream;
+    x->said.fault_status = f->status;
+    pthread_mutex_unlock(&x->lock);
+    if (is_stream) {
+        exchange_event(x, style->event_name, style->describe(f));
+        return;
+    }
+    if (f->status == STATUS_TOO_MANY || f->status == STATUS_UNAVAILABLE)
+        exchange_add_header(x, "Retry-After", "5");
+    if (f->status == STATUS_UNAUTHORIZED) exchange_add_header(x, "WWW-Authenticate", "Bearer");
+    exchange_reply_json(x, f->status, style->describe(f));
+}
+
+const atomic_bool *exchange_gone(const exchange *x) { return &x->gone; }
+
+void exchange_finish(exchange *x) {
+    pthread_mutex_lock(&x->lock);
+    x->said.is_finished = true;
+    event_active(x->wake, 0, 0); // under the lock, since the loop may free the exchange right after
+    pthread_mutex_unlock(&x->lock);
+}
+
+// The loop's side
+
+static void exchange_free(exchange *x) {
+    if (x->wake) event_free(x->wake);
+    if (x->silence) event_free(x->silence);
+    if (x->output) evbuffer_free(x->output);
+    if (x->outgoing) evbuffer_free(x->outgoing);
+    pthread_mutex_destroy(&x->lock);
+    free(x);
+}
+
+static void end(exchange *x) {
+    const exchange_owner owner = x->owner;
+    exchange_free(x);
+    owner.ended(owner.user);
+}
+
+static struct bufferevent *socket_of(const exchange *x) {
+    return evhttp_connection_get_bufferevent(x->connection);
+}
+
+void exchange_cancel(exchange *x) { atomic_store(&x->gone, true); }
+
+// libevent then finds the connection closed, and cleans up as for any other.
+void exchange_cut(exchange *x) {
+    exchange_cancel(x);
+    if (x->connection) shutdown(bufferevent_getfd(socket_of(x)), SHUT_RDWR);
+}
+
+// libevent frees a request that has been answered, and leaves any other to us.
+static void on_closed(struct evhttp_connection *connection, void *user) {
+    (void)connection;
+    exchange *x = user;
+    x->connection = NULL;
+    exchange_cancel(x);
+    if (x->is_handled) end(x);
+}
+
+static void on_sent(struct evhttp_request *request, void *user) {
+    (void)request;
+    exchange *x = user;
+    const struct timeval idle = {.tv_sec = x->owner.idle_seconds};
+    evhttp_connection_set_closecb(x->connection, NULL, NULL);
+    bufferevent_setwatermark(socket_of(x), EV_READ, 0, 0);
+    bufferevent_set_timeouts(socket_of(x), &idle, &idle);
+    end(x);
+}
+
+static void put_headers(exchange *x, const outline *o) {
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(x->request);
+    for (size_t i = 0; i < o->n_headers; i++)
+        evhttp_add_header(headers, o->headers[i].name, o->headers[i].value);
+}
+
+static const char *reason(int status) { return status == STATUS_TOO_MANY ? "Too Many Requests" : NULL; }
+
+static void send_events(exchange *x, const outline *o) {
+    if (!x->has_started) {
+        put_headers(x, o);
+        evhttp_send_reply_start(x->request, o->status, NULL);
+        x->has_started = true;
+    }
+    if (evbuffer_get_length(bufferevent_get_output(socket_of(x))) > MAX_HELD_BYTES)
+        exchange_cut(x);
+    else
+        evhttp_send_reply_chunk(x->request, x->outgoing);
+    evtimer_add(x->silence, &SILENCE);
+}
+
+// It may free the exchange.
+static void send_last(exchange *x, const outline *o) {
+    x->is_handled = true;
+    evtimer_del(x->silence);
+    if (!x->connection) {
+        evhttp_request_free(x->request);
+        end(x);
+    } else if (x->has_started) {
+        evhttp_send_reply_end(x->request);
+    } else {
+        put_headers(x, o);
+        const bool wants_body = evhttp_request_get_command(x->request) != EVHTTP_REQ_HEAD;
+        evhttp_send_reply(x->request, o->status, reason(o->status), wants_body ? x->outgoing : NULL);
+    }
+}
+
+static void on_wake(evutil_socket_t socket, short what, void *user) {
+    (void)socket, (void)what;
+    exchange *x = user;
+    pthread_mutex_lock(&x->lock);
+    const outline o = x->said;
+    evbuffer_add_buffer(x->outgoing, x->output);
+    pthread_mutex_unlock(&x->lock);
+
+    if (o.is_broken) exchange_cut(x);
+    if (o.is_stream && x->connection) send_events(x, &o);
+    if (o.is_stream) evbuffer_drain(x->outgoing, evbuffer_get_length(x->outgoing));
+    if (!o.is_finished) return;
+    event_del(x->wake); // it may have been woken again meanwhile
+    x->owner.handled(x->owner.user, o.fault_status ? o.fault_status : o.status);
+    send_last(x, &o);
+}
+
+static void on_silence(evutil_socket_t socket, short what, void *user) {
+    (void)socket, (void)what;
+    exchange *x = user;
+    static const char COMMENT[] = ": waiting\n\n";
+    if (!x->connection) return;
+    evbuffer_add(x->outgoing, COMMENT, strlen(COMMENT));
+    send_events(x, NULL);
+}
+
+// libevent stops reading during a request, and so would miss a client that leaves. Its own reader must not
+// see what a client pipelines meanwhile, and a client that only waits is not idle.
+static void watch_client(exchange *x) {
+    struct bufferevent *socket = socket_of(x);
+    bufferevent_data_cb on_write;
+    bufferevent_event_cb on_event;
+    void *user;
+    bufferevent_getcb(socket, NULL, &on_write, &on_event, &user);
+    bufferevent_setcb(socket, NULL, on_write, on_event, user);
+    bufferevent_setwatermark(socket, EV_READ, 0, MAX_READ_AHEAD);
+    bufferevent_set_timeouts(socket, NULL, &(struct timeval){.tv_sec = x->owner.idle_seconds});
+    bufferevent_enable(socket, EV_READ);
+    setsockopt(bufferevent_getfd(socket), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    evhttp_connection_set_closecb(x->connection, on_closed, x);
+    evhttp_request_set_on_complete_cb(x->request, on_sent, x);
+}
+
+exchange *exchange_new(struct evhttp_request *request, exchange_owner owner) {
+    exchange *x = malloc(sizeof *x);
+    if (!x) return NULL;
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
+    struct event_base *base = evhttp_connection_get_base(connection);
+    *x = (exchange){.lock = PTHREAD_MUTEX_INITIALIZER,
+                    .said.status = STATUS_INTERNAL,
+                    .output = evbuffer_new(),
+                    .wake = event_new(base, -1, 0, on_wake, x),
+                    .owner = owner,
+                    .request = request,
+                    .connection = connection,
+                    .outgoing = evbuffer_new(),
+                    .silence = evtimer_new(base, on_silence, x)};
+    if (!x->output || !x->wake || !x->outgoing || !x->silence) {
+        exchange_free(x);
+        return NULL;
+    }
+    watch_client(x);
+    return x;
+}

@@ -1,0 +1,45 @@
+#include "log.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+// A client's words must not pass for a line of ours.
+static void join_lines(char *text) {
+    while ((text = strchr(text, '\n'))) *text = '?';
+}
+
+void notice_once(const service *s, const char *format, ...) {
+    char line[400];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    join_lines(line);
+    const uint64_t digest = wf_digest(0, line, strlen(line));
+
+    server_log *log = s->log;
+    pthread_mutex_lock(&log->lock);
+    size_t i = 0;
+    while (i < log->n_noticed && log->noticed[i] != digest) i++;
+    if (i == log->n_noticed && i < MAX_NOTICES) {
+        log->noticed[log->n_noticed++] = digest;
+        log->print("%s%s", line, log->n_noticed == MAX_NOTICES ? " (no more such notices will follow)" : "");
+    }
+    pthread_mutex_unlock(&log->lock);
+}
+
+// The message of a 400 may quote the request, so only its field is shown.
+static const char *cause(const fault *f) {
+    if (!f || f->status == STATUS_CLIENT_GONE) return "";
+    if (f->status != STATUS_BAD_REQUEST && f->status != STATUS_NOT_FOUND) return f->message;
+    return f->code ? f->code : f->field;
+}
+
+void log_request(const server_log *log, const char *method, const char *path, int status, const fault *f,
+                 double seconds) {
+    char line[600];
+    snprintf(line, sizeof line, "%s %.200s %d %.3f s%s%.300s", method, path, status, seconds,
+             *cause(f) ? ": " : "", cause(f));
+    join_lines(line);
+    log->print("%s", line);
+}

@@ -1,0 +1,36 @@
+#include "routes.h"
+
+#include <string.h>
+
+static const route *const LISTS[] = {
+    STATUS_ROUTES,
+};
+
+// NULL if `pattern` does not match.
+static const char *tail_of(const char *pattern, const char *path) {
+    const size_t n = strcspn(pattern, "*");
+    if (strncmp(pattern, path, n) != 0) return NULL;
+    return (pattern[n] == '*') == (path[n] != '\0') ? path + n : NULL;
+}
+
+// Sets `*out` to any route with that path, and is true if it has the method too.
+static bool search(const route **out, const char **tail, const char *method, const char *path,
+                   const char *left_out) {
+    const size_t n = strlen(left_out);
+    for (size_t i = 0; i < WF_COUNT(LISTS); i++)
+        for (const route *r = LISTS[i]; r->path; r++) {
+            if (strncmp(r->path, left_out, n) != 0 || !(*tail = tail_of(r->path + n, path))) continue;
+            *out = r;
+            if (strcmp(r->method, method) == 0) return true;
+        }
+    return false;
+}
+
+bool find_route(const route **out, const char **tail, const char *method, const char *path, fault *f) {
+    *out = NULL;
+    const char *served = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    if (search(out, tail, served, path, "") || (!*out && search(out, tail, served, path, "/v1"))) return true;
+    if (*out)
+        return fail(f, STATUS_BAD_METHOD, NULL, "%.200s takes %s, not %s", path, (*out)->method, method);
+    return fail(f, STATUS_NOT_FOUND, NULL, "there is nothing at %.200s", path);
+}

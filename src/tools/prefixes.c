@@ -1,0 +1,133 @@
+#include "tools/prefixes.h"
+
+#include "engine/checkpoints.h"
+
+#include <string.h>
+
+enum { WORTH_A_WAIT = 16 }; // tokens
+
+static size_t n_common(const weft_sequence *s, const weft_token *tokens, size_t n_tokens) {
+    const size_t end = wf_min(s->n_tokens, n_tokens);
+    size_t n = 0;
+    while (n < end && s->tokens[n] == tokens[n]) n++;
+    return n;
+}
+
+// Starting
+
+bool wf_prefixes_are_coming(const wf_prefixes *p, const weft_token *tokens, size_t n_tokens) {
+    for (const weft_sequence *s = p->engine->sequences; s; s = s->next)
+        if (weft_sequence_pending(s) >= WORTH_A_WAIT &&
+            n_common(s, tokens, n_tokens) >= s->n_evaluated + WORTH_A_WAIT)
+            return true;
+    return false;
+}
+
+weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, const weft_token *tokens, size_t n_tokens,
+                              weft_error *err) {
+    weft_sequence *source = NULL;
+    size_t n_shared = 0;
+    for (weft_sequence *s = p->engine->sequences; s; s = s->next) {
+        const size_t n = n_common(s, tokens, n_tokens);
+        if (n <= n_shared) continue;
+        wf_settle(s);
+        if (wf_resume_position(s, n) <= n_shared) continue;
+        source = s;
+        n_shared = wf_resume_position(s, n);
+    }
+    if (!source) return weft_sequence_new(out, p->engine, err);
+    // A fork of the source itself would take pages for its pending tokens, and inherit its constraint.
+    weft_sequence evaluated = *source;
+    evaluated.n_tokens = evaluated.n_stored = source->n_evaluated;
+    evaluated.constraint = (wf_constraint){0};
+    WF_TRY(weft_sequence_fork(out, &evaluated, err));
+    weft_sequence_truncate(*out, n_shared);
+    return WEFT_OK;
+}
+
+// Room
+
+typedef struct {
+    size_t n_spans, n_bytes;
+} idle_share;
+
+// Moves the idle sequences' ownership of their pages by `change`, and adds up those that it leaves unowned.
+static idle_share move_owners(const wf_prefixes *p, int change) {
+    idle_share unowned = {0};
+    for (size_t i = 0; i < p->n_idle; i++) {
+        const weft_sequence *s = p->idle[i];
+        for (size_t k = 0, n = wf_spans_for(s->n_tokens); k < n; k++) {
+            wf_page *pages[] = {s->spans[k].whole, s->spans[k].windowed, s->spans[k].state,
+                                k + 1 == n ? s->state : NULL};
+            for (size_t j = 0; j < WF_COUNT(pages); j++) {
+                if (!pages[j] || (pages[j]->n_owners += (size_t)change) > 0) continue;
+                unowned.n_spans += j == 0;
+                unowned.n_bytes += pages[j]->pool->page_bytes;
+            }
+        }
+    }
+    return unowned;
+}
+
+// What no running sequence shares.
+static idle_share only_idle(const wf_prefixes *p) {
+    const idle_share share = move_owners(p, -1);
+    move_owners(p, 1);
+    return share;
+}
+
+bool wf_prefixes_have_room(wf_prefixes *p, const weft_sequence *s, size_t n_tokens, size_t n_others) {
+    const weft_engine *e = p->engine;
+    const size_t n_needed = wf_spans_for(n_tokens) - s->n_tokens / WF_CHUNK + n_others;
+    const size_t n_free = e->n_spans - e->cache.whole.n_used;
+    return n_needed <= n_free || n_needed <= n_free + only_idle(p).n_spans;
+}
+
+size_t wf_prefixes_held(const wf_prefixes *p) { return p->engine->cache.whole.n_used * WF_CHUNK; }
+
+// Idle sequences
+
+static void drop(wf_prefixes *p, size_t index) {
+    weft_sequence_free(p->idle[index]);
+    for (p->n_idle--; index < p->n_idle; index++) p->idle[index] = p->idle[index + 1];
+}
+
+bool wf_prefixes_evict(wf_prefixes *p) {
+    if (p->n_idle == 0) return false;
+    weft_sequence *s = p->idle[0];
+    weft_sequence_truncate(s, wf_resume_position(s, (s->n_tokens - 1) / WF_CHUNK * WF_CHUNK));
+    if (s->n_tokens == 0) drop(p, 0);
+    return true;
+}
+
+weft_status wf_prefixes_append(wf_prefixes *p, weft_sequence *s, const weft_token *tokens, size_t n_tokens,
+                               weft_error *err) {
+    for (;;) {
+        const weft_status status = weft_sequence_append(s, tokens, n_tokens, err);
+        if ((status != WEFT_CONTEXT_FULL && status != WEFT_NO_MEMORY) || !wf_prefixes_evict(p)) return status;
+    }
+}
+
+static size_t used_bytes(const wf_cache *c) {
+    return c->whole.n_used * c->whole.page_bytes + c->windowed.n_used * c->windowed.page_bytes +
+           c->states.n_used * c->states.page_bytes;
+}
+
+void wf_prefixes_keep(wf_prefixes *p, weft_sequence *s) {
+    weft_sequence_truncate(s, s->n_evaluated);
+    wf_settle(s);
+    weft_sequence_watch(s, 0, NULL, NULL);
+    if (s->n_tokens == 0 || p->max_idle_bytes == 0 || s->not_finite_position != WF_NOWHERE ||
+        weft_sequence_constrain(s, NULL, NULL, NULL) != WEFT_OK) {
+        weft_sequence_free(s);
+        return;
+    }
+    for (size_t i = p->n_idle; i-- > 0;)
+        if (n_common(p->idle[i], s->tokens, s->n_tokens) == p->idle[i]->n_tokens) drop(p, i);
+    if (p->n_idle == WF_MAX_IDLE) drop(p, 0);
+    p->idle[p->n_idle++] = s;
+
+    const wf_cache *cache = &p->engine->cache;
+    const size_t busy_bytes = used_bytes(cache) - only_idle(p).n_bytes;
+    while (used_bytes(cache) - busy_bytes > p->max_idle_bytes && wf_prefixes_evict(p)) continue;
+}
