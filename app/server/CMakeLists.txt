@@ -15,6 +15,7 @@ target_sources(wf_server PRIVATE
   ask.c ask_chat.c ask_options.c ask_sampling.c embedding_norm.c fields.c readout.c reply.c reply_draft.c)
 
 # Tool calls
+target_sources(wf_server PRIVATE tool_use.c)
 
 # OpenAI's API
 target_sources(wf_server PRIVATE openai.c openai_chat.c openai_completions.c openai_embeddings.c openai_models.c)

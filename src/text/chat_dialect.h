@@ -28,6 +28,10 @@ typedef struct {
     // For the system and developer roles: whether such a message may follow the first, and come between
     // turns.
     bool takes_second[2], takes_late[2];
+
+    const struct wf_call_syntax *call_syntax;
+    bool shows_calls; // otherwise they must be written into the content
+    bool needs_tools; // it fails without a list of them
 } wf_dialect;
 
 // The prompt. This changes the conversation's messages.

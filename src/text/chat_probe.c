@@ -1,5 +1,6 @@
 // Finds a template's dialect, by rendering small conversations and looking for their words.
 #include "base/size.h"
+#include "text/calls/syntax.h"
 #include "text/chat_dialect.h"
 
 enum { PROBE_STEPS = 200 * 1000 };
@@ -13,13 +14,15 @@ enum { PROBE_STEPS = 200 * 1000 };
          "\"function\",\"function\":{\"name\":\"f\",\"arguments\":{\"probe_key\":\"probe_value\"}}}]},"      \
          "{\"role\":\"tool\",\"tool_call_id\":\"call00001\",\"name\":\"f\",\"content\":\"probe_result\"}"
 #define TOOLS                                                                                                \
-    "[{\"type\":\"function\",\"function\":{\"name\":\"f\",\"description\":\"d\",\"parameters\":{\"type\":"   \
+    "[{\"type\":\"function\",\"function\":{\"name\":\"f\",\"description\":\"probe_use\",\"parameters\":{"    \
+    "\"type\":"                                                                                              \
     "\"object\",\"properties\":{\"x\":{\"type\":\"string\",\"description\":\"d\"}},\"required\":[\"x\"]}}}]"
 
 typedef struct {
     const char *messages;
     const char *wanted[2], *unwanted[3];
     bool has_tools;
+    bool finds_syntax;
 } probe;
 
 static const probe CONTENT[WF_N_ROLES] = {
@@ -41,11 +44,16 @@ static const probe LATE[] = {
 #define IN_PYTHON_OR_QUOTED_AGAIN                                                                            \
     { "{'probe_key", "\\\"probe_key", "'{\"probe_key" }
 static const probe ARGUMENTS[] = {
-    {CALLS("\"\""), {"probe_value"}, IN_PYTHON_OR_QUOTED_AGAIN, true},
-    {CALLS("null"), {"probe_value"}, IN_PYTHON_OR_QUOTED_AGAIN, true},
+    {CALLS("\"\""), {"probe_value"}, IN_PYTHON_OR_QUOTED_AGAIN, .has_tools = true},
+    {CALLS("null"), {"probe_value"}, IN_PYTHON_OR_QUOTED_AGAIN, .has_tools = true},
 };
 static const probe ANY_ROLE = {ASKS "," SAYS("probe_role", "probe_more"), .wanted = {"probe_more"}};
-static const probe NULL_CONTENT = {CALLS("null"), {"probe_value"}, {"None"}, true};
+static const probe NULL_CONTENT = {CALLS("null"), {"probe_value"}, {"None"}, .has_tools = true};
+
+static const probe SYNTAX[] = {
+    {CALLS("\"\""), {"probe_use", "probe_result"}, .has_tools = true, .finds_syntax = true},
+    {CALLS("null"), {"probe_use", "probe_result"}, .has_tools = true, .finds_syntax = true},
+};
 
 typedef struct {
     wf_dialect *dialect;
@@ -71,6 +79,9 @@ static void run_probe(wj_run *r, void *context) {
     for (size_t i = 0; i < WF_COUNT(p->probe->unwanted); i++)
         if (p->probe->unwanted[i] && mentions(r, prompt, p->probe->unwanted[i]))
             wj_fail(r, "text is mangled");
+    if (!p->probe->finds_syntax) return;
+    p->dialect->call_syntax = wf_call_syntax_in(prompt->bytes, prompt->n_bytes, "f");
+    p->dialect->shows_calls = mentions(r, prompt, "probe_value");
 }
 
 static bool passes(wj_run *r, prober *p, const probe *which) {
@@ -119,4 +130,8 @@ void wf_dialect_probe(wj_run *r, wf_dialect *d) {
     try_without(r, &p, &CONTENT[WF_ROLE_OTHER], &d->needs_parts[WF_ROLE_OTHER]);
     try_with(r, &p, &ANY_ROLE, &d->takes_any_role);
     try_with(r, &p, &NULL_CONTENT, &d->takes_null_content);
+    d->needs_tools = p.always_needs_tools;
+    d->call_syntax = &WF_PLAIN_CALLS;
+    for (size_t i = 0; i < WF_COUNT(SYNTAX) && d->call_syntax == &WF_PLAIN_CALLS; i++)
+        passes(r, &p, &SYNTAX[i]);
 }

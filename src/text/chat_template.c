@@ -2,7 +2,8 @@
 
 #include "base/size.h"
 #include "format/tokens.h"
-#include "text/chat_dialect.h"
+#include "text/calls/history.h"
+#include "text/calls/syntax.h"
 #include "text/utf8.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@ struct weft_template {
     wj_run memory;
     const wf_tokenizer *tokenizer;
     wf_dialect usual, tool_use; // either may have no template
+    bool adapts_tools;
 };
 
 typedef struct {
@@ -112,6 +114,18 @@ const char *wf_template_source(const weft_template *t) {
     return (t->usual.template ? &t->usual : &t->tool_use)->source->bytes;
 }
 
+void wf_template_adapt_tools(weft_template *t) { t->adapts_tools = true; }
+
+static const wf_dialect *dialect_for(const weft_template *t, bool has_tools) {
+    const bool is_passed_over =
+        t->adapts_tools && t->usual.template && t->tool_use.call_syntax == &WF_PLAIN_CALLS;
+    return has_tools && t->tool_use.template && !is_passed_over ? &t->tool_use : &t->usual;
+}
+
+const wf_call_syntax *wf_template_call_syntax(const weft_template *t) {
+    return dialect_for(t, true)->call_syntax;
+}
+
 // A pinned time is in UTC, so that it gives one prompt everywhere.
 static void set_clock(wj_run *r, int64_t given) {
     const char *pinned = given ? NULL : getenv("SOURCE_DATE_EPOCH");
@@ -137,10 +151,11 @@ typedef struct {
 static void run_rendering(wj_run *r, void *context) {
     rendering *job = context;
     set_clock(r, job->given->time);
-    const wf_conversation c = wf_conversation_read(r, job->given);
-    const wf_dialect *d = c.has_tools && job->t->tool_use.template ? &job->t->tool_use : &job->t->usual;
+    wf_conversation c = wf_conversation_read(r, job->given);
+    const wf_dialect *d = dialect_for(job->t, c.has_tools);
     if (!d->template) wj_fail(r, "the model has a chat template only for requests with tools");
     job->is_request_sound = true;
+    if (job->t->adapts_tools) wf_adapt_tools(r, d, &c);
     job->prompt = wf_dialect_render(r, d, &c);
 }
 

@@ -14,6 +14,7 @@ enum {
     ANALYSIS_HEADER,
     ANALYSIS,
     MESSAGE,
+    ADDRESSED, // a tool call, to the end
 };
 
 enum {
@@ -42,6 +43,8 @@ static const move MOVES[] = {
     {OPENING, WF_HARMONY_CHANNEL, HEADER},
     {HEADER, WF_HARMONY_CHANNEL WF_HARMONY_ANALYSIS, ANALYSIS_HEADER},
     {HEADER, WF_HARMONY_MESSAGE, MESSAGE},
+    {OPENING, WF_HARMONY_RECIPIENT, ADDRESSED},
+    {HEADER, WF_HARMONY_RECIPIENT, ADDRESSED},
     {ANALYSIS_HEADER, WF_HARMONY_MESSAGE, ANALYSIS},
     {ANALYSIS, WF_HARMONY_END, HEADER},
     {MESSAGE, WF_HARMONY_END, HEADER},
@@ -61,6 +64,10 @@ static size_t leading_space(const wf_held_text *t) {
     return n;
 }
 
+static bool may_take(const wf_reasoning *r, const move *m) {
+    return m->from == r->place && (m->to != ADDRESSED || r->addressed_fn);
+}
+
 static void take(wf_reasoning *r, const move *m) {
     r->place = m->to;
     r->drops_space = true;
@@ -71,7 +78,7 @@ void wf_reasoning_start(wf_reasoning *r, const char *prompt) {
     r->place = OPENING;
     for (const move *m = MOVES; m < MOVES + WF_COUNT(MOVES); m++) {
         const size_t n = strlen(m->marker);
-        if (m->from == OPENING && n <= n_bytes && memcmp(prompt + n_bytes - n, m->marker, n) == 0) take(r, m);
+        if (may_take(r, m) && n <= n_bytes && memcmp(prompt + n_bytes - n, m->marker, n) == 0) take(r, m);
     }
 }
 
@@ -87,7 +94,9 @@ const char *wf_reasoning_closer(const wf_reasoning *r) {
     return NULL;
 }
 
-bool wf_reasoning_is_over(const wf_reasoning *r) { return is_in(r, 1 << ANSWER | 1 << MESSAGE); }
+bool wf_reasoning_is_over(const wf_reasoning *r) {
+    return is_in(r, 1 << ANSWER | 1 << MESSAGE | 1 << ADDRESSED);
+}
 
 static bool is_whole(const wf_reasoning *r, size_t at, const move *m) {
     return strlen(m->marker) <= r->held.n_bytes - at;
@@ -96,8 +105,7 @@ static bool is_whole(const wf_reasoning *r, size_t at, const move *m) {
 // The move whose marker stands at `at`, or may yet do so.
 static const move *move_at(const wf_reasoning *r, size_t at, bool is_last) {
     for (const move *m = MOVES; m < MOVES + WF_COUNT(MOVES); m++)
-        if (m->from == r->place && wf_held_agrees(&r->held, at, m->marker) &&
-            (!is_last || is_whole(r, at, m)))
+        if (may_take(r, m) && wf_held_agrees(&r->held, at, m->marker) && (!is_last || is_whole(r, at, m)))
             return m;
     return NULL;
 }
@@ -107,7 +115,8 @@ static size_t release(const wf_reasoning *r, size_t n_bytes) {
     const bool is_reasoning = is_in(r, REASONING_PLACES);
     if (is_reasoning) n_bytes = without_final_space(r->held.bytes, n_bytes);
     if (n_bytes && !is_in(r, HIDDEN_PLACES))
-        r->fn(r->user, is_reasoning ? WEFT_TEXT_REASONING : WEFT_TEXT_ANSWER, r->held.bytes, n_bytes);
+        (r->place == ADDRESSED ? r->addressed_fn : r->fn)(
+            r->user, is_reasoning ? WEFT_TEXT_REASONING : WEFT_TEXT_ANSWER, r->held.bytes, n_bytes);
     return n_bytes;
 }
 

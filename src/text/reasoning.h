@@ -3,10 +3,13 @@
 
 #include "text/held_text.h"
 
-// Starts zeroed but for `fn` and `user`, and then takes every text for the answer. Its owner frees `held`.
+// Starts zeroed but for its functions and `user`, and then takes every text for the answer. Its owner frees
+// `held`.
 typedef struct {
     weft_text_fn fn;
     void *user;
+    // If set, it gets all that follows a tool's address in a header, as answer.
+    weft_text_fn addressed_fn;
     unsigned place;
     bool drops_space; // a marker came last, and the white space after it belongs to it
     wf_held_text held;

@@ -19,3 +19,4 @@
 #define WF_HARMONY_ANALYSIS "analysis"
 #define WF_HARMONY_MESSAGE "<|message|>"
 #define WF_HARMONY_END "<|end|>"
+#define WF_HARMONY_RECIPIENT "to=functions."

@@ -33,7 +33,8 @@ CHATML = (
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 CLOSERS = ('"', "}", "]", "0")
-UNKNOWN, CONTROL, USER_DEFINED, BYTE = 2, 3, 4, 6
+NORMAL, UNKNOWN, CONTROL, USER_DEFINED, BYTE = 1, 2, 3, 4, 6
+SPACE = "\u2581"  # with this among the `words`, a text's spaces come back from its tokens
 
 # A row holds a one, then the bits of its token, and of the script that this is a cue for, as 1 and -1. Each
 # head of attention copies such bits from one earlier token, and each unit of the FFN detects one rule.
@@ -52,7 +53,7 @@ class Vocabulary:
 
     def token(self, piece: Piece) -> int:
         raw = piece.encode() if isinstance(piece, str) else piece
-        self.kinds.setdefault(raw, USER_DEFINED)
+        self.kinds.setdefault(raw, NORMAL if piece == SPACE else USER_DEFINED)
         return list(self.kinds).index(raw)
 
     def tokens(self, script: Script) -> list[int]:

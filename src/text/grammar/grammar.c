@@ -15,7 +15,7 @@ static void make_frame(void *user) {
     frame *f = user;
     wf_graph_init(&f->g->graph, &f->g->memory);
     f->root = wf_hole(&f->g->graph);
-    f->g->starts = wf_add_preambles(&f->g->graph, f->g->tokenizer, f->root);
+    f->g->starts = wf_add_preambles(&f->g->graph, f->g->tokenizer, (wf_reply){.text = f->root});
 }
 
 static weft_status compile(weft_grammar *g, wf_grammar_syntax syntax, const char *source, weft_error *err) {
@@ -32,14 +32,18 @@ static weft_status compile(weft_grammar *g, wf_grammar_syntax syntax, const char
     return (syntax == WF_GBNF ? wf_compile_gbnf : wf_compile_schema)(g, f.root, source, err);
 }
 
-weft_status wf_grammar_new(weft_grammar **out, const wf_tokenizer *tokenizer, wf_grammar_syntax syntax,
-                           const char *source, weft_error *err) {
-    weft_grammar *g = *out = malloc(sizeof *g);
-    if (!g) return wf_fail_memory(err, "compiling a grammar");
+void wf_grammar_init(weft_grammar *g, const wf_tokenizer *tokenizer) {
     *g = (weft_grammar){
         .tokenizer = tokenizer,
         .job = {.max_bytes = MAX_BYTES, .max_steps = MAX_STEPS, .excess = "too complex to compile"},
         .memory = {.job = &g->job}};
+}
+
+weft_status wf_grammar_new(weft_grammar **out, const wf_tokenizer *tokenizer, wf_grammar_syntax syntax,
+                           const char *source, weft_error *err) {
+    weft_grammar *g = *out = malloc(sizeof *g);
+    if (!g) return wf_fail_memory(err, "compiling a grammar");
+    wf_grammar_init(g, tokenizer);
     const weft_status status = compile(g, syntax, source, err);
     if (status != WEFT_OK) {
         wf_grammar_free(g);

@@ -19,6 +19,8 @@ weft_status wf_grammar_new(weft_grammar **out, const wf_tokenizer *tokenizer, wf
                            const char *source, weft_error *err);
 void wf_grammar_free(weft_grammar *g);
 
-// For the compilers. Each fills `root`, which is a hole, with its rule, and finishes the graph.
+// For the compilers. An empty grammar has its limits set; its owner clears `memory`.
+void wf_grammar_init(weft_grammar *g, const wf_tokenizer *tokenizer);
+// Each fills `root`, which is a hole, with its rule, and finishes the graph.
 weft_status wf_compile_gbnf(weft_grammar *g, wf_node root, const char *source, weft_error *err);
 weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err);

@@ -27,11 +27,15 @@ wf_node wf_text(wf_graph *graph, const char *text, wf_node next) {
     return next;
 }
 
-wf_node wf_tokens(wf_graph *graph, const wf_ranges *set, wf_node next) {
-    if (set->n == 0) return WF_FAIL;
+static void add_token_set(wf_graph *graph, const wf_ranges *set) {
     wf_ranges copy = {0};
     wf_ranges_add_all(graph->arena, &copy, set->at, set->n);
     WF_PUSH(graph->arena, &graph->token_sets, copy);
+}
+
+wf_node wf_tokens(wf_graph *graph, const wf_ranges *set, wf_node next) {
+    if (set->n == 0) return WF_FAIL;
+    add_token_set(graph, set);
     return add_before(graph, next,
                       (wf_node_data){.kind = WF_TOKENS, .min = (uint32_t)graph->token_sets.n - 1});
 }
@@ -56,8 +60,30 @@ wf_node wf_count_up(wf_graph *graph, uint32_t max, wf_node next) {
     return add_before(graph, next, (wf_node_data){.kind = WF_COUNT_UP, .max = max});
 }
 
+wf_node wf_commit(wf_graph *graph, wf_node next) {
+    return add_before(graph, next, (wf_node_data){.kind = WF_COMMIT});
+}
+
 wf_node wf_hole(wf_graph *graph) { return add(graph, (wf_node_data){.kind = WF_CHOICE}); }
 void wf_fill(wf_graph *graph, wf_node hole, wf_node node) { graph->nodes.at[hole].next = node; }
+
+static wf_node shifted(wf_node node, uint32_t shift) { return node <= WF_ACCEPT ? node : node + shift; }
+
+wf_node wf_graph_import(wf_graph *graph, const wf_graph *other, wf_node wanted, wf_node *also) {
+    const uint32_t shift = (uint32_t)graph->nodes.n - (WF_ACCEPT + 1);
+    for (size_t i = WF_ACCEPT + 1; i < other->nodes.n; i++) {
+        wf_node_data node = other->nodes.at[i];
+        node.next = shifted(node.next, shift);
+        node.other = shifted(node.other, shift);
+        if (node.kind == WF_TOKENS) node.min += (uint32_t)graph->token_sets.n;
+        add(graph, node);
+    }
+    for (size_t i = 0; i < other->token_sets.n; i++) add_token_set(graph, &other->token_sets.at[i]);
+    wf_ranges_add_all(graph->arena, &graph->named_tokens, other->named_tokens.at, other->named_tokens.n);
+    wf_ranges_tidy(graph->arena, &graph->named_tokens);
+    if (also) *also = shifted(*also, shift);
+    return shifted(wanted, shift);
+}
 
 // The leading digit splits a range in three: its lowest value and its highest limit what follows them, and
 // those between do not.

@@ -17,6 +17,7 @@ enum {
     WF_CALL,                  // the rule `other`
     WF_REPEAT,                // the rule `other`, `min` to `max` times
     WF_COUNT_UP,              // adds one to its rule's count, which must stay within `max`
+    WF_COMMIT,                // once a text has led here, its other readings are dropped
 };
 
 typedef struct {
@@ -46,9 +47,15 @@ wf_node wf_call(wf_graph *graph, wf_node rule, wf_node next);
 wf_node wf_repeat(wf_graph *graph, wf_node rule, uint32_t min, uint32_t max, wf_node next);
 // No repeat may follow in the same rule, since it keeps its own count in the same place.
 wf_node wf_count_up(wf_graph *graph, uint32_t max, wf_node next);
+// Input must come before it in its rule, and also before any other commit that follows.
+wf_node wf_commit(wf_graph *graph, wf_node next);
 // A node that is needed before it can be made. It fails until it is filled.
 wf_node wf_hole(wf_graph *graph);
 void wf_fill(wf_graph *graph, wf_node hole, wf_node node);
+
+// Copies in all of another graph, and gives the copy of its node `wanted`. If `also` is not NULL, it does the
+// same for the node there.
+wf_node wf_graph_import(wf_graph *graph, const wf_graph *other, wf_node wanted, wf_node *also);
 
 // A way to write numbers with `n_places` digits. `digits` makes one from `first` to `last`, before `place`
 // more.

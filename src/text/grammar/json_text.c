@@ -2,10 +2,6 @@
 
 enum { MAX_INDENT = 40 };
 
-// Printable ASCII that needs no escape, and the rest.
-static const uint32_t SIMPLE[] = {' ', '"' - 1, '"' + 1, '\\' - 1, '\\' + 1, '~'};
-static const uint32_t NOT_SIMPLE[] = {0, ' ' - 1, '"', '"', '\\', '\\', '~' + 1, WF_LAST_CHAR};
-
 static wf_node one_of(wf_graph *graph, const char *bytes, wf_node next) {
     wf_node any = WF_FAIL;
     for (; *bytes; bytes++)
@@ -59,30 +55,62 @@ static wf_node codes(wf_graph *graph, const wf_ranges *set) {
     return any;
 }
 
+// The characters from a space to `last` that need no escape.
+static wf_ranges unescaped(wf_json_text *t, const wf_quoting *q, uint32_t last) {
+    const uint32_t quote = (uint8_t)q->mark[0],
+                   pairs[] = {' ', quote - 1, quote + 1, '\\' - 1, '\\' + 1, last};
+    wf_ranges set = {0};
+    wf_ranges_add_all(t->scratch, &set, pairs, WF_COUNT(pairs));
+    return set;
+}
+
 // A rule for every way to write one of the characters.
-static wf_node spellings(wf_json_text *t, const wf_ranges *set) {
-    static const uint32_t RAW[] = {' ', '"' - 1, '"' + 1, '\\' - 1, '\\' + 1, WF_LAST_CHAR};
-    static const char ESCAPED[] = "\"\\/\b\f\n\r\t", LETTERS[] = "\"\\/bfnrt";
+static wf_node spellings(wf_json_text *t, const wf_quoting *q, const wf_ranges *set) {
+    static const char ESCAPED[] = "'\"\\/\b\f\n\r\t", LETTERS[] = "'\"\\/bfnrt";
     wf_graph *graph = t->graph;
     wf_node escape = wf_text(graph, "u", codes(graph, set));
-    for (size_t i = 0; ESCAPED[i]; i++)
+    for (size_t i = !q->is_lax; ESCAPED[i]; i++)
         if (wf_ranges_have(set, (uint8_t)ESCAPED[i]))
             escape = wf_either(graph, escape, wf_text(graph, (char[]){LETTERS[i], 0}, WF_RETURN));
-    const wf_ranges raw = wf_ranges_intersect(t->scratch, set, RAW, WF_COUNT(RAW));
+    wf_ranges raw = unescaped(t, q, WF_LAST_CHAR);
+    if (q->is_lax) {
+        wf_ranges_add(t->scratch, &raw, '\t', '\n');
+        wf_ranges_tidy(t->scratch, &raw);
+    }
+    raw = wf_ranges_intersect(t->scratch, set, raw.at, raw.n);
     const wf_node as_is = wf_chars(graph, &raw, WF_RETURN);
     return wf_either(graph, as_is, wf_text(graph, "\\", escape));
 }
 
-// A rule for one of the characters. Simple ones get no escapes here: a model that wants \n where only letters
-// may stand would take the backslash, and be left to spell a letter by its code.
-static wf_node char_rule(wf_json_text *t, const wf_ranges *set) {
-    const uint32_t id = wf_table_add(&t->char_rules, set->at, set->n);
-    if (set->n == 0 || *wf_table_value(&t->char_rules, id)) return *wf_table_value(&t->char_rules, id);
-    const wf_ranges simple = wf_ranges_intersect(t->scratch, set, SIMPLE, WF_COUNT(SIMPLE));
-    const wf_ranges others = wf_ranges_intersect(t->scratch, set, NOT_SIMPLE, WF_COUNT(NOT_SIMPLE));
-    wf_node rule = simple.n ? char_rule(t, &others) : spellings(t, &others);
-    rule = wf_either(t->graph, rule, wf_chars(t->graph, &simple, WF_RETURN));
-    return *wf_table_value(&t->char_rules, id) = rule;
+static wf_node char_rule(wf_json_text *t, wf_quoting_id quoting, const wf_ranges *set);
+
+// Printable ASCII gets no needless escapes here: a model that wants \n where only letters may stand would
+// take the backslash, and be left to spell a letter by its code.
+static wf_node sparing_spellings(wf_json_text *t, wf_quoting_id quoting, const wf_ranges *set) {
+    const wf_quoting *q = &WF_QUOTINGS[quoting];
+    const wf_ranges all_simple = unescaped(t, q, '~');
+    const wf_ranges all_others = wf_ranges_invert(t->scratch, &all_simple, WF_LAST_CHAR);
+    const wf_ranges simple = wf_ranges_intersect(t->scratch, set, all_simple.at, all_simple.n);
+    const wf_ranges others = wf_ranges_intersect(t->scratch, set, all_others.at, all_others.n);
+    const wf_node rule = simple.n ? char_rule(t, quoting, &others) : spellings(t, q, &others);
+    return wf_either(t->graph, rule, wf_chars(t->graph, &simple, WF_RETURN));
+}
+
+// A rule for one of the characters.
+static wf_node char_rule(wf_json_text *t, wf_quoting_id quoting, const wf_ranges *set) {
+    wf_table *rules = &t->char_rules[quoting];
+    const uint32_t id = wf_table_add(rules, set->at, set->n);
+    if (set->n == 0 || *wf_table_value(rules, id)) return *wf_table_value(rules, id);
+    const wf_node rule = wf_has_escapes(&WF_QUOTINGS[quoting]) ? sparing_spellings(t, quoting, set)
+                                                               : wf_chars(t->graph, set, WF_RETURN);
+    return *wf_table_value(rules, id) = rule;
+}
+
+wf_node wf_json_any_char(wf_json_text *t, wf_quoting_id quoting) {
+    if (t->any_chars[quoting] == WF_FAIL)
+        t->any_chars[quoting] =
+            spellings(t, &WF_QUOTINGS[quoting], &(wf_ranges){.at = (uint32_t[]){0, WF_LAST_CHAR}, .n = 2});
+    return t->any_chars[quoting];
 }
 
 static wf_node integer(wf_graph *graph, wf_node digit, wf_node next) {
@@ -90,10 +118,11 @@ static wf_node integer(wf_graph *graph, wf_node digit, wf_node next) {
     return optional(graph, "-", wf_either(graph, positive, wf_text(graph, "0", next)));
 }
 
-void wf_json_text_init(wf_json_text *t, wf_graph *graph, wf_arena *memory, wf_arena *scratch) {
+void wf_json_text_init(wf_json_text *t, wf_graph *graph, const wf_tokenizer *tokenizer, wf_arena *memory,
+                       wf_arena *scratch) {
     *t = (wf_json_text){
-        .graph = graph, .scratch = scratch, .space = wf_json_space(graph), .char_rules = {.arena = memory}};
-    t->any_char = spellings(t, &(wf_ranges){.at = (uint32_t[]){0, WF_LAST_CHAR}, .n = 2});
+        .graph = graph, .scratch = scratch, .tokenizer = tokenizer, .space = wf_json_space(graph)};
+    for (size_t i = 0; i < WF_N_QUOTINGS; i++) t->char_rules[i].arena = memory;
     const wf_node digit = wf_bytes(graph, '0', '9', WF_RETURN);
     const wf_node exponent =
         wf_either(graph, WF_RETURN,
@@ -104,23 +133,39 @@ void wf_json_text_init(wf_json_text *t, wf_graph *graph, wf_arena *memory, wf_ar
         wf_either(graph, exponent, wf_text(graph, ".", wf_repeat(graph, digit, 1, WF_UNBOUNDED, exponent))));
 }
 
-wf_node wf_json_string(wf_json_text *t, const char *text, size_t n_bytes, wf_node next) {
-    next = wf_text(t->graph, "\"", next);
+wf_node wf_json_quote(wf_json_text *t, wf_quoting_id quoting, wf_node next) {
+    const char *mark = WF_QUOTINGS[quoting].mark;
+    return wf_markup(t->graph, t->tokenizer, mark, strlen(mark), next);
+}
+
+static wf_node contents(wf_json_text *t, wf_quoting_id quoting, const char *text, size_t n_bytes,
+                        wf_node next) {
     for (size_t i = n_bytes; i-- > 0;) {
         if ((text[i] & 0xC0) == 0x80) continue;
         const uint32_t c = wf_scan_char(&(const char *){text + i});
-        if (c >= ' ' && c <= '~' && c != '"' && c != '\\')
+        if (c >= ' ' && c <= '~' && text[i] != WF_QUOTINGS[quoting].mark[0] && c != '\\')
             next = wf_bytes(t->graph, c, c, next);
         else
-            next = wf_call(t->graph, char_rule(t, &(wf_ranges){.at = (uint32_t[]){c, c}, .n = 2}), next);
+            next = wf_call(t->graph, char_rule(t, quoting, &(wf_ranges){.at = (uint32_t[]){c, c}, .n = 2}),
+                           next);
     }
-    return wf_text(t->graph, "\"", next);
+    return next;
+}
+
+wf_node wf_json_string(wf_json_text *t, const wf_style *style, const char *text, size_t n_bytes,
+                       wf_node next) {
+    wf_node any = WF_FAIL;
+    for (const wf_quoting_id *q = style->quotings; *q; q++)
+        if (wf_quoting_holds(&WF_QUOTINGS[*q], text, n_bytes))
+            any = wf_either(t->graph, any,
+                            wf_json_quote(t, *q, contents(t, *q, text, n_bytes, wf_json_quote(t, *q, next))));
+    return any;
 }
 
 // The rule for the characters on which `moves` lead to `target`. `known` has those found so far, by their
 // classes.
-static wf_node rule_towards(wf_json_text *t, const wf_alphabet *alphabet, const uint32_t *moves,
-                            uint32_t target, wf_table *known, wf_words *classes) {
+static wf_node rule_towards(wf_json_text *t, wf_quoting_id quoting, const wf_alphabet *alphabet,
+                            const uint32_t *moves, uint32_t target, wf_table *known, wf_words *classes) {
     classes->n = 0;
     for (uint32_t c = 0; c < alphabet->n_classes; c++)
         if (moves[c] == target) WF_PUSH(t->scratch, classes, c);
@@ -133,10 +178,11 @@ static wf_node rule_towards(wf_json_text *t, const wf_alphabet *alphabet, const 
             wf_ranges_add(t->scratch, &set, alphabet->starts[i], alphabet->starts[i + 1] - 1);
     wf_spend(t->scratch->job, alphabet->n_spans / 8);
     wf_ranges_tidy(t->scratch, &set);
-    return *rule = char_rule(t, &set);
+    return *rule = char_rule(t, quoting, &set);
 }
 
-wf_node wf_json_chars(wf_json_text *t, const wf_dfa *dfa, uint32_t max_length, wf_node next) {
+wf_node wf_json_chars(wf_json_text *t, wf_quoting_id quoting, const wf_dfa *dfa, uint32_t max_length,
+                      wf_node next) {
     wf_graph *graph = t->graph;
     wf_node *nodes = wf_arena_new(t->scratch, dfa->n_states, sizeof *nodes);
     uint32_t *linked_from = wf_arena_new(t->scratch, dfa->n_states, sizeof *linked_from);
@@ -153,8 +199,9 @@ wf_node wf_json_chars(wf_json_text *t, const wf_dfa *dfa, uint32_t max_length, w
             const uint32_t target = moves[c];
             if (nodes[target] == WF_FAIL || linked_from[target] == state) continue;
             linked_from[target] = state;
-            wf_node step = wf_call(graph, rule_towards(t, &dfa->alphabet, moves, target, &known, &classes),
-                                   nodes[target]);
+            wf_node step =
+                wf_call(graph, rule_towards(t, quoting, &dfa->alphabet, moves, target, &known, &classes),
+                        nodes[target]);
             // Room must be left to reach the end.
             if (max_length != WF_UNBOUNDED)
                 step = wf_count_up(graph, max_length - dfa->distances[target], step);
@@ -165,8 +212,12 @@ wf_node wf_json_chars(wf_json_text *t, const wf_dfa *dfa, uint32_t max_length, w
     return nodes[WF_DFA_START];
 }
 
+wf_node wf_json_spaced(wf_json_text *t, wf_node next) {
+    return t->style->is_tagged ? next : wf_call(t->graph, t->space, next);
+}
+
 wf_node wf_json_comma(wf_json_text *t, wf_node next) {
-    return wf_text(t->graph, ",", wf_call(t->graph, t->space, next));
+    return t->style->is_tagged ? next : wf_text(t->graph, ",", wf_json_spaced(t, next));
 }
 
 wf_node wf_json_items(wf_json_text *t, wf_node item, uint32_t n_before, uint32_t min, uint32_t max,
@@ -180,5 +231,5 @@ wf_node wf_json_items(wf_json_text *t, wf_node item, uint32_t n_before, uint32_t
     }
     const wf_node another = wf_json_comma(t, wf_call(graph, item, WF_RETURN));
     return wf_repeat(graph, another, min > n_before ? min - n_before : 0,
-                     max == WF_UNBOUNDED ? max : max - n_before, wf_call(graph, t->space, end));
+                     max == WF_UNBOUNDED ? max : max - n_before, wf_json_spaced(t, end));
 }

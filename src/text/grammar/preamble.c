@@ -3,8 +3,6 @@
 #include "text/grammar/json_text.h"
 #include "text/reasoning_markers.h"
 
-#include <stdlib.h>
-
 enum { MAX_PIECES = 3, MAX_MARKER_BYTES = 16 };
 
 // A marker is a list of pieces. One that starts with a bracket is a token of the vocabulary.
@@ -12,6 +10,7 @@ typedef struct {
     const char *open[MAX_PIECES], *close;
     const char *turn[MAX_PIECES];   // follows `close`
     const char *header[MAX_PIECES]; // comes before the answer, with or without reasoning
+    const char *aside[MAX_PIECES];  // opens a message to the user that comes before a call
 } preamble;
 
 static const preamble PREAMBLES[WF_N_PREAMBLES] = {
@@ -21,24 +20,12 @@ static const preamble PREAMBLES[WF_N_PREAMBLES] = {
     {.open = {WF_HARMONY_CHANNEL, WF_HARMONY_ANALYSIS},
      .close = WF_HARMONY_END,
      .turn = {WF_HARMONY_START, "assistant"},
-     .header = {WF_HARMONY_CHANNEL, "final", WF_HARMONY_MESSAGE}},
+     .header = {WF_HARMONY_CHANNEL, "final", WF_HARMONY_MESSAGE},
+     .aside = {WF_HARMONY_CHANNEL, "commentary", WF_HARMONY_MESSAGE}},
 };
 
-weft_token wf_only_token(wf_job *job, const wf_tokenizer *tokenizer, const char *text, size_t n_bytes) {
-    weft_token *tokens;
-    size_t n_tokens;
-    wf_spend(job, 100 + 10 * n_bytes);
-    if (wf_tokenize(tokenizer, text, n_bytes, WEFT_PARSE_SPECIAL, &tokens, &n_tokens, &job->error) != WEFT_OK)
-        wf_job_exit(job);
-    const weft_token token = n_tokens == 1 ? tokens[0] : -1;
-    free(tokens);
-    return token;
-}
-
 static wf_node whole_token(wf_graph *graph, const wf_tokenizer *t, const char *spelling, wf_node next) {
-    const weft_token token = wf_only_token(graph->arena->job, t, spelling, strlen(spelling));
-    uint32_t pair[] = {(uint32_t)token, (uint32_t)token};
-    return token < 0 ? WF_FAIL : wf_tokens(graph, &(wf_ranges){.at = pair, .n = 2}, next);
+    return wf_whole_token(graph, t, spelling, strlen(spelling), next);
 }
 
 // A model that lacks the tokens cannot take this way. If it could spell them, then one that merely wanted a
@@ -71,18 +58,34 @@ static wf_node free_text(wf_graph *graph, const wf_tokenizer *t, const char *tri
     return matched[0];
 }
 
-wf_starts wf_add_preambles(wf_graph *graph, const wf_tokenizer *t, wf_node root) {
-    wf_starts starts = {.plain = root, .reply = root};
-    const wf_node spaced = wf_call(graph, wf_json_space(graph), root);
+// Free text would also match the marker, as the start of an answer. A stream reads it as reasoning.
+static wf_node decisive_marker(wf_graph *graph, const wf_tokenizer *t, const char *const pieces[MAX_PIECES],
+                               wf_node next) {
+    next = wf_commit(graph, next);
+    for (size_t i = MAX_PIECES; i-- > 0;)
+        if (pieces[i]) next = wf_markup(graph, t, pieces[i], strlen(pieces[i]), next);
+    return wf_call(graph, wf_json_space(graph), next);
+}
+
+wf_starts wf_add_preambles(wf_graph *graph, const wf_tokenizer *t, wf_reply reply) {
+    wf_starts starts = {.plain = reply.text, .reply = reply.addressed == WF_FAIL ? reply.text : WF_FAIL};
+    const wf_node spaced = wf_call(graph, wf_json_space(graph), reply.text);
     for (size_t i = 0; i < WF_N_PREAMBLES; i++) {
         const preamble *p = &PREAMBLES[i];
-        const wf_node answer = marker(graph, t, p->header, spaced);
+        wf_node answer = marker(graph, t, p->header, spaced);
+        if (p->header[0] && reply.addressed != WF_FAIL) {
+            const wf_node aside = free_text(graph, t, p->close, marker(graph, t, p->turn, reply.addressed));
+            answer = wf_either(graph, wf_either(graph, answer, reply.addressed),
+                               marker(graph, t, p->aside, aside));
+        }
         starts.opened[i] = free_text(graph, t, p->close, marker(graph, t, p->turn, answer));
         if (p->header[0]) {
             starts.reply = wf_either(graph, starts.reply, answer);
             starts.opened[i] = whole_token(graph, t, p->header[MAX_PIECES - 1], starts.opened[i]);
         }
-        starts.reply = wf_either(graph, starts.reply, marker(graph, t, p->open, starts.opened[i]));
+        starts.reply =
+            wf_either(graph, starts.reply,
+                      (reply.is_free ? decisive_marker : marker)(graph, t, p->open, starts.opened[i]));
     }
     return starts;
 }

@@ -10,13 +10,16 @@ typedef struct wf_overlap {
     size_t first, second;
 } overlap;
 
-wf_node wf_schema_rule(wf_schema *s, wf_terms *terms) {
+wf_node wf_schema_rule_in(wf_schema *s, uint32_t manner, wf_terms *terms) {
     if (!wf_terms_types(s, terms)) return WF_FAIL;
     terms->n = wf_sort_tuples(s->job, terms->at, terms->n, 1);
-    uint32_t *rule = wf_table_value(&s->conjunctions, wf_table_add(&s->conjunctions, terms->at, terms->n));
+    WF_PUSH(&s->scratch, terms, manner);
+    uint32_t *rule = wf_table_value(&s->conjunctions, wf_table_add(&s->conjunctions, terms->at, terms->n--));
     if (!*rule) *rule = wf_hole(s->graph);
     return *rule;
 }
+
+wf_node wf_schema_rule(wf_schema *s, wf_terms *terms) { return wf_schema_rule_in(s, s->manner, terms); }
 
 // The property that OpenAPI's discriminator names is required, even if an option gives it a default.
 static json_t *tag_of(wf_schema *s, wf_term term) {
@@ -34,7 +37,8 @@ static wf_node options(wf_schema *s, const wf_terms *terms, wf_term term) {
         any = wf_either(s->graph, any, wf_schema_rule(s, &option));
         for (size_t j = 0; is_exclusive && j < i; j++) {
             wf_terms both = wf_terms_with(s, &option, WF_NO_TERM, json_array_get(list, j));
-            WF_PUSH(&s->memory, &s->overlaps, (overlap){wf_schema_rule(s, &both), s->site, j, i});
+            const wf_node rule = wf_schema_rule_in(s, WF_JSON_STYLE, &both);
+            WF_PUSH(&s->memory, &s->overlaps, (overlap){rule, s->site, j, i});
         }
     }
     return any;
@@ -47,9 +51,9 @@ static wf_node body_of(wf_schema *s, const wf_terms *terms) {
     if (values) return wf_schema_listed(s, terms, values);
     wf_graph *graph = s->graph;
     const unsigned types = wf_terms_types(s, terms);
-    wf_node any = types & WF_TYPE_NULL ? wf_text(graph, "null", WF_RETURN) : WF_FAIL;
-    if (types & WF_TYPE_BOOLEAN) any = wf_either(graph, any, wf_text(graph, "true", WF_RETURN));
-    if (types & WF_TYPE_BOOLEAN) any = wf_either(graph, any, wf_text(graph, "false", WF_RETURN));
+    wf_node any = types & WF_TYPE_NULL ? wf_schema_word(s, json_null()) : WF_FAIL;
+    if (types & WF_TYPE_BOOLEAN) any = wf_either(graph, any, wf_schema_word(s, json_true()));
+    if (types & WF_TYPE_BOOLEAN) any = wf_either(graph, any, wf_schema_word(s, json_false()));
     if (types & WF_TYPE_NUMBER) any = wf_either(graph, any, wf_schema_number(s, terms));
     if (types & WF_TYPE_STRING) any = wf_either(graph, any, wf_schema_string(s, terms));
     if (types & WF_TYPE_ARRAY) any = wf_either(graph, any, wf_schema_array(s, terms));
@@ -60,9 +64,12 @@ static wf_node body_of(wf_schema *s, const wf_terms *terms) {
 // Making a rule may ask for more of them.
 static void make_rules(wf_schema *s) {
     for (uint32_t id = 0; id < s->conjunctions.entries.n; id++) {
+        const uint32_t *words = wf_table_words(&s->conjunctions, id);
+        const size_t n_terms = wf_table_length(&s->conjunctions, id) - 1;
         wf_terms terms = {0};
-        wf_ranges_add_all(&s->scratch, &terms, wf_table_words(&s->conjunctions, id),
-                          wf_table_length(&s->conjunctions, id));
+        wf_ranges_add_all(&s->scratch, &terms, words, n_terms);
+        s->manner = words[n_terms];
+        s->text.style = &WF_STYLES[s->manner & WF_STYLE_BITS];
         const wf_node body = body_of(s, &terms);
         wf_fill(s->graph, *wf_table_value(&s->conjunctions, id), body);
         wf_arena_clear(&s->scratch);
@@ -91,19 +98,63 @@ static void finish(wf_schema *s, wf_node root) {
 
 typedef struct {
     wf_schema s;
-    wf_node root;
+    const wf_tokenizer *tokenizer;
+    wf_node root;            // a hole for a whole document
+    wf_arguments *arguments; // or else these
 } compilation;
 
-static void compile(void *user) {
-    wf_schema *s = &((compilation *)user)->s;
-    const wf_node root = ((compilation *)user)->root;
-    wf_json_text_init(&s->text, s->graph, &s->memory, &s->scratch);
+static wf_terms begin(compilation *c) {
+    wf_schema *s = &c->s;
+    wf_json_text_init(&s->text, s->graph, c->tokenizer, &s->memory, &s->scratch);
     wf_terms terms = {0};
     wf_terms_add(s, &terms, s->document);
-    wf_fill(s->graph, root, wf_call(s->graph, s->text.space, wf_schema_rule(s, &terms)));
-    wf_arena_clear(&s->scratch);
+    return terms;
+}
+
+static void compile_document(void *user) {
+    compilation *c = user;
+    wf_schema *s = &c->s;
+    wf_terms terms = begin(c);
+    wf_fill(s->graph, c->root, wf_call(s->graph, s->text.space, wf_schema_rule_in(s, WF_JSON_STYLE, &terms)));
     make_rules(s);
-    finish(s, root);
+    finish(s, c->root);
+}
+
+static void compile_arguments(void *user) {
+    compilation *c = user;
+    wf_schema *s = &c->s;
+    wf_arguments *a = c->arguments;
+    wf_graph_init(s->graph, s->graph->arena);
+    wf_terms terms = begin(c);
+    wf_terms_add(s, &terms, wf_schema_keep(s, json_pack("{ss}", "type", "object")));
+    if (!wf_terms_types(s, &terms)) {
+        s->site = (wf_site){s->document, "type"};
+        wf_schema_malformed(s, "a tool's arguments must be an object");
+    }
+    a->rule = wf_schema_rule_in(s, a->style | a->flags, &terms);
+    a->json_rule =
+        WF_STYLES[a->style].is_tagged ? wf_schema_rule_in(s, WF_JSON_STYLE | a->flags, &terms) : WF_FAIL;
+    make_rules(s);
+    finish(s, a->rule);
+}
+
+static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *graph, json_t *document,
+                       weft_error *err) {
+    wf_job *job = graph->arena->job;
+    c->s = (wf_schema){.job = job,
+                       .graph = graph,
+                       .memory = {.job = job},
+                       .scratch = {.job = job},
+                       .document = document,
+                       .made = json_array(),
+                       .addresses = {.arena = &c->s.memory},
+                       .conjunctions = {.arena = &c->s.memory}};
+    const weft_status status = wf_job_run(job, compile, c, err);
+    if (status == WEFT_OK || !wf_schema_name_site(&c->s, err)) c->s.site = (wf_site){0};
+    wf_arena_clear(&c->s.memory);
+    wf_arena_clear(&c->s.scratch);
+    json_decref(c->s.made);
+    return status;
 }
 
 weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err) {
@@ -113,20 +164,15 @@ weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source,
     if (!document)
         return wf_fail(err, WEFT_BAD_ARGUMENT, "the schema cannot be read as JSON: line %d, column %d: %s",
                        problem.line, problem.column, problem.text);
-    compilation c = {.root = root,
-                     .s = {.job = &g->job,
-                           .graph = &g->graph,
-                           .memory = {.job = &g->job},
-                           .scratch = {.job = &g->job},
-                           .document = document,
-                           .made = json_array(),
-                           .addresses = {.arena = &c.s.memory},
-                           .conjunctions = {.arena = &c.s.memory}}};
-    const weft_status status = wf_job_run(&g->job, compile, &c, err);
-    if (status != WEFT_OK) wf_schema_name_site(&c.s, err);
-    wf_arena_clear(&c.s.memory);
-    wf_arena_clear(&c.s.scratch);
-    json_decref(c.s.made);
+    compilation c = {.tokenizer = g->tokenizer, .root = root};
+    const weft_status status = run(&c, compile_document, &g->graph, document, err);
     json_decref(document);
+    return status;
+}
+
+weft_status wf_compile_arguments(wf_graph *graph, wf_arguments *arguments, weft_error *err) {
+    compilation c = {.tokenizer = arguments->tokenizer, .arguments = arguments};
+    const weft_status status = run(&c, compile_arguments, graph, arguments->schema, err);
+    arguments->fault = c.s.site;
     return status;
 }

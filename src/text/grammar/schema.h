@@ -27,6 +27,13 @@ enum {
     WF_TYPE_ANY = 127,
 };
 
+// For the object that holds a tool's arguments.
+enum {
+    WF_CLOSES = 1 << 8,   // it has only the properties that it lists, unless a keyword allows others
+    WF_SHUFFLES = 1 << 9, // if those are few, they may come in any order
+    WF_STYLE_BITS = WF_CLOSES - 1,
+};
+
 // Where in the document a failure is reported.
 typedef struct {
     const json_t *schema;
@@ -45,10 +52,12 @@ typedef struct {
     wf_graph *graph;
     wf_arena memory, scratch; // the second is cleared after each rule
     wf_json_text text;
+    uint32_t manner;                    // of the rule that is being made: a wf_style_id, with the flags above
+    wf_node any_strings[WF_N_QUOTINGS]; // rules that are made when they are needed
     json_t *document, *made;
     wf_table addresses; // numbers the subschemas
     WF_LIST(wf_subschema) subschemas;
-    wf_table conjunctions; // with their rules as values
+    wf_table conjunctions; // each with its manner last, and with its rule as the value
     WF_LIST(struct wf_overlap) overlaps;
     wf_site site, first_ref, inner_id;
 } wf_schema;
@@ -74,8 +83,8 @@ unsigned wf_terms_types(const wf_schema *s, const wf_terms *terms);
 // The tightest bounds that two keywords give for a count.
 void wf_terms_counts(wf_schema *s, const wf_terms *terms, const char *min_keyword, const char *max_keyword,
                      uint32_t *min, uint32_t *max);
-// Puts the site before the message.
-void wf_schema_name_site(const wf_schema *s, weft_error *err);
+// Puts the site before the message, and returns whether the document has it.
+bool wf_schema_name_site(const wf_schema *s, weft_error *err);
 
 #define WF_NO_TERM UINT32_MAX
 
@@ -83,8 +92,23 @@ void wf_schema_name_site(const wf_schema *s, weft_error *err);
 wf_subschema wf_subschema_read(wf_schema *s, json_t *json);
 unsigned wf_type_of(const json_t *value);
 
-// schema.c: the rule for a conjunction. It is made later.
+// schema.c: the rule for a conjunction. It is made later. The first keeps the present manner.
 wf_node wf_schema_rule(wf_schema *s, wf_terms *terms);
+wf_node wf_schema_rule_in(wf_schema *s, uint32_t manner, wf_terms *terms);
+
+// A tool's arguments. Compiling fills in the fields after `flags`.
+typedef struct {
+    json_t *schema;
+    const wf_tokenizer *tokenizer;
+    wf_style_id style;
+    uint32_t flags;
+    wf_node rule;
+    wf_node json_rule; // for a tagged style: the same arguments as JSON
+    wf_site fault;     // after a failure, if a keyword caused it
+} wf_arguments;
+
+// Finishes the graph, which starts zeroed but for its arena.
+weft_status wf_compile_arguments(wf_graph *graph, wf_arguments *arguments, weft_error *err);
 
 // schema_values.c
 
@@ -93,6 +117,9 @@ bool wf_lists_value(wf_schema *s, const json_t *values, size_t n_values, const j
 // The values that every const and enum has, as an array, or NULL if there are no such terms.
 json_t *wf_listed_values(wf_schema *s, const wf_terms *terms);
 wf_node wf_schema_listed(wf_schema *s, const wf_terms *terms, const json_t *values);
+
+// True, false or null.
+wf_node wf_schema_word(wf_schema *s, const json_t *value);
 
 // The bodies of rules, for plain terms.
 wf_node wf_schema_string(wf_schema *s, const wf_terms *terms);

@@ -20,6 +20,10 @@ static wf_terms item_terms(wf_schema *s, const wf_terms *terms, size_t index) {
     return item;
 }
 
+static wf_node item_rule(wf_schema *s, wf_terms *terms) {
+    return wf_schema_rule_in(s, s->text.style->inner, terms);
+}
+
 // What follows `n_before` items when the next one comes from `item`: a comma and that, or perhaps the end.
 static wf_node item_or_end(wf_schema *s, wf_node item, uint32_t n_before, uint32_t min, uint32_t max) {
     if (n_before >= max) item = WF_FAIL;
@@ -42,7 +46,7 @@ static wf_node unique_items(wf_schema *s, const wf_terms *terms, size_t n_tuple,
         json_t *value = json_array_get(values, i);
         wf_terms one =
             wf_terms_with(s, &item, WF_NO_TERM, wf_schema_keep(s, json_pack("{sO}", "const", value)));
-        rules[i] = wf_lists_value(s, values, i, value) ? WF_FAIL : wf_schema_rule(s, &one);
+        rules[i] = wf_lists_value(s, values, i, value) ? WF_FAIL : item_rule(s, &one);
     }
     wf_node *after = wf_arena_new(&s->scratch, (size_t)1 << n, sizeof *after);
     for (uint32_t used = 1u << n; used-- > 0;) {
@@ -58,10 +62,10 @@ static wf_node unique_items(wf_schema *s, const wf_terms *terms, size_t n_tuple,
 static wf_node any_items(wf_schema *s, const wf_terms *terms, uint32_t n_tuple, uint32_t min, uint32_t max) {
     wf_terms item = item_terms(s, terms, n_tuple);
     wf_node rest =
-        wf_json_items(&s->text, n_tuple < max ? wf_schema_rule(s, &item) : WF_FAIL, n_tuple, min, max, "]");
+        wf_json_items(&s->text, n_tuple < max ? item_rule(s, &item) : WF_FAIL, n_tuple, min, max, "]");
     for (uint32_t i = n_tuple; i-- > 0;) {
         item = item_terms(s, terms, i);
-        rest = item_or_end(s, wf_call(s->graph, wf_schema_rule(s, &item), rest), i, min, max);
+        rest = item_or_end(s, wf_call(s->graph, item_rule(s, &item), rest), i, min, max);
     }
     return rest;
 }

@@ -148,8 +148,9 @@ static bool find_path(char *path, size_t n_used, json_t *at, const json_t *wante
     return false;
 }
 
-void wf_schema_name_site(const wf_schema *s, weft_error *err) {
+bool wf_schema_name_site(const wf_schema *s, weft_error *err) {
     char path[PATH_BYTES] = "#";
-    if (s->site.keyword && find_path(path, 1, s->document, s->site.schema))
-        wf_error_prefix(err, "'%s' at %s", s->site.keyword, path);
+    if (!s->site.keyword || !find_path(path, 1, s->document, s->site.schema)) return false;
+    wf_error_prefix(err, "'%s' at %s", s->site.keyword, path);
+    return true;
 }

@@ -2,6 +2,8 @@
 #include "text/grammar/number.h"
 #include "text/grammar/schema.h"
 
+#include <stdio.h>
+
 enum { MAX_HOSTNAME = 253 };
 
 typedef struct {
@@ -28,7 +30,18 @@ static wf_regex add_negation(wf_regexes *r, wf_regex all, const json_t *negated)
     return all;
 }
 
-static string_rules read_string_rules(wf_schema *s, const wf_terms *terms) {
+// Matches the texts that a quoting without escapes cannot hold.
+static wf_regex unquotable(wf_regexes *r, const wf_quoting *q) {
+    char source[128];
+    size_t n = (size_t)snprintf(source, sizeof source, "%s", q->lacks ? "^$|[\\x00-\\x1f" : "");
+    for (const char *c = q->lacks ? q->lacks : q->ends_at; *c; c++)
+        n += (size_t)snprintf(source + n, sizeof source - n, "\\x%02x", (unsigned)*c);
+    snprintf(source + n, sizeof source - n, "%s", q->lacks ? "]" : "");
+    return wf_regex_search(r, source);
+}
+
+// `quoting` may be NULL.
+static string_rules read_string_rules(wf_schema *s, const wf_terms *terms, const wf_quoting *quoting) {
     string_rules rules = {0};
     wf_terms_counts(s, terms, "minLength", "maxLength", &rules.min_length, &rules.max_length);
     wf_regexes r;
@@ -47,18 +60,46 @@ static string_rules read_string_rules(wf_schema *s, const wf_terms *terms) {
             rules.max_length = wf_min(rules.max_length, MAX_HOSTNAME);
         all = add_negation(&r, all, wf_keyword(s, terms->at[i], "not"));
     }
+    if (quoting && !wf_has_escapes(quoting))
+        all = ahead(&r, all, WF_REGEX_NOT_AHEAD, unquotable(&r, quoting));
     rules.has_dfa = all != WF_REGEX_EMPTY;
     if (rules.has_dfa) rules.dfa = wf_dfa_of_regex(&r, all, rules.min_length);
     return rules;
 }
 
+static wf_node quoted_string(wf_schema *s, const wf_terms *terms, wf_quoting_id quoting) {
+    wf_json_text *t = &s->text;
+    const string_rules rules = read_string_rules(s, terms, &WF_QUOTINGS[quoting]);
+    const wf_node end = wf_json_quote(t, quoting, WF_RETURN);
+    return wf_json_quote(t, quoting,
+                         rules.has_dfa ? wf_json_chars(t, quoting, &rules.dfa, rules.max_length, end)
+                                       : wf_repeat(s->graph, wf_json_any_char(t, quoting), rules.min_length,
+                                                   rules.max_length, end));
+}
+
+static bool takes_any_string(wf_schema *s, const wf_terms *terms) {
+    static const char *const LIMITS[] = {"minLength", "maxLength", "pattern", "format", "not"};
+    for (size_t i = 0; i < terms->n; i++)
+        for (size_t k = 0; k < WF_COUNT(LIMITS); k++)
+            if (wf_keyword(s, terms->at[i], LIMITS[k])) return false;
+    return true;
+}
+
 wf_node wf_schema_string(wf_schema *s, const wf_terms *terms) {
-    const string_rules rules = read_string_rules(s, terms);
-    const wf_node end = wf_text(s->graph, "\"", WF_RETURN);
-    return wf_text(s->graph, "\"",
-                   rules.has_dfa
-                       ? wf_json_chars(&s->text, &rules.dfa, rules.max_length, end)
-                       : wf_repeat(s->graph, s->text.any_char, rules.min_length, rules.max_length, end));
+    const bool takes_any = takes_any_string(s, terms);
+    wf_node any = WF_FAIL;
+    for (const wf_quoting_id *q = s->text.style->quotings; *q; q++) {
+        if (takes_any && s->any_strings[*q] == WF_FAIL) s->any_strings[*q] = quoted_string(s, terms, *q);
+        any = wf_either(s->graph, any, takes_any ? s->any_strings[*q] : quoted_string(s, terms, *q));
+    }
+    return any;
+}
+
+wf_node wf_schema_word(wf_schema *s, const json_t *value) {
+    static const char *const WORDS[][2] = {{"null", "None"}, {"false", "False"}, {"true", "True"}};
+    const char *const *word = WORDS[json_is_boolean(value) + json_is_true(value)];
+    const wf_node python = s->text.style->has_python_words ? wf_text(s->graph, word[1], WF_RETURN) : WF_FAIL;
+    return wf_either(s->graph, wf_text(s->graph, word[0], WF_RETURN), python);
 }
 
 // Returns false, and makes no DFA, if every number of the right type will do.
@@ -84,7 +125,8 @@ static bool read_number_rules(wf_schema *s, const wf_terms *terms, wf_dfa *dfa) 
 
 wf_node wf_schema_number(wf_schema *s, const wf_terms *terms) {
     wf_dfa dfa;
-    if (read_number_rules(s, terms, &dfa)) return wf_json_chars(&s->text, &dfa, WF_UNBOUNDED, WF_RETURN);
+    if (read_number_rules(s, terms, &dfa))
+        return wf_json_chars(&s->text, WF_JSON_QUOTES, &dfa, WF_UNBOUNDED, WF_RETURN);
     return wf_terms_types(s, terms) & WF_TYPE_FRACTION ? s->text.number : s->text.integer;
 }
 
@@ -164,7 +206,7 @@ static wf_node listed_string(wf_schema *s, const string_rules *rules, const json
     for (size_t i = 0; i < n_bytes; i++) length += (text[i] & 0xC0) != 0x80;
     const bool fits = length >= rules->min_length && length <= rules->max_length &&
                       (!rules->has_dfa || wf_dfa_accepts(&rules->dfa, text, n_bytes));
-    return fits ? wf_json_string(&s->text, text, n_bytes, WF_RETURN) : WF_FAIL;
+    return fits ? wf_json_string(&s->text, s->text.style, text, n_bytes, WF_RETURN) : WF_FAIL;
 }
 
 static wf_node listed_number(wf_schema *s, const wf_dfa *dfa, const json_t *value) {
@@ -183,7 +225,8 @@ wf_node wf_schema_listed(wf_schema *s, const wf_terms *terms, const json_t *valu
     unsigned types = 0;
     for (size_t i = 0; i < json_array_size(values); i++) types |= wf_type_of(json_array_get(values, i));
     types &= wf_terms_types(s, terms);
-    const string_rules strings = types & WF_TYPE_STRING ? read_string_rules(s, terms) : (string_rules){0};
+    const string_rules strings =
+        types & WF_TYPE_STRING ? read_string_rules(s, terms, NULL) : (string_rules){0};
     wf_dfa numbers;
     const bool limits_numbers = (types & WF_TYPE_NUMBER) && read_number_rules(s, terms, &numbers);
     wf_node any = WF_FAIL;
@@ -193,10 +236,8 @@ wf_node wf_schema_listed(wf_schema *s, const wf_terms *terms, const json_t *valu
         wf_node one;
         switch (wf_type_of(value) & types) {
         case 0: continue;
-        case WF_TYPE_NULL: one = wf_text(s->graph, "null", WF_RETURN); break;
-        case WF_TYPE_BOOLEAN:
-            one = wf_text(s->graph, json_is_true(value) ? "true" : "false", WF_RETURN);
-            break;
+        case WF_TYPE_NULL:
+        case WF_TYPE_BOOLEAN: one = wf_schema_word(s, value); break;
         case WF_TYPE_STRING: one = listed_string(s, &strings, value); break;
         case WF_TYPE_INTEGER:
         case WF_TYPE_FRACTION: one = listed_number(s, limits_numbers ? &numbers : NULL, value); break;

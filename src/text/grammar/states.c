@@ -108,9 +108,24 @@ static void enter_next_rule(wf_states *s) {
     reach(s, rule, 0, number_members(s));
 }
 
+// If any commits have been reached, starts again from them alone.
+static void keep_committed(wf_states *s) {
+    for (const visit *v = s->visits.at; v < s->visits.at + s->visits.n; v++)
+        if (node_of(s, v->place.node)->kind == WF_COMMIT) WF_PUSH(s->arena, &s->members, v->place);
+    if (s->members.n == 0) return;
+    for (size_t i = 0; i < s->visits.n; i++) s->last_visits[s->visits.at[i].place.node] = 0;
+    s->visits.n = s->n_followed = s->calls.n = 0;
+    for (const wf_place *p = s->members.at; p < s->members.at + s->members.n; p++)
+        reach(s, node_of(s, p->node)->next, p->count, p->context);
+    s->members.n = 0;
+    follow(s, true);
+}
+
 wf_state wf_state_close(wf_states *s) {
     if (s->visits.n == 0) return WF_DEAD;
-    for (follow(s, true); s->calls.n > 0; follow(s, false)) enter_next_rule(s);
+    follow(s, true);
+    keep_committed(s);
+    for (; s->calls.n > 0; follow(s, false)) enter_next_rule(s);
     for (const visit *v = s->visits.at; v < s->visits.at + s->visits.n; v++) {
         const uint8_t kind = node_of(s, v->place.node)->kind;
         if (kind == WF_BYTES || kind == WF_TOKENS || kind == WF_ACCEPT)

@@ -1,0 +1,94 @@
+// Each tool's schema is compiled on its own, so that a failure has one culprit, and a retry costs little.
+#include "text/calls/internal.h"
+#include "text/grammar/schema.h"
+
+// Past these, a tool that is not strict takes any object.
+enum { MAX_RELAXED_KEYWORDS = 64, MAX_LAX_STEPS = 4000000 };
+
+typedef struct {
+    weft_grammar *whole;
+    weft_grammar own;
+    wf_arguments arguments;
+} attempt;
+
+static void import(void *user) {
+    attempt *a = user;
+    a->arguments.rule =
+        wf_graph_import(&a->whole->graph, &a->own.graph, a->arguments.rule, &a->arguments.json_rule);
+}
+
+static weft_status compile(attempt *a, size_t max_steps, weft_error *err) {
+    wf_job *whole = &a->whole->job;
+    wf_grammar_init(&a->own, a->whole->tokenizer);
+    a->own.graph.arena = &a->own.memory;
+    a->own.job.max_steps = wf_min(max_steps, whole->max_steps - wf_min(whole->n_steps, whole->max_steps));
+    weft_status status = wf_compile_arguments(&a->own.graph, &a->arguments, err);
+    whole->n_steps += a->own.job.n_steps;
+    if (status == WEFT_OK) status = wf_job_run(whole, import, a, err);
+    wf_arena_clear(&a->own.memory);
+    return status;
+}
+
+// These fail only in a schema that is too large, or that has itself as an option.
+static bool is_structure(const char *keyword) {
+    static const char *const STRUCTURE[] = {"type",
+                                            "properties",
+                                            "required",
+                                            "additionalProperties",
+                                            "items",
+                                            "prefixItems",
+                                            "additionalItems",
+                                            "allOf",
+                                            "anyOf",
+                                            "enum",
+                                            "const"};
+    for (size_t i = 0; i < WF_COUNT(STRUCTURE); i++)
+        if (strcmp(keyword, STRUCTURE[i]) == 0) return true;
+    return false;
+}
+
+// Returns whether it has removed the keyword.
+static bool relax(wf_site site) {
+    json_t *schema = (json_t *)site.schema;
+    if (!site.keyword || is_structure(site.keyword)) return false;
+    if (strcmp(site.keyword, "oneOf") == 0 && !json_object_get(schema, "anyOf") &&
+        json_object_set(schema, "anyOf", json_object_get(schema, "oneOf")) != 0)
+        return false;
+    // It would now cover the names that the patterns did.
+    if (strcmp(site.keyword, "patternProperties") == 0) json_object_del(schema, "additionalProperties");
+    return json_object_del(schema, site.keyword) == 0;
+}
+
+static weft_status compile_lax(attempt *a, const wf_call_rules *rules, const wf_tool *tool, weft_error *err) {
+    weft_error own;
+    for (size_t n_relaxed = 0;; n_relaxed++) {
+        const weft_status status = compile(a, MAX_LAX_STEPS, &own);
+        if (status == WEFT_OK) return WEFT_OK;
+        if (status != WEFT_UNSUPPORTED || a->whole->job.n_steps > a->whole->job.max_steps ||
+            json_object_size(a->arguments.schema) == 0)
+            return wf_fail(err, status, "%s", own.message);
+        if (n_relaxed == MAX_RELAXED_KEYWORDS || !relax(a->arguments.fault)) {
+            json_object_clear(a->arguments.schema);
+            wf_error_prefix(&own, "the whole schema");
+        }
+        if (rules->on_relaxed) rules->on_relaxed(rules->user, tool, own.message);
+    }
+}
+
+weft_status wf_add_arguments(wf_node *rule, wf_calls *calls, const wf_call_rules *rules, size_t index,
+                             weft_error *err) {
+    const wf_tool *tool = &rules->tools[index];
+    json_t *schema = tool->parameters ? json_deep_copy(tool->parameters) : json_pack("{s{}}", "properties");
+    if (!schema) return wf_fail_memory(err, "compiling a tool's schema");
+    attempt a = {.whole = &calls->grammar,
+                 .arguments = {.schema = schema,
+                               .tokenizer = calls->grammar.tokenizer,
+                               .style = rules->syntax->style,
+                               .flags = tool->is_strict ? WF_CLOSES : WF_CLOSES | WF_SHUFFLES}};
+    const weft_status status =
+        tool->is_strict ? compile(&a, SIZE_MAX, err) : compile_lax(&a, rules, tool, err);
+    json_decref(schema);
+    *rule = a.arguments.rule;
+    calls->json_rules[index] = a.arguments.json_rule;
+    return status;
+}
