@@ -1,5 +1,7 @@
 #include "kernel/block_panels.h"
 
+#include "kernel/loops.h"
+
 #include <string.h>
 
 enum { LARGEST_BLOCK_BYTES = 210 };
@@ -13,6 +15,42 @@ static uint32_t move_fifth_bits(uint32_t bits, bool packing) {
         for (int j = 0; j < 8; j++) moved |= ((bits >> j & 0x01010101) * 0x01020408 >> 24) << 4 * j;
     }
     return moved;
+}
+
+enum { Q6_K_CODE_WORDS = 48, Q6_K_QUADS = WF_LONG_GROUP / 4 };
+static const uint32_t LOW_2 = 0x03030303, LOW_4 = 0x0F0F0F0F, LOW_6 = 0x3F3F3F3F;
+
+// Where the file has the low four bits of group `g`, and the high two.
+static WF_INLINE size_t q6_k_low_word(size_t g) { return g / 4 * 16 + g % 2 * 8; }
+static WF_INLINE size_t q6_k_high_word(size_t g) { return 32 + g / 4 * 8; }
+
+static void mix_q6_k(uint8_t *block) {
+    uint32_t words[Q6_K_CODE_WORDS], quads[Q6_K_QUADS];
+    memcpy(words, block, sizeof words);
+    UNROLLED for (size_t g = 0; g < 8; g++) {
+        for (size_t j = 0; j < 8; j++)
+            quads[8 * g + j] = (words[q6_k_low_word(g) + j] >> g % 4 / 2 * 4 & LOW_4) |
+                               (words[q6_k_high_word(g) + j] >> g % 4 * 2 & LOW_2) << 4;
+    }
+    for (size_t i = 0; i < 16; i++) {
+        const uint32_t *q = quads + 4 * i, missing = q[0] ^ WF_Q6_K_MIX(q[1], q[2], q[3]);
+        UNROLLED for (size_t k = 0; k < 3; k++) words[16 * k + i] =
+            q[k + 1] | (missing << (2 * k + 2) & ~LOW_6);
+    }
+    memcpy(block, words, sizeof words);
+}
+
+static void unmix_q6_k(uint8_t *block) {
+    uint32_t mixed[Q6_K_CODE_WORDS], words[Q6_K_CODE_WORDS] = {0};
+    memcpy(mixed, block, sizeof mixed);
+    for (size_t q = 0; q < Q6_K_QUADS; q++) {
+        const size_t i = q / 4, g = q / 8;
+        const uint32_t quad =
+            q % 4 ? mixed[16 * (q % 4 - 1) + i] : WF_Q6_K_MIX(mixed[i], mixed[16 + i], mixed[32 + i]);
+        words[q6_k_low_word(g) + q % 8] |= (quad & LOW_4) << g % 4 / 2 * 4;
+        words[q6_k_high_word(g) + q % 8] |= (quad >> 4 & LOW_2) << g % 4 * 2;
+    }
+    memcpy(block, words, sizeof words);
 }
 
 static WF_INLINE void move_bytes(uint8_t *packed, uint8_t *stored, size_t n, bool packing) {
@@ -41,9 +79,14 @@ static WF_INLINE void pack(uint8_t *panel, const uint8_t *rows, size_t n_rows, s
     const size_t n_blocks = n_cols / l->n_values, n_bytes = wf_block_bytes(type);
     if (n_rows < WF_PANEL_ROWS) memset(panel, 0, WF_PANEL_ROWS * n_blocks * n_bytes);
     for (size_t b = 0; b < n_blocks; b++)
-        for (size_t r = 0; r < n_rows; r++)
-            move_block(panel + b * WF_PANEL_ROWS * n_bytes, (uint8_t *)rows + (r * n_blocks + b) * n_bytes, r,
-                       type, true);
+        for (size_t r = 0; r < n_rows; r++) {
+            uint8_t mixed[LARGEST_BLOCK_BYTES], *stored = (uint8_t *)rows + (r * n_blocks + b) * n_bytes;
+            if (WF_MIXES_Q6_K && type == WF_Q6_K) {
+                stored = memcpy(mixed, stored, n_bytes);
+                mix_q6_k(stored);
+            }
+            move_block(panel + b * WF_PANEL_ROWS * n_bytes, stored, r, type, true);
+        }
 }
 
 static void unpack(float *out, const uint8_t *panel, size_t row, size_t n_cols, wf_type type) {
@@ -51,6 +94,7 @@ static void unpack(float *out, const uint8_t *panel, size_t row, size_t n_cols, 
     for (size_t b = 0; b < n_cols / l->n_values; b++) {
         uint8_t stored[LARGEST_BLOCK_BYTES];
         move_block((uint8_t *)panel + b * WF_PANEL_ROWS * wf_block_bytes(type), stored, row, type, false);
+        if (WF_MIXES_Q6_K && type == WF_Q6_K) unmix_q6_k(stored);
         wf_decode(out + b * l->n_values, stored, type, l->n_values);
     }
 }

@@ -1,4 +1,4 @@
-// The layout of the types in block_types.h, which is the same at every vector level.
+// The layout of the types in block_types.h, which all vector levels of an architecture share.
 //
 // A panel keeps a block's bytes as they are, and transposes them so that a vector's lanes are rows:
 //
@@ -9,6 +9,16 @@
 #pragma once
 
 #include "kernel/block_types.h"
+
+// On x86, Q6_K's codes move too, which halves the cost of finding them. Words i, 16 + i and 32 + i hold quads
+// 4i + 1 to 4i + 3 in their bytes' low six bits. Their other bits are chosen so that the low six of their mix
+// are quad 4i.
+#ifdef __x86_64__
+#define WF_MIXES_Q6_K 1
+#else
+#define WF_MIXES_Q6_K 0
+#endif
+#define WF_Q6_K_MIX(a, b, c) ((a) >> 2 ^ (b) >> 4 ^ (c) >> 6)
 
 #define WF_DECLARE_PACKING(name, ...)                                                                        \
     wf_pack_fn wf_pack_##name;                                                                               \

@@ -70,12 +70,6 @@ static void prepare(projection *j) {
     wf_pass_run(p, prepare_item, j, wf_div_up(j->in.n_rows, WF_PREPARED_TOGETHER), &op);
 }
 
-static wf_panel_set panels_of(const projection *j, const part *s, size_t set) {
-    if (j->in.n_rows == 1) return wf_spread_panels(s->matrix, set, s->n_sets);
-    const size_t first = set * WF_GEMM_PANELS;
-    return (wf_panel_set){first, 1, wf_min(WF_GEMM_PANELS, s->matrix->n_panels - first)};
-}
-
 static wf_operands operands_of(const part *s, size_t block) {
     return (wf_operands){s->matrix, input_block(s, block)};
 }
@@ -86,7 +80,8 @@ static void multiply_item(void *context, size_t item, size_t thread) {
     const part *s = j->parts;
     size_t index = item / j->n_blocks;
     for (; index >= s->n_sets; s++) index -= s->n_sets;
-    const wf_tile tile = {j->pass, &j->pass->scratch[thread], panels_of(j, s, index), block_tokens(j, block)};
+    const wf_tile tile = {j->pass, &j->pass->scratch[thread], wf_spread_panels(s->matrix, index, s->n_sets),
+                          block_tokens(j, block)};
     const wf_operands first = operands_of(s, block);
     const bool activates = j->ending == ACTIVATED || j->ending == GATED;
     const float *values =

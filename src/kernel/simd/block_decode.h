@@ -62,6 +62,11 @@ static WF_INLINE u32s look_up(const int8_t values[16], int offset, u32s indices)
     return shuffle_bytes(add_to_bytes((u32s)vi_load_table(values), offset), indices);
 }
 
+static WF_INLINE u32s mixed_q6_k_quad(block_rows w, size_t i, size_t k) {
+    return (k ? word(w, 16 * (k - 1) + i) : WF_Q6_K_MIX(word(w, i), word(w, 16 + i), word(w, 32 + i))) &
+           EACH_BYTE(63);
+}
+
 // The codes of quad `j` in the block's group `g`.
 static WF_INLINE u32s code_quad(block_rows w, wf_type type, size_t g, size_t j) {
     const int offset = offset_of(type);
@@ -77,6 +82,7 @@ static WF_INLINE u32s code_quad(block_rows w, wf_type type, size_t g, size_t j) 
     case WF_Q4_K: return byte_bits(w, 3 + g / 2 * 8 + j, g % 2 * 4, 4);
     case WF_Q5_K: return byte_bits(w, 11 + g / 2 * 8 + j, g % 2 * 4, 4) | byte_bits_at(w, 3 + j, g, 1, 4);
     case WF_Q6_K:
+        if (WF_MIXES_Q6_K) return mixed_q6_k_quad(w, 2 * g + j / 4, j % 4);
         return byte_bits(w, g / 4 * 16 + g % 2 * 8 + j, g % 4 / 2 * 4, 4) |
                byte_bits_at(w, 32 + g / 4 * 8 + j, g % 4 * 2, 2, 4);
     default: return look_up(wf_iq4_values, offset, byte_bits(w, 1 + 4 * g + j % 4, j / 4 * 4, 4)); // IQ4_XS
@@ -88,6 +94,12 @@ static WF_INLINE u32s code_quad(block_rows w, wf_type type, size_t g, size_t j) 
 // Widens the even or the odd bytes, which are signed.
 static WF_INLINE u32s pair_of(u32s quad, size_t odd) {
     return (u32s)((i16s)(odd ? (u16s)quad : (u16s)quad << 8) >> 8);
+}
+
+// The same for bytes under 128. On x86, shifts compete with the products or the stores.
+static WF_INLINE u32s small_pair_of(u32s quad, size_t odd) {
+    if (SIGNED_CODES) return pair_of(quad, odd);
+    return shuffle_bytes(quad, first_byte_of_lanes() + (odd ? 0x80038001 : 0x80028000));
 }
 
 // A type with a codebook stores s for 2s + 1. This gives 2s, for sub-scales i and i + 2.
@@ -115,13 +127,13 @@ static WF_INLINE u32s six_bit_quad(block_rows w, size_t k, size_t which) {
 static WF_INLINE u32s sub_scale_pair(block_rows w, wf_type type, size_t k, size_t odd) {
     const size_t i = 4 * k + odd;
     switch (type) {
-    case WF_Q2_K: return pair_of(byte_bits(w, k, 0, 4), odd);
+    case WF_Q2_K: return small_pair_of(byte_bits(w, k, 0, 4), odd);
     case WF_Q3_K:
         return pair_of(
             add_to_bytes(byte_bits(w, 24 + k % 2, k / 2 * 4, 4) | byte_bits_at(w, 26, 2 * k, 2, 4), -32),
             odd);
     case WF_Q4_K:
-    case WF_Q5_K: return pair_of(six_bit_quad(w, k, 0), odd);
+    case WF_Q5_K: return small_pair_of(six_bit_quad(w, k, 0), odd);
     case WF_Q6_K: return pair_of(word(w, 48 + k), odd);
     case WF_IQ4_XS: {
         const u32s high = bits_pair((u32s)vf_load_bf16(field(w, type, 1)), 16 + 2 * i, 4, 2, 4);
@@ -132,16 +144,19 @@ static WF_INLINE u32s sub_scale_pair(block_rows w, wf_type type, size_t k, size_
 }
 
 static WF_INLINE u32s sub_min_pair(block_rows w, wf_type type, size_t k, size_t odd) {
-    return pair_of(type == WF_Q2_K ? byte_bits(w, k, 4, 4) : six_bit_quad(w, k, 1), odd);
+    return small_pair_of(type == WF_Q2_K ? byte_bits(w, k, 4, 4) : six_bit_quad(w, k, 1), odd);
 }
 
 // Scales
 
 static WF_INLINE vf mxfp4_scale(block_rows w) {
     typedef uint8_t bytes __attribute__((vector_size(LANES)));
+    typedef uint16_t halves __attribute__((vector_size(2 * LANES)));
     bytes stored;
     memcpy(&stored, field(w, WF_MXFP4, 0), sizeof stored);
-    const u32s exponent = __builtin_convertvector(stored, u32s), denormal = (u32s)((i32s)exponent < 2);
+    // In one step, gcc widens a lane at a time.
+    const u32s exponent = __builtin_convertvector(__builtin_convertvector(stored, halves), u32s);
+    const u32s denormal = (u32s)((i32s)exponent < 2);
     return (vf)((denormal & (exponent + 1) << 21) | (~denormal & (exponent - 1) << 23));
 }
 

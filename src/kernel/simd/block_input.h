@@ -8,7 +8,10 @@
 
 typedef struct {
     int8_t quants[WF_GROUP];
-    int32_t sum;
+    union {
+        int32_t sum;
+        int16_t starts[2]; // for a centred type; see centred_input
+    };
     float scale, bias; // bias = -WF_MAGIC * scale
     float scaled_sum;
 } short_input;
@@ -69,6 +72,43 @@ static void AT_LEVEL(round_256)(void *block, size_t token, size_t n_tokens, cons
 static void AT_LEVEL(round_256_grid)(void *block, size_t token, size_t n_tokens, const float *x,
                                      size_t n_cols) {
     round_long((long_input *)block + token, n_tokens, x, n_cols, true);
+}
+
+// A run in 16 bits that starts at -offset times its activations ends as if its codes were signed. It may wrap
+// on the way, so it can be twice as long, and needs no other correction.
+typedef struct {
+    long_input plain;
+    int16_t starts[WF_LONG_GROUP / 8][2]; // for each run, of the two halves of a lane
+} centred_input;
+
+static WF_INLINE void find_starts(int16_t starts[2], const int8_t *quants, int offset, size_t run_quads) {
+    // Biased, a quad's two pairs can be summed in the halves of one word.
+    uint32_t sums = 0;
+    for (size_t j = 0; j < run_quads; j++) {
+        uint32_t quad;
+        memcpy(&quad, quants + 4 * j, sizeof quad);
+        quad ^= EACH_BYTE(0x80);
+        sums += (quad & 0x00FF00FF) + (quad >> 8 & 0x00FF00FF);
+    }
+    for (size_t h = 0; h < 2; h++)
+        starts[h] = (int16_t)((256 * run_quads - (sums >> 16 * h & 0xFFFF)) * (size_t)offset);
+}
+
+static WF_INLINE void round_centred(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols,
+                                    wf_type type, size_t run_quads) {
+    const wf_block_layout *l = wf_layout_of(type);
+    if (!wf_has_long_blocks(type)) AT_LEVEL(round_32_summed)(block, token, n_tokens, x, n_cols);
+    for (size_t b = 0; b < n_cols / l->n_values; b++) {
+        if (wf_has_long_blocks(type)) {
+            centred_input *out = (centred_input *)block + b * n_tokens + token;
+            AT_LEVEL(round_long_block)(&out->plain, x + b * WF_LONG_GROUP, l->n_points);
+            ROLLED for (size_t i = 0; i < WF_LONG_GROUP / 4 / run_quads; i++)
+                find_starts(out->starts[i], out->plain.quants + 4 * run_quads * i, l->offset, run_quads);
+        } else {
+            short_input *out = (short_input *)block + b * n_tokens + token;
+            find_starts(out->starts, out->quants, l->offset, run_quads);
+        }
+    }
 }
 
 // IQ4's codes reach 240, so two products only fit 16 bits if their activations add up to 136 at most. Few do

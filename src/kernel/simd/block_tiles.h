@@ -2,7 +2,8 @@
 //
 // It works on a strip of two vectors of rows by 256 columns. The columns go in runs: a few quads whose
 // products are summed first, and then join the block's sum with their sub-scale. Codes are unsigned, and the
-// offset that made them so comes out through the sums of the activations, as a type's minimums do.
+// offset that made them so comes out through the sums of the activations, as a type's minimums do, or through
+// the runs' starts.
 #pragma once
 
 #include "kernel/simd/block_input.h"
@@ -17,12 +18,17 @@ enum {
     STRIP_TOKENS = LANES == 16 ? 6 : 4,
 };
 
+// Whether tiles fetch the coming weights between their products. Otherwise that is done while a strip is
+// decoded, as it always is for the codebook types.
+#define TILES_FETCH (!SIGNED_CODES)
+
 #define FOR_STRIP(v) UNROLLED for (size_t v = 0; (v) < STRIP_VECTORS; (v)++)
 #define FOR_TILE(t, v) UNROLLED for (size_t t = 0; (t) < n_tokens; (t)++) FOR_STRIP(v)
 
 // Runs
 
 #ifdef MAX_DOT_CODE
+#define CENTRES_RUNS 0
 typedef u32s run_sum;
 
 static WF_INLINE size_t longest_run(int max_code) { return max_code ? GROUP_QUADS : 0; }
@@ -37,6 +43,7 @@ static WF_INLINE u32s widen_run(run_sum run) { return run; }
 #else
 // Without a dot instruction, a run is as many quads as cannot overflow sums of 16 bits.
 #define MAX_DOT_CODE 127
+#define CENTRES_RUNS (!SIGNED_CODES)
 typedef u16s run_sum;
 
 static WF_INLINE size_t longest_run(int max_code) {
@@ -73,15 +80,22 @@ typedef struct {
     const split_quads *splits; // and its list, if the input has them
     size_t n_tokens;
     float *out;
+    fetcher *fetch;   // at the strip's share of a coming block
+    size_t fetch_end; // of that share
 } strip;
 
 // What the arithmetic needs to know of a type.
 typedef struct {
     bool long_blocks, has_mins;
-    bool splits; // its codes are so large that the input comes with split_quads
+    bool splits;  // its codes are so large that the input comes with split_quads
+    bool centred; // the input has the starts of its runs; see centred_input
     int offset;
     size_t run_quads, sub_shift; // a sub-scale covers 1 << sub_shift quads
 } method;
+
+static WF_INLINE size_t input_size(method m) {
+    return !m.long_blocks ? sizeof(short_input) : m.centred ? sizeof(centred_input) : sizeof(long_input);
+}
 
 // Tiles: the strip's rows by a few tokens
 
@@ -91,11 +105,21 @@ typedef run_sum strip_runs[STRIP_TOKENS][STRIP_VECTORS];
 typedef void add_groups_fn(strip_sums dots, const strip *s, method m, const uint8_t *quants,
                            size_t first_group, size_t n_groups, size_t n_tokens);
 
+// For the run from quad `first` of group `g`, whose `quants` are the first token's.
+static WF_INLINE void start_run(strip_runs runs, method m, const uint8_t *quants, size_t g, size_t first,
+                                size_t n_tokens) {
+    const size_t run = g * (GROUP_QUADS / m.run_quads) + first / m.run_quads;
+    const size_t at = m.long_blocks ? offsetof(centred_input, starts) + 4 * run - g * WF_GROUP
+                                    : offsetof(short_input, starts);
+    FOR_TILE(t, v) {
+        runs[t][v] = (run_sum)(m.centred ? u32s_broadcast(quants + t * input_size(m) + at) : u32s_set(0));
+    }
+}
+
 static WF_INLINE void add_code_quad(strip_runs runs, const u32s codes[STRIP_VECTORS], method m,
                                     const uint8_t *quants, size_t j, size_t n_tokens) {
     FOR_TILE(t, v) {
-        runs[t][v] = add_to_run(runs[t][v], codes[v],
-                                quants + t * (m.long_blocks ? sizeof(long_input) : sizeof(short_input)), j);
+        runs[t][v] = add_to_run(runs[t][v], codes[v], quants + t * input_size(m), j);
         PIN(runs[t][v]);
     }
 }
@@ -113,7 +137,7 @@ static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method 
                                         size_t g, size_t n_tokens) {
     UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
         strip_runs runs;
-        FOR_TILE(t, v) runs[t][v] = (run_sum){0};
+        start_run(runs, m, quants, g, first, n_tokens);
         UNROLLED for (size_t j = first; j < first + m.run_quads; j++)
             add_code_quad(runs, s->decoded->codes[g * GROUP_QUADS + j], m, quants, j, n_tokens);
         end_run(dots, runs, s, m, g * GROUP_QUADS + first, n_tokens);
@@ -143,8 +167,10 @@ static WF_INLINE u32s decoded_codes(const strip *s, size_t quad, size_t v) {
 
 static WF_INLINE void add_decoded(strip_sums dots, const strip *s, method m, const uint8_t *quants,
                                   size_t first_group, size_t n_groups, size_t n_tokens) {
-    ROLLED for (size_t g = 0; g < n_groups; g++)
+    ROLLED for (size_t g = 0; g < n_groups; g++) {
+        if (TILES_FETCH) fetch_lines(s->fetch, s->fetch_end);
         add_decoded_group(dots, s, m, quants + g * WF_GROUP, first_group + g, n_tokens);
+    }
     if (!m.long_blocks) return;
     UNROLLED for (size_t t = 0; t < n_tokens; t++)
         add_splits(dots[t], s, m, (const long_input *)quants + t, decoded_codes);
@@ -157,7 +183,8 @@ static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *
     for (size_t g = 0; g < s->n_groups; g++) {
         const short_input *x = (const short_input *)s->input + g * s->n_tokens + token;
         strip_sums dots;
-        FOR_TILE(t, v) dots[t][v] = u32s_set((uint32_t)(WF_MAGIC_BITS - m.offset * x[t].sum));
+        const int offset = m.centred ? 0 : m.offset;
+        FOR_TILE(t, v) dots[t][v] = u32s_set((uint32_t)(WF_MAGIC_BITS - offset * x[t].sum));
         add(dots, s, m, (const uint8_t *)x, g, 1, n_tokens);
         FOR_TILE(t, v) {
             float *at = out + t * WF_PANEL_ROWS + v * LANES;
@@ -172,30 +199,34 @@ static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *
     }
 }
 
+static WF_INLINE vf scale_of(const uint8_t *x, method m, size_t token) {
+    return vf_set(((const long_input *)(x + token * input_size(m)))->scale);
+}
+
 static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *add, size_t token,
                                      size_t n_tokens) {
     const decoded_strip *d = s->decoded;
-    const long_input *x = (const long_input *)s->input + token;
+    const uint8_t *x = (const uint8_t *)s->input + token * input_size(m);
     strip_sums dots, from_sums;
     FOR_TILE(t, v) dots[t][v] = from_sums[t][v] = u32s_set(0);
-    add(dots, s, m, (const uint8_t *)x, 0, STRIP_GROUPS, n_tokens);
-    const uint8_t *sums = (const uint8_t *)x + (m.sub_shift == 2 ? offsetof(long_input, sums_of_16)
-                                                                 : offsetof(long_input, sums_of_32));
-    for (size_t i = 0; i < (size_t)STRIP_QUADS / 2 >> m.sub_shift; i++) {
+    add(dots, s, m, x, 0, STRIP_GROUPS, n_tokens);
+    const uint8_t *sums =
+        x + (m.sub_shift == 2 ? offsetof(long_input, sums_of_16) : offsetof(long_input, sums_of_32));
+    for (size_t i = 0; !m.centred && i < (size_t)STRIP_QUADS / 2 >> m.sub_shift; i++) {
         FOR_TILE(t, v)
-        from_sums[t][v] += dot_words(d->sum_weights[i][v], u32s_broadcast(sums + t * sizeof *x + 4 * i));
+        from_sums[t][v] += dot_words(d->sum_weights[i][v], u32s_broadcast(sums + t * input_size(m) + 4 * i));
     }
     const u32s offset_mask = u32s_set(m.has_mins ? 0 : UINT32_MAX);
     float *out = s->out + token * WF_PANEL_ROWS;
     FOR_TILE(t, v) {
         float *at = out + t * WF_PANEL_ROWS + v * LANES;
         const vf dot = to_floats(dots[t][v] + (from_sums[t][v] & offset_mask));
-        vf_store(at, vf_fma(vf_mul(dot, vf_set(x[t].scale)), d->scales[0][v], vf_load(at)));
+        vf_store(at, vf_fma(vf_mul(dot, scale_of(x, m, t)), d->scales[0][v], vf_load(at)));
     }
     if (!m.has_mins) return;
     FOR_TILE(t, v) {
         float *at = out + t * WF_PANEL_ROWS + v * LANES;
-        vf_store(at, vf_fma(vf_mul(to_floats(from_sums[t][v]), vf_set(x[t].scale)), d->min_weights[0][v],
+        vf_store(at, vf_fma(vf_mul(to_floats(from_sums[t][v]), scale_of(x, m, t)), d->min_weights[0][v],
                             vf_load(at)));
     }
 }
@@ -210,26 +241,33 @@ static WF_INLINE void add_strip_tile(const strip *s, method m, add_groups_fn *ad
 
 // A decoded strip times all tokens. Only what shapes the inner loop is a constant, so that many types share
 // one copy of it.
-#define DEFINE_TILES(name, long_blocks_value, run_quads_value)                                               \
+#define DEFINE_TILES(name, long_blocks_value, run_quads_value, centred_value)                                \
     static __attribute__((noinline)) void AT_LEVEL(name)(const strip *from, method m) {                      \
         const strip s = *from;                                                                               \
-        m.long_blocks = (long_blocks_value), m.run_quads = (run_quads_value);                                \
+        m.long_blocks = (long_blocks_value), m.run_quads = (run_quads_value), m.centred = (centred_value);   \
+        if (m.centred) m.has_mins = false;                                                                   \
         size_t t = 0;                                                                                        \
         for (; t + STRIP_TOKENS <= s.n_tokens; t += STRIP_TOKENS)                                            \
             add_strip_tile(&s, m, add_decoded, t, STRIP_TOKENS);                                             \
         for (; t < s.n_tokens; t++) add_strip_tile(&s, m, add_decoded, t, 1);                                \
     }
 
-DEFINE_TILES(short_tiles_by_8, false, 8)
-DEFINE_TILES(short_tiles_by_4, false, 4)
-DEFINE_TILES(long_tiles_by_8, true, 8)
-DEFINE_TILES(long_tiles_by_4, true, 4)
-DEFINE_TILES(long_tiles_by_2, true, 2)
-DEFINE_TILES(long_tiles_by_1, true, 1)
+DEFINE_TILES(short_tiles_by_8, false, 8, false)
+DEFINE_TILES(short_tiles_by_4, false, 4, false)
+DEFINE_TILES(long_tiles_by_8, true, 8, false)
+DEFINE_TILES(long_tiles_by_4, true, 4, false)
+DEFINE_TILES(long_tiles_by_2, true, 2, CENTRES_RUNS) // every such type has an offset
+DEFINE_TILES(long_tiles_by_1, true, 1, false)
+DEFINE_TILES(centred_short_tiles, false, 8, true)
+DEFINE_TILES(centred_tiles_by_8, true, 8, true)
+DEFINE_TILES(centred_tiles_by_4, true, 4, true)
 
 typedef void tiles_fn(const strip *s, method m);
 
 static WF_INLINE tiles_fn *tiles_for(method m) {
+    if (CENTRES_RUNS && m.centred && !m.long_blocks) return AT_LEVEL(centred_short_tiles);
+    if (CENTRES_RUNS && m.centred && m.run_quads >= 4)
+        return m.run_quads == 8 ? AT_LEVEL(centred_tiles_by_8) : AT_LEVEL(centred_tiles_by_4);
     if (!m.long_blocks) return m.run_quads == 8 ? AT_LEVEL(short_tiles_by_8) : AT_LEVEL(short_tiles_by_4);
     if (m.run_quads >= 4) return m.run_quads == 8 ? AT_LEVEL(long_tiles_by_8) : AT_LEVEL(long_tiles_by_4);
     return m.run_quads == 2 ? AT_LEVEL(long_tiles_by_2) : AT_LEVEL(long_tiles_by_1);

@@ -31,6 +31,25 @@ static WF_INLINE void wf_prefetch_far(const void *base, size_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)base + offset), 0, 2); // NOLINT(performance-no-int-to-ptr)
 }
 
+// Weights that will be needed soon, fetched a step at a time between products. A burst would stall the loop,
+// and leave memory idle afterwards.
+typedef struct {
+    const void *base;
+    size_t at, step;
+} fetcher;
+
+// For a step of at most a line.
+static WF_INLINE void fetch_step(fetcher *f) {
+    wf_prefetch(f->base, f->at);
+    f->at += f->step;
+}
+
+// For a step of whole lines.
+static WF_INLINE void fetch_lines(fetcher *f, size_t end) {
+    const size_t stop = wf_min(f->at + f->step, end);
+    ROLLED for (; f->at < stop; f->at += 64) wf_prefetch(f->base, f->at);
+}
+
 // `n` counts what is left of a row, and may be more than LANES. The lanes past it are zero.
 static WF_INLINE vf vf_load_up_to(const float *x, size_t n) {
     if (n >= LANES) return vf_load(x);

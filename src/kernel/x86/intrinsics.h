@@ -21,10 +21,15 @@ static WF_INLINE float max_of_8(__m256 v) {
     return _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)));
 }
 
-// Makes the compiler finish a sum here. Left alone, gcc reorders integer sums until they spill.
-#ifdef WF_SOFTWARE_MODEL
-#define PIN(sum) (void)(sum)
-#else
-#define PIN(sum) __asm__("" : "+v"(sum))
+// HIDE keeps a value from the optimiser. PIN makes the compiler finish a sum here: left alone, gcc reorders
+// integer sums until they spill.
+#if defined(WF_SOFTWARE_MODEL)
+#define HIDE(value) (void)(value)
+#define PIN HIDE
+#elif defined(__clang__)
+#define HIDE(value) __asm__("" : "+v"(value))
+#define PIN HIDE
+#else // gcc copies what it hides, and moves prefetches into bursts unless something volatile is between them
+#define HIDE(value) __asm__("" : "+v"(value))
+#define PIN(sum) __asm__ volatile("" : : "v"(sum))
 #endif
-#define HIDE PIN // keeps a value from the optimiser

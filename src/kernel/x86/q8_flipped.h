@@ -13,6 +13,9 @@
 #include "kernel/simd/block_decode.h"
 #include "kernel/x86/q8_gemv.h"
 
+// For so few tokens, a fourth instruction that makes the variant costs less than writing them all out.
+enum { DIRECT_TOKENS = 12 };
+
 // What turns a quad of packed weights, which are offset by 128, into each variant.
 static const uint8_t COMPLEMENTS[VARIANTS][4] = {
     {0x80, 0x80, 0x80, 0x80}, {0x80, 0x7F, 0x80, 0x80}, {0x80, 0x80, 0x80, 0x7F}, {0x80, 0x7F, 0x80, 0x7F}};
@@ -106,11 +109,18 @@ static WF_INLINE vf iq4_nl_scales(const void *group, size_t row) {
 }
 #define IQ4_NL_GROUPS ((group_format){WF_PANEL_ROWS * wf_block_bytes(WF_IQ4_NL), iq4_nl_quads, iq4_nl_scales})
 
+static WF_INLINE void multiply_directly(const wf_product *p, size_t n_tokens, group_format format) {
+    gemv_groups(p, n_tokens, format, add_flipped_quad, sizeof(flipped_group), offsetof(flipped_group, terms));
+}
+
 #define DEFINE_FLIPPED(name, format)                                                                         \
-    static void AT_LEVEL(gemv_##name)(const wf_product *p) {                                                 \
-        gemv_groups(p, format, add_flipped_quad, sizeof(flipped_group), offsetof(flipped_group, terms));     \
-    }                                                                                                        \
-    static void AT_LEVEL(gemm_##name)(const wf_product *p) { gemm_flipped(p, format); }
+    static void AT_LEVEL(gemv_##name)(const wf_product *p) { multiply_directly(p, 1, format); }              \
+    static void AT_LEVEL(gemm_##name)(const wf_product *p) {                                                 \
+        if (p->n_tokens <= DIRECT_TOKENS)                                                                    \
+            multiply_directly(p, p->n_tokens, format);                                                       \
+        else                                                                                                 \
+            gemm_flipped(p, format);                                                                         \
+    }
 DEFINE_FLIPPED(q8_0, Q8_0_GROUPS)
 DEFINE_FLIPPED(iq4_nl_flipped, IQ4_NL_GROUPS)
 

@@ -49,30 +49,35 @@ static WF_INLINE vf q8_0_scales(const void *group, size_t row) {
 // `sum` plus the products of quad `j`.
 typedef vi add_quad_fn(vi sum, vi weights, const void *input_group, int j);
 
-// Memory bounds this loop, so the totals stay in `out` and any number of panels can go side by side.
-static WF_INLINE void gemv_groups(const wf_product *p, group_format format, add_quad_fn *add_quad,
-                                  size_t group_bytes, size_t terms_offset) {
-    const size_t n_panels = p->n_panels, n_groups = p->n_cols / WF_GROUP;
-    float *out = p->out;
+// Memory bounds this loop, so the totals stay in `out` and any number of panels can go side by side. Several
+// tokens take turns at each group, which they find in the first cache.
+static WF_INLINE void gemv_groups(const wf_product *p, size_t n_tokens, group_format format,
+                                  add_quad_fn *add_quad, size_t group_bytes, size_t terms_offset) {
+    const size_t n_panels = p->n_panels, n_groups = p->n_cols / WF_GROUP, n_lines = format.n_bytes / 64;
+    const size_t step = wf_div_up(64, n_tokens);
     clear_output(p);
-    for (size_t g = 0; g < n_groups; g++)
+    for (size_t g = 0; g < n_groups; g++) {
+        float *out = p->out;
         for (size_t i = 0; i < n_panels; i++) {
-            const uint8_t *x = (const uint8_t *)p->input + g * group_bytes;
-            const group_terms terms = *(const group_terms *)(x + terms_offset);
+            const uint8_t *x = (const uint8_t *)p->input + g * n_tokens * group_bytes;
             const uint8_t *w = (const uint8_t *)p->panels[i] + g * format.n_bytes;
-            vi sums[PANEL_VECTORS];
-            UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] = vi_set(terms.start);
-            UNROLLED for (int j = 0; j < QUADS; j++) {
-                UNROLLED for (size_t line = 0; line < 3; line++) { // each quad fetches its share
-                    const size_t at = 64 * (2 * (size_t)j + line);
-                    if (at < format.n_bytes && (line < 2 || j == QUADS - 1)) wf_prefetch(w, GEMV_LEAD + at);
+            fetcher fetch = {w, GEMV_LEAD, step};
+            for (size_t t = 0; t < n_tokens; t++, x += group_bytes, out += WF_PANEL_ROWS) {
+                __asm__ volatile("" : "+r"(w)); // or the weights are loaded before the loop, and spill
+                const group_terms terms = *(const group_terms *)(x + terms_offset);
+                vi sums[PANEL_VECTORS];
+                UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] = vi_set(terms.start);
+                UNROLLED for (int j = 0; j < QUADS; j++) {
+                    UNROLLED for (size_t line = (size_t)j * n_lines / QUADS;
+                                  line < (size_t)(j + 1) * n_lines / QUADS; line++) fetch_step(&fetch);
+                    UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] =
+                        add_quad(sums[v], format.quads(w, j, v * LANES), x, j);
                 }
-                UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) sums[v] =
-                    add_quad(sums[v], format.quads(w, j, v * LANES), x, j);
-            }
-            UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) {
-                float *total = out + i * WF_PANEL_ROWS + v * LANES;
-                vf_store(total, add_group(vf_load(total), sums[v], terms, format.scales(w, v * LANES)));
+                UNROLLED for (size_t v = 0; v < PANEL_VECTORS; v++) {
+                    float *total = out + v * LANES;
+                    vf_store(total, add_group(vf_load(total), sums[v], terms, format.scales(w, v * LANES)));
+                }
             }
         }
+    }
 }

@@ -111,7 +111,7 @@ static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token)
 }
 
 static void AT_LEVEL(gemv_q8_0)(const wf_product *p) {
-    gemv_groups(p, Q8_0_GROUPS, add_plain_quad, sizeof(plain_group), offsetof(plain_group, terms));
+    gemv_groups(p, 1, Q8_0_GROUPS, add_plain_quad, sizeof(plain_group), offsetof(plain_group, terms));
 }
 
 static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {

@@ -1,0 +1,75 @@
+// Tiles that decode codes as they multiply them. For a few tokens that is faster than a trip through the
+// cache, since the decoding runs on the units that the products leave idle.
+#pragma once
+
+#include "kernel/simd/block_strips.h"
+
+// The most tokens for which that pays.
+enum { FEW_TOKENS = SIGNED_CODES ? 1 : 8 };
+
+// Spreads the lines that a group takes in the panel over its quads.
+static WF_INLINE void fetch_for_quad(fetcher *f, wf_type type, size_t j) {
+    const size_t n_lines = wf_div_up(strip_share(type) / STRIP_GROUPS, 64);
+    const size_t first = wf_div_up(j * n_lines, GROUP_QUADS), end = wf_div_up((j + 1) * n_lines, GROUP_QUADS);
+    UNROLLED for (size_t i = first; i < end; i++) fetch_step(f);
+}
+
+static WF_INLINE void add_packed_group(strip_sums dots, const strip *from, const uint8_t *quants, size_t g,
+                                       wf_type type, size_t n_tokens) {
+    const method m = method_of(type);
+    // Hides the pointer, or words and addresses of one group are kept for the next, until they spill.
+    strip here = *from, *s = &here;
+    __asm__ volatile("" : "+r"(here.words));
+    if (!TILES_FETCH) fetch_ahead(s, type, g);
+    if (!m.long_blocks) decode_scales(s, type, g);
+    UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
+        strip_runs runs;
+        start_run(runs, m, quants, g, first, n_tokens);
+        UNROLLED for (size_t j = first; j < first + m.run_quads; j++) {
+            u32s codes[STRIP_VECTORS];
+            if (TILES_FETCH) fetch_for_quad(s->fetch, type, j);
+            FOR_STRIP(v) codes[v] = codes_of(s, type, g, j, v);
+            add_code_quad(runs, codes, m, quants, j, n_tokens);
+        }
+        end_run(dots, runs, s, m, g * GROUP_QUADS + first, n_tokens);
+    }
+}
+
+// How many groups are unrolled together. Shifts are then constants, or most are, and the loop still fits the
+// cache of decoded instructions.
+static WF_INLINE size_t groups_together(wf_type type, size_t n_tokens) {
+    if (!wf_has_long_blocks(type)) return 1;
+    if (n_tokens == 1 && (SIGNED_CODES || type == WF_Q3_K || type == WF_Q5_K)) return STRIP_GROUPS;
+    return type == WF_Q6_K || type == WF_IQ4_XS ? 1 : 2;
+}
+
+static WF_INLINE void add_packed(strip_sums dots, const strip *s, const uint8_t *quants, size_t first_group,
+                                 size_t n_groups, wf_type type, size_t n_tokens) {
+    const size_t step = groups_together(type, n_tokens);
+    ROLLED for (size_t i = 0; i < n_groups / step; i++) {
+        UNROLLED for (size_t k = 0; k < step; k++) {
+            const size_t g = i * step + k;
+            add_packed_group(dots, s, quants + g * WF_GROUP, first_group + g, type, n_tokens);
+        }
+    }
+}
+
+// One token, or else two to FEW_TOKENS in tiles of three and two.
+static WF_INLINE void multiply_packed(const strip *from, wf_type type, add_groups_fn *add, bool one_token) {
+    const method m = method_of(type);
+    strip s = *from;
+    fetcher fetch;
+    if (TILES_FETCH) { // one, two or three tiles share the fetching
+        fetch = *s.fetch;
+        fetch.step = one_token || s.n_tokens <= 3 ? 64 : s.n_tokens <= 6 ? 64 / 2 : 64 / 3 + 1;
+        s.fetch = &fetch;
+    }
+    if (m.long_blocks) decode_scales(&s, type, 0);
+    if (one_token) {
+        add_strip_tile(&s, m, add, 0, 1);
+        return;
+    }
+    size_t t = 0;
+    for (; t + 3 == s.n_tokens || t + 5 <= s.n_tokens; t += 3) add_strip_tile(&s, m, add, t, 3);
+    for (; t < s.n_tokens; t += 2) add_strip_tile(&s, m, add, t, 2);
+}
