@@ -11,6 +11,10 @@ target_include_directories(weft-norms PRIVATE ${PROJECT_SOURCE_DIR}/app/cli)
 target_link_libraries(weft-norms PRIVATE wf_kernel ${CMAKE_DL_LIBS})
 set_target_properties(weft-norms PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_executable(weft-rows rows.c)
+target_link_libraries(weft-rows PRIVATE wf_engine)
+set_target_properties(weft-rows PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 add_executable(weft-sampling sampling.c)
 target_link_libraries(weft-sampling PRIVATE wf_engine)
 set_target_properties(weft-sampling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
