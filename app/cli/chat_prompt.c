@@ -68,6 +68,7 @@ weft_status prompter_open(chat_prompter *p, const weft_model *model, const setti
     p->time = getenv("SOURCE_DATE_EPOCH") ? 0 : time(NULL);
     WF_TRY(open_template(&p->template, model, s, err));
     wf_template_join_system(p->template);
+    wf_template_adapt_tools(p->template);
     if (s->reasoning == REASONING_AUTO && s->reasoning_budget != 0) return WEFT_OK;
     return choose_reasoning(p, s->reasoning == REASONING_ON, err);
 }

@@ -8,6 +8,7 @@ typedef struct {
     wf_calls *calls;
     const wf_call_rules *rules;
     wf_graph *graph;
+    wf_arena scratch;
     wf_node *arguments; // a rule for each tool
     wf_node gap, id;    // rules
     const char *name;   // what %n stands for
@@ -98,7 +99,7 @@ static void finish(void *user) {
                       wf_graph_import(graph, &rules->answer->graph, rules->answer->starts.plain, NULL));
     b->calls->is_anchored = !reply.is_free;
     g->starts = wf_add_preambles(graph, g->tokenizer, reply);
-    wf_graph_finish(graph, &g->memory);
+    wf_graph_finish(graph, &b->scratch);
 }
 
 static void begin(void *user) {
@@ -106,7 +107,7 @@ static void begin(void *user) {
     wf_calls *calls = b->calls;
     wf_arena *memory = &calls->grammar.memory;
     wf_graph_init(b->graph, memory);
-    b->arguments = wf_arena_new(memory, calls->n_tools, sizeof *b->arguments);
+    b->arguments = wf_arena_new(&b->scratch, calls->n_tools, sizeof *b->arguments);
     calls->json_rules = wf_arena_new(memory, calls->n_tools, sizeof *calls->json_rules);
     calls->names = wf_arena_new(memory, calls->n_tools, sizeof *calls->names);
     for (size_t i = 0; i < calls->n_tools; i++) {
@@ -133,8 +134,12 @@ weft_status wf_calls_new(wf_calls **out, const wf_tokenizer *tokenizer, const wf
     if (!calls) return wf_fail_memory(err, "compiling tools");
     *calls = (wf_calls){.syntax = rules->syntax, .n_tools = rules->n_tools};
     wf_grammar_init(&calls->grammar, tokenizer);
-    const weft_status status =
-        build(&(builder){.calls = calls, .rules = rules, .graph = &calls->grammar.graph}, faulty, err);
+    builder b = {.calls = calls,
+                 .rules = rules,
+                 .graph = &calls->grammar.graph,
+                 .scratch = {.job = &calls->grammar.job}};
+    const weft_status status = build(&b, faulty, err);
+    wf_arena_clear(&b.scratch);
     if (status != WEFT_OK) {
         wf_calls_free(calls);
         *out = NULL;
