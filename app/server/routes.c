@@ -4,6 +4,7 @@
 
 static const route *const LISTS[] = {
     STATUS_ROUTES,
+    OPENAI_ROUTES,
 };
 
 // NULL if `pattern` does not match.
