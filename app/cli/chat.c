@@ -22,7 +22,10 @@ static weft_status start_history(chat *c, const settings *s, weft_error *err) {
     wf_held_text content = {0};
     weft_status status = read_text_or_file(&text, s->system_prompt, !s->no_escape, err);
     if (status == WEFT_OK) status = add_argument(&content, &text, "-sys", err);
-    if (status == WEFT_OK) status = history_add(&c->history, "system", &content, NULL, err);
+    if (status == WEFT_OK && s->system_prompt.is_path && text.n_bytes == 0)
+        note("'%s' is empty, so there is no system message", s->system_prompt.value);
+    else if (status == WEFT_OK)
+        status = history_add(&c->history, "system", &content, NULL, err);
     free(content.bytes);
     free(text.bytes);
     return status;
