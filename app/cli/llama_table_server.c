@@ -44,7 +44,7 @@ const llama_group LLAMA_SERVER[] = {
      {"--connect-code", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_CONNECT_CODE"})},
 
     {REFUSED("name the pages that may call weft with --allow-origin"), ROWS(
-     {"--cors-origins", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_CORS_ORIGINS"},
+     {"--cors-origins", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_CORS_ORIGINS", .neutral = "localhost"},
      {"--cors-methods", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_CORS_METHODS"},
      {"--cors-headers", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_CORS_HEADERS"},
      {"--cors-credentials / --no-cors-credentials", SERVE, NO_VALUE,

@@ -89,9 +89,9 @@ const option OPTIONS[] = {
      .help = "read the text from a file"},
     {{"--stdin"}, NULL, READS_TEXT, SWITCH_ON, FIELD(from_stdin),
      .help = "read the text from standard input"},
-    {{"-e", "--escape"}, NULL, READS_TEXT & ~IMATRIX, SWITCH_OFF, FIELD(no_escape),
+    {{"-e", "--escape"}, NULL, (READS_TEXT | SERVE) & ~IMATRIX, SWITCH_OFF, FIELD(no_escape),
      .help = "expand \\n \\r \\t \\' \\\" \\\\ and \\xHH in -p (the default)"},
-    {{"--no-escape"}, NULL, READS_TEXT & ~IMATRIX, SWITCH_ON, FIELD(no_escape),
+    {{"--no-escape"}, NULL, (READS_TEXT | SERVE) & ~IMATRIX, SWITCH_ON, FIELD(no_escape),
      .help = "take -p as it is"},
 
     {{"-sys", "--system-prompt"}, "TEXT", CHAT, INLINE_TEXT, FIELD(system_prompt),

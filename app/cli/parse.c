@@ -34,7 +34,15 @@ static weft_status name_fault(weft_status status, const char *name, weft_error *
     return status;
 }
 
+static bool offers(const option *o, const char *choice) {
+    for (const char *const *at = o->choices; at && *at; at++)
+        if (strcmp(*at, choice) == 0) return true;
+    return false;
+}
+
 static weft_status store(parser *p, const option *o, const char *name, const char *text, weft_error *err) {
+    bool is_on; // YAML turns a variable's "off" into "false"
+    if (offers(o, "off") && llama_truth(&is_on, text, NULL) == WEFT_OK) text = is_on ? "on" : "off";
     // The first mention replaces a list, and later ones add to it.
     if (!p->named[o->offset]) option_clear(p->settings, o);
     p->named[o->offset] = true;

@@ -9,7 +9,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,8 +53,14 @@ class Server:
     It has one thread unless the flags say otherwise, since tests run side by side.
     """
 
-    def __init__(self, *flags: object, env: Mapping[str, object] | None = None, **options: Any) -> None:
-        self.command = [*harness.COMMAND, "serve", "--port", "0", "-t", "1", *map(str, flags)]
+    def __init__(
+        self,
+        *flags: object,
+        env: Mapping[str, object] | None = None,
+        start: Sequence[str] = (*harness.COMMAND, "serve", "--port", "0", "-t", "1"),
+        **options: Any,
+    ) -> None:
+        self.command = [*start, *map(str, flags)]
         self.folder = tempfile.TemporaryDirectory()
         self.log_path = Path(self.folder.name) / "log"
         with self.log_path.open("wb") as log:

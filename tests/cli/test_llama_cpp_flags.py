@@ -15,6 +15,7 @@ import pytest
 import harness
 from llama_cpp_options import PROGRAMS
 from mock_hub import REPO
+from serving import Server
 from test_folders import YARN, Folder
 
 MODEL = harness.FIXTURES / "tiny-llama"
@@ -66,6 +67,8 @@ def test_an_option_without_effect_gets_one_line(plain):
         ("complete --yarn-ext-factor 0.5", "expected -1, 0 or 1"),
         ("chat --mmproj secret", "--mmproj is not supported"),
         ("chat --no-jinja", "--no-jinja is not supported"),
+        ("serve --ssl-key-file secret", "--ssl-key-file is not supported"),
+        ("serve --no-slots", "--no-slots is not supported"),
         ("bench -embd 0,1", "-embd is not supported"),
         ("bench --repack 0,1", "--repack: expected true"),
         ("quantize --pure a b Q8_0", "--pure is not supported"),
@@ -138,6 +141,30 @@ def test_a_link_needs_no_arguments(linked):
     assert "generation:" in linked("llama-completion", env=env).stderr
     assert linked("llama-bench", "--version").stdout == harness.run("--version").stdout
     assert "Commands:" in linked("weft-nightly", status=2).stderr
+
+
+def test_llama_server_set_up_by_variables(tmp_path):
+    (tmp_path / "llama-server").symlink_to(harness.BINARY)
+    settings = {"MODEL": MODEL, "PORT": 0, "THREADS": 1, "ALIAS": "ours", "CTX_SIZE": 128}
+    settings |= {"API_PREFIX": "/llm", "NO_WEBUI": 1, "N_PREDICT": 3, "REASONING": "false"}
+    settings |= {"CHAT_TEMPLATE": "{{ raise_exception(word ~ enable_thinking) }}", "ENDPOINT_METRICS": 1}
+    env = {f"LLAMA_ARG_{name}": value for name, value in settings.items()}
+    env |= {"LLAMA_API_KEY": "one,two", "LLAMA_CHAT_TEMPLATE_KWARGS": '{"word": "thinks="}'}
+    start = [*harness.EMULATOR, str(tmp_path / "llama-server")]
+    with Server("-ngl", 99, "--cache-reuse", 256, "--no-escape", env=env, start=start) as server:
+        assert server.port != 8080
+        assert server.log.count("has no effect") == 3
+        key: dict[str, Any] = {"headers": {"Authorization": "Bearer two"}}
+        server.get("/llm/v1/models", status=401)
+        model = server.get("/llm/v1/models", **key)["data"][0]
+        assert (model["id"], model["meta"]["n_ctx"]) == ("ours", 128)
+        assert server.request("GET", "/llm/", **key).status == 404
+        reply = server.post("/llm/v1/completions", {"prompt": "The", "ignore_eos": True}, **key)
+        assert reply["usage"]["completion_tokens"] == 3
+        chat = {"messages": [{"role": "user", "content": "Hi"}]}
+        assert "thinks=False" in server.request("POST", "/llm/v1/chat/completions", chat, **key).text
+    env["LLAMA_ARG_HOST"] = tmp_path / "absent" / "weft.sock"
+    assert "weft.sock" in harness.refusal("serve", env=env, timeout=60)
 
 
 def test_conversation_flags_choose_the_command(linked, plain):
@@ -282,7 +309,7 @@ def status_while_waiting(*flags):
     }
     with subprocess.Popen(command, env=harness.environment(), text=True, **pipes) as process:
         print("Hi", file=process.stdin, flush=True)
-        assert "generation:" in process.stderr.readline()
+        assert process.stderr and "generation:" in process.stderr.readline()
         lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
         process.communicate()
     return {name: int(rest[0]) for name, *rest in map(str.split, lines) if name in ("Threads:", "VmLck:")}
