@@ -27,7 +27,10 @@ def panel(title: str, series: Series, x_label: str) -> list[str]:
     parts += [text(place(x, 0)[0], BOTTOM + 18, f"{x:,}") for x in xs]
     for i in range(n_steps + 1):
         y = place(0, i * step)[1]
-        parts += [f'<path d="M{LEFT} {y:.0f}H{RIGHT}" stroke="#ddd"/>', text(LEFT - 8, y + 4, f"{i * step:g}", "end")]
+        parts += [
+            f'<path d="M{LEFT} {y:.0f}H{RIGHT}" stroke="#ddd"/>',
+            text(LEFT - 8, y + 4, f"{i * step:g}", "end"),
+        ]
     for i, (name, points) in enumerate(series.items()):
         colour, placed = COLOURS[i % len(COLOURS)], [place(*point) for point in points]
         path = " ".join(f"{x:.0f},{y:.1f}" for x, y in placed)

@@ -51,7 +51,9 @@ def markdown(samples: Samples) -> str:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("-d", default="0,4096", help="depths (default: 0,4096)")
-    parser.add_argument("--samples", type=Path, default=Path("build/depth.json"), help="default: build/depth.json")
+    parser.add_argument(
+        "--samples", type=Path, default=Path("build/depth.json"), help="default: build/depth.json"
+    )
     parser.add_argument("--load", type=Path, help="saved samples, to show again or to add to")
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
     args = parser.parse_args()

@@ -15,10 +15,18 @@ from statistics import fmean, median, quantiles
 from comparison import paired_ratio, table
 from servers import Answer, alternate, complete, parser_for, random_tokens
 
-HEADER = ["server", "tokens/s, generated", "first token, median", "95th percentile", "the first's speed / its"]
+HEADER = [
+    "server",
+    "tokens/s, generated",
+    "first token, median",
+    "95th percentile",
+    "the first's speed / its",
+]
 
 
-def run_clients(url: str, prompts: list[list[int]], n_clients: int, n_tokens: int) -> tuple[float, list[Answer]]:
+def run_clients(
+    url: str, prompts: list[list[int]], n_clients: int, n_tokens: int
+) -> tuple[float, list[Answer]]:
     start = time.perf_counter()
     with ThreadPoolExecutor(n_clients) as clients:
         answers = list(clients.map(lambda prompt: complete(url, prompt, n_tokens), prompts))

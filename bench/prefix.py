@@ -61,14 +61,20 @@ def one_round(command: list[str], n_tokens: int) -> list[float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--tokens", type=int, default=4000, help="default: 4000")
     parser.add_argument("--rounds", type=int, default=3, help="default: 3")
     parser.add_argument("command", nargs="+")
     args = parser.parse_args()
     waits = list(zip(*(one_round(args.command, args.tokens) for _ in range(args.rounds)), strict=True))
     rows = [
-        [source, f"{fmean(own):.2f} s", paired_ratio(waits[0], own).format(".0f") if own is not waits[0] else ""]
+        [
+            source,
+            f"{fmean(own):.2f} s",
+            paired_ratio(waits[0], own).format(".0f") if own is not waits[0] else "",
+        ]
         for source, own in zip(("computed", "memory", "disk"), waits, strict=True)
     ]
     print(table([f"{args.tokens:,} tokens", "first token", "times sooner"], rows))

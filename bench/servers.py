@@ -38,9 +38,16 @@ def complete(url: str, prompt: Sequence[int], n_tokens: int) -> Answer:
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument(
-        "--server", nargs=2, metavar=("NAME", "URL"), action="append", default=[], help="the first is the subject"
+        "--server",
+        nargs=2,
+        metavar=("NAME", "URL"),
+        action="append",
+        default=[],
+        help="the first is the subject",
     )
     parser.add_argument("-p", type=int, default=512, help="tokens in a prompt (default: 512)")
     parser.add_argument("-n", type=int, default=128, help="tokens to generate (default: 128)")

@@ -178,12 +178,13 @@ static void put_headers(exchange *x, const outline *o) {
 
 static const char *reason(int status) { return status == STATUS_TOO_MANY ? "Too Many Requests" : NULL; }
 
-static void send_events(exchange *x, const outline *o) {
-    if (!x->has_started) {
-        put_headers(x, o);
-        evhttp_send_reply_start(x->request, o->status, NULL);
-        x->has_started = true;
-    }
+static void send_start(exchange *x, const outline *o) {
+    put_headers(x, o);
+    evhttp_send_reply_start(x->request, o->status, NULL);
+    x->has_started = true;
+}
+
+static void send_events(exchange *x) {
     if (evbuffer_get_length(bufferevent_get_output(socket_of(x))) > MAX_HELD_BYTES)
         exchange_cut(x);
     else
@@ -216,7 +217,8 @@ static void on_wake(evutil_socket_t socket, short what, void *user) {
     pthread_mutex_unlock(&x->lock);
 
     if (o.is_broken) exchange_cut(x);
-    if (o.is_stream && x->connection) send_events(x, &o);
+    if (o.is_stream && x->connection && !x->has_started) send_start(x, &o);
+    if (o.is_stream && x->connection) send_events(x);
     if (o.is_stream) evbuffer_drain(x->outgoing, evbuffer_get_length(x->outgoing));
     if (!o.is_finished) return;
     event_del(x->wake); // it may have been woken again meanwhile
@@ -230,7 +232,7 @@ static void on_silence(evutil_socket_t socket, short what, void *user) {
     static const char COMMENT[] = ": waiting\n\n";
     if (!x->connection) return;
     evbuffer_add(x->outgoing, COMMENT, strlen(COMMENT));
-    send_events(x, NULL);
+    send_events(x);
 }
 
 // libevent stops reading during a request, and so would miss a client that leaves. Its own reader must not

@@ -61,6 +61,6 @@ bool job_is_running(const job *j);
 // Waits for the next event of a running job.
 bool job_next(job *j, task_event *event, fault *f);
 // Ends a task early, as at a stop string. No more of its events come.
-void job_stop(job *j, size_t task);
+void job_stop(job *j, size_t index);
 // Stops what still runs, and waits until the scheduler has let go of the plans. Accepts NULL.
 void job_free(job *j);

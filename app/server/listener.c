@@ -76,8 +76,8 @@ weft_status listener_open(listener *l, const char *host, size_t port, weft_error
         return wf_fail(err, WEFT_IO, "cannot listen on '%s' (--host): %s", host, gai_strerror(code));
     // With a name for both families, IPv4 is the one that clients are sure to try.
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
-    if (!chosen) chosen = found;
+    for (const struct addrinfo *other = found->ai_next; other; other = other->ai_next)
+        if (chosen->ai_family != AF_INET && other->ai_family == AF_INET) chosen = other;
     const int failure = listen_at(l, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
     if (!failure) return describe(l, err);

@@ -16,4 +16,4 @@ typedef struct {
 } server_options;
 
 // Serves until SIGTERM or SIGINT, and then closes the listener and lets the requests end.
-weft_status server_run(const service *s, listener *l, const server_options *options, weft_error *err);
+weft_status server_run(const service *offered, listener *l, const server_options *options, weft_error *err);

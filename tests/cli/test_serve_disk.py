@@ -5,8 +5,9 @@ import resource
 import shutil
 import stat
 
-import harness
 import pytest
+
+import harness
 from serving import Server
 
 DENSE = harness.FIXTURES / "tiny-llama"
@@ -15,7 +16,9 @@ PROMPT = random.Random(0).choices(range(10, 250), k=7 * SPAN + 9)
 
 
 def ask(server, prompt=PROMPT, **more):
-    answer = server.post("/v1/completions", {"prompt": prompt, "max_tokens": 6, "seed": 1, "logprobs": 5} | more)
+    answer = server.post(
+        "/v1/completions", {"prompt": prompt, "max_tokens": 6, "seed": 1, "logprobs": 5} | more
+    )
     return answer["choices"], answer["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 

@@ -7,8 +7,9 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import harness
 import pytest
+
+import harness
 import scripted_model
 from serving import Server, parse_events, wait_until
 
@@ -73,7 +74,9 @@ def walk_away(server, rng, body):
                 connection.sock.recv(500)
 
 
-@pytest.mark.parametrize(("model", "n"), [(DENSE, 200), (WINDOW, 40), (RECURRENT, 40)], ids=lambda x: str(x)[-6:])
+@pytest.mark.parametrize(
+    ("model", "n"), [(DENSE, 200), (WINDOW, 40), (RECURRENT, 40)], ids=lambda x: str(x)[-6:]
+)
 def test_each_answer_under_load_is_the_one_given_alone(model, n):
     requests = mixed_requests(n)
     with Server("-m", model, "-c", 320, "-np", 1, *ALONE) as server:
@@ -161,7 +164,11 @@ def test_a_dropped_client_stops_its_work(moment, stream):
     def metric(name):
         return server.metrics()[f"llamacpp:{name}"]
 
-    endless = {"prompt": [30] * (200_000 if moment == "reading" else 3), "ignore_eos": True, "max_tokens": 10**6}
+    endless = {
+        "prompt": [30] * (200_000 if moment == "reading" else 3),
+        "ignore_eos": True,
+        "max_tokens": 10**6,
+    }
     with Server("-m", DENSE, "-c", 10**6, "-np", 1, "-b", 64) as server:
         connection = server.send("POST", PATH, endless | {"stream": stream})
         wait_until(lambda: metric("n_decode_total") > 3)
@@ -198,7 +205,9 @@ def test_memory_and_files_stay_level():
         if index % 10 == 0:
             server.send("POST", PATH, body).close()
         else:
-            assert server.request("POST", PATH, body | {"n": index % 7 and 1}).status == (200 if index % 7 else 400)
+            assert server.request("POST", PATH, body | {"n": index % 7 and 1}).status == (
+                200 if index % 7 else 400
+            )
 
     def after(indexes):
         list(clients.map(client, indexes))
