@@ -23,3 +23,8 @@ target_sources(wf_server PRIVATE openai.c openai_chat.c openai_completions.c ope
 # Other APIs
 
 # The chat page
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+file(GLOB page_files CONFIGURE_DEPENDS page/[a-z]*.html page/[a-z]*.css page/[a-z]*.js page/[a-z]*.svg)
+embed_files(${CMAKE_CURRENT_BINARY_DIR}/page_files.inc ${page_files})
+set_source_files_properties(page.c PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+target_sources(wf_server PRIVATE page.c)

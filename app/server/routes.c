@@ -5,6 +5,7 @@
 static const route *const LISTS[] = {
     STATUS_ROUTES,
     OPENAI_ROUTES,
+    PAGE_ROUTES,
 };
 
 // NULL if `pattern` does not match.

@@ -31,6 +31,7 @@ typedef struct {
 // Each list ends with a route that has no path.
 extern const route STATUS_ROUTES[];
 extern const route OPENAI_ROUTES[];
+extern const route PAGE_ROUTES[];
 
 // Sets `*out` to the route for a request, and `*tail` to the part of `path` that its * stands for. After a
 // failure `*out` is a route with that path, or NULL.

@@ -1,0 +1,17 @@
+# embed_files(OUTPUT FILE...) writes a C initialiser, {name, bytes, size}, for each file. It runs while
+# configuring, so that analysers need no build, and a build configures again when one of the files changes.
+function(embed_files output)
+  string(REPEAT "0x..," 20 line)
+  set(rows "")
+  foreach(path IN LISTS ARGN)
+    get_filename_component(name "${path}" NAME)
+    file(READ "${path}" hex HEX)
+    string(LENGTH "${hex}" digits)
+    math(EXPR size "${digits} / 2")
+    string(REGEX REPLACE ".." "0x\\0," bytes "${hex}")
+    string(REGEX REPLACE "${line}" "\\0\n" bytes "${bytes}")
+    string(APPEND rows "{\"${name}\", (const unsigned char[]){\n${bytes}0}, ${size}},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT "${output}" CONTENT "${rows}" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+endfunction()
