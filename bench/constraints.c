@@ -2,13 +2,15 @@
 //
 //   weft-constraints MODEL
 #include "engine/inspect.h"
+#include "text/calls/syntax.h"
 #include "text/grammar/matcher.h"
 
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { TEXT_BYTES = 1 << 17, N_TOOLS = 25, EVICTED_BYTES = 64 << 20 };
+enum { N_TOOLS = 25, EVICTED_BYTES = 64 << 20 };
 
 #define PROSE                                                                                                \
     "The harbour at Brest dries out twice a day, and the boats lean on their legs until the water comes "    \
@@ -48,6 +50,20 @@ static const trial TRIALS[] = {
     {"GBNF list", WF_GBNF, "root ::= (\"- \" [^\\n]+ \"\\n\"){1,9}", "- " PROSE "\n- " PARAGRAPH "\n"},
 };
 
+#define PLACED "2024-02-29T08:15:00Z"
+#define Q "<|\"|>"
+static const char *const REPLIES[][2] = {
+    {"Hermes", PROSE "<tool_call>\n{\"name\": \"tool7\", \"arguments\": " AN_ORDER "}\n</tool_call>"},
+    {"Llama 3", PROSE "{\"name\": \"tool7\", \"parameters\": " AN_ORDER "}"},
+    {"Qwen3.5", PROSE
+     "<tool_call>\n<function=tool7>\n<parameter=customer>\n{}\n</parameter>\n<parameter=placed>\n" PLACED
+     "\n</parameter>\n<parameter=items>\n[{\"note\": \"" PROSE "\"}]\n</parameter>\n</function>\n"},
+    {"Gemma 4",
+     PROSE "<|tool_call>call:tool7{customer:{},items:[{note:" Q PROSE Q "}],placed:" Q PLACED Q "}"},
+    {"LFM2", "List of tools: [] <|tool_call_start|>[tool7(customer={}, placed='" PLACED
+             "', items=[{'note': '" PROSE "'}])]"},
+};
+
 typedef struct {
     const wf_tokenizer *tokenizer;
     wf_token_index *index;
@@ -82,21 +98,60 @@ static weft_status follow(bench *b, wf_matcher *matcher, const weft_token *token
     return WEFT_OK;
 }
 
-static weft_status run(bench *b, const trial *t) {
-    weft_grammar *grammar;
-    wf_matcher *matcher = NULL;
+// Prints the rest of a row.
+static weft_status follow_text(bench *b, const weft_grammar *grammar, const char *text) {
+    wf_matcher *matcher;
     weft_token *tokens = NULL;
     size_t n_tokens;
-    const double start = cpu_seconds();
-    WF_TRY(wf_grammar_new(&grammar, b->tokenizer, t->syntax, t->source, &b->err));
-    printf("| %s | %.1f |", t->name, 1e3 * (cpu_seconds() - start));
-    weft_status status = wf_matcher_new(&matcher, grammar, b->index, NULL, &b->err);
-    if (status == WEFT_OK)
-        status = wf_tokenize(b->tokenizer, t->text, strlen(t->text), 0, &tokens, &n_tokens, &b->err);
+    WF_TRY(wf_matcher_new(&matcher, grammar, b->index, NULL, &b->err));
+    weft_status status =
+        wf_tokenize(b->tokenizer, text, strlen(text), WEFT_PARSE_SPECIAL, &tokens, &n_tokens, &b->err);
     if (status == WEFT_OK) status = follow(b, matcher, tokens, n_tokens);
     free(tokens);
     wf_matcher_free(matcher);
+    return status;
+}
+
+static weft_status run(bench *b, const trial *t) {
+    weft_grammar *grammar;
+    const double start = cpu_seconds();
+    WF_TRY(wf_grammar_new(&grammar, b->tokenizer, t->syntax, t->source, &b->err));
+    printf("| %s | %.1f |", t->name, 1e3 * (cpu_seconds() - start));
+    const weft_status status = follow_text(b, grammar, t->text);
     wf_grammar_free(grammar);
+    return status;
+}
+
+// A reply shows its own syntax.
+static weft_status run_calls(bench *b, const wf_tool *tools, const char *name, const char *reply) {
+    const wf_call_rules rules = {.syntax = wf_call_syntax_in(reply, strlen(reply), "tool7"),
+                                 .tools = tools,
+                                 .n_tools = N_TOOLS,
+                                 .is_parallel = true};
+    wf_calls *calls;
+    const wf_tool *faulty;
+    const double start = cpu_seconds();
+    WF_TRY(wf_calls_new(&calls, b->tokenizer, &rules, &faulty, &b->err));
+    printf("| %d tools, %s | %.1f |", N_TOOLS, name, 1e3 * (cpu_seconds() - start));
+    const weft_status status = follow_text(b, wf_calls_grammar(calls), reply);
+    wf_calls_free(calls);
+    return status;
+}
+
+// Each tool's schema is compiled afresh.
+static weft_status run_tools(bench *b) {
+    json_t *schema = json_loads(ORDER, 0, NULL);
+    if (!schema) return wf_fail_memory(&b->err, "for the benchmark");
+    char names[N_TOOLS][16];
+    wf_tool tools[N_TOOLS];
+    for (int i = 0; i < N_TOOLS; i++) {
+        snprintf(names[i], sizeof names[i], "tool%d", i);
+        tools[i] = (wf_tool){.name = names[i], .parameters = schema};
+    }
+    weft_status status = WEFT_OK;
+    for (size_t i = 0; status == WEFT_OK && i < WF_COUNT(REPLIES); i++)
+        status = run_calls(b, tools, REPLIES[i][0], REPLIES[i][1]);
+    json_decref(schema);
     return status;
 }
 
@@ -107,16 +162,7 @@ static weft_status run_all(bench *b) {
            1e3 * (cpu_seconds() - start));
     puts("| constraint | compile, ms | tokens | mean, ms a token | worst |\n|---|---|---|---|---|");
     for (size_t i = 0; i < WF_COUNT(TRIALS); i++) WF_TRY(run(b, &TRIALS[i]));
-    // Each copy is compiled afresh.
-    static char tools[TEXT_BYTES];
-    size_t n = (size_t)snprintf(tools, sizeof tools, "{\"anyOf\":[");
-    for (int i = 0; i < N_TOOLS; i++)
-        n += (size_t)snprintf(tools + n, sizeof tools - n,
-                              "{\"type\":\"object\",\"additionalProperties\":false,\"required\":[\"name\"],"
-                              "\"properties\":{\"name\":{\"const\":\"tool%d\"},\"arguments\":%s}}%s",
-                              i, ORDER, i + 1 < N_TOOLS ? "," : "]}");
-    return run(b, &(trial){"one of 25 orders", WF_JSON_SCHEMA, tools,
-                           "{\"name\": \"tool7\", \"arguments\": " AN_ORDER "}"});
+    return run_tools(b);
 }
 
 int main(int argc, char **argv) {

@@ -45,7 +45,7 @@ CONTROL = (
 WORDS = ("<think>", "</think>", "<tool_call>", "</tool_call>")
 
 
-def tool(name: str, required: tuple[str, ...] = (), **properties: Any) -> dict[str, Any]:
+def tool(name: str, required: tuple[str, ...] = (), /, **properties: Any) -> dict[str, Any]:
     parameters = {"type": "object", "properties": properties, "required": list(required)}
     return {"name": name, "description": "Does it.", "parameters": parameters}
 

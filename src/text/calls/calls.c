@@ -38,6 +38,13 @@ static wf_node run_of(wf_graph *graph, const char *ranges, uint32_t min, uint32_
     return wf_repeat(graph, any, min, max, WF_RETURN);
 }
 
+// A model that wants to go on in words gets one token, which is dropped. Left with a choice of the end and
+// another call, it would often repeat its call.
+static wf_node stray_token(const builder *b) {
+    uint32_t all[] = {0, (uint32_t)wf_tokenizer_size(b->calls->grammar.tokenizer) - 1};
+    return wf_either(b->graph, WF_RETURN, wf_tokens(b->graph, &(wf_ranges){.at = all, .n = 2}, WF_RETURN));
+}
+
 static wf_node all_calls(builder *b) {
     const wf_call_syntax *syntax = b->rules->syntax;
     wf_graph *graph = b->graph;
@@ -45,9 +52,10 @@ static wf_node all_calls(builder *b) {
     b->gap = run_of(graph, "  \t\n\r\r", 0, WF_MAX_GAP);
     b->id = run_of(graph, "09AZaz", 1, WF_MAX_CALL_ID);
     const wf_node call = wf_hole(graph);
-    wf_node after = pattern(b, syntax->close, WF_RETURN), any = WF_FAIL;
-    if (b->rules->is_parallel && syntax->between)
-        after = wf_either(graph, after, pattern(b, syntax->between, call));
+    const bool repeats = b->rules->is_parallel && syntax->between;
+    wf_node after = pattern(b, syntax->close, repeats && !syntax->is_list ? stray_token(b) : WF_RETURN),
+            any = WF_FAIL;
+    if (repeats) after = wf_either(graph, after, pattern(b, syntax->between, call));
     after = pattern(b, syntax->tail, after);
     for (size_t i = 0; i < b->rules->n_tools; i++) {
         b->name = b->calls->names[i];

@@ -38,6 +38,7 @@ static const wf_call_syntax SYNTAXES[] = {
      .tail = "%( , \"id\": \"%i\"%) }",
      .between = " , ",
      .close = " ]",
+     .is_list = true,
      .marker = "[TOOL_CALLS]",
      .has_short_ids = true},
     // Later Mistrals
@@ -56,6 +57,7 @@ static const wf_call_syntax SYNTAXES[] = {
      .tail = "",
      .between = ", ",
      .close = "]<|tool_call_end|>",
+     .is_list = true,
      .style = WF_PYTHON_ARGUMENTS,
      .marker = "<|tool_call_start|>"},
     // Gemma 4

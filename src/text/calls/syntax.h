@@ -21,6 +21,7 @@ struct wf_call_syntax {
     const char *sign; // in what a template writes for a request with tools and a call
     const char *open, *head, *tail, *close;
     const char *between; // NULL if a turn has only one call
+    bool is_list;        // `close` cannot be empty, and rules out another call
     wf_style_id style;
     const char *marker; // the token that opens a call, if any
     bool is_addressed;  // a call is a message of its own, which reasoning.c finds

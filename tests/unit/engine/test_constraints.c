@@ -63,6 +63,42 @@ static void a_pick_equals_one_from_masked_logits(void **state) {
     weft_grammar_free(grammar);
 }
 
+// This vocabulary has to spell the marker.
+static void a_budget_closes_the_reasoning_in_forks_and_after_truncation(void **state) {
+    (void)state;
+    enum { BUDGET = 4 };
+    weft_token *closing, unlimited[N_STEPS], got[N_STEPS], again[N_STEPS];
+    size_t n_closing;
+    assert_ok(weft_tokenize(model, "</think>", strlen("</think>"), 0, &closing, &n_closing, &err));
+    assert_in_range(n_closing, 2, N_STEPS - BUDGET - 1);
+    weft_engine *engine = new_engine(512, 64);
+    weft_sequence *s = new_sequence(engine, tokens, N_PROMPT), *fork;
+    generate(s, 1, unlimited, N_STEPS);
+    weft_sequence_truncate(s, N_PROMPT);
+    weft_constraint_options options = {
+        .size = sizeof options, .limits_reasoning = true, .reasoning_budget = BUDGET};
+    assert_int_equal(weft_sequence_constrain(s, NULL, &options, &err), WEFT_BAD_ARGUMENT);
+
+    options.chat_prompt = "assistant\n<think>\n";
+    assert_ok(weft_sequence_constrain(s, NULL, &options, &err));
+    generate(s, 1, got, N_STEPS);
+    assert_memory_equal(got, unlimited, BUDGET * sizeof *got);
+    assert_memory_equal(got + BUDGET, closing, n_closing * sizeof *got);
+    assert_int_not_equal(got[BUDGET + n_closing], closing[0]);
+    weft_sequence_truncate(s, N_PROMPT + BUDGET + 1);
+    assert_ok(weft_sequence_fork(&fork, s, &err));
+    generate(fork, 1, again, N_STEPS - BUDGET - 1);
+    assert_memory_equal(again, got + BUDGET + 1, (N_STEPS - BUDGET - 1) * sizeof *got);
+
+    options.chat_prompt = "assistant\n";
+    weft_sequence_truncate(s, N_PROMPT);
+    assert_ok(weft_sequence_constrain(s, NULL, &options, &err));
+    generate(s, 1, got, N_STEPS);
+    assert_memory_equal(got, unlimited, sizeof got);
+    weft_engine_free(engine);
+    weft_free(closing);
+}
+
 static void forks_and_truncations_keep_the_constraint(void **state) {
     (void)state;
     weft_grammar *grammar;
@@ -130,6 +166,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pick_equals_one_from_masked_logits),
         cmocka_unit_test(forks_and_truncations_keep_the_constraint),
+        cmocka_unit_test(a_budget_closes_the_reasoning_in_forks_and_after_truncation),
         cmocka_unit_test(misuse_is_reported_and_can_be_undone),
     };
     return cmocka_run_group_tests(tests, open_model, free_model);
