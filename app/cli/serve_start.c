@@ -1,6 +1,7 @@
 // Sets up what the server offers, and runs it.
 #include "../server/log.h"
 #include "../server/scheduler.h"
+#include "../server/store.h"
 #include "chat_prompt.h"
 #include "constraint.h"
 #include "load.h"
@@ -125,6 +126,7 @@ static weft_status serve(serving *v, weft_error *err) {
     offered->model = v->model;
     offered->started = time(NULL);
     offered->log = &v->log;
+    if (!(offered->store = store_new())) return wf_fail_memory(err, "starting the server");
     offered->template_variables = v->prompter.variables;
     offered->generates =
         weft_model_pooling(v->model) == WEFT_POOL_DEFAULT && !weft_model_score_count(v->model);
@@ -143,6 +145,7 @@ weft_status run_server(const settings *s, weft_error *err) {
     serving v = {.settings = *s, .listener.socket = -1, .log = SERVER_LOG(note)};
     const weft_status status = serve(&v, err);
     scheduler_free(v.service.scheduler);
+    store_free(v.service.store);
     wf_disk_cache_free(v.disk);
     weft_engine_free(v.engine);
     sampling_choice_free(&v.sampling);

@@ -12,7 +12,7 @@ target_sources(wf_server PRIVATE batching.c job.c scheduler.c task.c)
 
 # The inner request
 target_sources(wf_server PRIVATE
-  ask.c ask_chat.c ask_options.c ask_sampling.c embedding_norm.c fields.c readout.c reply.c reply_draft.c)
+  ask.c ask_chat.c ask_options.c ask_sampling.c embedding_norm.c fields.c logprobs.c readout.c reply.c reply_draft.c)
 
 # Tool calls
 target_sources(wf_server PRIVATE tool_use.c)
@@ -21,6 +21,11 @@ target_sources(wf_server PRIVATE tool_use.c)
 target_sources(wf_server PRIVATE openai.c openai_chat.c openai_completions.c openai_embeddings.c openai_models.c)
 
 # Other APIs
+target_sources(wf_server PRIVATE
+  parts.c store.c translation.c
+  anthropic.c anthropic_request.c
+  llama.c llama_completion.c llama_infill.c llama_text.c
+  responses.c responses_request.c responses_store.c responses_tools.c)
 
 # The chat page
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

@@ -4,11 +4,6 @@
 
 enum { MAX_PROMPTS = 2048 };
 
-typedef struct {
-    wf_buffer room;
-    size_t n_tokens;
-} token_list;
-
 bool read_token(field f, const weft_model *model, weft_token *out) {
     const size_t n_vocab = weft_model_vocab_size(model);
     int64_t id = 0;
@@ -19,7 +14,7 @@ bool read_token(field f, const weft_model *model, weft_token *out) {
     return true;
 }
 
-static bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, fault *f) {
+bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, fault *f) {
     weft_token *all = wf_buffer_reserve(&list->room, list->n_tokens + n_tokens, sizeof *all);
     if (!all) return fail_memory(f);
     if (n_tokens) memcpy(all + list->n_tokens, tokens, n_tokens * sizeof *tokens);

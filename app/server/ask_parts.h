@@ -8,6 +8,14 @@ bool ask_read_sampling(ask *a, const service *s, field body);
 // A grammar ends by an end token, which ignore_eos rules out.
 bool ask_check_ending(const ask *a, call *c);
 
+// Starts zeroed. Its owner frees `room.data`.
+typedef struct {
+    wf_buffer room;
+    size_t n_tokens;
+} token_list;
+
+bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, fault *f);
+
 // An id from the vocabulary.
 bool read_token(field f, const weft_model *model, weft_token *out);
 // A string or an array of them, as an array from malloc. An absent field changes nothing.

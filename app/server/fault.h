@@ -57,3 +57,4 @@ extern const fault_style OPENAI_FAULTS;
 
 // A JSON string of any bytes: those that are not UTF-8 become U+FFFD.
 json_t *json_from_bytes(const char *bytes, size_t n_bytes);
+static inline json_t *json_from_text(const char *text) { return json_from_bytes(text, strlen(text)); }

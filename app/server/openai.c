@@ -1,7 +1,6 @@
 // OpenAI's routes, and the course of a completion of either kind, streamed or not.
 #include "openai.h"
 
-#include <math.h>
 #include <time.h>
 
 const route OPENAI_ROUTES[] = {
@@ -17,8 +16,6 @@ const route OPENAI_ROUTES[] = {
 
 const char *const COMPLETION_FIELDS[] = {
     "model", "stream", "stream_options", "return_progress", "timings_per_token", NULL};
-
-json_t *json_from_logprob(float logprob) { return json_real(isfinite(logprob) ? logprob : -9999.0); }
 
 static bool read_streaming(completion *k, field body) {
     const field options = field_member(body, "stream_options");

@@ -3,7 +3,7 @@
 
 #include "fields.h"
 #include "json_build.h"
-#include "reply.h"
+#include "logprobs.h"
 
 bool handle_chat_completion(call *c);
 bool handle_completion(call *c);
@@ -45,5 +45,3 @@ struct completion {
 extern const char *const COMPLETION_FIELDS[];
 
 bool run_completion(call *c, const completion_kind *kind);
-// JSON has no infinity, so OpenAI writes -9999 for it.
-json_t *json_from_logprob(float logprob);

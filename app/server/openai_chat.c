@@ -13,28 +13,14 @@ static bool read_chat(completion *k, field body) {
     return ask_read_chat(&k->ask, k->call, body.json);
 }
 
-static json_t *describe_token(const weft_model *model, scored_token t) {
-    size_t n_bytes = 0;
-    const char *text = weft_token_text(model, t.token, &n_bytes);
-    json_t *bytes = json_array();
-    for (size_t i = 0; i < n_bytes; i++) bytes = json_appended(bytes, json_integer((uint8_t)text[i]));
-    return json_pack("{s:i, s:o, s:o, s:o}", "id", (int)t.token, "token", json_from_bytes(text, n_bytes),
-                     "bytes", bytes, "logprob", json_from_logprob(t.logprob));
-}
-
 // Those of the tokens that have not been reported yet.
 static json_t *take_logprobs(completion *k, size_t index) {
     const weft_model *model = k->call->service->model;
     const choice *ch = reply_choice(k->reply, index);
     size_t *n_scored = &k->cursors[index].n_scored;
     if (!k->ask.plan.scores || (k->streams && *n_scored == ch->n_tokens)) return json_null();
-    json_t *content = json_array();
-    for (; *n_scored < ch->n_tokens; ++*n_scored) {
-        const token_scores *s = &ch->scores[*n_scored];
-        json_t *top = json_array();
-        for (size_t i = 0; i < s->n_top; i++) top = json_appended(top, describe_token(model, s->top[i]));
-        content = json_appended(content, json_with(describe_token(model, s->picked), "top_logprobs", top));
-    }
+    json_t *content = describe_logprobs(model, ch, *n_scored, ch->n_tokens);
+    *n_scored = ch->n_tokens;
     return json_pack("{s:o, s:n}", "content", content, "refusal");
 }
 

@@ -3,9 +3,8 @@
 #include <string.h>
 
 static const route *const LISTS[] = {
-    STATUS_ROUTES,
-    OPENAI_ROUTES,
-    PAGE_ROUTES,
+    STATUS_ROUTES, OPENAI_ROUTES,    PAGE_ROUTES,      STATUS_ROUTES,
+    OPENAI_ROUTES, RESPONSES_ROUTES, ANTHROPIC_ROUTES, LLAMA_ROUTES,
 };
 
 // NULL if `pattern` does not match.

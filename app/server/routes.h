@@ -32,6 +32,7 @@ typedef struct {
 extern const route STATUS_ROUTES[];
 extern const route OPENAI_ROUTES[];
 extern const route PAGE_ROUTES[];
+extern const route RESPONSES_ROUTES[], ANTHROPIC_ROUTES[], LLAMA_ROUTES[];
 
 // Sets `*out` to the route for a request, and `*tail` to the part of `path` that its * stands for. After a
 // failure `*out` is a route with that path, or NULL.

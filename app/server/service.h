@@ -32,6 +32,7 @@ typedef struct {
 
     struct scheduler *scheduler;
     struct server_log *log;
+    struct store *store; // of responses
 } service;
 
 // Logs a line about a request that was served in spite of something, the first time that it comes up.

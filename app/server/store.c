@@ -1,0 +1,90 @@
+#include "store.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// A value is kept as text, which has a known size, and shares nothing with any request.
+typedef struct {
+    char key[ID_SIZE];
+    char *text;
+    size_t n_bytes;
+    uint64_t last_use;
+} entry;
+
+struct store {
+    pthread_mutex_t lock;
+    size_t n_entries, n_bytes;
+    uint64_t n_uses;
+    entry entries[STORE_VALUES];
+};
+
+store *store_new(void) {
+    store *s = calloc(1, sizeof *s);
+    if (s && pthread_mutex_init(&s->lock, NULL) == 0) return s;
+    free(s);
+    return NULL;
+}
+
+void store_free(store *s) {
+    if (!s) return;
+    for (size_t i = 0; i < s->n_entries; i++) free(s->entries[i].text);
+    pthread_mutex_destroy(&s->lock);
+    free(s);
+}
+
+static entry *find(store *s, const char *key) {
+    for (size_t i = 0; i < s->n_entries; i++)
+        if (strcmp(s->entries[i].key, key) == 0) return &s->entries[i];
+    return NULL;
+}
+
+static entry *oldest(store *s) {
+    entry *found = s->entries;
+    for (size_t i = 1; i < s->n_entries; i++)
+        if (s->entries[i].last_use < found->last_use) found = &s->entries[i];
+    return found;
+}
+
+static void drop(store *s, entry *e) {
+    char *text = e->text;
+    s->n_bytes -= e->n_bytes;
+    *e = s->entries[--s->n_entries];
+    free(text);
+}
+
+bool store_put(store *s, const char *key, const json_t *value) {
+    entry added = {.text = json_dumps(value, JSON_COMPACT)};
+    if (!added.text || (added.n_bytes = strlen(added.text)) > STORE_BYTES) {
+        free(added.text);
+        return false;
+    }
+    snprintf(added.key, sizeof added.key, "%s", key);
+    pthread_mutex_lock(&s->lock);
+    while (s->n_entries == STORE_VALUES || s->n_bytes + added.n_bytes > STORE_BYTES) drop(s, oldest(s));
+    added.last_use = ++s->n_uses;
+    s->entries[s->n_entries++] = added;
+    s->n_bytes += added.n_bytes;
+    pthread_mutex_unlock(&s->lock);
+    return true;
+}
+
+bool store_get(store *s, const char *key, json_t **out, size_t *n_bytes, fault *f) {
+    pthread_mutex_lock(&s->lock);
+    entry *e = find(s, key);
+    *out = e ? json_loadb(e->text, e->n_bytes, JSON_ALLOW_NUL, NULL) : NULL;
+    if (e) {
+        e->last_use = ++s->n_uses;
+        *n_bytes += e->n_bytes;
+    }
+    pthread_mutex_unlock(&s->lock);
+    return !e || *out || fail_memory(f);
+}
+
+void store_remove(store *s, const char *key) {
+    pthread_mutex_lock(&s->lock);
+    entry *e = find(s, key);
+    if (e) drop(s, e);
+    pthread_mutex_unlock(&s->lock);
+}

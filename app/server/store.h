@@ -1,0 +1,19 @@
+// JSON values by key, in memory, for any thread. Past either limit, those that were used longest ago go.
+#pragma once
+
+#include "service.h"
+
+enum { STORE_BYTES = 64 << 20, STORE_VALUES = 4096 };
+
+typedef struct store store;
+
+// NULL if memory has run out.
+store *store_new(void);
+// Accepts NULL.
+void store_free(store *s);
+
+// `key` must be new, and shorter than ID_SIZE. Returns false if the value does not fit.
+bool store_put(store *s, const char *key, const json_t *value);
+// Gives a copy, or NULL for an unknown key, and adds its size to `*n_bytes`. Fails only for lack of memory.
+bool store_get(store *s, const char *key, json_t **out, size_t *n_bytes, fault *f);
+void store_remove(store *s, const char *key);
