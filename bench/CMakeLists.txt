@@ -22,3 +22,7 @@ set_target_properties(weft-sampling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJEC
 add_executable(weft-constraints constraints.c)
 target_link_libraries(weft-constraints PRIVATE wf_engine)
 set_target_properties(weft-constraints PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(weft-attention attention.c)
+target_link_libraries(weft-attention PRIVATE wf_model)
+set_target_properties(weft-attention PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -159,7 +159,7 @@ typedef struct weft_engine_options {
     size_t n_threads;       // default: the physical cores that the process may use
     size_t n_context;       // tokens of cache, shared by all sequences. Default: the model's context size
     size_t n_batch;         // the most tokens in one pass. Default: 512
-    const char *key_type;   // "f16" (default) or "f32"
+    const char *key_type;   // "f16" (default), "f32" or "q8_0"
     const char *value_type; // the same
     // Memory for the checkpoints that shorten a replay; see weft_sequence_truncate. Default: room for four,
     // and at least 32 MiB.

@@ -72,11 +72,13 @@ static int slowest_first(const void *left, const void *right) {
 }
 
 static json_t *op_keys(const wf_profile_entry *e, double total_seconds) {
-    const double amount = e->macs > 0 ? e->macs : e->bytes;
-    return json_pack("{s:s, s:s, s:I, s:f, s:f, s:f, s:s}", "op", e->op, "kernel", e->kernel, "calls",
-                     (json_int_t)e->n_calls, "seconds", e->seconds, "share", e->seconds / total_seconds,
-                     "rate", e->seconds > 0 ? amount / e->seconds * 1e-9 : 0, "unit",
-                     e->macs > 0 ? "GMAC/s" : "GB/s");
+    const double per_second = e->seconds > 0 ? 1e-9 / e->seconds : 0;
+    json_t *op =
+        json_pack("{s:s, s:s, s:I, s:f, s:f, s:f, s:s}", "op", e->op, "kernel", e->kernel, "calls",
+                  (json_int_t)e->n_calls, "seconds", e->seconds, "share", e->seconds / total_seconds, "rate",
+                  (e->macs > 0 ? e->macs : e->bytes) * per_second, "unit", e->macs > 0 ? "GMAC/s" : "GB/s");
+    if (e->macs == 0 || e->bytes == 0) return op;
+    return unless_failed(op, json_object_set_new(op, "read_gb_s", json_real(e->bytes * per_second)) == 0);
 }
 
 // Shares are of the test's whole time, so that time outside the ops shows as a gap.

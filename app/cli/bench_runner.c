@@ -44,7 +44,7 @@ weft_status runner_open(bench_runner *r, bool warm_up, bool profile, weft_error 
                        total_tokens(t), n_context);
     WF_TRY(weft_sequence_new(&r->sequence, r->engine, err));
     WF_TRY(draw_tokens(r, err));
-    WF_TRY(evaluate(r, t->n_depth, err));
+    WF_TRY(wf_sequence_fill(r->sequence, r->tokens, t->n_depth, err));
     if (warm_up) {
         WF_TRY(evaluate(r, t->n_prompt, err));
         WF_TRY(evaluate(r, wf_min(t->n_gen, 1), err));

@@ -1,6 +1,6 @@
 #include "options.h"
 
-const char *const CACHE_TYPES[] = {"f16", "f32", NULL};
+const char *const CACHE_TYPES[] = {"f16", "f32", "q8_0", NULL};
 // In the order of output_format.
 static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
 static const char *const PERPLEXITY_FORMATS[] = {"text", "json", NULL};

@@ -8,8 +8,10 @@ enum { DEFAULT_BATCH = 512, LARGEST_BATCH = 1 << 16 };
 
 static weft_status parse_cache_type(wf_type *type, const char *name, weft_error *err) {
     *type = WF_F16;
-    if (!name || (wf_type_parse(type, name) && (*type == WF_F16 || *type == WF_F32))) return WEFT_OK;
-    return wf_fail(err, WEFT_BAD_ARGUMENT, "the cache type '%s' is not supported; use f16 or f32", name);
+    if (!name || (wf_type_parse(type, name) && (*type == WF_F16 || *type == WF_F32 || *type == WF_Q8_0)))
+        return WEFT_OK;
+    return wf_fail(err, WEFT_BAD_ARGUMENT, "the cache type '%s' is not supported; use f16, f32 or q8_0",
+                   name);
 }
 
 static weft_status start_threads(weft_engine *e, const weft_engine_options *o, weft_error *err) {

@@ -1,6 +1,8 @@
 #include "base/elementary.h"
-#include "engine/internal.h"
+#include "engine/checkpoints.h"
 #include "kernel/levels.h"
+
+#include <string.h>
 
 const wf_source *wf_model_source(const weft_model *m) { return m->source; }
 const wf_tokenizer *wf_model_tokenizer(const weft_model *m) { return m->tokenizer; }
@@ -10,6 +12,27 @@ bool wf_model_lock(const weft_model *m) { return wf_network_lock(&m->net); }
 size_t wf_engine_threads(const weft_engine *e) { return wf_pool_threads(e->pool); }
 void wf_engine_profile(weft_engine *e, wf_profile *profile) { e->pass.profile = profile; }
 void wf_engine_observe(weft_engine *e, wf_observer observer) { e->pass.observer = observer; }
+
+static void copy_page(const wf_page *page, const wf_page *from) {
+    if (page) memcpy(page->memory, from->memory, page->pool->page_bytes);
+}
+
+weft_status wf_sequence_fill(weft_sequence *s, const weft_token *tokens, size_t n_tokens, weft_error *err) {
+    const float *logits;
+    if (n_tokens == 0) return WEFT_OK;
+    WF_TRY(weft_sequence_append(s, tokens, wf_min(n_tokens, WF_CHUNK), err));
+    WF_TRY(weft_sequence_logits(s, &logits, err));
+    WF_TRY(weft_sequence_append(s, tokens + s->n_tokens, n_tokens - s->n_tokens, err));
+    for (size_t i = 1; i + 1 < wf_spans_for(n_tokens); i++) {
+        WF_TRY(wf_advance(s, (i + 1) * WF_CHUNK, err));
+        s->n_stored = s->n_evaluated;
+        copy_page(s->spans[i].whole, s->spans[0].whole);
+        copy_page(s->spans[i].windowed, s->spans[i - 1].windowed);
+        copy_page(s->spans[i].state, s->state);
+        wf_forget(s->engine);
+    }
+    return weft_sequence_logits(s, &logits, err);
+}
 
 double wf_engine_log_sum_exp(weft_engine *e, const float *logits) {
     const wf_softmax_totals totals =

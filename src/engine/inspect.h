@@ -18,6 +18,9 @@ size_t wf_engine_threads(const weft_engine *engine);
 void wf_engine_profile(weft_engine *engine, wf_profile *profile);
 // Shows `observer` the input of every product from now on.
 void wf_engine_observe(weft_engine *engine, wf_observer observer);
+// For timing alone: gives an empty sequence the cache of `n_tokens` in little time. It evaluates the first
+// page and the last, and the pages between are copies of the first, so later logits mean nothing.
+weft_status wf_sequence_fill(weft_sequence *s, const weft_token *tokens, size_t n_tokens, weft_error *err);
 // log(sum(exp(logits))) over one row of logits, the same on every machine. A watcher may call it.
 double wf_engine_log_sum_exp(weft_engine *engine, const float *logits);
 

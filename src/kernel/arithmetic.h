@@ -13,13 +13,16 @@ typedef struct {
     float multiplier; // what makes a quant of a value; 0 if all quants are zero, whatever the values
 } wf_group_scale;
 
-// `amax_bits` is the integer maximum of the group's absolute bits, so a NaN is never lost.
-static WF_INLINE wf_group_scale wf_scale_group(uint32_t amax_bits) {
+// `amax_bits` is the integer maximum of the group's absolute bits, so a NaN is never lost. `top` is its
+// quant.
+static WF_INLINE wf_group_scale wf_scale_to(uint32_t amax_bits, float top) {
     const float amax = wf_float_from_bits(amax_bits);
     if (amax < 0x1p-100f) return (wf_group_scale){0, 0};
     if (!(amax <= 0x1p100f)) return (wf_group_scale){NAN, 0};
-    return (wf_group_scale){wf_float_from_bits(wf_float_bits(amax / 127) & ~3u), 127 / amax};
+    return (wf_group_scale){wf_float_from_bits(wf_float_bits(amax / top) & ~3u), top / amax};
 }
+
+static WF_INLINE wf_group_scale wf_scale_group(uint32_t amax_bits) { return wf_scale_to(amax_bits, 127); }
 
 // An integer sum that starts at WF_MAGIC_BITS has the bits of the float WF_MAGIC + dot. A scale's two low
 // bits are clear, which makes WF_MAGIC * scale exact, so fma(that float, scale, -WF_MAGIC * scale) is dot *
@@ -27,19 +30,28 @@ static WF_INLINE wf_group_scale wf_scale_group(uint32_t amax_bits) {
 #define WF_MAGIC 12582912.0f
 #define WF_MAGIC_BITS 0x4B400000
 
-// Rounds a group of `n`, and returns its scale. Compilers vectorise both loops.
-static WF_INLINE float wf_round_group(int8_t *restrict quants, const float *restrict x, size_t n) {
+static WF_INLINE uint32_t wf_amax_bits(const float *x, size_t n) {
     int32_t amax_bits = 0;
     for (size_t i = 0; i < n; i++) {
         const int32_t bits = (int32_t)(wf_float_bits(x[i]) & 0x7FFFFFFF);
         amax_bits = bits > amax_bits ? bits : amax_bits;
     }
-    const wf_group_scale s = wf_scale_group((uint32_t)amax_bits);
+    return (uint32_t)amax_bits;
+}
+
+static WF_INLINE void wf_round_by(int8_t *restrict quants, const float *restrict x, size_t n,
+                                  wf_group_scale s) {
     if (s.multiplier == 0) {
         memset(quants, 0, n);
     } else { // adding WF_MAGIC rounds to nearest even, and leaves the integer in the low bits
         for (size_t i = 0; i < n; i++) quants[i] = (int8_t)wf_float_bits(x[i] * s.multiplier + WF_MAGIC);
     }
+}
+
+// Rounds a group of `n`, and returns its scale. Compilers vectorise both loops.
+static WF_INLINE float wf_round_group(int8_t *restrict quants, const float *restrict x, size_t n) {
+    const wf_group_scale s = wf_scale_group(wf_amax_bits(x, n));
+    wf_round_by(quants, x, n, s);
     return s.scale;
 }
 

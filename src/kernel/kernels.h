@@ -116,6 +116,11 @@ typedef struct {
     float *values; // [query][value_size]
 } wf_attention_state;
 
+// For a Q8_0 cache, whose layout is in quant_cache.h.
+typedef struct wf_query_group wf_query_group;
+typedef struct wf_quant_weights wf_quant_weights;
+typedef struct wf_cache_products wf_cache_products;
+
 // Queries, and one chunk of one head's cache. Slots that a query does not see may hold anything.
 typedef struct {
     const float *queries;     // [query][key_size], already scaled
@@ -128,10 +133,25 @@ typedef struct {
     wf_type key_type, value_type;
     size_t n_queries, key_size;
     size_t value_size; // a multiple of WF_PARTIALS
+
+    const void *next_keys, *next_values; // to prefetch; may be NULL
+    const wf_query_group *quant_queries; // [query][group]; with Q8_0 keys, in place of `queries`
+    const wf_cache_products *products;   // with Q8_0 keys or values
 } wf_chunk;
 
+// `scores` is [query][WF_CHUNK], of which at least the first `n_positions` are filled.
+typedef void wf_score_fn(float *scores, const wf_chunk *chunk, size_t n_positions);
+typedef void wf_mix_fn(float *values, const wf_chunk *chunk, const wf_quant_weights *weights);
+
+// The integer half of attend, which a level with a dot instruction replaces by itself.
+struct wf_cache_products {
+    WF_SLOT_OF(wf_score_fn) score;
+    WF_SLOT_OF(wf_mix_fn) mix;
+};
+
 typedef void wf_attend_fn(const wf_attention_state *out, const wf_chunk *chunk);
-// Extends `state` by the positions of `next`.
+// Extends `state` by the positions of `next`. It may read WF_PARTIALS floats past any maxima and sums, and
+// write those of `state` back unchanged.
 typedef void wf_fold_fn(const wf_attention_state *state, const wf_attention_state *next, size_t n_queries,
                         size_t value_size);
 
@@ -172,6 +192,7 @@ typedef struct {
     const char *level;
     const wf_matmul *matmul[WF_TYPE_LIMIT];
     const wf_vector_ops *ops;
+    const wf_cache_products *cache_products;
     size_t gemv_panels; // how many panels gemv should get on this CPU: 1, 2, 4 or 8
 } wf_kernels;
 

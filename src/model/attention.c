@@ -1,8 +1,9 @@
 // Attention over the paged cache. A page is one chunk, and a query folds its chunks left to right, so its
-// result does not depend on what else is in the pass.
+// result does not depend on what else is in the pass, or on which threads took the chunks.
 #include "model/attention.h"
 
 #include "base/elementary.h"
+#include "kernel/quant_cache.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,11 +13,15 @@ typedef struct {
     const wf_attention *attention;
     size_t group;  // query heads for each key head
     size_t n_runs; // for each key head
+    size_t value_stride;
+    // If threads share rows: the chunks in a piece, and each key head's pieces and floats of chunk_states.
+    size_t piece_chunks, n_pieces, n_floats;
 } attending;
 
-// The queries of an item. Both ends of what they see rise from each query to the next.
+// The queries of a run. Both ends of what they see rise from each query to the next.
 typedef struct {
-    size_t count;
+    const wf_query_run *run;
+    size_t kv_head, count;
     size_t positions[WF_CHUNK_QUERIES];
     size_t first_seen[WF_CHUNK_QUERIES], last_seen[WF_CHUNK_QUERIES];
     size_t rows[WF_CHUNK_QUERIES], heads[WF_CHUNK_QUERIES];
@@ -30,76 +35,24 @@ static size_t last_seen(const wf_pass *p, const wf_attention *a, size_t row, siz
     return p->rows[a->bidirectional ? last_row : row].position;
 }
 
+static void find_queries(query_set *set, const attending *job, const wf_query_run *run, size_t kv_head) {
+    set->run = run;
+    set->kv_head = kv_head;
+    set->count = 0;
+    do {
+        const size_t q = set->count, row = (run->first + q) / job->group;
+        set->rows[q] = row;
+        set->heads[q] = kv_head * job->group + (run->first + q) % job->group;
+        set->positions[q] = job->pass->rows[row].position;
+        set->first_seen[q] = first_seen(job->attention, set->positions[q]);
+        set->last_seen[q] = last_seen(job->pass, job->attention, row, run->last_row);
+    } while (++set->count < run->count);
+}
+
 static float query_scale(const wf_attention *a, size_t position) {
     if (a->growth == 0) return a->scale;
     const size_t n_periods = position / a->growth_period;
     return (float)(a->scale * (1 + a->growth * wf_log((double)(1 + n_periods))));
-}
-
-static wf_attention_state state_from(const wf_attention_state *s, size_t query, size_t value_stride) {
-    return (wf_attention_state){s->max + query, s->sum + query, s->values + query * value_stride};
-}
-
-// The state before any position: a sink, or nothing.
-static void start_fold(const wf_attention_state *total, const wf_attention *a, const query_set *set) {
-    for (size_t q = 0; q < set->count; q++) {
-        total->max[q] = a->sinks ? a->sinks[set->heads[q]] : -INFINITY;
-        total->sum[q] = a->sinks ? 1 : 0;
-    }
-    memset(total->values, 0, set->count * wf_value_stride(a->value_size) * sizeof(float));
-}
-
-// What queries `first` to `end` see of the chunk at `start`.
-typedef struct {
-    uint8_t n_visible[WF_CHUNK_QUERIES], n_expired[WF_CHUNK_QUERIES];
-    float slopes[WF_CHUNK_QUERIES], offsets[WF_CHUNK_QUERIES];
-} chunk_view;
-
-static void view_chunk(chunk_view *view, const wf_attention *a, const query_set *set, size_t first,
-                       size_t end, size_t start) {
-    for (size_t q = first; q < end; q++)
-        view->n_visible[q - first] = (uint8_t)wf_min(set->last_seen[q] - start + 1, WF_CHUNK);
-    for (size_t q = first; a->window && q < end; q++)
-        view->n_expired[q - first] = (uint8_t)(wf_max(set->first_seen[q], start) - start);
-    for (size_t q = first; a->slopes && q < end; q++) {
-        view->slopes[q - first] = a->slopes[set->heads[q]];
-        view->offsets[q - first] = (float)set->positions[q] - (float)start;
-    }
-}
-
-// Leaves in scratch->total the attention of the queries, which are in scratch->queries.
-static void fold_chunks(const attending *job, const wf_scratch *scratch, const query_set *set,
-                        size_t kv_head) {
-    const wf_pass *p = job->pass;
-    const wf_attention *a = job->attention;
-    const wf_span *spans = p->rows[set->rows[0]].spans;
-    chunk_view view;
-    wf_chunk chunk = {.key_type = p->cache->key_type,
-                      .value_type = p->cache->value_type,
-                      .key_size = a->key_size,
-                      .value_size = wf_value_stride(a->value_size),
-                      .n_visible = view.n_visible,
-                      .n_expired = a->window ? view.n_expired : NULL,
-                      .slopes = a->slopes ? view.slopes : NULL,
-                      .offsets = view.offsets};
-    const bool first_chunk_starts = !a->window && !a->sinks;
-    if (!first_chunk_starts) start_fold(&scratch->total, a, set);
-    for (size_t start = set->first_seen[0] / WF_CHUNK * WF_CHUNK, first = 0, end = 0;; start += WF_CHUNK) {
-        while (first < set->count && set->last_seen[first] < start) first++;
-        while (end < set->count && set->first_seen[end] < start + WF_CHUNK) end++;
-        if (first == set->count) return;
-        if (first == end) continue; // the rows between were dropped
-        view_chunk(&view, a, set, first, end, start);
-        const wf_cached_head cached = wf_find_head(p->cache, a, &spans[start / WF_CHUNK], kv_head);
-        chunk.keys = cached.keys;
-        chunk.values = cached.values;
-        chunk.queries = scratch->queries + first * chunk.key_size;
-        chunk.n_queries = end - first;
-        const bool starts = first_chunk_starts && start == 0;
-        p->ops->attend.run(starts ? &scratch->total : &scratch->chunk, &chunk);
-        const wf_attention_state total = state_from(&scratch->total, first, chunk.value_size);
-        if (!starts) p->ops->fold.run(&total, &scratch->chunk, chunk.n_queries, chunk.value_size);
-    }
 }
 
 static const float *query_of(const attending *job, const query_set *set, size_t q) {
@@ -107,59 +60,231 @@ static const float *query_of(const attending *job, const query_set *set, size_t 
     return job->pass->qkv + set->rows[q] * a->qkv_width + set->heads[q] * wf_query_stride(a);
 }
 
-static void attend_item(void *context, size_t item, size_t thread) {
+static void prepare_queries(const attending *job, const wf_scratch *scratch, const query_set *set) {
+    const wf_attention *a = job->attention;
+    for (size_t q = 0; q < set->count; q++) {
+        float *query = scratch->queries + q * a->key_size;
+        job->pass->ops->scale.run(query, query_of(job, set, q), a->key_size,
+                                  query_scale(a, set->positions[q]));
+        if (job->pass->cache->key_type == WF_Q8_0)
+            wf_round_query(scratch->quant_queries + q * wf_key_groups(a->key_size), query, a->key_size);
+    }
+}
+
+// Goes through some chunks of a run, with the queries `first` to `end` that see the one at hand.
+typedef struct {
+    size_t chunk, next_chunk, end_chunk;
+    size_t first, end;
+} walk;
+
+static walk walk_over(size_t first_chunk, size_t n_chunks) {
+    return (walk){.next_chunk = first_chunk, .end_chunk = first_chunk + n_chunks};
+}
+
+// No query sees a chunk if the rows that did were dropped.
+static bool step(walk *w, const query_set *set) {
+    while (w->next_chunk < w->end_chunk) {
+        w->chunk = w->next_chunk++;
+        while (w->first < set->count && set->last_seen[w->first] < w->chunk * WF_CHUNK) w->first++;
+        while (w->end < set->count && set->first_seen[w->end] < w->next_chunk * WF_CHUNK) w->end++;
+        if (w->first < w->end) return true;
+    }
+    return false;
+}
+
+static void attend_chunk(const wf_attention_state *out, const attending *job, const wf_scratch *scratch,
+                         const query_set *set, wf_head_place place, const walk *w) {
+    const wf_pass *p = job->pass;
+    const wf_attention *a = job->attention;
+    const size_t start = w->chunk * WF_CHUNK;
+    uint8_t n_visible[WF_CHUNK_QUERIES], n_expired[WF_CHUNK_QUERIES];
+    float slopes[WF_CHUNK_QUERIES], offsets[WF_CHUNK_QUERIES];
+    for (size_t q = w->first; q < w->end; q++)
+        n_visible[q - w->first] = (uint8_t)wf_min(set->last_seen[q] - start + 1, WF_CHUNK);
+    const bool expires = set->first_seen[w->end - 1] > start;
+    for (size_t q = w->first; expires && q < w->end; q++)
+        n_expired[q - w->first] = (uint8_t)(wf_max(set->first_seen[q], start) - start);
+    for (size_t q = w->first; a->slopes && q < w->end; q++) {
+        slopes[q - w->first] = a->slopes[set->heads[q]];
+        offsets[q - w->first] = (float)set->positions[q] - (float)start;
+    }
+    const wf_span *span = &p->rows[set->rows[0]].spans[w->chunk];
+    const uint8_t *page = wf_head_page(place, span);
+    const uint8_t *next =
+        set->last_seen[w->end - 1] >= start + WF_CHUNK ? wf_head_page(place, span + 1) : NULL;
+    p->ops->attend.run(
+        out, &(wf_chunk){.queries = scratch->queries + w->first * a->key_size,
+                         .n_visible = n_visible,
+                         .n_expired = expires ? n_expired : NULL,
+                         .slopes = a->slopes ? slopes : NULL,
+                         .offsets = offsets,
+                         .keys = page + place.keys,
+                         .values = page + place.values,
+                         .key_type = p->cache->key_type,
+                         .value_type = p->cache->value_type,
+                         .n_queries = w->end - w->first,
+                         .key_size = a->key_size,
+                         .value_size = job->value_stride,
+                         .next_keys = next ? next + place.keys : NULL,
+                         .next_values = next ? next + place.values : NULL,
+                         .quant_queries = scratch->quant_queries + w->first * wf_key_groups(a->key_size),
+                         .products = p->net->kernels.cache_products});
+}
+
+// The state before any position: a sink, or nothing.
+static void start_fold(const wf_attention_state *total, const attending *job, const query_set *set) {
+    const wf_attention *a = job->attention;
+    for (size_t q = 0; q < set->count; q++) {
+        total->max[q] = a->sinks ? a->sinks[set->heads[q]] : -INFINITY;
+        total->sum[q] = a->sinks ? 1 : 0;
+    }
+    memset(total->values, 0, set->count * job->value_stride * sizeof(float));
+}
+
+static void fold_chunk(const wf_attention_state *total, const attending *job, const wf_attention_state *next,
+                       const walk *w) {
+    const size_t size = job->value_stride;
+    if (w->chunk == 0 && !job->attention->window && !job->attention->sinks) { // it is the first state
+        memcpy(total->max, next->max, w->end * sizeof(float));
+        memcpy(total->sum, next->sum, w->end * sizeof(float));
+        memcpy(total->values, next->values, w->end * size * sizeof(float));
+        return;
+    }
+    const wf_attention_state seen = {total->max + w->first, total->sum + w->first,
+                                     total->values + w->first * size};
+    job->pass->ops->fold.run(&seen, next, w->end - w->first, size);
+}
+
+static size_t state_floats(const attending *job, const wf_query_run *run) {
+    return run->count * job->value_stride + wf_round_up(2 * run->count, WF_PARTIALS);
+}
+
+static wf_attention_state shared_state(const attending *job, const query_set *set, size_t chunk) {
+    float *values = job->pass->chunk_states + set->kv_head * job->n_floats + set->run->first_state +
+                    (chunk - set->run->first_chunk) * state_floats(job, set->run);
+    float *max = values + set->count * job->value_stride;
+    return (wf_attention_state){max, max + set->count, values};
+}
+
+// Some chunks of a row that threads share.
+static void piece_item(void *context, size_t item, size_t thread) {
+    const attending *job = context;
+    const wf_pass *p = job->pass;
+    const size_t piece = item % job->n_pieces;
+    const wf_query_run *run = p->runs + job->n_runs - 1;
+    while (run->first_piece > piece) run--;
+    query_set set;
+    find_queries(&set, job, run, item / job->n_pieces);
+    prepare_queries(job, &p->scratch[thread], &set);
+    const wf_head_place place = wf_place_head(p->cache, job->attention, set.kv_head);
+    const size_t n_before = (piece - run->first_piece) * job->piece_chunks;
+    walk w = walk_over(run->first_chunk + n_before, wf_min(job->piece_chunks, run->n_chunks - n_before));
+    while (step(&w, &set)) {
+        const wf_attention_state out = shared_state(job, &set, w.chunk);
+        attend_chunk(&out, job, &p->scratch[thread], &set, place, &w);
+    }
+}
+
+// All chunks of a run, which are computed here unless pieces have left them.
+static void run_item(void *context, size_t item, size_t thread) {
     const attending *job = context;
     const wf_pass *p = job->pass;
     const wf_attention *a = job->attention;
     const wf_scratch *scratch = &p->scratch[thread];
-    const wf_query_run run = p->runs[item % job->n_runs];
-    const size_t kv_head = item / job->n_runs;
     query_set set;
-    set.count = 0;
-    do {
-        const size_t q = set.count, row = (run.first + q) / job->group;
-        set.rows[q] = row;
-        set.heads[q] = kv_head * job->group + (run.first + q) % job->group;
-        set.positions[q] = p->rows[row].position;
-        set.first_seen[q] = first_seen(a, set.positions[q]);
-        set.last_seen[q] = last_seen(p, a, row, run.last_row);
-        p->ops->scale.run(scratch->queries + q * a->key_size, query_of(job, &set, q), a->key_size,
-                          query_scale(a, set.positions[q]));
-    } while (++set.count < run.count);
-    fold_chunks(job, scratch, &set, kv_head);
+    find_queries(&set, job, &p->runs[item % job->n_runs], item / job->n_runs);
+    if (!job->n_pieces) prepare_queries(job, scratch, &set);
+    const wf_head_place place = wf_place_head(p->cache, a, set.kv_head);
+    if (a->window || a->sinks) start_fold(&scratch->total, job, &set);
+    for (walk w = walk_over(set.run->first_chunk, set.run->n_chunks); step(&w, &set);) {
+        const wf_attention_state next = job->n_pieces ? shared_state(job, &set, w.chunk) : scratch->chunk;
+        if (!job->n_pieces) attend_chunk(&next, job, scratch, &set, place, &w);
+        fold_chunk(&scratch->total, job, &next, &w);
+    }
     for (size_t q = 0; q < set.count; q++) {
         float *out = p->attended + (set.rows[q] * a->n_heads + set.heads[q]) * a->value_size;
-        p->ops->scale.run(out, scratch->total.values + q * wf_value_stride(a->value_size), a->value_size,
+        p->ops->scale.run(out, scratch->total.values + q * job->value_stride, a->value_size,
                           1 / scratch->total.sum[q]);
         if (a->gated) p->ops->sigmoid_gate.run(out, query_of(job, &set, q) + a->key_size, out, a->value_size);
     }
 }
 
-static size_t find_runs(wf_pass *p, size_t group) {
-    size_t n_runs = 0;
-    for (const wf_row_run *s = p->sequences; s < p->sequences + p->n_sequences; s++)
-        for (size_t first = s->first * group; first < s->end * group; first += WF_CHUNK_QUERIES)
-            p->runs[n_runs++] =
-                (wf_query_run){first, wf_min(WF_CHUNK_QUERIES, s->end * group - first), s->end - 1};
-    return n_runs;
+static void find_runs(attending *job) {
+    const wf_pass *p = job->pass;
+    for (const wf_row_run *s = p->sequences; s < p->sequences + p->n_sequences; s++) {
+        const size_t end = s->end * job->group;
+        for (size_t first = s->first * job->group; first < end; first += WF_CHUNK_QUERIES) {
+            const size_t count = wf_min(WF_CHUNK_QUERIES, end - first);
+            const size_t from = first_seen(job->attention, p->rows[first / job->group].position) / WF_CHUNK;
+            const size_t to =
+                last_seen(p, job->attention, (first + count - 1) / job->group, s->end - 1) / WF_CHUNK;
+            p->runs[job->n_runs++] = (wf_query_run){.first = first,
+                                                    .count = count,
+                                                    .last_row = s->end - 1,
+                                                    .first_chunk = from,
+                                                    .n_chunks = to + 1 - from};
+        }
+    }
 }
 
-static double count_macs(const wf_pass *p, const wf_attention *a) {
-    size_t n_seen = 0;
-    for (const wf_row_run *s = p->sequences; s < p->sequences + p->n_sequences; s++)
+// Cuts the runs into pieces, if whole ones would leave threads idle for longer than a second job takes.
+static void share_rows(attending *job) {
+    enum { LEAST_SAVING = 16, LEAST_PIECE = 4, PIECES_PER_THREAD = 4 }; // work counts chunks times queries
+    const wf_pass *p = job->pass;
+    const size_t n_threads = wf_pool_threads(p->pool), n_kv_heads = job->attention->n_kv_heads;
+    size_t work = 0, longest = 0, n_chunks = 0;
+    for (wf_query_run *run = p->runs; run < p->runs + job->n_runs; run++) {
+        work += n_kv_heads * run->n_chunks * run->count;
+        longest = wf_max(longest, run->n_chunks * run->count);
+        n_chunks += n_kv_heads * run->n_chunks;
+        run->first_state = job->n_floats;
+        job->n_floats += run->n_chunks * state_floats(job, run);
+    }
+    if (longest == 0 || job->n_floats > p->n_chunk_floats / n_kv_heads) return;
+    const size_t even = work / n_threads;
+    if (wf_round_up(wf_max(even, 1), longest) < even + even / 4 + LEAST_SAVING) return;
+    job->piece_chunks = wf_max(LEAST_PIECE, n_chunks / (PIECES_PER_THREAD * n_threads));
+    for (wf_query_run *run = p->runs; run < p->runs + job->n_runs; run++) {
+        run->first_piece = job->n_pieces;
+        job->n_pieces += wf_div_up(run->n_chunks, job->piece_chunks);
+    }
+    if (job->n_pieces == job->n_runs) job->n_pieces = 0;
+}
+
+// The bytes are those of the cache that some query sees, each counted once.
+static void count_work(wf_profile_entry *op, const wf_pass *p, const wf_attention *a) {
+    size_t n_seen = 0, n_read = 0;
+    for (const wf_row_run *s = p->sequences; s < p->sequences + p->n_sequences; s++) {
         for (size_t r = s->first; r < s->end; r++)
             n_seen += last_seen(p, a, r, s->end - 1) + 1 - first_seen(a, p->rows[r].position);
-    return (double)n_seen * (double)(a->n_heads * (a->key_size + a->value_size));
+        n_read += p->rows[s->end - 1].position + 1 - first_seen(a, p->rows[s->first].position);
+    }
+    const wf_cached heads = wf_cached_heads(a->n_kv_heads, a->key_size, a->value_size);
+    op->macs = (double)n_seen * (double)(a->n_heads * (a->key_size + a->value_size));
+    op->bytes = (double)n_read * (double)wf_cached_bytes(p->cache, heads) / WF_CHUNK;
 }
 
 void wf_attend_projected(wf_pass *p, const wf_attention *a) {
     wf_store_heads(p, a);
     if (!a->bidirectional) wf_pass_stored(p, a->layer, p->qkv, a->qkv_width);
-    attending job = {.pass = p, .attention = a, .group = a->n_heads / a->n_kv_heads};
-    job.n_runs = find_runs(p, job.group);
-    wf_profile_entry op = {
-        .op = "attention", .kernel = p->ops->attend.name, .macs = p->profile ? count_macs(p, a) : 0};
-    wf_pass_run(p, attend_item, &job, a->n_kv_heads * job.n_runs, &op);
+    attending job = {.pass = p,
+                     .attention = a,
+                     .group = a->n_heads / a->n_kv_heads,
+                     .value_stride = wf_value_stride(a->value_size)};
+    find_runs(&job);
+    share_rows(&job);
+    const bool has_quants = p->cache->key_type == WF_Q8_0;
+    wf_profile_entry op = {.op = "attention",
+                           .kernel =
+                               has_quants ? p->net->kernels.cache_products->score.name : p->ops->attend.name};
+    if (p->profile) count_work(&op, p, a);
+    if (job.n_pieces) {
+        wf_pass_run(p, piece_item, &job, a->n_kv_heads * job.n_pieces, &op);
+        op = (wf_profile_entry){.op = "attention_fold",
+                                .kernel = p->ops->fold.name,
+                                .bytes = (double)(a->n_kv_heads * job.n_floats * sizeof(float))};
+    }
+    wf_pass_run(p, run_item, &job, a->n_kv_heads * job.n_runs, &op);
 }
 
 void wf_attend(wf_pass *p, wf_input in, const wf_attention *a) {

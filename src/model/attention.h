@@ -49,17 +49,23 @@ static inline size_t wf_query_stride(const wf_attention *a) {
     return a->key_size + (a->gated ? a->value_size : 0);
 }
 
+// Where a key head lies in every page.
 typedef struct {
-    uint8_t *keys, *values;
-} wf_cached_head;
+    size_t keys, values; // offsets in bytes
+    bool is_windowed;
+} wf_head_place;
 
-static inline wf_cached_head wf_find_head(const wf_cache *cache, const wf_attention *a, const wf_span *span,
-                                          size_t head) {
-    const wf_cached before = {a->cached_before.keys + head * a->key_size,
-                              a->cached_before.values + head * wf_value_stride(a->value_size)};
-    uint8_t *keys = (a->window ? span->windowed : span->whole)->memory + wf_cached_bytes(cache, before);
-    return (wf_cached_head){keys, keys + wf_cached_bytes(cache, (wf_cached){.keys = a->key_size})};
+static inline wf_head_place wf_place_head(const wf_cache *cache, const wf_attention *a, size_t head) {
+    const wf_cached one = wf_cached_heads(1, a->key_size, a->value_size);
+    const size_t keys = wf_cached_bytes(cache, a->cached_before) + head * wf_cached_bytes(cache, one);
+    return (wf_head_place){keys, keys + wf_cached_key_bytes(cache, one), a->window > 0};
 }
 
+static inline uint8_t *wf_head_page(wf_head_place place, const wf_span *span) {
+    return (place.is_windowed ? span->windowed : span->whole)->memory;
+}
+
+// Raises `needs` to what the layer takes of a pass and of the cache, and gives it its place there.
+void wf_claim_attention(wf_needs *needs, wf_attention *a);
 // Norms and turns the heads of `qkv`, and stores its keys and values.
 void wf_store_heads(wf_pass *p, const wf_attention *a);

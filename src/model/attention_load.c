@@ -64,31 +64,39 @@ static void load_matrices(wf_loader *ld, wf_attention *a) {
     a->output = wf_load_matrix(ld, "attn_output", width, a->n_heads * a->value_size);
 }
 
-static void claim_cache(wf_loader *ld, wf_attention *a) {
-    wf_needs *needs = &ld->net->needs;
+static void claim_cache(wf_needs *needs, wf_attention *a) {
     wf_cached *total = a->window ? &needs->windowed : &needs->whole;
     // No later pass reads a bidirectional layer's keys, so all such layers use one place.
     if (!a->bidirectional) a->cached_before = *total;
-    wf_raise(&total->keys, a->cached_before.keys + a->n_kv_heads * a->key_size);
-    wf_raise(&total->values, a->cached_before.values + a->n_kv_heads * wf_value_stride(a->value_size));
+    const wf_cached before = a->cached_before,
+                    own = wf_cached_heads(a->n_kv_heads, a->key_size, a->value_size);
+    wf_raise(&total->keys, before.keys + own.keys);
+    wf_raise(&total->values, before.values + own.values);
+    wf_raise(&total->key_groups, before.key_groups + own.key_groups);
+    wf_raise(&total->value_groups, before.value_groups + own.value_groups);
     wf_raise(&needs->window, a->window);
     needs->last_storing_layer = a->layer;
-    if (total->keys + total->values > MOST_CACHED)
-        wf_load_fail(ld, WEFT_UNSUPPORTED, "a token's keys and values take over %zu numbers", MOST_CACHED);
+}
+
+void wf_claim_attention(wf_needs *needs, wf_attention *a) {
+    if (a->borrowed)
+        a->cached_before = a->borrowed->cached_before;
+    else
+        claim_cache(needs, a);
+    wf_raise(&needs->qkv, a->qkv_width);
+    wf_raise(&needs->attended, a->n_heads * a->value_size);
+    wf_raise(&needs->n_heads, a->n_heads);
+    wf_raise(&needs->key_size, a->key_size);
+    wf_raise(&needs->value_size, a->value_size);
 }
 
 void wf_load_attention(wf_loader *ld, wf_attention *a) {
     check_shape(ld, a);
     load_matrices(ld, a);
     if (a->scale == 0) a->scale = 1 / sqrtf((float)a->key_size);
-    if (a->borrowed)
-        a->cached_before = a->borrowed->cached_before;
-    else
-        claim_cache(ld, a);
     wf_needs *needs = &ld->net->needs;
-    wf_raise(&needs->qkv, a->qkv_width);
-    wf_raise(&needs->attended, a->n_heads * a->value_size);
-    wf_raise(&needs->n_heads, a->n_heads);
-    wf_raise(&needs->key_size, a->key_size);
-    wf_raise(&needs->value_size, a->value_size);
+    wf_claim_attention(needs, a);
+    const wf_cached *total = a->window ? &needs->windowed : &needs->whole;
+    if (total->keys + total->values > MOST_CACHED)
+        wf_load_fail(ld, WEFT_UNSUPPORTED, "a token's keys and values take over %zu numbers", MOST_CACHED);
 }

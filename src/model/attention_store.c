@@ -1,4 +1,5 @@
 // From the projections to the cache: each head's norm and rotary positions, and the store.
+#include "kernel/quant_cache.h"
 #include "model/attention.h"
 #include "model/rope.h"
 
@@ -14,17 +15,21 @@ typedef struct {
 
 static void store_key(const wf_pass *p, uint8_t *keys, size_t slot, const float *key, size_t n,
                       uint16_t *halves) {
-    if (p->cache->key_type == WF_F32) {
+    if (p->cache->key_type == WF_Q8_0) {
+        wf_store_quant_key(keys, slot, key, n);
+    } else if (p->cache->key_type == WF_F32) {
         for (size_t d = 0; d < n; d++) ((float *)keys)[d * WF_CHUNK + slot] = key[d];
-        return;
+    } else {
+        p->ops->to_f16.run(halves, key, n);
+        for (size_t d = 0; d < n; d++) ((uint16_t *)keys)[d * WF_CHUNK + slot] = halves[d];
     }
-    p->ops->to_f16.run(halves, key, n);
-    for (size_t d = 0; d < n; d++) ((uint16_t *)keys)[d * WF_CHUNK + slot] = halves[d];
 }
 
 static void store_value(const wf_pass *p, uint8_t *values, size_t slot, const float *value, size_t n) {
     const size_t at = slot * wf_value_stride(n);
-    if (p->cache->value_type == WF_F32)
+    if (p->cache->value_type == WF_Q8_0)
+        wf_store_quant_value(values, slot, value, n);
+    else if (p->cache->value_type == WF_F32)
         memcpy((float *)values + at, value, n * sizeof *value);
     else
         p->ops->to_f16.run((uint16_t *)values + at, value, n);
@@ -42,6 +47,7 @@ static void store_item(void *context, size_t item, size_t thread) {
     const wf_attention *a = job->attention;
     const size_t head = item / job->n_per_head, first = item % job->n_per_head * STORED_TOGETHER;
     const size_t group = a->n_heads / a->n_kv_heads;
+    const wf_head_place place = wf_place_head(p->cache, a, head);
     float *scratch = p->scratch[thread].queries;
     for (size_t r = first; r < wf_min(first + STORED_TOGETHER, p->n_rows); r++) {
         const wf_row *row = &p->rows[r];
@@ -52,21 +58,24 @@ static void store_item(void *context, size_t item, size_t thread) {
         float *keys = queries + a->n_heads * wf_query_stride(a), *key = keys + head * a->key_size;
         const float *value =
             a->keys_as_values ? key : keys + a->n_kv_heads * a->key_size + head * a->value_size;
-        const wf_cached_head cached = wf_find_head(p->cache, a, &row->spans[row->position / WF_CHUNK], head);
+        uint8_t *page = wf_head_page(place, &row->spans[row->position / WF_CHUNK]);
         const size_t slot = row->position % WF_CHUNK;
-        store_value(p, cached.values, slot, wf_norm_row(p->ops, scratch, value, &a->v_norm, a->value_size),
-                    a->value_size);
+        store_value(p, page + place.values, slot,
+                    wf_norm_row(p->ops, scratch, value, &a->v_norm, a->value_size), a->value_size);
         norm_and_turn(p, a, key, &a->k_norm, row);
-        store_key(p, cached.keys, slot, key, a->key_size, (uint16_t *)scratch);
+        store_key(p, page + place.keys, slot, key, a->key_size, (uint16_t *)scratch);
     }
 }
 
 void wf_store_heads(wf_pass *p, const wf_attention *a) {
     storing job = {p, a, wf_div_up(p->n_rows, STORED_TOGETHER)};
-    const size_t head_bytes = wf_cached_bytes(p->cache, (wf_cached){a->key_size, a->value_size}) / WF_CHUNK;
+    const size_t head_bytes =
+        wf_cached_bytes(p->cache, wf_cached_heads(1, a->key_size, a->value_size)) / WF_CHUNK;
     wf_profile_entry op = {
         .op = "cache_store",
-        .kernel = p->cache->key_type == WF_F16 ? p->ops->to_f16.name : "copy",
+        .kernel = p->cache->key_type == WF_F16   ? p->ops->to_f16.name
+                  : p->cache->key_type == WF_F32 ? "copy"
+                                                 : "wf_store_quant_key",
         .bytes = (double)(p->n_rows * (a->qkv_width * sizeof(float) + a->n_kv_heads * head_bytes))};
     if (a->rope) {
         op.op = "rope+cache_store";

@@ -1,14 +1,28 @@
 #include "model/cache.h"
 
 #include "base/memory.h"
+#include "kernel/quant_cache.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+size_t wf_cached_key_bytes(const wf_cache *c, wf_cached n) {
+    if (c->key_type != WF_Q8_0) return wf_type_bytes(c->key_type, WF_CHUNK * n.keys);
+    return n.key_groups * (WF_CHUNK / WF_BAND) * sizeof(wf_key_block);
+}
+
+size_t wf_cached_bytes(const wf_cache *c, wf_cached n) {
+    if (c->value_type != WF_Q8_0)
+        return wf_cached_key_bytes(c, n) + wf_type_bytes(c->value_type, WF_CHUNK * n.values);
+    return wf_cached_key_bytes(c, n) + n.value_groups * sizeof(wf_quant_values) +
+           n.values / WF_BAND * sizeof(wf_value_block);
+}
 
 weft_status wf_cache_init(wf_cache *c, const wf_network *net, size_t n_tokens, wf_type key_type,
                           wf_type value_type, weft_error *err) {
     c->key_type = key_type;
     c->value_type = value_type;
+    c->n_tokens = n_tokens;
     c->whole.page_bytes = wf_cached_bytes(c, net->needs.whole);
     c->windowed.page_bytes = wf_cached_bytes(c, net->needs.windowed);
     c->embeddings.page_bytes = WF_CHUNK * net->shape.width * sizeof(float);

@@ -2,6 +2,7 @@
 //
 //   page: [layer][key head] of { keys [key_size][WF_CHUNK], values [WF_CHUNK][value stride] }
 //
+// Q8_0 keys and values lie as kernel/quant_cache.h says.
 // Layers with a window have pages of their own, which can go once the window has passed them.
 #pragma once
 
@@ -34,6 +35,7 @@ typedef struct {
 
 typedef struct {
     wf_type key_type, value_type;
+    size_t n_tokens; // the most that it holds
     wf_page_pool whole, windowed, embeddings, states;
 } wf_cache;
 
@@ -46,11 +48,15 @@ void wf_cache_free(wf_cache *cache);
 // Values are padded to a whole number of vectors.
 static inline size_t wf_value_stride(size_t value_size) { return wf_round_up(value_size, WF_PARTIALS); }
 
-// The bytes of a page that hold `floats` for each position.
-static inline size_t wf_cached_bytes(const wf_cache *cache, wf_cached floats) {
-    return wf_type_bytes(cache->key_type, WF_CHUNK * floats.keys) +
-           wf_type_bytes(cache->value_type, WF_CHUNK * floats.values);
+// What some key heads take.
+static inline wf_cached wf_cached_heads(size_t n_heads, size_t key_size, size_t value_size) {
+    return (wf_cached){n_heads * key_size, n_heads * wf_value_stride(value_size),
+                       n_heads * wf_div_up(key_size, WF_GROUP), n_heads};
 }
+
+// The bytes of a page that hold `n` for each position.
+size_t wf_cached_key_bytes(const wf_cache *cache, wf_cached n);
+size_t wf_cached_bytes(const wf_cache *cache, wf_cached n);
 
 // Makes sure of `n_pages` free pages.
 weft_status wf_page_reserve(wf_page_pool *pool, size_t n_pages, weft_error *err);

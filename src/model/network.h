@@ -43,9 +43,10 @@ typedef struct {
 
 enum { WF_MAX_ROPES = 2 };
 
-// Floats that a position takes in the cache, over some layers.
+// Numbers that a position takes in the cache, over some layers.
 typedef struct {
     size_t keys, values;
+    size_t key_groups, value_groups; // that share a scale, if they are quantised
 } wf_cached;
 
 // What the layers need of a pass and of the cache. Their loaders raise it.

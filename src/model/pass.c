@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/size.h"
+#include "kernel/quant_cache.h"
 #include "model/layers.h"
 
 #include <stdlib.h>
@@ -31,8 +32,8 @@ static float *carve_rows(carver *c, size_t n_rows, size_t width) {
 
 static wf_attention_state carve_state(carver *c, size_t value_stride) {
     wf_attention_state s;
-    s.max = carve_rows(c, WF_CHUNK_QUERIES, 1);
-    s.sum = carve_rows(c, WF_CHUNK_QUERIES, 1);
+    s.max = carve_rows(c, WF_CHUNK_QUERIES + WF_PARTIALS, 1);
+    s.sum = carve_rows(c, WF_CHUNK_QUERIES + WF_PARTIALS, 1);
     s.values = carve_rows(c, WF_CHUNK_QUERIES, value_stride);
     return s;
 }
@@ -46,6 +47,16 @@ static wf_routes carve_routes(carver *c, size_t n_rows, const wf_needs *needs) {
     r.weights = carve_rows(c, n_rows, needs->n_choices);
     r.tallies = carve(c, needs->n_experts, sizeof *r.tallies);
     return r;
+}
+
+// Enough for a draft at the end of the context. Memory that no pass uses is never touched.
+static size_t count_chunk_floats(const wf_pass *p) {
+    enum { DRAFT_ROWS = 16, MOST_FLOATS = 32 << 20 };
+    const wf_needs *needs = &p->net->needs;
+    const size_t each = DRAFT_ROWS * needs->n_heads * (wf_value_stride(needs->value_size) + WF_PARTIALS);
+    size_t n;
+    if (wf_pool_threads(p->pool) == 1) return 0;
+    return wf_checked_mul(&n, p->cache->n_tokens / WF_CHUNK + 1, each) ? wf_min(n, MOST_FLOATS) : MOST_FLOATS;
 }
 
 static size_t lay_out(wf_pass *p) {
@@ -69,6 +80,8 @@ static size_t lay_out(wf_pass *p) {
         scratch->row = carve_rows(&c, 2, longest_row);
         scratch->panels = carve(&c, WF_GEMV_PANELS + 1, largest_panel);
         scratch->queries = carve_rows(&c, WF_CHUNK_QUERIES, wf_max(needs->key_size, value_stride));
+        scratch->quant_queries =
+            carve(&c, WF_CHUNK_QUERIES, wf_key_groups(needs->key_size) * sizeof(wf_query_group));
         scratch->total = carve_state(&c, value_stride);
         scratch->chunk = carve_state(&c, value_stride);
         scratch->mixed = carve_rows(&c, needs->n_experts ? n : 0, (size_t)WF_MIXED_PANELS * WF_PANEL_ROWS);
@@ -85,6 +98,8 @@ static size_t lay_out(wf_pass *p) {
     const size_t input_bytes =
         wf_max(wf_div_up(longest_row, WF_GROUP) * WF_MAX_GROUP_BYTES, needs->input_bytes);
     for (int i = 0; i < WF_MAX_PARTS; i++) p->inputs[i] = carve(&c, n, input_bytes);
+    p->n_chunk_floats = count_chunk_floats(p);
+    p->chunk_states = carve_rows(&c, 1, p->n_chunk_floats + WF_PARTIALS);
     return c.used;
 }
 

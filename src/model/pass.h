@@ -41,6 +41,9 @@ typedef struct {
 typedef struct {
     size_t first, count;
     size_t last_row; // of the sequence
+    // Of the chunks that any of them sees:
+    size_t first_chunk, n_chunks;
+    size_t first_piece, first_state; // if threads share them: what earlier runs take, for one key head
 } wf_query_run;
 
 // One thread's.
@@ -49,6 +52,7 @@ typedef struct {
     float *row;      // twice the longest row of any matrix
     uint8_t *panels; // where weights are packed as they are needed: WF_GEMV_PANELS, and one of scratch
     float *queries;  // room for WF_CHUNK_QUERIES keys or values
+    wf_query_group *quant_queries;
     wf_attention_state total, chunk;
     float *mixed; // experts' weighted sums: [WF_MIXED_PANELS][row][WF_PANEL_ROWS]
     float *delta; // one head's inputs to the delta rule
@@ -80,6 +84,8 @@ struct wf_pass {
 
     void *inputs[WF_MAX_PARTS]; // a projection's input, in each format that it needs
     wf_query_run *runs;
+    float *chunk_states; // where threads that share a row leave its chunks
+    size_t n_chunk_floats;
     wf_routes routes;
     wf_scratch *scratch;
     uint8_t *memory;

@@ -12,7 +12,7 @@ typedef struct {
     uint64_t n_calls;
     double seconds;
     double macs;  // multiply-adds, where arithmetic bounds the op; else 0
-    double bytes; // bytes read and written, where memory bounds it; else 0
+    double bytes; // bytes read and written, where memory bounds it; else 0. Attention has both
 } wf_profile_entry;
 
 typedef struct {

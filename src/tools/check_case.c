@@ -67,6 +67,12 @@ float *wf_case_floats(wf_case *c, size_t n) {
     return x;
 }
 
+float *wf_case_scaled(wf_case *c, size_t n, float factor) {
+    float *x = wf_case_floats(c, n);
+    for (size_t i = 0; i < n; i++) x[i] *= factor;
+    return x;
+}
+
 void *wf_case_values(wf_case *c, wf_type type, size_t n) {
     if (type == WF_F32) return wf_case_floats(c, n);
     uint16_t *x = wf_case_memory(c, n * sizeof *x);

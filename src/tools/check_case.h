@@ -48,6 +48,10 @@ size_t wf_compare_slot(const wf_checked_slot *slot, const wf_kernels *k, const w
 double wf_time_slot(const wf_checked_slot *slot, const wf_kernels *k, uint8_t *arena);
 enum { WF_ARENA_BYTES = 32 << 20 };
 
+// In check_attention.c.
+void wf_try_attend(wf_case *c, const wf_kernels *k);
+void wf_try_fold(wf_case *c, const wf_kernels *k);
+
 // For trials:
 
 size_t wf_case_below(wf_case *c, size_t limit);
@@ -57,6 +61,7 @@ size_t wf_case_size(wf_case *c, size_t most, size_t typical);
 void *wf_case_memory(wf_case *c, size_t n_bytes);
 // Random floats, at any alignment. Some cases hold zeros, ties, denormals, huge values, infinities or NaNs.
 float *wf_case_floats(wf_case *c, size_t n);
+float *wf_case_scaled(wf_case *c, size_t n, float factor);
 // The same, stored as F32, F16 or BF16.
 void *wf_case_values(wf_case *c, wf_type type, size_t n);
 // Has `n` values compared after the trial, and the bytes around them too. They come from the calls above.

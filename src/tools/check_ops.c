@@ -1,6 +1,5 @@
-// Trials of the row ops and of attention.
+// Trials of the row ops, and the list of all ops.
 #include "base/size.h"
-#include "kernel/float_panels.h"
 #include "tools/check_case.h"
 
 enum { LONGEST_ROW = 1100, TYPICAL_ROW = 4096 };
@@ -103,85 +102,6 @@ static void try_add_weighted(wf_case *c, const wf_kernels *k) {
         k->ops->add_weighted.run(sums, tile, rows, weights, n);
 }
 
-// Fills the slots that no query sees with NaN.
-static void spoil_unseen(const wf_chunk *chunk, uint8_t *keys, uint8_t *values, size_t n_seen) {
-    const size_t key_bytes = wf_float_bytes(chunk->key_type);
-    const size_t row_bytes = chunk->value_size * wf_float_bytes(chunk->value_type);
-    for (size_t d = 0; d < chunk->key_size; d++)
-        memset(keys + (d * WF_CHUNK + n_seen) * key_bytes, 0xFF, (WF_CHUNK - n_seen) * key_bytes);
-    memset(values + n_seen * row_bytes, 0xFF, (WF_CHUNK - n_seen) * row_bytes);
-}
-
-static float *draw_scaled(wf_case *c, size_t n, float factor) {
-    float *x = wf_case_floats(c, n);
-    for (size_t i = 0; i < n; i++) x[i] *= factor;
-    return x;
-}
-
-static void draw_window_and_slopes(wf_case *c, wf_chunk *chunk) {
-    const size_t n = chunk->n_queries;
-    if (wf_case_below(c, 3) == 0) {
-        uint8_t *n_expired = wf_case_memory(c, n);
-        for (size_t q = 0; q < n; q++) n_expired[q] = (uint8_t)wf_case_below(c, chunk->n_visible[q]);
-        chunk->n_expired = n_expired;
-    }
-    if (wf_case_below(c, 3) == 0) {
-        chunk->slopes = wf_case_floats(c, n);
-        chunk->offsets = wf_case_floats(c, n);
-    }
-}
-
-static void try_attend(wf_case *c, const wf_kernels *k) {
-    wf_chunk chunk = {.n_queries = wf_case_size(c, WF_CHUNK_QUERIES, WF_CHUNK_QUERIES)};
-    chunk.key_size = c->timing ? 64 : 1 + wf_case_below(c, 70);
-    chunk.value_size = c->timing ? 64 : WF_PARTIALS * (1 + wf_case_below(c, 7));
-    chunk.key_type = c->timing || wf_case_below(c, 2) ? WF_F16 : WF_F32;
-    chunk.value_type = c->timing || wf_case_below(c, 2) ? WF_F16 : WF_F32;
-    const size_t n = chunk.n_queries, group = 1 + wf_case_below(c, 7);
-    const size_t first = c->timing || c->index % 4 == 0 ? WF_CHUNK : 1 + wf_case_below(c, WF_CHUNK);
-    uint8_t *n_visible = wf_case_memory(c, n);
-    for (size_t q = 0; q < n; q++) n_visible[q] = (uint8_t)wf_min(first + q / group, WF_CHUNK);
-    const float *queries = draw_scaled(c, n * chunk.key_size, 0.0625f);
-    uint8_t *keys = wf_case_values(c, chunk.key_type, chunk.key_size * WF_CHUNK);
-    uint8_t *values = wf_case_values(c, chunk.value_type, chunk.value_size * WF_CHUNK);
-    // In some cases the last query does see a NaN, which the others must not.
-    spoil_unseen(&chunk, keys, values, n_visible[n - 1] - (c->index % 8 == 7));
-    chunk.n_visible = n_visible;
-    if (!c->timing) draw_window_and_slopes(c, &chunk);
-    chunk.queries = queries;
-    chunk.keys = keys;
-    chunk.values = values;
-    wf_attention_state out;
-    out.max = wf_case_output(c, n);
-    out.sum = wf_case_output(c, n);
-    out.values = wf_case_output(c, n * chunk.value_size);
-    wf_case_describe(c, "%zu queries from %zu positions, %s keys of %zu, %s values of %zu", n, first,
-                     wf_type_name(chunk.key_type), chunk.key_size, wf_type_name(chunk.value_type),
-                     chunk.value_size);
-    while (wf_case_repeat(c, (double)(n * WF_CHUNK * (chunk.key_size + chunk.value_size))))
-        k->ops->attend.run(&out, &chunk);
-}
-
-static wf_attention_state draw_state(wf_case *c, size_t n, size_t value_size) {
-    wf_attention_state s;
-    s.max = wf_case_floats(c, n);
-    s.sum = wf_case_floats(c, n);
-    s.values = wf_case_floats(c, n * value_size);
-    return s;
-}
-
-static void try_fold(wf_case *c, const wf_kernels *k) {
-    const size_t n = wf_case_size(c, WF_CHUNK_QUERIES, WF_CHUNK_QUERIES);
-    const size_t value_size = c->timing ? 64 : WF_PARTIALS * (1 + wf_case_below(c, 5));
-    const wf_attention_state state = draw_state(c, n, value_size), next = draw_state(c, n, value_size);
-    wf_case_expect(c, state.max, n, sizeof(float));
-    wf_case_expect(c, state.sum, n, sizeof(float));
-    wf_case_expect(c, state.values, n * value_size, sizeof(float));
-    wf_case_describe(c, "%zu queries, values of %zu", n, value_size);
-    while (wf_case_repeat(c, (double)(3 * n * value_size * sizeof(float))))
-        k->ops->fold.run(&state, &next, n, value_size);
-}
-
 // In some cases the state and the values are so small that they are rounded to multiples of 2^-100.
 static void try_delta_rule(wf_case *c, const wf_kernels *k) {
     wf_delta_steps d = {.n_tokens = wf_case_size(c, 6, WF_CHUNK)};
@@ -189,12 +109,12 @@ static void try_delta_rule(wf_case *c, const wf_kernels *k) {
     d.value_stride = WF_PANEL_ROWS * (1 + wf_case_below(c, 2));
     const float size = !c->timing && c->index % 4 == 3 ? 0x1p-98f : 1;
     const size_t n_state = d.key_size * WF_PANEL_ROWS, n_values = d.n_tokens * d.value_stride;
-    d.state = wf_case_expect(c, draw_scaled(c, n_state, size), n_state, sizeof(float));
-    d.values = wf_case_expect(c, draw_scaled(c, n_values, size), n_values, sizeof(float));
-    d.queries = draw_scaled(c, d.n_tokens * d.key_size, 0.0625f);
-    d.keys = draw_scaled(c, d.n_tokens * d.key_size, 0.0625f);
-    d.decays = draw_scaled(c, d.n_tokens, 0.25f);
-    d.rates = draw_scaled(c, d.n_tokens, 0.25f);
+    d.state = wf_case_expect(c, wf_case_scaled(c, n_state, size), n_state, sizeof(float));
+    d.values = wf_case_expect(c, wf_case_scaled(c, n_values, size), n_values, sizeof(float));
+    d.queries = wf_case_scaled(c, d.n_tokens * d.key_size, 0.0625f);
+    d.keys = wf_case_scaled(c, d.n_tokens * d.key_size, 0.0625f);
+    d.decays = wf_case_scaled(c, d.n_tokens, 0.25f);
+    d.rates = wf_case_scaled(c, d.n_tokens, 0.25f);
     wf_case_describe(c, "%zu tokens, keys of %zu", d.n_tokens, d.key_size);
     while (wf_case_repeat(c, (double)(4 * d.n_tokens * n_state))) k->ops->delta_rule.run(&d);
 }
@@ -202,8 +122,8 @@ static void try_delta_rule(wf_case *c, const wf_kernels *k) {
 // clang-format off
 #define FOR_OPS(X)                                                                                           \
     X(rms_norm, "GB/s") X(layer_norm, "GB/s") X(softmax, "GB/s") X(rope, "GB/s") X(swiglu, "GB/s")           \
-    X(gelu_tanh, "GB/s") X(gelu_erf, "GB/s") X(to_f16, "GB/s") X(store_rows, "GB/s") X(attend, "GMAC/s")     \
-    X(fold, "GB/s") X(rope_halves, "GB/s") X(multiply, "GB/s") X(sigmoid_gate, "GB/s") X(scale, "GB/s")      \
+    X(gelu_tanh, "GB/s") X(gelu_erf, "GB/s") X(to_f16, "GB/s") X(store_rows, "GB/s")                         \
+    X(rope_halves, "GB/s") X(multiply, "GB/s") X(sigmoid_gate, "GB/s") X(scale, "GB/s")                      \
     X(swiglu_clamped, "GB/s") X(soft_cap, "GB/s") X(convolve, "GB/s") X(add_weighted, "GB/s")                \
     X(delta_rule, "GMAC/s") X(decay, "GB/s")
 // clang-format on
@@ -214,9 +134,20 @@ static void try_delta_rule(wf_case *c, const wf_kernels *k) {
         return k->ops->op.name;                                                                              \
     }
 FOR_OPS(KERNEL_NAME)
+KERNEL_NAME(attend, )
+KERNEL_NAME(fold, )
+
+static const char *name_of_cache_products(const wf_kernels *k, wf_type type) {
+    (void)type;
+    return k->cache_products->score.name;
+}
 
 #define SLOT(op, unit) {#op, try_##op, name_of_##op, WF_F32, unit},
-static const wf_checked_slot SLOTS[] = {FOR_OPS(SLOT)};
-_Static_assert(WF_COUNT(SLOTS) * 2 * sizeof(void *) == sizeof(wf_vector_ops), "every op needs a trial");
+static const wf_checked_slot SLOTS[] = {
+    {"attend", wf_try_attend, name_of_attend, WF_F16, "GMAC/s"},
+    {"attend_q8_0", wf_try_attend, name_of_cache_products, WF_Q8_0, "GMAC/s"},
+    {"fold", wf_try_fold, name_of_fold, WF_F32, "GB/s"},
+    FOR_OPS(SLOT)};
+_Static_assert((WF_COUNT(SLOTS) - 1) * 2 * sizeof(void *) == sizeof(wf_vector_ops), "every op needs a trial");
 
 const wf_checked_slot *wf_op_slot(size_t index) { return index < WF_COUNT(SLOTS) ? &SLOTS[index] : NULL; }

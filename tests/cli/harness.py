@@ -39,6 +39,9 @@ DECODERS = tuple(
 )
 TYPES = ("F32", "F16", "BF16", "Q8_0")
 MIXES = ("Q6_K", "Q5_K_M", "Q5_K_S", "Q4_K_M", "Q4_K_S", "Q3_K_M", "Q2_K", "Q5_0", "Q4_0", "IQ4_NL", "IQ4_XS")
+QUANTIZED_CACHE = ("-ctk", "q8_0", "-ctv", "q8_0")
+# Plain heads, heads of an odd size, windows with shared keys, and sinks.
+CACHE_MODELS = ("tiny-llama", "tiny-llama-odd", "tiny-gemma4", "tiny-gpt-oss")
 SHORT = ("-c", 20)  # for models too wide to score at length under an emulator
 
 BINARY = Path(os.environ.get("WEFT", ROOT / "build" / "weft")).resolve()

@@ -10,7 +10,19 @@ import tempfile
 from pathlib import Path
 
 import encoders
-from harness import DECODERS, DIGESTS, FIXTURES, MIXES, MODELS, SHORT, TYPES, digest, run
+from harness import (
+    CACHE_MODELS,
+    DECODERS,
+    DIGESTS,
+    FIXTURES,
+    MIXES,
+    MODELS,
+    QUANTIZED_CACHE,
+    SHORT,
+    TYPES,
+    digest,
+    run,
+)
 from synthetic import llama_of_every_type, wide_llama
 
 
@@ -29,6 +41,10 @@ def main() -> None:
             digests[name] = {
                 kind: digest(model, "--isa", "generic", "-t", 1) for kind, model in models.items()
             }
+        for name in CACHE_MODELS:
+            digests[name]["q8_0 cache"] = digest(
+                FIXTURES / name, *QUANTIZED_CACHE, "--isa", "generic", "-t", 1
+            )
         encoders.record_digests(Path(folder))
         wide, path = wide_llama().write(Path(folder) / "wide.gguf"), Path(folder) / "mixed.gguf"
         llama_of_every_type().write(path)

@@ -80,6 +80,29 @@ def test_the_profile_counts_only_the_timed_passes(bench):
     assert all(op["kernel"] in page for op in one["profile"])
 
 
+@pytest.mark.parametrize(("cache", "head_bytes"), [("f16", 2 * 32 * 2), ("q8_0", 2 * (32 + 4))])
+def test_the_profile_counts_attention_over_the_whole_depth(bench, cache, head_bytes):
+    config = json.loads((harness.FIXTURES / "tiny-llama" / "config.json").read_text())
+    assert config["head_dim"] == 32
+    (row,) = rows(bench, "-p", 0, "-n", 1, "-r", 1, "-d", 200, "-ctk", cache, "-ctv", cache, "--profile")
+    (op,) = (op for op in row["profile"] if op["op"] == "attention")
+    n_seen = 201 * config["num_hidden_layers"]
+    macs = n_seen * config["num_attention_heads"] * 2 * 32
+    assert op["rate"] * op["seconds"] * 1e9 == pytest.approx(macs, rel=1e-3)
+    n_bytes = n_seen * config["num_key_value_heads"] * head_bytes
+    assert op["read_gb_s"] * op["seconds"] * 1e9 == pytest.approx(n_bytes, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["tiny-gemma3", "tiny-qwen35"])
+def test_a_depth_of_windows_or_states_is_not_evaluated_again_in_generation(weft, name):
+    def n_calls(depth):
+        flags = ("-p", 0, "-n", 2, "-r", 1, "-d", depth, "-t", 1, "--no-warmup", "--profile", "-o", "json")
+        (row,) = json.loads(weft("bench", "-m", harness.FIXTURES / name, *flags).stdout)
+        return {(op["op"], op["kernel"]): op["calls"] for op in row["profile"]}
+
+    assert n_calls(700) == n_calls(0)
+
+
 def test_against_changes_only_its_own_side(bench):
     flags = "-t 2 -b 3 -d 2 -ctv f32 --isa generic --no-repack"
     (row,) = rows(bench, "-p", 0, "-n", 10, "-r", 4, "-ctk", "f32", "--against", flags)

@@ -8,7 +8,21 @@ import itertools
 import pytest
 
 import gguf_file
-from harness import DECODERS, MIXES, MODELS, SHORT, TYPES, digest, recorded_digest, run, swept_levels
+from harness import (
+    CACHE_MODELS,
+    DECODERS,
+    FIXTURES,
+    MIXES,
+    MODELS,
+    QUANTIZED_CACHE,
+    SHORT,
+    TEXT,
+    TYPES,
+    digest,
+    recorded_digest,
+    run,
+    swept_levels,
+)
 from synthetic import llama_of_every_type, wide_llama
 
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -48,7 +62,7 @@ def test_so_does_the_folder(tiny_folder, name):
 
 
 @every_model
-@pytest.mark.parametrize("cache", ["-ctk f32", "-ctv f32", "-ctk f32 -ctv f32"])
+@pytest.mark.parametrize("cache", ["-ctk f32", "-ctv f32", "-ctk f32 -ctv f32", "-ctk q8_0", "-ctv q8_0"])
 def test_another_cache_type_has_one_digest_of_its_own(tiny_gguf, name, cache):
     model = tiny_gguf(name, "F32")
     got = {
@@ -58,6 +72,19 @@ def test_another_cache_type_has_one_digest_of_its_own(tiny_gguf, name, cache):
     }
     assert len(got) == 1
     assert got != {recorded_digest(name, "F32")}
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("name", CACHE_MODELS)
+def test_the_quantised_cache_gives_the_recorded_digest(name):
+    assert digest(FIXTURES / name, *QUANTIZED_CACHE) == recorded_digest(name, "q8_0 cache")
+
+
+@pytest.mark.parametrize("name", CACHE_MODELS)
+def test_so_does_the_quantised_cache_at_every_level(name):
+    for level, flags in itertools.product(swept_levels(), ("-t 1 -b 1", "-t 3 -b 7")):
+        got = digest(FIXTURES / name, *QUANTIZED_CACHE, "--isa", level, *flags.split())
+        assert got == recorded_digest(name, "q8_0 cache"), (level, flags)
 
 
 @pytest.mark.emulated
@@ -73,6 +100,15 @@ def test_so_does_each_architecture_at_every_level(tiny_folder, tiny_gguf, name):
         assert got == recorded_digest(name, "Q8_0"), (level, flags)
     # A folder that is not repacked is rearranged anew in each pass, by several threads.
     assert digest(tiny_folder(name), "-t", 2, "-b", 61, "--no-repack") == recorded_digest(name, "folder")
+
+
+def test_threads_that_share_a_long_window_give_the_same_digest(tiny_gguf, tmp_path):
+    model = gguf_file.read(tiny_gguf("tiny-mistral", "Q8_0"))
+    model.metadata["llama.attention.sliding_window"] = gguf_file.Value(gguf_file.U32, 400)
+    path, text = model.write(tmp_path / "long.gguf"), tmp_path / "long.txt"
+    text.write_bytes(TEXT.read_bytes() * 8)
+    flags = ("-f", text, "-c", 600, "-b", 11)
+    assert digest(path, *flags, "-t", 7) == digest(path, *flags, "-t", 1)
 
 
 def test_the_digest_notices_one_weight_of_the_last_logit(tiny_gguf, tmp_path):

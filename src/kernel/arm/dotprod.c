@@ -2,11 +2,13 @@
 #define WF_LEVEL dotprod
 #define SUM_TOKENS 4
 #define OCTET_TILES 0
+#include "kernel/arm/cache_dot.h"
 #include "kernel/arm/q8_0.h"
 #include "kernel/arm/quad_tiles.h"
 #include "kernel/arm/sdot.h"
 #include "kernel/arm/short_blocks.h"
 #include "kernel/levels.h"
+#include "kernel/simd/cache_products.h"
 
 static WF_INLINE void sum_tokens(vi sums[][TILE_BLOCKS], const void *group, load_quants_fn *load,
                                  size_t first, const input_group *x, size_t n_tokens) {
@@ -23,5 +25,6 @@ void wf_fill_dotprod(wf_kernels *k) {
     static const wf_matmul q8_0 = Q8_0_ENTRY(wf_input_tokens, quads);
     wf_fill_dotprod_blocks(k);
     fill_short_blocks(k);
+    fill_cache_products(k);
     k->matmul[WF_Q8_0] = &q8_0;
 }

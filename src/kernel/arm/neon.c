@@ -2,18 +2,16 @@
 #define WF_LEVEL neon
 #define SUM_TOKENS 2
 #define OCTET_TILES 0
+#include "kernel/arm/cache_words.h"
 #include "kernel/arm/q8_0.h"
 #include "kernel/arm/quad_tiles.h"
 #include "kernel/arm/short_blocks.h"
 #include "kernel/levels.h"
+#include "kernel/simd/cache_products.h"
 #include "kernel/simd/floats.h"
 
 static WF_INLINE int8x16_t broadcast_quad(const input_group *x, size_t j) {
-    int32_t bits;
-    memcpy(&bits, x->quants + 4 * j, sizeof bits);
-    vi quad = vdupq_n_s32(bits);
-    __asm__("" : "+w"(quad)); // if clang sees equal halves, it extracts the weights' in place of using smull2
-    return vreinterpretq_s8_s32(quad);
+    return vreinterpretq_s8_s32(repeat_quad(x->quants, j));
 }
 
 // Two products fit 16 bits, even with weights of -128, because activations stop at -127.
@@ -52,5 +50,6 @@ void wf_fill_neon(wf_kernels *k) {
     fill_floats(k);
     wf_fill_neon_blocks(k);
     fill_short_blocks(k);
+    fill_cache_products(k);
     k->matmul[WF_Q8_0] = &q8_0;
 }

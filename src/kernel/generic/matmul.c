@@ -34,4 +34,5 @@ void wf_fill_generic(wf_kernels *k) {
     k->matmul[WF_F16] = &f16;
     k->matmul[WF_BF16] = &bf16;
     k->ops = &wf_ops_generic;
+    k->cache_products = &wf_cache_products_generic;
 }

@@ -1,4 +1,4 @@
-// Every op but the matrix products, in plain C. This file defines their results.
+// Every op but the matrix products and attention, in plain C. This file defines their results.
 #include "kernel/generic/functions.h"
 #include "kernel/generic/generic.h"
 
@@ -118,39 +118,6 @@ static void add_weighted_generic(float *sums, const float *tile, const uint32_t 
     }
 }
 
-static void attend_generic(const wf_attention_state *out, const wf_chunk *c) {
-    for (size_t q = 0; q < c->n_queries; q++) {
-        float weights[WF_CHUNK] = {0};
-        const size_t n_visible = c->n_visible[q];
-        for (size_t d = 0; d < c->key_size; d++)
-            for (size_t p = 0; p < n_visible; p++)
-                weights[p] = fmaf(c->queries[q * c->key_size + d],
-                                  wf_float_at(c->keys, c->key_type, d * WF_CHUNK + p), weights[p]);
-        wf_adjust_scores(weights, c, q);
-        const wf_softmax_totals totals = wf_exponentiate(weights, weights, n_visible, 1);
-        out->max[q] = totals.max;
-        out->sum[q] = totals.sum;
-        for (size_t d = 0; d < c->value_size; d++) {
-            float sum = 0;
-            for (size_t p = 0; p < n_visible; p++)
-                sum = fmaf(weights[p], wf_float_at(c->values, c->value_type, p * c->value_size + d), sum);
-            out->values[q * c->value_size + d] = sum;
-        }
-    }
-}
-
-static void fold_generic(const wf_attention_state *state, const wf_attention_state *next, size_t n_queries,
-                         size_t value_size) {
-    for (size_t q = 0; q < n_queries; q++) {
-        const float max = wf_maxf(next->max[q], state->max[q]);
-        const float keep = wf_expf(state->max[q] - max), take = wf_expf(next->max[q] - max);
-        state->max[q] = max;
-        state->sum[q] = fmaf(next->sum[q], take, state->sum[q] * keep);
-        for (size_t i = q * value_size; i < (q + 1) * value_size; i++)
-            state->values[i] = fmaf(next->values[i], take, state->values[i] * keep);
-    }
-}
-
 static void delta_rule_generic(const wf_delta_steps *d) {
     for (size_t t = 0; t < d->n_tokens; t++)
         for (size_t i = 0; i < WF_PANEL_ROWS; i++) {
@@ -188,7 +155,7 @@ const wf_vector_ops wf_ops_generic = {
     .to_f16 = WF_SLOT(to_f16_generic),
     .store_rows = WF_SLOT(store_rows_generic),
     .add_weighted = WF_SLOT(add_weighted_generic),
-    .attend = WF_SLOT(attend_generic),
-    .fold = WF_SLOT(fold_generic),
+    .attend = WF_SLOT(wf_attend_generic),
+    .fold = WF_SLOT(wf_fold_generic),
     .delta_rule = WF_SLOT(delta_rule_generic),
 };

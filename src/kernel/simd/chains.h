@@ -17,6 +17,12 @@ typedef struct {
     bool resume;      // go on from `out`, not from zero
 } chains;
 
+// Prefetches from `at`, which each vector of sums moves on by `pace` bytes for each k.
+typedef struct {
+    const void *at;
+    size_t pace;
+} fetching;
+
 enum { TILE_TOKENS = 6, TILE_VECTORS = 4 };
 
 static WF_INLINE vf vf_load_as(wf_type type, const void *w, size_t index) {
@@ -25,8 +31,9 @@ static WF_INLINE vf vf_load_as(wf_type type, const void *w, size_t index) {
                           : vf_load_bf16((const uint16_t *)w + index);
 }
 
-static WF_INLINE void chain_tile(const chains *c, size_t token, size_t output, wf_type type, int n_tokens,
-                                 int n_vectors) {
+// `ahead` may be NULL.
+static WF_INLINE void chain_tile(const chains *c, fetching *ahead, size_t token, size_t output, wf_type type,
+                                 int n_tokens, int n_vectors) {
     const size_t out_stride = c->out_stride, x_stride = c->x_stride;
     float *out = c->out + token * out_stride + output;
     const float *x = c->x + token * x_stride;
@@ -36,6 +43,10 @@ static WF_INLINE void chain_tile(const chains *c, size_t token, size_t output, w
             c->resume ? vf_load(out + t * out_stride + v * LANES) : vf_set(0);
     }
     for (size_t k = 0; k < c->n_k; k++) {
+        if (ahead) {
+            UNROLLED for (size_t at = 0; at < n_vectors * LANES * 2; at += 64) wf_prefetch(ahead->at, at);
+            ahead->at = (const uint8_t *)ahead->at + ahead->pace * (size_t)(n_tokens * n_vectors);
+        }
         vf w[TILE_VECTORS];
         UNROLLED for (int v = 0; v < n_vectors; v++) w[v] =
             vf_load_as(type, c->w, k * c->w_stride + output + v * LANES);
@@ -54,9 +65,9 @@ static WF_INLINE void chain_tokens(const chains *c, size_t token, wf_type type, 
     size_t i = 0;
     if ((n_tokens + 1) * TILE_VECTORS < N_REGISTERS)
         for (; i + TILE_VECTORS * LANES <= c->n_outputs; i += TILE_VECTORS * LANES)
-            chain_tile(c, token, i, type, n_tokens, TILE_VECTORS);
-    for (; i + 2 * LANES <= c->n_outputs; i += 2 * LANES) chain_tile(c, token, i, type, n_tokens, 2);
-    if (i < c->n_outputs) chain_tile(c, token, i, type, n_tokens, 1);
+            chain_tile(c, NULL, token, i, type, n_tokens, TILE_VECTORS);
+    for (; i + 2 * LANES <= c->n_outputs; i += 2 * LANES) chain_tile(c, NULL, token, i, type, n_tokens, 2);
+    if (i < c->n_outputs) chain_tile(c, NULL, token, i, type, n_tokens, 1);
 }
 
 static WF_INLINE void chains_of_type(const chains *c, wf_type type) {

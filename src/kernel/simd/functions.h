@@ -11,14 +11,36 @@ static WF_INLINE vf vf_polynomial(const float *coefficients, int n_terms, vf x) 
 
 static WF_INLINE vf vf_negate(vf x) { return vf_sub(vf_set(0), x); }
 
+enum { EXP_VECTORS = 4 };
+
+// Replaces each of `n` vectors, none of whose lanes is above WF_EXP_HIGHEST, by its exp. They take each step
+// together, since one alone is a chain longer than a core looks ahead.
+static WF_INLINE void vf_exp_together(vf *x, size_t n) {
+    vf r[EXP_VECTORS], powers[EXP_VECTORS], p[EXP_VECTORS];
+    UNROLLED for (size_t i = 0; i < n; i++) {
+        // The lower bound changes no result: it keeps the lanes that become 0 from making slow denormals.
+        r[i] = vf_max(vf_set(WF_EXP_LOWEST), x[i]);
+        powers[i] = vf_fma(r[i], vf_set(WF_LOG2_E), vf_set(WF_EXP_ROUNDER));
+    }
+    UNROLLED for (size_t i = 0; i < n; i++) {
+        const vf whole = vf_sub(powers[i], vf_set(WF_EXP_ROUNDER));
+        r[i] = vf_fma(whole, vf_set(-WF_LN2_LOW), vf_fma(whole, vf_set(-WF_LN2_HIGH), r[i]));
+        powers[i] = vf_if_less(x[i], vf_set(WF_EXP_LOWEST), vf_set(0), vf_low_bits_to_exponent(powers[i]));
+        p[i] = vf_set(WF_EXP_POLYNOMIAL[0]);
+    }
+    UNROLLED for (int term = 1; term < WF_EXP_TERMS; term++) {
+        UNROLLED for (size_t i = 0; i < n; i++) {
+            p[i] = vf_fma(p[i], r[i], vf_set(WF_EXP_POLYNOMIAL[term]));
+            if (n > 1) PIN(p[i]);
+        }
+    }
+    UNROLLED for (size_t i = 0; i < n; i++) x[i] = vf_mul(p[i], powers[i]);
+}
+
 static WF_INLINE vf vf_exp(vf x) {
-    // The lower bound changes no result: it keeps the lanes that become 0 from making slow denormals.
-    const vf bounded = vf_max(vf_set(WF_EXP_LOWEST), vf_min(vf_set(WF_EXP_HIGHEST), x));
-    const vf rounded = vf_fma(bounded, vf_set(WF_LOG2_E), vf_set(WF_EXP_ROUNDER));
-    const vf n = vf_sub(rounded, vf_set(WF_EXP_ROUNDER));
-    const vf r = vf_fma(n, vf_set(-WF_LN2_LOW), vf_fma(n, vf_set(-WF_LN2_HIGH), bounded));
-    const vf e = vf_mul(vf_polynomial(WF_EXP_POLYNOMIAL, WF_EXP_TERMS, r), vf_low_bits_to_exponent(rounded));
-    return vf_if_less(x, vf_set(WF_EXP_LOWEST), vf_set(0), e);
+    x = vf_min(vf_set(WF_EXP_HIGHEST), x);
+    vf_exp_together(&x, 1);
+    return x;
 }
 
 static WF_INLINE vf vf_tanh(vf x) {

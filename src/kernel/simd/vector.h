@@ -69,10 +69,12 @@ static WF_INLINE void vf_store_up_to(float *out, vf v, size_t n) {
 }
 
 // The first `n` lanes of `v`, and `filler` in the rest.
-static WF_INLINE vf vf_first(vf v, size_t n, float filler) {
+static WF_INLINE vf vf_first_of(vf v, size_t n, vf filler) {
     static const float INDICES[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return n >= LANES ? v : vf_if_less(vf_load(INDICES), vf_set((float)(int)n), v, vf_set(filler));
+    return n >= LANES ? v : vf_if_less(vf_load(INDICES), vf_set((float)(int)n), v, filler);
 }
+
+static WF_INLINE vf vf_first(vf v, size_t n, float filler) { return vf_first_of(v, n, vf_set(filler)); }
 
 // Runs the statement for each vector of a row of `n`, with its offset in `i` and its lanes in use in `left`.
 // The whole vectors get a loop of their own, in which `left` is a constant.

@@ -1,5 +1,6 @@
 weft_unit_test(test_constraints USES weft_shared)
 weft_unit_test(test_histories USES wf_engine)
+weft_unit_test(test_shared_rows USES wf_engine)
 weft_unit_test(test_embedding USES weft_shared PkgConfig::JANSSON m)
 weft_unit_test(test_reference USES wf_tools m)
 weft_unit_test(test_sampler USES wf_engine)

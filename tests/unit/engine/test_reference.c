@@ -164,6 +164,7 @@ int main(void) {
         {.weights = NULL, .cache = "f32", .bound = F32_BOUND},
         {.weights = "F32", .cache = "f32", .bound = F32_BOUND},
         {.weights = "F32", .cache = "f16", .bound = 1e-3},
+        {.weights = "F32", .cache = "q8_0", .bound = QUANTIZED_BOUND},
         {.weights = "F16", .cache = "f16", .bound = 2e-3},
         {.weights = "BF16", .cache = "f16", .bound = 1e-2},
         {.weights = "Q8_0", .cache = "f16", .bound = QUANTIZED_BOUND},

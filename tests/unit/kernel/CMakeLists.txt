@@ -1,6 +1,7 @@
 weft_unit_test(test_functions USES wf_base)
 weft_unit_test(test_generic_ops USES wf_kernel)
 weft_unit_test(test_products USES wf_kernel)
+weft_unit_test(test_quant_cache USES wf_kernel)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT WEFT_SANITIZE)
   # These objects define the levels' entry points, so the linker never takes the real ones from the archive.

@@ -157,8 +157,18 @@ static void folded_chunks_are_attention(void **state) {
         fill_uniform(keys[c], WF_COUNT(keys[c]), 10 + c, 0, c == 1 ? 2 : 1);
         fill_uniform(values[c], WF_COUNT(values[c]), 20 + c, 0, 1);
         const float offset = 100 - (float)(c * WF_CHUNK);
-        const wf_chunk chunk = {y,         &n_visible[c], &n_expired[c], &slope, &offset, keys[c],
-                                values[c], WF_F32,        WF_F32,        1,      SIZE,    SIZE};
+        const wf_chunk chunk = {.queries = y,
+                                .n_visible = &n_visible[c],
+                                .n_expired = &n_expired[c],
+                                .slopes = &slope,
+                                .offsets = &offset,
+                                .keys = keys[c],
+                                .values = values[c],
+                                .key_type = WF_F32,
+                                .value_type = WF_F32,
+                                .n_queries = 1,
+                                .key_size = SIZE,
+                                .value_size = SIZE};
         ops->attend.run(c ? &next : &total, &chunk);
         if (c) ops->fold.run(&total, &next, 1, SIZE);
         for (size_t p = n_expired[c]; p < n_visible[c]; p++) {
