@@ -4,12 +4,11 @@
 #include "load.h"
 #include "terminal.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { POOL_RANK = WEFT_POOL_NONE + 1, NORM_INT16 = 0, NORM_EUCLIDEAN = 2 };
+enum { POOL_RANK = WEFT_POOL_NONE + 1 };
 
 typedef struct {
     const settings *s;
@@ -91,19 +90,8 @@ static weft_embed_options embed_options(const settings *s, const char *label) {
                                 .progress = show_labelled_progress,
                                 .progress_user = (void *)label,
                                 .pooling = (weft_pooling)s->embed.pooling,
-                                .normalize = s->embed.norm == NORM_EUCLIDEAN,
+                                .normalize = s->embed.norm == WF_NORM_EUCLIDEAN,
                                 .truncate = s->embed.truncate};
-}
-
-// llama-embedding's other norms: the largest value becomes 32760, or the p-norm 1.
-static void rescale(float *row, size_t n, size_t p) {
-    double largest = 0, sum = 0;
-    for (size_t i = 0; i < n; i++) largest = fmax(largest, fabsf(row[i]));
-    for (size_t i = 0; p != NORM_INT16 && i < n; i++)
-        if (row[i] != 0) sum += wf_pow(fabsf(row[i]) / largest, (double)p);
-    for (size_t i = 0; largest > 0 && i < n; i++)
-        row[i] = (float)(p == NORM_INT16 ? rint(row[i] * 32760.0 / largest)
-                                         : row[i] / (largest * wf_pow(sum, 1 / (double)p)));
 }
 
 static weft_status embed_texts(embedding *e, weft_error *err) {
@@ -116,8 +104,8 @@ static weft_status embed_texts(embedding *e, weft_error *err) {
                          ? wf_min(e->lengths[i], weft_engine_context_size(e->engine))
                          : 1;
     const size_t norm = e->s->embed.norm;
-    for (size_t r = 0; norm != SIZE_MAX && norm != NORM_EUCLIDEAN && r < t->n_rows; r++)
-        rescale(t->values + r * t->width, t->width, norm);
+    for (size_t r = 0; norm != SIZE_MAX && norm != WF_NORM_EUCLIDEAN && r < t->n_rows; r++)
+        wf_rescale_embedding(t->values + r * t->width, t->width, norm);
     return WEFT_OK;
 }
 

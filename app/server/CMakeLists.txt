@@ -12,7 +12,7 @@ target_sources(wf_server PRIVATE batching.c job.c scheduler.c task.c)
 
 # The inner request
 target_sources(wf_server PRIVATE
-  ask.c ask_chat.c ask_options.c ask_sampling.c embedding_norm.c fields.c logprobs.c readout.c reply.c reply_draft.c)
+  ask.c ask_chat.c ask_options.c ask_sampling.c fields.c logprobs.c readout.c reply.c reply_draft.c)
 
 # Tool calls
 target_sources(wf_server PRIVATE tool_use.c)

@@ -1,7 +1,6 @@
 #include "readout.h"
 
 #include "ask_parts.h"
-#include "embedding_norm.h"
 #include "json_build.h"
 #include "scheduler.h"
 
@@ -101,11 +100,11 @@ static bool embed_prompts(readout *r, call *c, const ask *a, weft_input *texts, 
     }
     const weft_embed_options options = {.size = sizeof options,
                                         .pooling = s->pooling,
-                                        .normalize = norm == NORM_EUCLIDEAN && r->width == n_given};
+                                        .normalize = norm == WF_NORM_EUCLIDEAN && r->width == n_given};
     const size_t n_rows = r->per_token ? n_tokens : r->n_texts;
     TRY(run_slices(r, c, (slice){.options = options, .texts = texts}, n_given, n_rows, input));
     for (size_t i = 0; norm != SIZE_MAX && !options.normalize && i < n_rows; i++)
-        rescale_embedding(r->values + i * r->width, r->width, norm);
+        wf_rescale_embedding(r->values + i * r->width, r->width, norm);
     return true;
 }
 

@@ -20,6 +20,7 @@
 #include "tools/describe.h"
 #include "tools/digest.h"
 #include "tools/disk_cache.h"
+#include "tools/embedding_norm.h"
 #include "tools/imatrix.h"
 #include "tools/perplexity.h"
 #include "tools/prefixes.h"

@@ -1,9 +1,0 @@
-// The norms of llama.cpp's --embd-normalize.
-#pragma once
-
-#include <stddef.h>
-
-enum { NORM_INT16 = 0, NORM_EUCLIDEAN = 2 };
-
-// The largest value becomes 32760 under NORM_INT16, and otherwise the p-norm becomes 1.
-void rescale_embedding(float *row, size_t n, size_t p);
