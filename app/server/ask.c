@@ -40,20 +40,24 @@ static bool add_piece(token_list *list, const weft_model *model, field piece, bo
     return added;
 }
 
-static bool add_pieces(token_list *list, const weft_model *model, field prompt) {
+static bool add_pieces(token_list *list, const service *s, field prompt) {
+    const weft_model *model = s->model;
     if (json_is_string(prompt.json))
         TRY(add_piece(list, model, prompt, true));
     else if (!json_is_array(prompt.json))
         return refuse_type(prompt, "a string or an array");
     for (size_t i = 0; i < json_array_size(prompt.json); i++)
         TRY(add_piece(list, model, field_item(prompt, i), i == 0));
+    // An empty text starts from BOS, as in `weft complete`.
+    const weft_token bos = weft_token_bos(model);
+    if (list->n_tokens == 0 && json_is_string(prompt.json) && s->generates && bos >= 0)
+        TRY(add_tokens(list, &bos, 1, prompt.fault));
     return list->n_tokens > 0 || refuse_field(prompt, "must not be empty");
 }
 
 static bool read_prompt(ask *a, call *c, field prompt) {
     token_list list = {0};
-    if (add_pieces(&list, c->service->model, prompt))
-        return ask_add_prompt(a, c, list.room.data, list.n_tokens);
+    if (add_pieces(&list, c->service, prompt)) return ask_add_prompt(a, c, list.room.data, list.n_tokens);
     free(list.room.data);
     return false;
 }

@@ -78,17 +78,29 @@ static bool send_whole(completion *k) {
     return true;
 }
 
-static json_t *describe_chunk(completion *k, const reply_event *e) {
+// Takes over `members`.
+static json_t *describe_chunk(const completion *k, size_t index, json_t *members, finish_reason finish) {
+    json_t *chunk = envelope(k, json_appended(json_array(), describe_choice(index, members, finish)));
+    if (k->streams_usage) chunk = json_with(chunk, "usage", json_null());
+    if (finish != FINISH_NOT_YET || k->streams_timings)
+        chunk = json_with(chunk, "timings", reply_timings(k->reply, index));
+    return chunk;
+}
+
+// An opening waits for the first event, since load tests take the first chunk for the first token.
+static void send_event(completion *k, const reply_event *e) {
+    exchange *x = k->call->exchange;
+    bool *has_begun = &k->cursors[e->choice].has_begun;
+    if (k->kind->describe_opening && !*has_begun) {
+        exchange_event(x, NULL, describe_chunk(k, e->choice, k->kind->describe_opening(), FINISH_NOT_YET));
+        *has_begun = true;
+    }
     const finish_reason finish =
         e->kind == REPLY_FINISH ? reply_choice(k->reply, e->choice)->finish : FINISH_NOT_YET;
-    json_t *one = describe_choice(e->choice, k->kind->describe_event(k, e), finish);
-    json_t *chunk = envelope(k, json_appended(json_array(), one));
-    if (k->streams_usage) chunk = json_with(chunk, "usage", json_null());
+    json_t *chunk = describe_chunk(k, e->choice, k->kind->describe_event(k, e), finish);
     if (e->kind == REPLY_PROGRESS)
         chunk = json_with(chunk, "prompt_progress", reply_progress(k->reply, e->choice));
-    if (e->kind == REPLY_FINISH || k->streams_timings)
-        chunk = json_with(chunk, "timings", reply_timings(k->reply, e->choice));
-    return chunk;
+    exchange_event(x, NULL, chunk);
 }
 
 static bool send_stream(completion *k) {
@@ -98,7 +110,7 @@ static bool send_stream(completion *k) {
         reply_event e;
         TRY(reply_next(k->reply, &e));
         if (e.kind == REPLY_TOKEN || (e.kind == REPLY_PROGRESS && !k->streams_progress)) continue;
-        exchange_event(x, NULL, describe_chunk(k, &e));
+        send_event(k, &e);
     }
     if (k->streams_usage) exchange_event(x, NULL, with_accounts(k, json_array()));
     exchange_event_text(x, NULL, "[DONE]");

@@ -28,6 +28,8 @@ typedef struct {
     // A choice's members but `index` and `finish_reason`: all of it, or what an event adds.
     json_t *(*describe_whole)(completion *k, size_t index);
     json_t *(*describe_event)(completion *k, const reply_event *event);
+    // The same for a chunk that goes just before a choice's first. May be NULL.
+    json_t *(*describe_opening)(void);
 } completion_kind;
 
 struct completion {

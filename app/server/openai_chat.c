@@ -67,13 +67,13 @@ static json_t *describe_delta(const choice *ch, const reply_event *e) {
     }
 }
 
-// The role comes once, since clients join every string of the deltas. It waits for the first of them, since
-// load tests take the first chunk for the first token.
+// It has a chunk of its own, since OpenAI's Python client counts the first chunk's logprobs twice.
+static json_t *describe_role(void) {
+    return json_pack("{s:{s:s, s:n}, s:n}", "delta", "role", "assistant", "content", "logprobs");
+}
+
 static json_t *describe_event(completion *k, const reply_event *e) {
     json_t *delta = describe_delta(reply_choice(k->reply, e->choice), e);
-    choice_cursor *cursor = &k->cursors[e->choice];
-    if (!cursor->has_begun) delta = json_joined(json_pack("{s:s}", "role", "assistant"), delta);
-    cursor->has_begun = true;
     return json_pack("{s:o, s:o}", "delta", delta, "logprobs", take_logprobs(k, e->choice));
 }
 
@@ -84,6 +84,7 @@ bool handle_chat_completion(call *c) {
                                          .prompt_field = "messages",
                                          .read = read_chat,
                                          .describe_whole = describe_whole,
-                                         .describe_event = describe_event};
+                                         .describe_event = describe_event,
+                                         .describe_opening = describe_role};
     return run_completion(c, &CHAT);
 }

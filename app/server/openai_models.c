@@ -27,7 +27,6 @@ bool handle_models(call *c) {
 }
 
 bool handle_model(call *c) {
-    if (!*c->tail) return handle_models(c);
     exchange_reply_json(c->exchange, STATUS_OK, describe_model(c->service));
     return true;
 }
