@@ -83,8 +83,8 @@ static void report(const reply *r) {
              work->n_generated);
     if (c->is_interactive || c->settings->verbose)
         fprintf(c->is_interactive ? c->screen.terminal : stderr,
-                "\n[ Prompt: %.1f t/s | Generation: %.1f t/s ]\n", prompt_speed(work),
-                generation_speed(work));
+                "\n[ Prompt: %.1f t/s | Generation: %.1f t/s%s ]\n", prompt_speed(work),
+                generation_speed(work), report_drafts(work).text);
 }
 
 static weft_status answer(reply *r, weft_error *err) {

@@ -42,9 +42,9 @@ static void report(const generator *g) {
     const size_t n_threads = wf_engine_threads(g->engine);
     char speed[32] = "";
     if (work->n_passes) snprintf(speed, sizeof speed, ", %.1f t/s", generation_speed(work));
-    note("prompt: %zu tokens, %.1f t/s | generation: %zu tokens%s | %s, %zu thread%s", work->n_read,
-         prompt_speed(work), work->n_generated, speed, wf_model_isa(g->model), n_threads,
-         n_threads == 1 ? "" : "s");
+    note("prompt: %zu tokens, %.1f t/s | generation: %zu tokens%s%s | %s, %zu thread%s", work->n_read,
+         prompt_speed(work), work->n_generated, speed, report_drafts(work).text, wf_model_isa(g->model),
+         n_threads, n_threads == 1 ? "" : "s");
 }
 
 static weft_status complete(completion *c, const settings *s, weft_error *err) {

@@ -3,6 +3,7 @@
 #include "load.h"
 #include "terminal.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,12 +101,24 @@ static weft_status write_tokens(generator *g, weft_stream *stream, bool *is_full
 
 weft_status generator_write(generator *g, weft_stream *stream, bool *is_full, weft_error *err) {
     const double start = wf_seconds();
+    const wf_draft_counts before = wf_sequence_drafts(g->sequence);
     *is_full = false;
     const weft_status status = write_tokens(g, stream, is_full, err);
     g->work.writing_seconds += wf_seconds() - start;
+    const wf_draft_counts after = wf_sequence_drafts(g->sequence);
+    g->work.n_drafted += after.n_drafted - before.n_drafted;
+    g->work.n_accepted += after.n_accepted - before.n_accepted;
     return status;
 }
 
 static double speed(size_t n_tokens, double seconds) { return seconds > 0 ? (double)n_tokens / seconds : 0; }
 double prompt_speed(const generator_work *work) { return speed(work->n_read, work->reading_seconds); }
 double generation_speed(const generator_work *work) { return speed(work->n_passes, work->writing_seconds); }
+
+draft_report report_drafts(const generator_work *work) {
+    draft_report report = {""};
+    if (work->n_drafted)
+        snprintf(report.text, sizeof report.text, " | drafts: %zu of %zu accepted (%.0f%%)", work->n_accepted,
+                 work->n_drafted, 100.0 * (double)work->n_accepted / (double)work->n_drafted);
+    return report;
+}

@@ -7,7 +7,8 @@
 typedef struct {
     size_t n_read; // the prompt's tokens that had to be evaluated
     size_t n_generated;
-    size_t n_passes; // while generating; the first token comes from the prompt's pass
+    size_t n_passes; // tokens evaluated while generating; the first comes from the prompt's pass
+    size_t n_drafted, n_accepted;
     double reading_seconds, writing_seconds;
 } generator_work;
 
@@ -41,3 +42,8 @@ weft_status generator_write(generator *g, weft_stream *stream, bool *is_full, we
 // In tokens a second; 0 if there were none.
 double prompt_speed(const generator_work *work);
 double generation_speed(const generator_work *work);
+// For the speed line, such as " | drafts: 60 of 80 accepted (75%)". Empty if there were none.
+typedef struct {
+    char text[96];
+} draft_report;
+draft_report report_drafts(const generator_work *work);

@@ -1,13 +1,13 @@
 // What goes into a batch, and where its logits go.
+#include "base/clock.h"
 #include "base/float_mode.h"
 #include "base/floats.h"
 #include "engine/checkpoints.h"
 
 #include <string.h>
 
-static bool is_watched(const wf_row *row) {
-    const weft_sequence *s = row->owner;
-    return s->watcher && row->position >= s->watched_from && !row->is_replay;
+static bool is_watched(const weft_sequence *s, size_t position, bool is_replay) {
+    return s->watcher && position >= s->watched_from && !is_replay;
 }
 
 // Adds pending rows until the pass has `max_rows`.
@@ -23,49 +23,96 @@ static weft_status add_rows(wf_pass *p, weft_sequence *s, size_t max_rows, weft_
                         .token = s->tokens[position],
                         .is_replay = position < s->n_stored,
                         .owner = s};
-        row->wants_logits = position + 1 == s->n_tokens || is_watched(row);
+        row->wants_logits = position + 1 == s->n_tokens || is_watched(s, position, row->is_replay);
     }
     s->n_stored = wf_max(s->n_stored, end);
     return WEFT_OK;
 }
 
-// Sequences that are generating go first, so that a long prompt does not hold them up.
-static weft_status fill_batch(weft_engine *e, size_t max_prompt_rows, weft_error *err) {
-    wf_pass *p = &e->pass;
-    p->n_rows = 0;
-    for (weft_sequence *s = e->sequences; s; s = s->next)
-        if (weft_sequence_pending(s) == 1) WF_TRY(add_rows(p, s, p->max_rows, err));
-    const size_t max_rows = p->n_rows + wf_min(max_prompt_rows, p->max_rows - p->n_rows);
-    for (weft_sequence *s = e->sequences; s; s = s->next) WF_TRY(add_rows(p, s, max_rows, err));
+// How many sequences the batch has if it is a few that are generating, and else 0. Drafts only pay in such a
+// one: a prompt's rows already use all the arithmetic there is.
+static size_t find_generating(weft_sequence **found, const weft_engine *e, size_t max_prompt_rows) {
+    size_t n = 0;
+    for (weft_sequence *s = e->sequences; s; s = s->next) {
+        const size_t n_pending = weft_sequence_pending(s);
+        if (n_pending > 1 && max_prompt_rows > 0) return 0;
+        if (n_pending != 1) continue;
+        if (n == wf_min(e->pass.max_rows, WF_COSTED_ROWS)) return 0;
+        found[n++] = s;
+    }
+    return n;
+}
+
+static weft_status add_generating(weft_engine *e, weft_sequence *const *sequences, size_t n_sequences,
+                                  weft_error *err) {
+    if (e->max_draft) wf_propose(e, sequences, n_sequences);
+    for (size_t i = 0; i < n_sequences; i++) {
+        weft_sequence *s = sequences[i];
+        WF_TRY(add_rows(&e->pass, s, e->pass.max_rows, err));
+        const weft_token *guess = s->tokens + s->n_tokens, *end = guess + s->proposal.n_chosen;
+        while (guess < end && wf_add_draft(s, *guess)) guess++;
+    }
     return WEFT_OK;
 }
 
-static void deliver(const wf_row *row, const float *logits, size_t n_vocab) {
-    weft_sequence *s = row->owner;
-    if (s->not_finite_position == WF_NOWHERE && !wf_all_finite(logits, n_vocab))
-        s->not_finite_position = row->position;
-    if (s->not_finite_position != WF_NOWHERE) return;
-    if (is_watched(row)) s->watcher(s->watcher_user, row->position, logits);
-    if (row->position + 1 == s->n_tokens) {
-        memcpy(s->logits, logits, n_vocab * sizeof *logits);
-        s->logits_position = row->position;
+// Sequences that are generating go first, so that a long prompt does not hold them up.
+static weft_status add_mixed(weft_engine *e, size_t max_prompt_rows, weft_error *err) {
+    wf_pass *p = &e->pass;
+    for (weft_sequence *s = e->sequences; s; s = s->next)
+        if (weft_sequence_pending(s) == 1) WF_TRY(add_rows(p, s, p->max_rows, err));
+    const size_t n_single = p->n_rows, max_rows = n_single + wf_min(max_prompt_rows, p->max_rows - n_single);
+    for (weft_sequence *s = e->sequences; s && p->n_rows < max_rows; s = s->next) {
+        if (weft_sequence_pending(s) == 0) continue;
+        WF_TRY(add_rows(p, s, max_rows, err));
+        if (e->drafter) wf_shadow_follow(s, s->n_evaluated);
     }
+    // The draft model reads a prompt at the same pace, so that no one step is long.
+    if (e->drafter && p->n_rows > n_single) (void)wf_engine_run_batch(e->drafter, max_prompt_rows, NULL);
+    return WEFT_OK;
 }
 
-weft_status wf_engine_run_batch(weft_engine *e, size_t max_prompt_rows, weft_error *err) {
+void wf_deliver(weft_sequence *s, size_t position, bool is_replay, const float *logits) {
+    if (is_watched(s, position, is_replay)) s->watcher(s->watcher_user, position, logits);
+    if (position + 1 < s->n_tokens) return;
+    memcpy(s->logits, logits, s->engine->sampler.n_vocab * sizeof *logits);
+    s->logits_position = position;
+}
+
+static void receive(const wf_row *row, const float *logits, size_t n_vocab) {
+    weft_sequence *s = row->owner;
+    if (row->position >= s->n_tokens) {
+        wf_keep_draft(row, logits);
+        return;
+    }
+    if (s->not_finite_position == WF_NOWHERE && !wf_all_finite(logits, n_vocab))
+        s->not_finite_position = row->position;
+    if (s->not_finite_position == WF_NOWHERE) wf_deliver(s, row->position, row->is_replay, logits);
+}
+
+void wf_run_rows(weft_engine *e, size_t n_generating) {
     wf_pass *p = &e->pass;
+    if (p->n_rows == 0) return;
     const size_t n_vocab = p->net->shape.n_vocab;
-    const weft_status status =
-        fill_batch(e, max_prompt_rows, err); // after a failure, the rows before it still run
-    wf_float_mode mode;
-    wf_float_mode_enter(&mode);
-    p->pool = p->n_rows > 1 ? e->batch_pool : e->pool;
-    if (p->n_rows > 0) wf_pass_forward(p);
+    const double start = wf_seconds();
+    p->pool = n_generating == 1 || p->n_rows == 1 ? e->pool : e->batch_pool;
+    wf_pass_forward(p);
     for (size_t first = 0; first < p->n_rows; first += p->max_logit_rows) {
         const size_t n = wf_min(p->max_logit_rows, p->n_rows - first);
         wf_pass_logits(p, first, n);
-        for (size_t i = 0; i < n; i++) deliver(&p->rows[first + i], p->logits + i * n_vocab, n_vocab);
+        for (size_t i = 0; i < n; i++) receive(&p->rows[first + i], p->logits + i * n_vocab, n_vocab);
     }
+    if (n_generating > 0) wf_learn_pass_cost(&e->costs, p->n_rows, wf_seconds() - start);
+}
+
+weft_status wf_engine_run_batch(weft_engine *e, size_t max_prompt_rows, weft_error *err) {
+    weft_sequence *generating[WF_COSTED_ROWS];
+    const size_t n_generating = find_generating(generating, e, max_prompt_rows);
+    wf_float_mode mode;
+    wf_float_mode_enter(&mode);
+    e->pass.n_rows = 0;
+    const weft_status status =
+        n_generating ? add_generating(e, generating, n_generating, err) : add_mixed(e, max_prompt_rows, err);
+    wf_run_rows(e, n_generating); // after a failure, the rows before it still run
     wf_float_mode_leave(&mode);
     wf_forget(e);
     return status;
@@ -89,7 +136,3 @@ weft_status wf_engine_step_within(weft_engine *e, size_t max_prompt_rows, weft_e
 weft_status weft_engine_step(weft_engine *e, weft_error *err) {
     return wf_engine_step_within(e, SIZE_MAX, err);
 }
-
-// No pass has draft rows yet.
-void wf_settle(weft_sequence *s) { (void)s; }
-wf_draft_counts wf_sequence_drafts(const weft_sequence *s) { return s->draft_counts; }

@@ -133,6 +133,17 @@ weft_status wf_advance(weft_sequence *s, size_t end, weft_error *err) {
     return status;
 }
 
+void wf_advance_over_draft(weft_sequence *s, wf_page **state) {
+    wf_span *span = &s->spans[s->n_evaluated++ / WF_CHUNK];
+    wf_page_release(&s->state);
+    s->state = *state;
+    *state = NULL;
+    if (s->n_evaluated % WF_CHUNK != 0 || (!needs_of(s)->window && !needs_of(s)->state)) return;
+    span->is_checkpoint = true;
+    span->state = wf_page_share(s->state);
+    keep_budget(s->engine);
+}
+
 static void forget(weft_sequence *s) {
     s->may_forget = false;
     for (size_t i = s->n_evaluated / WF_CHUNK, reach = first_live(s); i-- > 0;) {
@@ -168,6 +179,7 @@ size_t wf_first_window_span(const weft_sequence *s, size_t position) { return fi
 
 void wf_rewind(weft_sequence *s, size_t limit) {
     if (limit >= s->n_evaluated) return;
+    wf_settle(s);
     const size_t position = wf_resume_position(s, limit);
     for (size_t i = position / WF_CHUNK; i < wf_spans_for(s->n_evaluated); i++) {
         drop_checkpoint(&s->spans[i]);

@@ -63,11 +63,11 @@ void wf_constraint_truncate(wf_constraint *c, size_t n_tokens) {
     wf_budget_truncate(&c->budget, n_kept);
 }
 
-weft_status wf_apply_constraint(weft_sequence *s, const float **logits, weft_error *err) {
+weft_status wf_apply_constraint(weft_sequence *s, size_t n_tokens, const float **logits, weft_error *err) {
     wf_constraint *c = &s->constraint;
-    if (s->n_tokens < c->first_position) return WEFT_OK;
+    if (n_tokens < c->first_position) return WEFT_OK;
     const weft_token *reply = s->tokens + c->first_position;
-    const size_t n_reply = s->n_tokens - c->first_position, n_vocab = s->engine->sampler.n_vocab;
+    const size_t n_reply = n_tokens - c->first_position, n_vocab = s->engine->sampler.n_vocab;
     const uint64_t *mask = NULL;
     weft_token forced;
     if (c->matcher) WF_TRY(wf_matcher_mask(c->matcher, reply, n_reply, &mask, err));

@@ -20,6 +20,6 @@ void wf_constraint_free(wf_constraint *c);
 weft_status wf_constraint_fork(wf_constraint *copy, const wf_constraint *c, weft_error *err);
 void wf_constraint_truncate(wf_constraint *c, size_t n_tokens);
 
-// If a constraint holds for the sequence's next token, `*logits` moves to a copy in the engine, in which the
-// tokens that it forbids are ruled out.
-weft_status wf_apply_constraint(weft_sequence *s, const float **logits, weft_error *err);
+// If a constraint holds for the token after the sequence's first `n_tokens`, `*logits` moves to a copy in the
+// engine, in which the tokens that it forbids are ruled out.
+weft_status wf_apply_constraint(weft_sequence *s, size_t n_tokens, const float **logits, weft_error *err);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { DEFAULT_BATCH = 512, LARGEST_BATCH = 1 << 16 };
+enum { DEFAULT_BATCH = 512, LARGEST_BATCH = 1 << 16, DEFAULT_DRAFT = 32 };
 
 static weft_status parse_cache_type(wf_type *type, const char *name, weft_error *err) {
     *type = WF_F16;
@@ -19,6 +19,11 @@ static weft_status start_threads(weft_engine *e, const weft_engine_options *o, w
     e->batch_pool = e->pool;
     if (o->n_batch_threads == 0 || o->n_batch_threads == wf_pool_threads(e->pool)) return WEFT_OK;
     return wf_pool_new(&e->batch_pool, o->n_batch_threads, err);
+}
+
+static void stop_threads(weft_engine *e) {
+    if (e->batch_pool != e->pool) wf_pool_free(e->batch_pool);
+    wf_pool_free(e->pool);
 }
 
 // The pass has scratch memory for each of its threads.
@@ -37,7 +42,7 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
     e->n_batch = wf_min(o->n_batch ? o->n_batch : DEFAULT_BATCH, LARGEST_BATCH);
     if (net->output) e->n_batch = wf_min(e->n_batch, n_cached);
     const size_t max_rows = net->is_encoder ? wf_max(e->n_batch, e->n_context) : e->n_batch;
-    WF_TRY(start_threads(e, o, err));
+    if (!e->is_drafter) WF_TRY(start_threads(e, o, err));
     WF_TRY(wf_cache_init(&e->cache, net, n_cached, key_type, value_type, err));
     e->n_spans = wf_spans_for(n_cached);
     e->checkpoint_bytes = o->checkpoint_bytes ? o->checkpoint_bytes : wf_default_checkpoint_bytes(e);
@@ -46,7 +51,27 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
     WF_TRY(wf_sampler_init(&e->sampler, net->kernels.ops, e->model->tokenizer, err));
     e->sampler.suppressed = e->model->suppressed;
     e->sampler.n_suppressed = e->model->n_suppressed;
+    e->costs = wf_usual_pass_costs();
+    e->draft_logits.page_bytes = shape->n_vocab * sizeof(float);
     return WEFT_OK;
+}
+
+static weft_status init_speculation(weft_engine *e, weft_engine_options o, weft_error *err) {
+    if (!o.lookup_drafts && !o.draft_model) return WEFT_OK;
+    e->looks_up = o.lookup_drafts;
+    e->max_draft = o.max_draft ? o.max_draft : DEFAULT_DRAFT;
+    if (!o.draft_model) return WEFT_OK;
+    WF_TRY(wf_check_draft_model(o.draft_model, e->model, err));
+    e->padded_logits = calloc(e->sampler.n_vocab, sizeof *e->padded_logits);
+    e->drafter = malloc(sizeof *e->drafter);
+    if (e->drafter)
+        *e->drafter = (weft_engine){
+            .model = o.draft_model, .pool = e->pool, .batch_pool = e->batch_pool, .is_drafter = true};
+    if (!e->drafter || !e->padded_logits) return wf_fail_memory(err, "making an engine");
+    if (!o.n_context) o.n_context = e->n_context;
+    const weft_status status = init_engine(e->drafter, &o, err);
+    if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
+    return status;
 }
 
 weft_status weft_engine_new(weft_engine **out, const weft_model *model, const weft_engine_options *options,
@@ -59,7 +84,8 @@ weft_status weft_engine_new(weft_engine **out, const weft_model *model, const we
     weft_engine *e = calloc(1, sizeof *e);
     if (!e) return wf_fail_memory(err, "making an engine");
     e->model = model;
-    const weft_status status = init_engine(e, &o, err);
+    weft_status status = init_engine(e, &o, err);
+    if (status == WEFT_OK) status = init_speculation(e, o, err);
     if (status == WEFT_OK)
         *out = e;
     else
@@ -73,12 +99,14 @@ void weft_engine_free(weft_engine *e) {
         next = s->next;
         weft_sequence_free(s);
     }
+    weft_engine_free(e->drafter);
+    free(e->padded_logits);
+    wf_page_pool_free(&e->draft_logits);
     wf_sampler_free(&e->sampler);
     wf_masking_free(&e->masking);
     wf_pass_free(&e->pass);
     wf_cache_free(&e->cache);
-    if (e->batch_pool != e->pool) wf_pool_free(e->batch_pool);
-    wf_pool_free(e->pool);
+    if (!e->is_drafter) stop_threads(e);
     free(e);
 }
 

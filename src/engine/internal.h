@@ -2,9 +2,11 @@
 #pragma once
 
 #include "engine/constraint.h"
-#include "engine/inspect.h"
+#include "engine/drafter.h"
+#include "engine/lookup.h"
+#include "engine/pass_costs.h"
 #include "engine/sampler.h"
-#include "model/pass.h"
+#include "engine/speculation.h"
 
 struct weft_model {
     wf_source *source;
@@ -27,6 +29,14 @@ struct weft_engine {
     wf_sampler sampler;
     wf_masking masking;
     weft_sequence *sequences; // oldest first
+
+    wf_pass_costs costs;
+    size_t max_draft; // 0 without speculation
+    bool looks_up;
+    wf_page_pool draft_logits;
+    weft_engine *drafter; // the draft model's, or NULL
+    float *padded_logits; // the draft model's, where its vocabulary is shorter
+    bool is_drafter;      // its threads are another engine's
 };
 
 #define WF_NOWHERE SIZE_MAX
@@ -49,7 +59,11 @@ struct weft_sequence {
     size_t watched_from;
     wf_constraint constraint;
     bool may_forget; // it has gone on, or lost a checkpoint, since wf_forget
-    wf_draft_counts draft_counts;
+
+    wf_drafts drafts;
+    wf_proposal proposal;
+    wf_lookup lookup;
+    wf_shadow shadow;
 };
 
 static inline size_t wf_spans_for(size_t n_tokens) { return wf_div_up(n_tokens, WF_CHUNK); }
@@ -59,7 +73,17 @@ void wf_settle(weft_sequence *s);
 
 // Like wf_engine_step_within, but logits that are not finite only mark their sequence.
 weft_status wf_engine_run_batch(weft_engine *engine, size_t max_prompt_rows, weft_error *err);
+// Runs the rows of the engine's pass. They are those of `n_generating` sequences and their drafts, or if that
+// is 0, any.
+void wf_run_rows(weft_engine *engine, size_t n_generating);
+// Gives a position's logits, which are finite, to those who wait for them.
+void wf_deliver(weft_sequence *s, size_t position, bool is_replay, const float *logits);
 weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err);
+
+// Picks what follows the first `n_tokens` of the sequence's array, under checked options. `*logits` moves to
+// those that it was drawn from. The caller sets the float mode.
+weft_status wf_pick(weft_sequence *s, size_t n_tokens, const float **logits, const weft_sampling *options,
+                    weft_token *token, weft_error *err);
 
 // Copies a caller's size-tagged options, which may be NULL, or from an older or a newer release.
 weft_status wf_read_options(void *out, size_t out_size, const void *options, weft_error *err);

@@ -75,20 +75,27 @@ static weft_status check_lists(const weft_sampling *o, size_t n_vocab, weft_erro
     return WEFT_OK;
 }
 
+weft_status wf_pick(weft_sequence *s, size_t n_tokens, const float **logits, const weft_sampling *options,
+                    weft_token *token, weft_error *err) {
+    wf_sampler *sampler = &s->engine->sampler;
+    WF_TRY(wf_apply_constraint(s, n_tokens, logits, err));
+    WF_TRY(wf_adjust_logits(sampler, logits, options, s->tokens, n_tokens, err));
+    *token = wf_sample(sampler, *logits, options, n_tokens);
+    return WEFT_OK;
+}
+
 weft_status weft_sequence_sample(weft_sequence *s, const weft_sampling *sampling, weft_token *token,
                                  weft_error *err) {
-    wf_sampler *sampler = &s->engine->sampler;
     weft_sampling options;
     const float *logits;
     WF_TRY(wf_read_options(&options, sizeof options, sampling, err));
     WF_TRY(check_numbers(&options, err));
-    WF_TRY(check_lists(&options, sampler->n_vocab, err));
+    WF_TRY(check_lists(&options, s->engine->sampler.n_vocab, err));
+    wf_shadow_note_sampling(&s->shadow, &options);
     WF_TRY(weft_sequence_logits(s, &logits, err));
-    WF_TRY(wf_apply_constraint(s, &logits, err));
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
-    const weft_status status = wf_adjust_logits(sampler, &logits, &options, s->tokens, s->n_tokens, err);
-    if (status == WEFT_OK) *token = wf_sample(sampler, logits, &options, s->n_tokens);
+    const weft_status status = wf_pick(s, s->n_tokens, &logits, &options, token, err);
     wf_float_mode_leave(&mode);
     return status;
 }

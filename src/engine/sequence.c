@@ -38,6 +38,8 @@ void weft_sequence_free(weft_sequence *s) {
     while (*link != s) link = &(*link)->next;
     *link = s->next;
     wf_constraint_free(&s->constraint);
+    wf_lookup_free(&s->lookup);
+    weft_sequence_free(s->shadow.sequence);
     free(s->tokens);
     free(s->spans);
     free(s->logits);
@@ -98,6 +100,7 @@ weft_status weft_sequence_append(weft_sequence *s, const weft_token *tokens, siz
                            (int)tokens[i], vocab_size(s));
     WF_TRY(extend(s, n_tokens, err));
     memcpy(s->tokens + s->n_tokens - n_tokens, tokens, n_tokens * sizeof *tokens);
+    wf_accept_draft(s);
     return WEFT_OK;
 }
 
@@ -113,6 +116,7 @@ weft_status weft_sequence_append_embeddings(weft_sequence *s, const float *rows,
     wf_page_pool *pool = &s->engine->cache.embeddings;
     WF_TRY(wf_page_reserve(pool, wf_spans_for(first + n_rows) - first / WF_CHUNK, err));
     WF_TRY(extend(s, n_rows, err));
+    wf_settle(s);
     for (size_t position = first; position < s->n_tokens; position++, rows += width) {
         wf_page **page = &s->spans[position / WF_CHUNK].embeddings;
         wf_page_own(page, pool);
@@ -142,6 +146,7 @@ static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, we
     copy->n_tokens = s->n_tokens;
     copy->n_evaluated = s->n_evaluated;
     copy->n_stored = s->n_stored;
+    wf_shadow_fork(&copy->shadow, &s->shadow, s->n_tokens);
     copy->may_forget = s->may_forget;
     copy->prompt_end = s->prompt_end;
     copy->logits_position = s->logits_position;
@@ -163,6 +168,8 @@ void weft_sequence_truncate(weft_sequence *s, size_t n_tokens) {
     if (n_tokens >= s->n_tokens) return;
     wf_rewind(s, n_tokens);
     wf_constraint_truncate(&s->constraint, n_tokens);
+    wf_lookup_truncate(&s->lookup, s->tokens, n_tokens);
+    wf_shadow_truncate(&s->shadow, n_tokens);
     for (size_t i = wf_spans_for(s->n_tokens); i-- > wf_spans_for(n_tokens);) {
         wf_page_release(&s->spans[i].whole);
         wf_page_release(&s->spans[i].embeddings);

@@ -34,7 +34,7 @@ weft_status wf_cache_init(wf_cache *c, const wf_network *net, size_t n_tokens, w
                    n_tokens, n_bytes / (1 << 20));
 }
 
-static void free_pool(wf_page_pool *pool) {
+void wf_page_pool_free(wf_page_pool *pool) {
     for (wf_page *page = pool->free, *next; page; page = next) {
         next = page->next_free;
         wf_pages_free(page->memory, pool->page_bytes);
@@ -43,10 +43,10 @@ static void free_pool(wf_page_pool *pool) {
 }
 
 void wf_cache_free(wf_cache *c) {
-    free_pool(&c->whole);
-    free_pool(&c->windowed);
-    free_pool(&c->embeddings);
-    free_pool(&c->states);
+    wf_page_pool_free(&c->whole);
+    wf_page_pool_free(&c->windowed);
+    wf_page_pool_free(&c->embeddings);
+    wf_page_pool_free(&c->states);
 }
 
 // A stack, so that the pages which are already in memory are used first.

@@ -58,6 +58,8 @@ static inline wf_cached wf_cached_heads(size_t n_heads, size_t key_size, size_t 
 size_t wf_cached_key_bytes(const wf_cache *cache, wf_cached n);
 size_t wf_cached_bytes(const wf_cache *cache, wf_cached n);
 
+// Release every page first.
+void wf_page_pool_free(wf_page_pool *pool);
 // Makes sure of `n_pages` free pages.
 weft_status wf_page_reserve(wf_page_pool *pool, size_t n_pages, weft_error *err);
 // Makes `*page` one that nobody else owns: a free page in place of NULL, with any contents, and a copy in

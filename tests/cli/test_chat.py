@@ -23,7 +23,7 @@ TEMPLATE = """\
 {{ message.role }}: {{ message.content }}
 {% endfor %}
 assistant:"""
-SPEEDS = r"\[ Prompt: \d+\.\d t/s \| Generation: \d+\.\d t/s \]"
+SPEEDS = r"\[ Prompt: \d+\.\d t/s \| Generation: \d+\.\d t/s(?: \| drafts: [^\]]*)? \]"
 COUNTS = r"prompt: (\d+) tokens, (\d+) evaluated \| generation: (\d+) tokens"
 SENTENCES = [f"The mill at bend number {i} stood by the river." for i in range(10)]
 every_kind_of_cache = pytest.mark.parametrize("name", ["tiny-llama", "tiny-lfm2", "tiny-gemma3"])

@@ -1,0 +1,103 @@
+#include "base/floats.h"
+#include "engine/checkpoints.h"
+
+#include <string.h>
+
+static size_t slot_ahead(const weft_sequence *s, size_t index) { return (s->n_evaluated + index) % WF_CHUNK; }
+
+size_t wf_draft_room(const weft_sequence *s) {
+    return wf_min(wf_round_up(s->n_tokens, WF_CHUNK), s->engine->n_context) - s->n_tokens;
+}
+
+// A page that is shared may hold another sequence's later tokens.
+static bool can_write_ahead(const weft_sequence *s) {
+    if (weft_sequence_pending(s) > 0 || s->drafts.count == wf_draft_room(s)) return false;
+    const wf_span *span = &s->spans[s->n_tokens / WF_CHUNK];
+    return wf_page_is_own(span->whole) && (!span->windowed || wf_page_is_own(span->windowed));
+}
+
+// A run of rows updates one state in place. That page goes to the run's last row, and the rows before it take
+// snapshots.
+static void carry_state(weft_sequence *s, wf_draft *draft) {
+    wf_pass *p = &s->engine->pass;
+    wf_page_pool *pool = &s->engine->cache.states;
+    wf_page **before =
+        s->drafts.count ? &s->drafts.slots[slot_ahead(s, s->drafts.count - 1)].state : &s->state;
+    wf_row *previous = p->n_rows ? &p->rows[p->n_rows - 1] : NULL;
+    if (previous && previous->owner == s) {
+        draft->state = *before;
+        *before = NULL;
+        wf_page_own(before, pool);
+        previous->snapshot = (float *)(*before)->memory;
+    } else {
+        draft->state = wf_page_share(*before);
+        wf_page_own(&draft->state, pool);
+    }
+}
+
+bool wf_add_draft(weft_sequence *s, weft_token token) {
+    weft_engine *e = s->engine;
+    wf_pass *p = &e->pass;
+    if (p->n_rows == p->max_rows || !can_write_ahead(s)) return false;
+    if (wf_page_reserve(&e->draft_logits, 1, NULL) != WEFT_OK) return false;
+    if (s->state && wf_page_reserve(&e->cache.states, 1, NULL) != WEFT_OK) return false;
+    wf_draft *draft = &s->drafts.slots[slot_ahead(s, s->drafts.count)];
+    draft->token = token;
+    wf_page_own(&draft->logits, &e->draft_logits);
+    if (s->state) carry_state(s, draft);
+    p->rows[p->n_rows++] = (wf_row){.spans = s->spans,
+                                    .state = draft->state ? (float *)draft->state->memory : NULL,
+                                    .position = s->n_tokens + s->drafts.count,
+                                    .token = token,
+                                    .wants_logits = true,
+                                    .owner = s};
+    s->drafts.count++;
+    s->drafts.counts.n_drafted++;
+    return true;
+}
+
+void wf_keep_draft(const wf_row *row, const float *logits) {
+    const weft_sequence *s = row->owner;
+    wf_page *page = s->drafts.slots[row->position % WF_CHUNK].logits;
+    memcpy(page->memory, logits, page->pool->page_bytes);
+}
+
+static const float *finite_logits(const weft_sequence *s, size_t index) {
+    const float *logits = (const float *)s->drafts.slots[slot_ahead(s, index)].logits->memory;
+    return s->not_finite_position == WF_NOWHERE && wf_all_finite(logits, s->engine->sampler.n_vocab) ? logits
+                                                                                                     : NULL;
+}
+
+const float *wf_logits_ahead(const weft_sequence *s) {
+    if (s->drafts.count) return finite_logits(s, s->drafts.count - 1);
+    return s->n_tokens > 0 && s->logits_position == s->n_tokens - 1 ? s->logits : NULL;
+}
+
+void wf_accept_draft(weft_sequence *s) {
+    if (s->drafts.count == 0) return;
+    const size_t position = s->n_evaluated;
+    wf_draft *draft = &s->drafts.slots[slot_ahead(s, 0)];
+    const bool is_true = weft_sequence_pending(s) == 1 && draft->token == s->tokens[position];
+    // Logits that are not finite are computed again, by a step that can report them.
+    const float *logits = is_true ? finite_logits(s, 0) : NULL;
+    if (!logits) {
+        wf_settle(s);
+        return;
+    }
+    wf_deliver(s, position, false, logits);
+    wf_page_release(&draft->logits);
+    wf_advance_over_draft(s, &draft->state);
+    s->n_stored = s->n_evaluated;
+    s->drafts.count--;
+    s->drafts.counts.n_accepted++;
+}
+
+void wf_settle(weft_sequence *s) {
+    while (s->drafts.count > 0) {
+        wf_draft *draft = &s->drafts.slots[slot_ahead(s, --s->drafts.count)];
+        wf_page_release(&draft->logits);
+        wf_page_release(&draft->state);
+    }
+}
+
+wf_draft_counts wf_sequence_drafts(const weft_sequence *s) { return s->drafts.counts; }
