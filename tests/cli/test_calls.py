@@ -230,6 +230,7 @@ def pythonic(arguments):
             ("", "", [("tide", {"port": "a=(b)", "boat": {"flags": [None, 100]}})]),
         ),
         ("harmony", ADDRESSED, ("", "", BREST)),
+        ("harmony", ADDRESSED.replace("json", " json"), ("", "", BREST)),
         (
             "harmony",
             f"<|channel|>analysis<|message|>Hm{THEN}<|channel|>commentary<|message|>Wait.{THEN}{ADDRESSED}",

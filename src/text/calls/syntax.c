@@ -72,7 +72,7 @@ static const wf_call_syntax SYNTAXES[] = {
     // gpt-oss, which names the recipient before or after the channel
     {.sign = WF_HARMONY_RECIPIENT "%n" COMMENTARY,
      .open = "%(" COMMENTARY "%) " WF_HARMONY_RECIPIENT,
-     .head = "%n%(" COMMENTARY "%) %(<|constrain|>%)%(json%)" WF_HARMONY_MESSAGE " ",
+     .head = "%n%(" COMMENTARY "%) %(<|constrain|> %)%(json%)" WF_HARMONY_MESSAGE " ",
      .tail = "",
      .close = "",
      .is_addressed = true},
