@@ -10,8 +10,8 @@ enum { ONE_ROW = WF_ROW_BANDS }; // its term
 static const double USUAL_ROW_COST = 0.3, LEAST_ROW_COST = 0.01, MOST_ROW_COST = 2;
 // Variances. A machine's bands are alike, and depth and load move the time of one row most.
 static const double COMMON_DOUBT = 0.5, BAND_DOUBT = 0.25, ONE_ROW_DOUBT = 1;
-static const double BAND_DRIFT = 0.0005, ONE_ROW_DRIFT = 0.002, NOISE = 0.01;
-static const double SLOW_SURPRISE = 0.5, FAST_SURPRISE = 0.1; // a pass may be interrupted, but not hastened
+static const double BAND_DRIFT = 0.002, ONE_ROW_DRIFT = 0.01, NOISE = 0.01;
+static const double SLOW_SURPRISE = 0.25, FAST_SURPRISE = 0.1; // a pass may be interrupted, but not hastened
 static const double RECOVERY = 1.0 / 512; // a cost that stops all drafts must not last for ever
 
 static double clamp(double x, double least, double most) { return x < least ? least : x > most ? most : x; }

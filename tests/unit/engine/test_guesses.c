@@ -46,14 +46,15 @@ static void a_short_period_goes_on_and_an_embedding_does_not(void **state) {
     wf_lookup_free(&l);
 }
 
-// As under a penalty on repeats: the same four tokens are always followed by a new one.
+// As under a penalty on repeats: a token that comes again is followed by a new one.
 static void matches_that_never_go_on_lose_their_chance(void **state) {
     (void)state;
-    for (size_t i = 0; i < N_TOKENS; i++) text[i] = (weft_token)(i % 5 == 4 ? 10 + i : i % 5);
-    wf_lookup l = {0};
-    assert_true(guess_after(&l, 504, 0) == 0 || chances[0] < 0.2);
-    assert_true(guess_after(&l, 506, 0) >= 3 && chances[0] > 0.7);
-    wf_lookup_free(&l);
+    for (size_t i = 0; i < N_TOKENS; i++) text[i] = (weft_token)(i % 4 == 2 ? i - 2 : i);
+    wf_lookup as_prompt = {0}, as_reply = {0};
+    assert_true(guess_after(&as_prompt, 503, 503) > 0 && chances[0] > 0.4);
+    assert_true(guess_after(&as_reply, 503, 0) == 0 || chances[0] < 0.1);
+    wf_lookup_free(&as_prompt);
+    wf_lookup_free(&as_reply);
 }
 
 // In one-row passes.
@@ -82,7 +83,7 @@ static void costs_are_learnt_from_noisy_timings(void **state) {
     const machine machines[] = {{0.04, 0.04}, {0.2, 0.3}, {0.9, 0.5}};
     for (size_t i = 0; i < 3; i++) {
         wf_pass_costs costs = wf_usual_pass_costs();
-        time_passes(&costs, machines[i], 0.01, 60);
+        time_passes(&costs, machines[i], 0.01, 200);
         time_passes(&costs, machines[i], 0.03, 200); // a busy neighbour comes
         time_passes(&costs, machines[(i + 1) % 3], 0.01, 600);
     }
