@@ -26,7 +26,7 @@ def random_tokens(rng, n):
 def mixed_requests(n):
     rng = random.Random(n)
     stems = [random_tokens(rng, 150) for _ in range(3)]
-    kinds = [
+    kinds: list[dict[str, object]] = [
         {"temperature": 0},
         {"temperature": 0.9, "repeat_penalty": 1.2},
         {"temperature": 1.5, "n": 3, "stop": ["e"]},
