@@ -31,10 +31,6 @@ window.fetch = (url, options) => {
 
 class Page(Browser):
     def open(self, url: str) -> None:
-        """With nothing kept from an earlier test."""
-        self.run('if (location.protocol === "http:") localStorage.clear()')
-        self.emulate()
-        self.errors()
         self.driver.get(url)
         self.run(SPY)
 
@@ -82,7 +78,12 @@ def browser():
 
 @pytest.fixture
 def page(browser, server):
-    browser.open(server.url + "/")
+    """A new chat and an empty store. To load the page is slow, so a test undoes its other changes."""
+    browser.emulate()
+    if not browser.driver.current_url.startswith(server.url + "/"):
+        browser.open(server.url + "/")
+    browser.run("localStorage.clear(); document.getElementById('new-chat').click()")
+    browser.errors()
     yield browser
     assert browser.errors() == []
 
@@ -135,12 +136,15 @@ def test_reasoning_is_folded_and_markup_is_text(page, server):
 @pytest.mark.parametrize("has_clipboard", [True, False])
 def test_code_is_copied_as_it_was_written(page, has_clipboard):
     page.say("RICH")
+    page.visible(".user [aria-label=Copy]")[0].click()  # in place of what the clipboard had
     if not has_clipboard:  # as over plain HTTP from another machine
-        page.run("Object.defineProperty(navigator, 'clipboard', {value: undefined})")
+        page.run("Object.defineProperty(navigator, 'clipboard', {value: null, configurable: true})")
     page.control("Copy code").click()
     page.wait(lambda: page.visible("figure svg:has([href='#icon-done'])"))
     page.control("Message").send_keys(Keys.CONTROL, "v")
     assert page.control("Message").get_property("value") == CODE
+    page.control("Message").clear()
+    page.run("delete navigator.clipboard")
 
 
 def test_the_policy_forbids_html_from_strings(page):
@@ -171,10 +175,7 @@ def test_editing_and_regenerating_keep_the_earlier_versions(page):
 
 
 def test_only_the_settings_that_are_filled_in_are_sent(page):
-    page.say("Hi")
     always = {"messages", "stream", "return_progress", "timings_per_token"}
-    assert set(page.request) == always
-
     page.control("Settings").click()
     page.press("Speak FRENCH")
     for name, value in {"Temperature": "0", "Max tokens": "1", "Reasoning": "Off"}.items():
@@ -191,6 +192,11 @@ def test_only_the_settings_that_are_filled_in_are_sent(page):
     assert page.messages[-1] == "Bonjour,"
     assert page.texts(".assistant .speed")[-1].startswith("Reached the limit on tokens · 1 token")
 
+    for name in ("Settings", "Reset", "Save", "Regenerate"):
+        page.control(name).click()
+    page.settle()
+    assert (set(page.request), page.history) == (always, ["user: Again"])
+
 
 def test_a_refusal_is_shown_in_the_servers_words(page, server):
     text = "z" * 600
@@ -205,6 +211,7 @@ def test_a_key_a_prefix_stopping_and_a_server_that_dies(browser, model):
     page = browser
     endless = ("--ignore-eos", "-c", 100_000)
     with Server("-m", model, "--api-key", "sesame", "--api-prefix", "/under/here", *endless) as server:
+        page.emulate()
         page.open(server.url + "/under/here/")
         page.wait(lambda: page.visible("#key"))
         page.press("wrong", Keys.ENTER)
@@ -303,6 +310,9 @@ def test_a_phone_and_the_dark(page):
     page.control("Theme").send_keys("Light")
     page.control("Save").click()
     assert not is_dark()
+    for name in ("Settings", "Reset", "Save"):
+        page.control(name).click()
+    assert is_dark()
 
 
 # Renders each text whole, and after so many of its starts, as HTML without the page's trimmings.
