@@ -1,9 +1,19 @@
 // /v1/chat/completions.
 #include "openai.h"
 
+// A misspelt key would otherwise give an empty message.
+static bool check_contents(field messages) {
+    for (size_t i = 0; i < json_array_size(messages.json); i++) {
+        const field message = field_item(messages, i);
+        if (!json_is_object(message.json) || field_is(field_member(message, "role"), "assistant")) continue;
+        if (!json_object_get(message.json, "content")) TRY(require_field(field_member(message, "content")));
+    }
+    return true;
+}
+
 static bool read_chat(completion *k, field body) {
     const field modalities = field_member(body, "modalities");
-    TRY(expect_array(modalities));
+    TRY(check_contents(field_member(body, "messages")) && expect_array(modalities));
     for (size_t i = 0; i < json_array_size(modalities.json); i++) {
         int unused = 0;
         TRY(read_choice(field_item(modalities, i), NAMES("text"), &unused));

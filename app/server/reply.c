@@ -2,8 +2,6 @@
 #include "json_build.h"
 #include "reply_draft.h"
 
-#include <math.h>
-
 struct reply {
     call *call;
     const ask *ask;
@@ -103,7 +101,7 @@ reply_usage reply_used(const reply *r) {
     return used;
 }
 
-static double ratio(double a, double b) { return b > 0 ? round(a / b * 1000) / 1000 : 0; }
+static double ratio(double a, double b) { return b > 0 ? a / b : 0; }
 
 json_t *reply_timings(const reply *r, size_t index) {
     const task_work *w = &reply_choice(r, index)->work;
@@ -115,11 +113,11 @@ json_t *reply_timings(const reply *r, size_t index) {
     json_t *timings = json_pack("{s:I, s:I, s:f, s:f, s:f, s:I, s:f, s:f, s:f}",
         "cache_n", (json_int_t)w->n_cached,
         "prompt_n", (json_int_t)n_read,
-        "prompt_ms", ratio(reading_ms, 1),
+        "prompt_ms", reading_ms,
         "prompt_per_token_ms", ratio(reading_ms, (double)n_read),
         "prompt_per_second", ratio((double)n_read, w->reading_seconds),
         "predicted_n", (json_int_t)w->n_generated,
-        "predicted_ms", ratio(writing_ms, 1),
+        "predicted_ms", writing_ms,
         "predicted_per_token_ms", ratio(writing_ms, n_passes),
         "predicted_per_second", ratio(n_passes, w->writing_seconds));
     // clang-format on

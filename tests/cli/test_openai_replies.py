@@ -220,6 +220,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}
         ({"messages": []}, "messages", "at least one"),
         ({"messages": "Hi"}, "messages", "an array"),
         ({"messages": [{"content": "Hi"}]}, "messages[0].role", "a string"),
+        ({"messages": [{"role": "user", "text": "Hi"}]}, "messages[0].content", "required"),
         ({"messages": [{"role": "user", "content": 5}]}, "messages[0].content", "a string"),
         ({"messages": [{"role": "user", "content": [IMAGE]}]}, "messages[0].content[0]", "image_url"),
         ({"modalities": ["text", "audio"]}, "modalities[1]", "audio"),
@@ -277,6 +278,15 @@ def test_any_model_name_is_served_and_hints_are_logged_once(server):
     (listed,) = server.get("/v1/models")["data"]
     assert (listed["id"], listed["meta"]["n_ctx"]) == (reply["model"], CONTEXT)
     assert server.get("/v1/models/some/name") == listed
+
+
+def test_flags_are_the_defaults(tmp_path):
+    flags = ("-n", 2, "-r", "hive", "--reasoning-format", "none")
+    with Server("-m", talker.write(tmp_path), "-c", CONTEXT, *flags) as server:
+        assert answer(server, asking("Hi")) == ({"content": "Hello there,"}, "length")
+        assert answer(server, asking("BEES")) == ({"content": " Bee"}, "stop")
+        assert answer(server, asking("BEES", stop=":", max_tokens=9)) == ({"content": " Beehive Bee"}, "stop")
+        assert answer(server, asking("THINK", max_tokens=3))[0] == {"content": "<think>\nLet"}
 
 
 def test_a_model_that_generates_does_not_embed_or_rerank(server):
