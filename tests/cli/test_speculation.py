@@ -1,9 +1,14 @@
-"""The flags of speculation. tests/unit/engine/test_speculation.c checks that it is exact on every kind of cache.
+"""The flags of speculation. Its unit tests check that it is exact on every kind of cache.
 
 How much is drafted depends on the clock, except in the first step, which is all that these tests rely on.
 """
 
+import json
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -64,10 +69,9 @@ def test_a_draft_model_may_be_padded_differently(tiny_gguf, tmp_path):
     small = tiny_gguf("tiny-qwen3")
     large = padded(small, tmp_path / "large.gguf", 64)
     for model, draft in ((small, small), (small, large), (large, small)):
-        flags = ("-p", "The mill", "-n", 40, "-s", 1, "--ignore-eos", "-t", 1)
-        on = complete(*flags, "-md", draft, "--spec-type", "draft-simple", model=model)
+        on = complete(*REPEATING, "-md", draft, "--spec-type", "draft-simple", model=model)
         assert drafts(on)[0] > 0
-        assert on.stdout == complete(*flags, "--spec-type", "none", model=model).stdout
+        assert on.stdout == complete(*REPEATING, "--spec-type", "none", model=model).stdout
 
 
 def test_a_vocabulary_of_the_same_size_must_have_the_same_tokens(tiny_gguf, tmp_path):
@@ -76,7 +80,9 @@ def test_a_vocabulary_of_the_same_size_must_have_the_same_tokens(tiny_gguf, tmp_
     texts = theirs.metadata["tokenizer.ggml.tokens"].data
     a, b = texts.index("a"), texts.index("b")
     texts[a], texts[b] = "b", "a"
-    message = harness.refusal("complete", "-m", ours, "-p", "a", "-md", theirs.write(tmp_path / "theirs.gguf"))
+    message = harness.refusal(
+        "complete", "-m", ours, "-p", "a", "-md", theirs.write(tmp_path / "theirs.gguf")
+    )
     assert f"the model's vocabulary, but its token {a} is 'b', not 'a'" in message
 
 
@@ -93,3 +99,18 @@ def test_a_vocabulary_of_the_same_size_must_have_the_same_tokens(tiny_gguf, tmp_
 )
 def test_refusals(flags, status, words):
     assert words in harness.run("complete", "-m", MODEL, "-p", "a", "-n", 1, *flags, status=status).stderr
+
+
+@pytest.mark.parametrize(("flags", "status", "verdict"), [("", 0, "yes"), ("--temp 2 -s 9", 1, "NO")])
+def test_the_benchmark_tells_whether_replies_are_identical(flags, status, verdict, tmp_path):
+    model = shutil.copytree(harness.FIXTURES / "tiny-llama", tmp_path / "model")
+    (model / "chat_template.jinja").write_text("{{ messages[0].content }}")
+    (tmp_path / "prompts.json").write_text(
+        json.dumps({"prompts": [{"name": "digits", "kind": "code", "prompt": PROMPT}]})
+    )
+    command = [sys.executable, harness.ROOT / "bench" / "speculation.py", model]
+    command += ["--weft", shlex.join(harness.COMMAND), "--prompts", tmp_path / "prompts.json"]
+    command += ["-n", "12", "-t", "1", "--seconds", "0", f"--flags={flags}"]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=harness.environment())
+    assert done.returncode == status, done.stderr
+    assert re.search(rf"^\| digits \| code \| 12 \| .* \| {verdict} \|$", done.stdout, re.M)
