@@ -26,9 +26,30 @@ static char *mend_string(char *at, char *end) {
     return at;
 }
 
+static char *after_all(char *at, const char *end, const char *letters) {
+    while (at < end && *at && strchr(letters, *at)) at++;
+    return at;
+}
+
+// Returns the number's last character. Schemas bound unsigned fields by 2^64 - 1, which jansson would refuse,
+// so such an integer becomes a real: its last two digits are beyond a double's precision anyway.
+static char *mend_number(char *at, const char *end) {
+    static const char LARGEST[] = "9223372036854775807", LEAST[] = "9223372036854775808";
+    const char *bound = *at == '-' ? LEAST : LARGEST;
+    char *digits = at + (*at == '-'), *after = after_all(at, end, "0123456789+-.eE");
+    const size_t n = (size_t)(after - digits), n_bound = strlen(bound);
+    const bool overflows = n > n_bound || (n == n_bound && memcmp(digits, bound, n) > 0);
+    if (overflows && after_all(digits, end, "0123456789") == after) {
+        after[-2] = 'e';
+        after[-1] = '2';
+    }
+    return after - 1;
+}
+
 static bool prepare(char *at, char *end, fault *f) {
     for (long depth = 0; at < end; at++) {
         if (*at == '"' && (at = mend_string(at + 1, end)) == end) break;
+        if (*at == '-' || isdigit((unsigned char)*at)) at = mend_number(at, end);
         depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
         if (depth > MAX_JSON_DEPTH)
             return refuse(f, NULL, "the request's JSON is nested more than %d deep", MAX_JSON_DEPTH);

@@ -131,12 +131,26 @@ static bool admit_site(request *r, struct evhttp_request *http) {
     return true;
 }
 
-static void answer_preflight(request *r, struct evhttp_request *http) {
+static void answer_empty(request *r, int status) {
+    exchange_reply(r->call.exchange, status, NULL, "", 0);
+    exchange_finish(r->call.exchange);
+}
+
+static bool answer_preflight(request *r, struct evhttp_request *http) {
     add_header(http, "Access-Control-Allow-Methods", "GET, POST, DELETE");
     add_header(http, "Access-Control-Allow-Headers", header(http, "Access-Control-Request-Headers"));
     add_header(http, "Access-Control-Max-Age", "600");
-    exchange_reply(r->call.exchange, STATUS_NO_CONTENT, NULL, "", 0);
-    exchange_finish(r->call.exchange);
+    answer_empty(r, STATUS_NO_CONTENT);
+    return true;
+}
+
+// The page's links are relative, so its address must end in a slash.
+static bool redirect_to_page(request *r, struct evhttp_request *http) {
+    char location[WF_PATH_BYTES];
+    snprintf(location, sizeof location, "%s/", r->path);
+    add_header(http, "Location", location);
+    answer_empty(r, STATUS_FOUND);
+    return true;
 }
 
 static bool start(request *r, struct evhttp_request *http) {
@@ -144,10 +158,8 @@ static bool start(request *r, struct evhttp_request *http) {
     fault *f = &r->call.fault;
     const bool has_route = choose_route(r, http); // first, so that each refusal has its API's shape
     TRY(admit_site(r, http));
-    if (strcmp(r->method, "OPTIONS") == 0) {
-        answer_preflight(r, http);
-        return true;
-    }
+    if (strcmp(r->method, "OPTIONS") == 0) return answer_preflight(r, http);
+    if (strcmp(r->path, d->options->prefix) == 0) return redirect_to_page(r, http);
     TRY(has_route);
     if (!(r->route->flags & ROUTE_PUBLIC))
         TRY(check_key(&d->options->guards, header(http, "Authorization"), header(http, "X-Api-Key"), f));

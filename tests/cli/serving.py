@@ -39,6 +39,20 @@ def parse_events(text: str) -> Iterator[tuple[str | None, Any]]:
             yield fields.get("event"), data if data == "[DONE]" else json.loads(data)
 
 
+def raw_request(path: str, body: Any = None, **headers: str) -> bytes:
+    data = b"" if body is None else json.dumps(body).encode()
+    lines = [
+        f"{'POST' if data else 'GET'} {path} HTTP/1.1",
+        "Host: localhost",
+        f"Content-Length: {len(data)}",
+    ]
+    return "\r\n".join([*lines, *(f"{k}: {v}" for k, v in headers.items()), "", ""]).encode() + data
+
+
+def read_all(connection: socket.socket) -> bytes:
+    return b"".join(iter(lambda: connection.recv(1 << 16), b""))
+
+
 def wait_until(condition: Callable[[], Any]) -> Any:
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):

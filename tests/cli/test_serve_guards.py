@@ -8,7 +8,7 @@ import socket
 import pytest
 
 import harness
-from serving import PATIENCE, Server, wait_until
+from serving import PATIENCE, Server, raw_request, read_all, wait_until
 
 MODEL = harness.FIXTURES / "tiny-llama"
 SHORT = {"prompt": "The sea", "max_tokens": 2}
@@ -21,20 +21,6 @@ def server():
     allowed = ("--allow-origin", "https://app.example/,https://b.example", "--allow-host", "box.example")
     with Server("-m", MODEL, *allowed) as running:
         yield running
-
-
-def raw_request(path, body=None, **headers):
-    data = b"" if body is None else json.dumps(body).encode()
-    lines = [
-        f"{'POST' if data else 'GET'} {path} HTTP/1.1",
-        "Host: localhost",
-        f"Content-Length: {len(data)}",
-    ]
-    return "\r\n".join([*lines, *(f"{k}: {v}" for k, v in headers.items()), "", ""]).encode() + data
-
-
-def read_all(connection):
-    return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
 
 def message(answer):
@@ -152,6 +138,12 @@ def test_odd_bodies_are_read(server):
     assert echo(b'\\"' + b"[" * 200) == '"' + "[" * 200
 
 
+def test_integers_beyond_64_bits_are_read_as_reals(server):
+    odd = [2**64 - 1, 2**63, -(2**63) - 1, 10**40, 0.12345678901234567, 1e300, -1]
+    server.post("/v1/completions", SHORT | {"seed": 2**63 - 1, "unknown": odd})
+    assert "not 1.84467e+19" in message(server.post("/v1/completions", SHORT | {"top_p": 2**64 - 1}, 400))
+
+
 def test_a_body_may_have_32_mib(server):
     body = json.dumps(SHORT).encode().ljust((32 << 20) + 1)
     assert "33554432" in message(server.post("/v1/completions", body, 413))
@@ -181,6 +173,8 @@ def test_a_prefix_and_no_page():
         for path in ("/v1/models", "/llmv1/models"):
             assert "/llm/" in message(server.get(path, 404))
         server.get("/llm/", 404)
+        moved = server.request("GET", "/llm")
+        assert (moved.status, moved.headers["Location"]) == (302, "/llm/")
 
 
 def test_a_taken_port_is_reported_before_the_model_loads(server):

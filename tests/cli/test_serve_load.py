@@ -11,7 +11,7 @@ import pytest
 
 import harness
 import scripted_model
-from serving import Server, parse_events, wait_until
+from serving import Server, parse_events, raw_request, read_all, wait_until
 
 DENSE, WINDOW, RECURRENT = (harness.FIXTURES / f"tiny-{name}" for name in ("llama", "gemma3", "qwen35"))
 ALONE = ("--cache-ram", 0, "--spec-type", "none")
@@ -199,24 +199,27 @@ def test_memory_and_files_stay_level():
     if harness.is_sanitized():
         pytest.skip("a sanitizer holds freed memory back, and reports leaks itself")
 
-    def client(index):
-        rng = random.Random(index)
-        body = {"prompt": random_tokens(rng, 3), "max_tokens": 2, "stream": index % 2 == 0, f"f{index}": 1}
-        if index % 10 == 0:
-            server.send("POST", PATH, body).close()
-        else:
-            assert server.request("POST", PATH, body | {"n": index % 7 and 1}).status == (
-                200 if index % 7 else 400
-            )
+    def send(index):
+        """Some are refused, some dropped, and each has an unknown field of its own."""
+        body = {"prompt": [10 + index % 97, 10 + index % 89], "max_tokens": 1, "stream": index % 2 == 0}
+        connection = server.connect()
+        connection.sendall(
+            raw_request(PATH, body | {"n": index % 7 and 1, f"f{index}": 1}, Connection="close")
+        )
+        return connection
 
     def after(indexes):
-        list(clients.map(client, indexes))
-        wait_until(lambda: len(re.findall("POST", server.log)) == indexes.stop)
-        process = Path(f"/proc/{server.process.pid}")
+        for first in indexes[::10]:
+            for index, connection in [(index, send(index)) for index in range(first, first + 10)]:
+                with connection:
+                    assert index == first or read_all(connection)[9:12] == (b"200" if index % 7 else b"400")
+        wait_until(lambda: server.log.count("POST") == indexes.stop)
         wait_until(lambda: len(list((process / "fd").iterdir())) == n_files)
         return int(re.findall(r"RssAnon:\s*(\d+) kB", (process / "status").read_text())[0])
 
-    with Server("-m", DENSE) as server, ThreadPoolExecutor(4) as clients:
-        n_files = len(list(Path(f"/proc/{server.process.pid}/fd").iterdir()))
+    # Each of glibc's arenas keeps its own peak, which would blur a small leak.
+    with Server("-m", DENSE, env={"MALLOC_ARENA_MAX": 1}) as server:
+        process = Path(f"/proc/{server.process.pid}")
+        n_files = len(list((process / "fd").iterdir()))
         early = after(range(1000))
         assert after(range(1000, 10_000)) < early + 1024
