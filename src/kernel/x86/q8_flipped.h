@@ -14,23 +14,23 @@
 #include "kernel/x86/q8_gemv.h"
 
 // For so few tokens, a fourth instruction that makes the variant costs less than writing them all out.
-enum { DIRECT_TOKENS = 12 };
+enum { DIRECT_TOKENS = LANES == 16 ? 6 : 12 };
 
 // What turns a quad of packed weights, which are offset by 128, into each variant.
 static const uint8_t COMPLEMENTS[VARIANTS][4] = {
     {0x80, 0x80, 0x80, 0x80}, {0x80, 0x7F, 0x80, 0x80}, {0x80, 0x80, 0x80, 0x7F}, {0x80, 0x7F, 0x80, 0x7F}};
 
 static WF_INLINE vi add_variant(vi sum, vi variant, vi magnitudes, vi signs) {
-    sum = vi_add(sum, vi_dot_words(vi_dot_bytes(magnitudes, variant), signs));
-    PIN(sum);
-    return sum;
+    return vi_add(sum, vi_dot_words(vi_dot_bytes(magnitudes, variant), signs));
 }
 
 static WF_INLINE vi add_flipped_quad(vi sum, vi weights, const void *input_group, int j) {
     const flipped_group *x = input_group;
     const vi complement = broadcast_quad(COMPLEMENTS[x->variants[j] / VARIANT_BYTES]);
-    return add_variant(sum, vi_xor(weights, complement), broadcast_quad(x->magnitudes[j]),
-                       broadcast_quad(x->signs[j]));
+    sum = add_variant(sum, vi_xor(weights, complement), broadcast_quad(x->magnitudes[j]),
+                      broadcast_quad(x->signs[j]));
+    PIN(sum);
+    return sum;
 }
 
 typedef struct {
@@ -62,8 +62,11 @@ static WF_INLINE void add_token(float *out, size_t n_tokens, const group_variant
             ""
             : "+r"(variants)); // with an index in the address, Intel cores split each load off its multiply
         const vi magnitudes = broadcast_quad(x->magnitudes[j]), signs = broadcast_quad(x->signs[j]);
-        UNROLLED for (size_t v = 0; v < GEMM_VECTORS; v++) sums[v] = add_variant(
-            sums[v], vi_load(variants + j * sizeof w->quads[0] + v * sizeof(vi)), magnitudes, signs);
+        UNROLLED for (size_t v = 0; v < GEMM_VECTORS; v++) {
+            sums[v] = add_variant(sums[v], vi_load(variants + j * sizeof w->quads[0] + v * sizeof(vi)),
+                                  magnitudes, signs);
+            HIDE(sums[v]); // as PIN, but leaves gcc free to move the loads
+        }
     }
     const group_terms terms = x->terms;
     UNROLLED for (size_t v = 0; v < GEMM_VECTORS; v++) {
@@ -115,9 +118,12 @@ static WF_INLINE void multiply_directly(const wf_product *p, size_t n_tokens, gr
 
 #define DEFINE_FLIPPED(name, format)                                                                         \
     static void AT_LEVEL(gemv_##name)(const wf_product *p) { multiply_directly(p, 1, format); }              \
+    static __attribute__((noinline)) void AT_LEVEL(few_tokens_flipped_##name)(const wf_product *p) {         \
+        multiply_directly(p, p->n_tokens, format);                                                           \
+    }                                                                                                        \
     static void AT_LEVEL(gemm_##name)(const wf_product *p) {                                                 \
         if (p->n_tokens <= DIRECT_TOKENS)                                                                    \
-            multiply_directly(p, p->n_tokens, format);                                                       \
+            AT_LEVEL(few_tokens_flipped_##name)(p);                                                          \
         else                                                                                                 \
             gemm_flipped(p, format);                                                                         \
     }
