@@ -1,63 +1,92 @@
 #include "kernel/quant_cache.h"
 
-#include <stdlib.h>
+#include "kernel/loops.h"
 
 _Static_assert(WF_KEY_LENGTH *WF_QUERY_LENGTH <= INT16_MAX, "a run of scores must fit 16 bits");
 
-// The square of the longer run's length.
-static WF_INLINE int longest_run(const int8_t *quants) {
-    int both = 0, high = 0;
-    for (size_t i = 0; i < WF_GROUP; i++) both += quants[i] * quants[i];
-    for (size_t i = 0; i < WF_GROUP; i += 4)
-        high += quants[i + 2] * quants[i + 2] + quants[i + 3] * quants[i + 3];
-    return both - high > high ? both - high : high;
-}
+// A group in the vectors that every CPU has, since compilers find none in these steps. Each is one quad.
+typedef union {
+    wf_four_floats quads[WF_RUN_QUADS];
+    float values[WF_GROUP];
+} group;
 
-static WF_INLINE int largest_pair(const int8_t *quants) {
-    int16_t largest = 0;
-    for (size_t i = 0; i < WF_GROUP; i += 2) {
-        const int16_t pair = (int16_t)(abs(quants[i]) + abs(quants[i + 1]));
-        largest = pair > largest ? pair : largest;
-    }
-    return largest;
+typedef int32_t four_ints __attribute__((vector_size(16)));
+
+static WF_INLINE wf_four_floats swap_pairs(wf_four_floats v) {
+    return (wf_four_floats){v[1], v[0], v[3], v[2]};
 }
 
 // A Hadamard transform, which shares a large value out over its group. It makes dot products 32 times larger.
-static WF_INLINE void spread(float x[WF_GROUP]) {
-    for (size_t step = WF_GROUP / 2; step > 0; step /= 2)
-        for (size_t first = 0; first < WF_GROUP; first += 2 * step)
-            for (size_t i = first; i < first + step; i++) {
-                const float sum = x[i] + x[i + step];
-                x[i + step] = x[i] - x[i + step];
-                x[i] = sum;
-            }
+static WF_INLINE void spread(wf_four_floats x[WF_RUN_QUADS]) {
+    UNROLLED for (size_t step = WF_RUN_QUADS / 2; step > 0; step /= 2) {
+        UNROLLED for (size_t j = 0; j < WF_RUN_QUADS; j++) {
+            if (j & step) continue;
+            const wf_four_floats sum = x[j] + x[j + step];
+            x[j + step] = x[j] - x[j + step];
+            x[j] = sum;
+        }
+    }
+    UNROLLED for (size_t j = 0; j < WF_RUN_QUADS; j++) {
+        const wf_four_floats v =
+            (wf_four_floats){x[j][2], x[j][3], x[j][0], x[j][1]} + x[j] * (wf_four_floats){1, 1, -1, -1};
+        x[j] = swap_pairs(v) + v * (wf_four_floats){1, -1, 1, -1};
+    }
 }
 
-// Spreads up to a group of values. Rounds them as activations are rounded, and again more coarsely if that
-// breaks a bound. A rounding moves a run's length by 2 at most and a pair by 1, so the second one cannot.
-static WF_INLINE float round_bounded(int8_t *quants, const float *values, size_t n, int length, int pair) {
-    float x[WF_GROUP] = {0};
-    memcpy(x, values, wf_min(n, WF_GROUP) * sizeof *x);
-    spread(x);
-    const uint32_t amax_bits = wf_amax_bits(x, WF_GROUP);
-    const wf_group_scale first = wf_scale_group(amax_bits);
-    wf_round_by(quants, x, WF_GROUP, first);
-    const int squares = longest_run(quants), sizes = pair ? largest_pair(quants) : 0;
-    const float for_length =
-        squares > length * length ? (float)(length - 2) / (sqrtf((float)squares) + 2) : 1;
-    const float for_pair = sizes > pair ? (float)(pair - 1) / (float)(sizes + 1) : 1;
-    const float share = for_length < for_pair ? for_length : for_pair;
-    if (share == 1) return first.scale;
-    const wf_group_scale second = wf_scale_to(amax_bits, 127 * share);
-    wf_round_by(quants, x, WF_GROUP, second);
-    return second.scale;
+static WF_INLINE wf_four_floats rounded(wf_four_floats x, float multiplier) {
+    return (x * multiplier + WF_MAGIC) - WF_MAGIC;
+}
+
+static WF_INLINE float larger(float a, float b) { return a > b ? a : b; }
+
+// The share of the usual quants that keeps the bounds, of which `pair` may be 0 for none. A rounding moves a
+// run's length by 2 at most, and a pair by 1. The sums are of small integers, and so exact.
+static WF_INLINE float share_within(const group *x, float multiplier, float length, float pair) {
+    wf_four_floats squares = {0}, pairs = {0};
+    UNROLLED for (size_t j = 0; j < WF_RUN_QUADS; j++) {
+        const wf_four_floats sizes =
+            (wf_four_floats)((four_ints)rounded(x->quads[j], multiplier) & INT32_MAX);
+        const wf_four_floats sums = sizes + swap_pairs(sizes);
+        const four_ints is_larger = sums > pairs;
+        squares += sizes * sizes;
+        pairs = (wf_four_floats)(((four_ints)sums & is_larger) | ((four_ints)pairs & ~is_larger));
+    }
+    const float longest = larger(squares[0] + squares[1], squares[2] + squares[3]),
+                largest = larger(pairs[0], pairs[2]);
+    const float for_length = longest > length * length ? (length - 2) / (sqrtf(longest) + 2) : 1;
+    const float for_pair = pair > 0 && largest > pair ? (pair - 1) / (largest + 1) : 1;
+    return for_length < for_pair ? for_length : for_pair;
+}
+
+// Spreads the first group of `n` values, and rounds it. Also gives the sums of its runs.
+static WF_INLINE float round_bounded(int8_t *quants, int run_sums[2], const float *values, size_t n,
+                                     float length, float pair) {
+    group x;
+    if (n >= WF_GROUP)
+        memcpy(&x, values, sizeof x);
+    else
+        memcpy(memset(&x, 0, sizeof x), values, n * sizeof *values);
+    spread(x.quads);
+    const uint32_t amax_bits = wf_amax_bits(x.values, WF_GROUP);
+    wf_group_scale s = wf_scale_group(amax_bits);
+    wf_four_floats sums = {0};
+    if (s.multiplier != 0) {
+        s = wf_scale_to(amax_bits, 127 * share_within(&x, s.multiplier, length, pair));
+        UNROLLED for (size_t j = 0; j < WF_RUN_QUADS; j++) sums += rounded(x.quads[j], s.multiplier);
+    }
+    wf_round_by(quants, x.values, WF_GROUP, s);
+    run_sums[0] = (int)(sums[0] + sums[1]);
+    run_sums[1] = (int)(sums[2] + sums[3]);
+    return s.scale;
 }
 
 void wf_store_quant_key(void *keys, size_t slot, const float *key, size_t key_size) {
     wf_key_block *block = (wf_key_block *)keys + slot / WF_BAND * wf_key_groups(key_size);
     for (size_t at = 0; at < key_size; at += WF_GROUP, block++) {
         int8_t quants[WF_GROUP];
-        block->scales[slot % WF_BAND] = round_bounded(quants, key + at, key_size - at, WF_KEY_LENGTH, 0);
+        int sums[2];
+        block->scales[slot % WF_BAND] =
+            round_bounded(quants, sums, key + at, key_size - at, WF_KEY_LENGTH, 0);
         uint8_t codes[WF_GROUP];
         for (size_t i = 0; i < WF_GROUP; i++) codes[i] = (uint8_t)(quants[i] + WF_KEY_OFFSET);
         for (size_t j = 0; j < WF_RUN_QUADS; j++) memcpy(block->quads[j][slot % WF_BAND], codes + 4 * j, 4);
@@ -81,15 +110,11 @@ void wf_store_quant_value(void *values, size_t slot, const float *value, size_t 
 
 void wf_round_query(wf_query_group *g, const float *query, size_t key_size) {
     for (size_t at = 0; at < key_size; at += WF_GROUP, g++) {
-        g->scale =
-            round_bounded(g->quants, query + at, key_size - at, WF_QUERY_LENGTH, WF_QUERY_PAIR) / WF_GROUP;
-        int low = 0, high = 0;
-        for (size_t i = 0; i < WF_GROUP; i += 4) {
-            low += g->quants[i] + g->quants[i + 1];
-            high += g->quants[i + 2] + g->quants[i + 3];
-        }
-        g->run_starts[0] = (int16_t)(-WF_KEY_OFFSET * low);
-        g->run_starts[1] = (int16_t)(-WF_KEY_OFFSET * high);
-        g->start = -WF_KEY_OFFSET * (low + high);
+        int sums[2];
+        g->scale = round_bounded(g->quants, sums, query + at, key_size - at, WF_QUERY_LENGTH, WF_QUERY_PAIR) /
+                   WF_GROUP;
+        g->run_starts[0] = (int16_t)(-WF_KEY_OFFSET * sums[0]);
+        g->run_starts[1] = (int16_t)(-WF_KEY_OFFSET * sums[1]);
+        g->start = -WF_KEY_OFFSET * (sums[0] + sums[1]);
     }
 }

@@ -52,18 +52,15 @@ struct wf_quant_weights {
     float scales[WF_CHUNK_QUERIES];
 };
 
+typedef float wf_four_floats __attribute__((vector_size(16)));
+
 static inline size_t wf_key_groups(size_t key_size) { return wf_div_up(key_size, WF_GROUP); }
 
 // From the weights' sums in 4 partials, of the first half of the positions and of the second.
-static WF_INLINE wf_group_scale wf_scale_weights(const float first[4], const float second[4]) {
+static WF_INLINE wf_group_scale wf_scale_weights(wf_four_floats first, wf_four_floats second) {
     const float runs[4] = {first[0] + first[2], first[1] + first[3], second[0] + second[2],
                            second[1] + second[3]};
-    uint32_t largest = 0;
-    for (int i = 0; i < 4; i++) {
-        const uint32_t bits = wf_float_bits(runs[i]) & 0x7FFFFFFF;
-        largest = bits > largest ? bits : largest;
-    }
-    return wf_scale_to(largest, WF_WEIGHT_RUN);
+    return wf_scale_to(wf_amax_bits(runs, 4), WF_WEIGHT_RUN);
 }
 
 // Each writes only the bytes of its slot.

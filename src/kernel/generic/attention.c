@@ -47,7 +47,10 @@ static void round_weights(wf_quant_weights *out, const wf_chunk *c, const float 
         for (size_t width = WF_PARTIALS / 2; width >= 4; width /= 2)
             for (size_t i = 0; i < width; i++) partials[half][i] += partials[half][i + width];
     }
-    const wf_group_scale s = wf_scale_weights(partials[0], partials[1]);
+    wf_four_floats first, second;
+    memcpy(&first, partials[0], sizeof first);
+    memcpy(&second, partials[1], sizeof second);
+    const wf_group_scale s = wf_scale_weights(first, second);
     out->scales[q] = s.scale;
     for (size_t p = 0; p < WF_CHUNK; p++)
         out->quads[q][p % WF_CHUNK_QUADS][p / WF_CHUNK_QUADS] =

@@ -41,8 +41,7 @@ static WF_INLINE float weigh_scores(float *scores, size_t n, float max) {
 
 // Multiplies a row of weights by the values' scales, with zeros from `n` on, and finds how to round them.
 static WF_INLINE wf_group_scale scale_weights(float *weights, size_t n, const float *scales) {
-    typedef float four_floats __attribute__((vector_size(16)));
-    four_floats quarters[2][4];
+    wf_four_floats quarters[2][4];
     UNROLLED for (size_t half = 0; half < 2; half++) {
         partials sums;
         UNROLLED for (size_t i = 0; i < CHUNK_VECTORS / 2; i++) {
@@ -54,10 +53,9 @@ static WF_INLINE wf_group_scale scale_weights(float *weights, size_t n, const fl
         }
         memcpy(quarters[half], &sums, sizeof sums);
     }
-    const four_floats first = (quarters[0][0] + quarters[0][2]) + (quarters[0][1] + quarters[0][3]);
-    const four_floats second = (quarters[1][0] + quarters[1][2]) + (quarters[1][1] + quarters[1][3]);
-    return wf_scale_weights((const float[]){first[0], first[1], first[2], first[3]},
-                            (const float[]){second[0], second[1], second[2], second[3]});
+    const wf_four_floats first = (quarters[0][0] + quarters[0][2]) + (quarters[0][1] + quarters[0][3]);
+    const wf_four_floats second = (quarters[1][0] + quarters[1][2]) + (quarters[1][1] + quarters[1][3]);
+    return wf_scale_weights(first, second);
 }
 
 static WF_INLINE void round_weights(void *quads, const float *weights, float multiplier) {
