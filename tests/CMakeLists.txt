@@ -13,7 +13,7 @@ function(weft_unit_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
-foreach(layer base format kernel text engine tools)
+foreach(layer base format kernel text engine tools server)
   add_subdirectory(unit/${layer})
 endforeach()
 

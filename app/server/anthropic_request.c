@@ -1,4 +1,5 @@
 #include "anthropic.h"
+#include "json_build.h"
 
 #include <string.h>
 
@@ -155,17 +156,18 @@ static bool read_tool_choice(translation *t, field wanted) {
     return require_field(name) && read_string(name, &text) && require_tool(t, text, wanted);
 }
 
-// Any type but "disabled" turns it on, as "adaptive" does.
+// Any other type, such as "adaptive", leaves it to the server's --reasoning and to the template.
 static bool read_thinking(translation *t, field thinking) {
     const char *type = "";
-    if (!thinking.json) return true;
-    TRY(read_type(thinking, &type));
+    if (thinking.json) TRY(read_type(thinking, &type));
+    if (strcmp(type, "disabled") == 0)
+        return translate_value(t, "reasoning_effort", json_string("none"), thinking);
+    if (strcmp(type, "enabled") != 0) return true;
     const field given = field_member(field_root(t->fields, thinking.fault), "chat_template_kwargs");
     TRY(expect_object(given));
-    json_t *variables = json_pack("{s:b}", "enable_thinking", strcmp(type, "disabled") != 0);
-    const bool is_made = variables && (!given.json || json_object_update(variables, given.json) == 0);
+    json_t *variables = json_pack("{s:b, s:b}", "enable_thinking", 1, "thinking", 1);
+    if (given.json) variables = json_joined(variables, json_incref(given.json));
     TRY(translate_value(t, "chat_template_kwargs", variables, given));
-    if (!is_made) return fail_memory(thinking.fault);
     return translate_field(t, "thinking_budget_tokens", field_member(thinking, "budget_tokens"));
 }
 
@@ -191,5 +193,5 @@ bool anthropic_translate(translation *t, call *c) {
     for (size_t i = 0; i < json_array_size(tools.json); i++) TRY(read_tool(t, field_item(tools, i)));
     TRY(read_tool_choice(t, field_member(body, "tool_choice")));
     TRY(translate_field(t, "stop", field_member(body, "stop_sequences")));
-    return read_thinking(t, field_member(body, "thinking")) && read_output(t, body);
+    return read_output(t, body) && read_thinking(t, field_member(body, "thinking"));
 }

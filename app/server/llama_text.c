@@ -101,6 +101,10 @@ static json_t *describe_embeddings(const readout *r) {
 }
 
 bool llama_embedding(call *c) {
+    // llama-server normalizes only pooled rows.
+    if (c->service->pooling == WEFT_POOL_NONE &&
+        json_object_set_new(c->body, "embd_normalize", json_integer(-1)))
+        return fail_memory(&c->fault);
     readout r = {0};
     const field input = field_any(field_root(c->body, &c->fault), NAMES("content", "input"));
     const bool is_embedded = readout_embed(&r, c, input);

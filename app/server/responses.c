@@ -197,7 +197,7 @@ static json_t *describe_usage(const reply *r) {
                      "input_tokens_details", "cached_tokens", (json_int_t)used.n_cached, "cache_write_tokens",
                      0, "output_tokens", (json_int_t)used.n_generated, "output_tokens_details",
                      "reasoning_tokens", (json_int_t)used.n_reasoning, "total_tokens",
-                     (json_int_t)(used.n_prompt + used.n_generated));
+                     (json_int_t)used.n_prompt + (json_int_t)used.n_generated);
 }
 
 static bool end_response(response_writer *w) {

@@ -15,16 +15,15 @@ typedef struct {
 
 struct store {
     pthread_mutex_t lock;
-    size_t n_entries, n_bytes;
+    size_t n_entries, max_entries, n_bytes, max_bytes;
     uint64_t n_uses;
-    entry entries[STORE_VALUES];
+    entry entries[];
 };
 
-store *store_new(void) {
-    store *s = calloc(1, sizeof *s);
-    if (s && pthread_mutex_init(&s->lock, NULL) == 0) return s;
-    free(s);
-    return NULL;
+store *store_new(size_t max_bytes, size_t max_values) {
+    store *s = malloc(sizeof *s + max_values * sizeof(entry));
+    if (s) *s = (store){.lock = PTHREAD_MUTEX_INITIALIZER, .max_entries = max_values, .max_bytes = max_bytes};
+    return s;
 }
 
 void store_free(store *s) {
@@ -56,13 +55,13 @@ static void drop(store *s, entry *e) {
 
 bool store_put(store *s, const char *key, const json_t *value) {
     entry added = {.text = json_dumps(value, JSON_COMPACT)};
-    if (!added.text || (added.n_bytes = strlen(added.text)) > STORE_BYTES) {
+    if (!added.text || (added.n_bytes = strlen(added.text)) > s->max_bytes) {
         free(added.text);
         return false;
     }
     snprintf(added.key, sizeof added.key, "%s", key);
     pthread_mutex_lock(&s->lock);
-    while (s->n_entries == STORE_VALUES || s->n_bytes + added.n_bytes > STORE_BYTES) drop(s, oldest(s));
+    while (s->n_entries == s->max_entries || s->n_bytes + added.n_bytes > s->max_bytes) drop(s, oldest(s));
     added.last_use = ++s->n_uses;
     s->entries[s->n_entries++] = added;
     s->n_bytes += added.n_bytes;

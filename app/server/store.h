@@ -3,12 +3,13 @@
 
 #include "service.h"
 
+// The server's limits.
 enum { STORE_BYTES = 64 << 20, STORE_VALUES = 4096 };
 
 typedef struct store store;
 
 // NULL if memory has run out.
-store *store_new(void);
+store *store_new(size_t max_bytes, size_t max_values);
 // Accepts NULL.
 void store_free(store *s);
 
