@@ -167,24 +167,24 @@ static bool name_origin(translation *t) {
     return false;
 }
 
-static bool is_from_user(const json_t *message) {
-    return strcmp(json_string_value(json_object_get(message, "role")), "user") == 0;
+static bool add_again(translation *t, json_t *given) {
+    const field message = field_root(given, &t->call->fault), role = field_member(message, "role");
+    if (field_is(role, "tool"))
+        TRY(begin_result(t, field_member(message, "tool_call_id")));
+    else if (!field_is(role, "user"))
+        return end_message(t) && append(t, t->messages, json_incref(given));
+    else if (!t->role)
+        TRY(begin_message(t, "user"));
+    return add_text(t, field_member(message, "content"));
 }
 
-// Agents send several user messages in a row, and some templates insist that roles alternate. Returns whether
-// there were such.
+// Agents send a user's message right after another, or after a tool's result, and some templates insist that
+// the assistant speaks in between. This adds each to the one before it, and returns whether there were any.
 static bool join_user_messages(translation *t) {
     json_t *apart = t->messages;
     t->messages = json_array();
     bool fits = t->messages;
-    for (size_t i = 0; fits && i < json_array_size(apart); i++) {
-        json_t *message = json_array_get(apart, i);
-        if (is_from_user(message))
-            fits = (t->role || begin_message(t, "user")) &&
-                   add_text(t, field_member(field_root(message, &t->call->fault), "content"));
-        else
-            fits = end_message(t) && append(t, t->messages, json_incref(message));
-    }
+    for (size_t i = 0; fits && i < json_array_size(apart); i++) fits = add_again(t, json_array_get(apart, i));
     const bool has_joined = fits && end_message(t) && json_array_size(t->messages) < json_array_size(apart);
     json_decref(apart);
     return has_joined;

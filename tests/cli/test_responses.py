@@ -243,9 +243,12 @@ def test_user_messages_are_joined_for_a_template_that_wants_turns(model, tmp_pat
     )
     (tmp_path / "strict.jinja").write_text(strict + agent_model.TEMPLATE)
     with Server("-m", model, "-c", 256, "--chat-template-file", tmp_path / "strict.jinja") as server:
-        same_as_chat(
-            server, {"messages": [says("user", "A\nB")]}, input=[says("user", "A"), says("user", "B")]
-        )
+        calling = says("assistant", None, tool_calls=[chat_call("c", "tide", PORT)])
+        messages = [says("user", "A\nB"), calling, says("tool", "C\nD", tool_call_id="c")]
+        call = {"type": "function_call", "call_id": "c", "name": "tide", "arguments": PORT}
+        result = {"type": "function_call_output", "call_id": "c", "output": "C"}
+        items = [says("user", "A"), says("user", "B"), call, result, says("user", "D")]
+        same_as_chat(server, {"messages": messages}, input=items)
 
 
 BAD_SCHEMA = {"type": "object", "properties": {"a": {"type": "string", "pattern": "(ab"}}}
