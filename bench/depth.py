@@ -1,27 +1,37 @@
 #!/usr/bin/env python3
-"""Time prompts and generation on running servers, after a cached prefix of each depth.
+"""Time prompts and generation at several depths of the cache, in alternation, and chart them.
 
-    bench/depth.py -d 0,4096,16384 --server weft http://127.0.0.1:8080 --server ik http://127.0.0.1:8081
+    bench/depth.py -d 0,4096 --engine weft "build/weft bench -m MODEL" --engine ik http://127.0.0.1:8081
     bench/depth.py --load build/depth.json --chart depth.svg
 
-Give each server one slot and room for the deepest test. The prefix is always the same, and is evaluated once
-and not timed: --rounds 0 does only that. Speeds are the servers' own, so they leave out HTTP.
+An engine is a command that takes llama-bench's -d, or the URL of a running server, since ik_llama.cpp has no
+-d. Give a server one slot and room for the deepest test. Its prefix is always the same, and is evaluated once
+and not timed. Its speeds are its own, so they leave out HTTP.
 """
 
 import json
 import random
+import shlex
 import sys
 from pathlib import Path
 from statistics import fmean
 
 import chart
+import compare
 from comparison import paired_ratio, table
 from servers import alternate, complete, parser_for, random_tokens
 
 Samples = dict[str, dict[str, dict[str, list[float]]]]  # by test, server and depth
 
 
-def measure(url: str, prefix: list[int], n_prompt: int, n_generated: int) -> tuple[float, float]:
+def run_bench(command: str, prefix: list[int], n_prompt: int, n_generated: int) -> tuple[float, float]:
+    flags = f"-d {len(prefix)} -p {n_prompt} -n {n_generated} -r 1 -o json"
+    tests = [f"pp{n_prompt}", f"tg{n_generated}"]
+    records = compare.measure(shlex.split(f"{command} {flags}"), tests)
+    return records[tests[0]]["avg_ts"], records[tests[1]]["avg_ts"]
+
+
+def ask_server(url: str, prefix: list[int], n_prompt: int, n_generated: int) -> tuple[float, float]:
     rng = random.Random()
     read = complete(url, prefix + random_tokens(n_prompt, rng), 1).timings
     if not n_prompt - 1 <= read["prompt_n"] <= n_prompt + 1:
@@ -60,12 +70,14 @@ def main() -> None:
     samples: Samples = json.loads(args.load.read_text()) if args.load else {}
     depths = sorted(map(int, args.d.split(",")), reverse=True)  # a server can shorten its prefix for free
     prefix = random_tokens(depths[0], random.Random(0))
-    for _, url in args.server:
+    servers = [target for _, target in args.engine if target.startswith("http://")]
+    for url in servers:
         complete(url, [*prefix, 1000], 1)
     tests = (f"pp{args.p}", f"tg{args.n}")
-    for depth in depths if args.server else ():
-        for name, url in alternate(args.server, args.rounds):
-            for test, rate in zip(tests, measure(url, prefix[:depth], args.p, args.n), strict=True):
+    for depth in depths if args.engine else ():
+        for name, target in alternate(args.engine, args.rounds):
+            measure = ask_server if target in servers else run_bench
+            for test, rate in zip(tests, measure(target, prefix[:depth], args.p, args.n), strict=True):
                 samples.setdefault(test, {}).setdefault(name, {}).setdefault(str(depth), []).append(rate)
                 print(f"{name}: {test} at {depth}: {rate:.2f}", file=sys.stderr)
             args.samples.write_text(json.dumps(samples) + "\n")

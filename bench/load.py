@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Load running servers in alternation, and compare their throughput and time to first token.
 
-    bench/load.py --clients 8 --server weft http://127.0.0.1:8080 --server ik http://127.0.0.1:8081
+    bench/load.py --clients 8 --engine weft http://127.0.0.1:8080 --engine ik http://127.0.0.1:8081
 
 The clients start together, and each sends its next request when the last has ended. No two prompts are alike.
 """
@@ -38,19 +38,19 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=8, help="default: 8")
     parser.add_argument("--requests", type=int, default=1, help="of each client in a round (default: 1)")
     args = parser.parse_args()
-    if not args.server or args.rounds * args.clients * args.requests < 2:
-        parser.error("name a --server, and send it at least two requests")
+    if not args.engine or args.rounds * args.clients * args.requests < 2:
+        parser.error("name an --engine, and send it at least two requests")
     rng = random.Random()
-    rates: dict[str, list[float]] = {name: [] for name, _ in args.server}
-    waits: dict[str, list[float]] = {name: [] for name, _ in args.server}
-    for name, url in alternate(args.server, args.rounds):
+    rates: dict[str, list[float]] = {name: [] for name, _ in args.engine}
+    waits: dict[str, list[float]] = {name: [] for name, _ in args.engine}
+    for name, url in alternate(args.engine, args.rounds):
         prompts = [random_tokens(args.p, rng) for _ in range(args.clients * args.requests)]
         rate, answers = run_clients(url, prompts, args.clients, args.n)
         rates[name].append(rate)
         waits[name] += [answer.first_seconds for answer in answers]
         n_accepted = sum(answer.timings.get("draft_n_accepted", 0) for answer in answers)
         print(f"{name}: {rate:.2f} tokens/s; {n_accepted} drafts accepted", file=sys.stderr)
-    subject = args.server[0][0]
+    subject = args.engine[0][0]
     rows = [
         [
             name,

@@ -42,9 +42,9 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "--server",
+        "--engine",
         nargs=2,
-        metavar=("NAME", "URL"),
+        metavar=("NAME", "TARGET"),
         action="append",
         default=[],
         help="the first is the subject",
@@ -55,8 +55,8 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def alternate(servers: list[list[str]], n_rounds: int) -> Iterator[list[str]]:
-    """Each server once in each round, in rotating order."""
+def alternate(engines: list[list[str]], n_rounds: int) -> Iterator[list[str]]:
+    """Each engine once in each round, in rotating order."""
     for index in range(n_rounds):
-        first = index % len(servers)
-        yield from servers[first:] + servers[:first]
+        first = index % len(engines)
+        yield from engines[first:] + engines[:first]
