@@ -7,6 +7,7 @@ WEFT is the binary (default: build/weft). WEFT_EMULATOR is a command to put befo
 import functools
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -57,7 +58,7 @@ def environment(extra: Mapping[str, object] | None = None) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith(("WEFT_", "LLAMA_", "HF_")) and not name.lower().endswith("_proxy")
     }
-    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
         env[name] = f"{env.get(name, '')}:exitcode={SANITIZER_EXIT}"
     env["HF_ENDPOINT"] = "file:///nonexistent"  # no test reaches a real hub by mistake
     return env | {name: str(value) for name, value in (extra or {}).items()}
@@ -128,7 +129,7 @@ def levels() -> list[str]:
 
 @functools.cache
 def is_sanitized() -> bool:
-    return b"__asan_init" in BINARY.read_bytes()
+    return re.search(rb"__[at]san_init", BINARY.read_bytes()) is not None
 
 
 def swept_levels() -> list[str]:

@@ -210,14 +210,16 @@ def test_the_queue_idle_connections_and_waiting_streams():
 
 
 def test_a_client_that_does_not_read_is_dropped():
-    with Server("-m", MODEL, *VAST) as server, server.connect() as connection:
+    long_name = "m" * 100_000  # each chunk repeats it
+    with Server("-m", MODEL, *VAST, "-a", long_name) as server, server.connect() as connection:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        verbose = ENDLESS | {"stream": True, "logprobs": 100, "n": 8, "model": "m" * 5000}
+        verbose = ENDLESS | {"stream": True}
         connection.sendall(raw_request("/v1/completions", verbose))
         wait_until(lambda: "/v1/completions 499" in server.log)
         assert server.metrics()["llamacpp:requests_processing"] == 0
 
 
+@pytest.mark.threads
 def test_sigterm_lets_streams_end_and_a_second_one_ends_them():
     with Server("-m", MODEL, *VAST) as server:
         kept = http.client.HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE)

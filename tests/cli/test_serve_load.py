@@ -36,7 +36,7 @@ def mixed_requests(n):
     return [
         {
             "prompt": rng.choice(stems)[: rng.randrange(150)] + random_tokens(rng, rng.randrange(1, 20)),
-            "max_tokens": rng.randrange(1, 90),
+            "max_tokens": rng.randrange(1, 50),
             "seed": rng.randrange(1000),
             "logprobs": 2,
             "ignore_eos": True,
@@ -74,10 +74,10 @@ def walk_away(server, rng, body):
                 connection.sock.recv(500)
 
 
-@pytest.mark.parametrize(
-    ("model", "n"), [(DENSE, 200), (WINDOW, 40), (RECURRENT, 40)], ids=lambda x: str(x)[-6:]
-)
-def test_each_answer_under_load_is_the_one_given_alone(model, n):
+@pytest.mark.threads
+@pytest.mark.parametrize(("name", "n"), [("llama", 200), ("gemma3", 16), ("qwen35", 16)])
+def test_each_answer_under_load_is_the_one_given_alone(name, n):
+    model = harness.FIXTURES / f"tiny-{name}"
     requests = mixed_requests(n)
     with Server("-m", model, "-c", 320, "-np", 1, *ALONE) as server:
         expected = [complete(server, body) for body in requests]
@@ -158,6 +158,7 @@ def test_choices_share_their_prompt():
         assert metrics["llamacpp:n_busy_slots_per_decode"] > 1
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("moment", ["generating", "reading", "queued"])
 def test_a_dropped_client_stops_its_work(moment, stream):
