@@ -70,6 +70,10 @@ typedef struct weft_model_options {
     double rope_magnitude; // a further factor on the sines and cosines
     size_t yarn_original_context;
     double yarn_beta_fast, yarn_beta_slow;
+
+    // Where the weights and the engines' threads go on a machine with several NUMA nodes: "distribute"
+    // (default) over all that the process may use, "isolate" on the calling thread's, or "off".
+    const char *numa;
 } weft_model_options;
 
 // `path` is a GGUF file, the first part of a split one, or a Hugging Face folder.

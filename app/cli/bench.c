@@ -40,7 +40,7 @@ static weft_status list_sizes(bench *b, weft_error *err) {
 
 static weft_status read_against(bench *b, weft_error *err) {
     settings *a = &b->against;
-    *a = (settings){.isa = b->s->isa, .no_repack = b->s->no_repack};
+    *a = (settings){.isa = b->s->isa, .no_repack = b->s->no_repack, .numa = b->s->numa};
     if (!b->s->bench.against) return WEFT_OK;
     b->against_text = strdup(b->s->bench.against);
     if (!b->against_text) return wf_fail_memory(err, "reading the flags");
@@ -66,7 +66,7 @@ static weft_status open_models(bench *b, model_name name, weft_error *err) {
     b->names[1] = b->against.models.n ? b->against.models.items[0] : name;
     WF_TRY(open_model(&b->models[0], name, &ours, err));
     const bool same = strcmp(name.text, b->names[1].text) == 0 && strcmp(ours.isa, theirs.isa) == 0 &&
-                      ours.no_repack == theirs.no_repack;
+                      ours.no_repack == theirs.no_repack && ours.numa == theirs.numa;
     return same ? WEFT_OK : open_model(&b->models[1], b->names[1], &theirs, err);
 }
 

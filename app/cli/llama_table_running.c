@@ -17,6 +17,7 @@ const llama_group LLAMA_RUNNING[] = {
      {"-b --batch-size", COMMON | BENCH, ONE_VALUE, .variables = "LLAMA_ARG_BATCH"},
      {"-ctk --cache-type-k", COMMON | BENCH, ONE_VALUE, .variables = "LLAMA_ARG_CACHE_TYPE_K"},
      {"-ctv --cache-type-v", COMMON | BENCH, ONE_VALUE, .variables = "LLAMA_ARG_CACHE_TYPE_V"},
+     {"--numa", COMMON | BENCH, ONE_VALUE, .variables = "LLAMA_ARG_NUMA"},
      {"--mlock", COMMON, NO_VALUE, .variables = "LLAMA_ARG_MLOCK"},
      {"--repack / -nr --no-repack", COMMON, NO_VALUE, .variables = "LLAMA_ARG_REPACK"},
      {"--repack", BENCH, .arity = MAYBE_VALUE},
@@ -86,8 +87,7 @@ const llama_group LLAMA_RUNNING[] = {
      {"-Crb --cpu-range-batch", COMMON, .arity = ONE_VALUE},
      {"--cpu-strict-batch", COMMON, .arity = ONE_VALUE},
      {"--prio-batch", COMMON, .arity = ONE_VALUE},
-     {"--poll-batch", COMMON, .arity = ONE_VALUE},
-     {"--numa", COMMON | BENCH, ONE_VALUE, .variables = "LLAMA_ARG_NUMA"})},
+     {"--poll-batch", COMMON, .arity = ONE_VALUE})},
 
     {IDLE("weft manages its cache itself, and reuse never changes an answer"), ROWS(
      {"--cache-prompt / --no-cache-prompt", SERVE, NO_VALUE, .variables = "LLAMA_ARG_CACHE_PROMPT"},

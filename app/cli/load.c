@@ -60,6 +60,7 @@ weft_model_options model_options(const settings *s) {
                                 .progress = show_labelled_progress,
                                 .progress_user = "loading",
                                 .no_repack = s->no_repack,
+                                .numa = s->numa >= NUMA_ISOLATE ? NUMA_MODES[s->numa] : NULL,
                                 .rope_scaling =
                                     s->rope.scaling == ROPE_OWN ? NULL : ROPE_SCALINGS[s->rope.scaling],
                                 .rope_base = s->rope.base.value,

@@ -5,6 +5,8 @@ const char *const CACHE_TYPES[] = {"f16", "f32", "q8_0", NULL};
 static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
 static const char *const PERPLEXITY_FORMATS[] = {"text", "json", NULL};
 const char *const LOAD_MODES[] = {"auto", "none", "mmap", "dio", "mlock", "mmap+mlock", NULL};
+// In the order of numa_mode.
+const char *const NUMA_MODES[] = {"auto", "distribute", "numactl", "isolate", "off", NULL};
 // In the order of rope_scaling.
 const char *const ROPE_SCALINGS[] = {"auto", "none", "linear", "yarn", NULL};
 // In the order of reasoning_mode.
@@ -282,6 +284,9 @@ const option OPTIONS[] = {
      .help = "pack the weights for this CPU while loading (the default)"},
     {{"-nr", "--no-repack"}, NULL, EVALUATES | TIMES, SWITCH_ON, FIELD(no_repack),
      .help = "leave the weights in the file: an instant start, and slower passes"},
+    {{"--numa"}, "MODE", EVALUATES | TIMES, CHOICE, FIELD(numa), .choices = NUMA_MODES, .preset = "auto",
+     .variable = "WEFT_NUMA",
+     .help = "the first three spread the weights over the NUMA nodes that the process may use; isolate stays on one"},
     {{"--mlock"}, NULL, EVALUATES & ~IMATRIX, SWITCH_ON, FIELD(lock_weights),
      .help = "keep the weights from being swapped out"},
     {{"-lm", "--load-mode"}, "MODE", EVALUATES & ~IMATRIX, CHOICE, FIELD(load_mode), .choices = LOAD_MODES,

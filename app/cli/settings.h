@@ -60,7 +60,8 @@ typedef enum { DRAFT_NONE, DRAFT_MODEL, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP = DRAFT_
 // A cache type is an index into this.
 extern const char *const CACHE_TYPES[];
 extern const char *const EMBED_FORMATS[];
-extern const char *const LOAD_MODES[], *const ROPE_SCALINGS[];
+extern const char *const LOAD_MODES[], *const ROPE_SCALINGS[], *const NUMA_MODES[];
+typedef enum { NUMA_AUTO, NUMA_DISTRIBUTE, NUMA_NUMACTL, NUMA_ISOLATE, NUMA_OFF } numa_mode;
 
 typedef struct {
     bool help, version;
@@ -82,6 +83,7 @@ typedef struct {
 
     const char *isa;
     bool no_repack;
+    size_t numa; // a numa_mode
     size_t n_threads, n_context, n_batch, key_type, value_type;
 
     const char *prompt, *file;

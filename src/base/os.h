@@ -18,6 +18,19 @@ void wf_os_affinity(wf_cpu_set *allowed);
 size_t wf_os_fast_cores(const char *root, const wf_cpu_set *allowed);
 // How many CPUs' worth of time the process may use, rounded down. SIZE_MAX if there is no limit.
 size_t wf_os_cpu_quota(const char *root);
+bool wf_os_has_several_nodes(const char *root);
+
+// Seconds since a thread started.
+typedef struct {
+    double running;
+    double queued; // ready to run, but without a CPU
+} wf_thread_times;
+
+// The calling thread's.
+long wf_os_thread_id(void);
+// For a thread of this process. False if the system does not tell.
+bool wf_os_thread_times(wf_thread_times *times, const char *root, long thread_id);
+
 // Leaves `name` alone if the system has none.
 void wf_os_cpu_name(char *name, size_t n_bytes, const char *root);
 // WF_CPU_DOTPROD and WF_CPU_I8MM, which a process cannot ask the CPU for itself. 0 on other architectures.

@@ -48,6 +48,18 @@ size_t wf_os_cpu_quota(const char *root) {
     return SIZE_MAX;
 }
 
+bool wf_os_has_several_nodes(const char *root) {
+    (void)root;
+    return false;
+}
+
+long wf_os_thread_id(void) { return 0; }
+
+bool wf_os_thread_times(wf_thread_times *times, const char *root, long thread_id) {
+    (void)times, (void)root, (void)thread_id;
+    return false;
+}
+
 void wf_os_cpu_name(char *name, size_t n_bytes, const char *root) {
     (void)root;
     read_text(name, n_bytes, "machdep.cpu.brand_string");

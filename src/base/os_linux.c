@@ -23,17 +23,32 @@ WF_PRINTF(1) static FILE *open_file(const char *format, ...) {
     return length >= 0 && length < PATH_MAX ? fopen(path, "re") : NULL;
 }
 
-// Word `index` of the file's first line as a number, or -1. Closes the file, which may be NULL.
-static long long take_number(FILE *file, int index) {
-    if (!file) return -1;
-    char line[128];
-    const char *word = fgets(line, sizeof line, file);
+typedef struct {
+    char text[128];
+} short_line;
+
+// The file's first line, or an empty one. Closes the file, which may be NULL.
+static short_line take_line(FILE *file) {
+    short_line line = {""};
+    if (!file) return line;
+    if (!fgets(line.text, sizeof line.text, file)) line.text[0] = '\0';
     fclose(file);
-    for (int i = 0; word && i < index; i++) word = strchr(word + 1, ' ');
+    return line;
+}
+
+// Word `index` as a number, or -1.
+static long long number_in(const short_line *line, int index) {
+    const char *word = line->text;
+    for (int i = 0; word && i < index; i++) word = *word ? strchr(word + 1, ' ') : NULL;
     if (!word) return -1;
     char *end;
     const long long number = strtoll(word, &end, 10);
     return end == word ? -1 : number;
+}
+
+static long long take_number(FILE *file, int index) {
+    const short_line line = take_line(file);
+    return number_in(&line, index);
 }
 
 // Cores
@@ -70,6 +85,22 @@ size_t wf_os_fast_cores(const char *root, const wf_cpu_set *allowed) {
         counted.has[core] = true;
     }
     return n_cores;
+}
+
+bool wf_os_has_several_nodes(const char *root) {
+    const short_line nodes = take_line(open_file("%s/sys/devices/system/node/online", root));
+    return strpbrk(nodes.text, ",-") != NULL;
+}
+
+// Threads
+
+long wf_os_thread_id(void) { return syscall(SYS_gettid); }
+
+bool wf_os_thread_times(wf_thread_times *times, const char *root, long thread_id) {
+    const short_line line = take_line(open_file("%s/proc/self/task/%ld/schedstat", root, thread_id));
+    const long long running = number_in(&line, 0), queued = number_in(&line, 1);
+    *times = (wf_thread_times){1e-9 * (double)running, 1e-9 * (double)queued};
+    return running >= 0 && queued >= 0;
 }
 
 // Control groups

@@ -1,82 +1,59 @@
 // Each thread owns a contiguous range of a job's items and takes them from the front; when it has none left
-// it steals from the backs of the others. A job ends when its items are done, whoever did them, so a thread
-// that is asleep or descheduled holds nobody up unless it is inside an item.
+// it steals from the backs of the others, on its own node first. A job ends when its items are done, whoever
+// did them, so a thread that is asleep or descheduled holds nobody up unless it is inside an item.
 #include "base/pool.h"
 
 #include "base/clock.h"
+#include "base/counter.h"
+#include "base/crew.h"
 #include "base/float_mode.h"
+#include "base/size.h"
 #include "base/topology.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define OWN_LINE _Alignas(128) // a pair of cache lines, since prefetchers fetch them together
-
-// Long enough to span the serial work between two passes. Waking costs far more than an op.
-static const double SPIN_SECONDS = 1e-3;
+// Many time slices, and long enough that reading each thread's times costs under 1%.
+static const double SPELL_SECONDS = 0.05, SPELL_SECONDS_PER_THREAD = 0.002;
 
 typedef struct {
-    OWN_LINE _Atomic uint64_t range; // the unclaimed items: front in the low half, end in the high half
+    WF_OWN_LINE _Atomic uint64_t range; // the unclaimed items: front in the low half, end in the high half
+    WF_OWN_LINE _Atomic double spun;    // seconds
+    atomic_long system_id;              // 0 until the thread has started
     wf_pool *pool;
     pthread_t id;
 } worker;
 
-// A counter that threads wait on: briefly awake, then asleep.
+// The seconds of all threads so far.
 typedef struct {
-    OWN_LINE _Atomic uint64_t value;
-    atomic_int n_sleepers;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-} counter;
+    double clock, working, queued;
+    long caller; // 0 if they are not known
+} times;
 
 struct wf_pool {
-    counter jobs_started, items_done;
-    wf_job_fn fn; // read only by a thread that holds an item, which keeps the job from ending
+    wf_counter jobs_started, items_done, crew_changes;
+    // Written for each job. Workers read these only while they hold an item, which keeps the job from ending.
+    wf_job_fn fn;
     void *context;
     uint64_t items_given;
-    size_t n_threads, n_started;
-    double spin_seconds;
+
+    WF_OWN_LINE atomic_size_t n_working; // the first so many threads
     atomic_bool stopping;
+    size_t n_threads, n_started;
+    wf_nodes nodes;
+    struct {
+        uint16_t node, rank; // among the threads of that node
+    } seats[WF_MAX_THREADS];
+
+    // The caller's alone.
+    WF_OWN_LINE size_t n_working_on[WF_MAX_NODES];
+    wf_crew crew;
+    bool crew_is_fixed;
+    times spell_start;
     worker workers[];
 };
 
-static void relax(void) {
-#if defined(__x86_64__)
-    __asm__ volatile("pause");
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
-}
-
-static void counter_add(counter *c, uint64_t amount) {
-    atomic_fetch_add(&c->value, amount);
-    if (atomic_load(&c->n_sleepers) == 0) return;
-    pthread_mutex_lock(&c->lock);
-    pthread_cond_broadcast(&c->changed);
-    pthread_mutex_unlock(&c->lock);
-}
-
-static void counter_await(counter *c, uint64_t target, double spin_seconds) {
-    double give_up = 0;
-    for (;;) {
-        for (int i = 0; i < 128; i++) {
-            if (atomic_load_explicit(&c->value, memory_order_acquire) >= target) return;
-            relax();
-        }
-        const double now = wf_seconds();
-        if (give_up == 0) give_up = now + spin_seconds;
-        if (now >= give_up) break;
-        sched_yield(); // the thread that we wait for may want this core
-    }
-    pthread_mutex_lock(&c->lock);
-    atomic_fetch_add(&c->n_sleepers, 1);
-    while (atomic_load(&c->value) < target) pthread_cond_wait(&c->changed, &c->lock);
-    atomic_fetch_sub(&c->n_sleepers, 1);
-    pthread_mutex_unlock(&c->lock);
-}
+// Working
 
 static bool claim(worker *owner, bool from_back, size_t *item) {
     uint64_t range = atomic_load_explicit(&owner->range, memory_order_relaxed);
@@ -89,87 +66,199 @@ static bool claim(worker *owner, bool from_back, size_t *item) {
     }
 }
 
-static void work(wf_pool *pool, size_t thread) {
-    for (size_t i = 0; i < pool->n_threads; i++) {
-        worker *owner = &pool->workers[(thread + i) % pool->n_threads];
-        uint64_t n_done = 0;
-        for (size_t item; claim(owner, i != 0, &item); n_done++) pool->fn(pool->context, item, thread);
-        if (n_done) counter_add(&pool->items_done, n_done);
-    }
+static void take_items(wf_pool *pool, size_t thread, size_t owner) {
+    uint64_t n_done = 0;
+    for (size_t item; claim(&pool->workers[owner], owner != thread, &item); n_done++)
+        pool->fn(pool->context, item, thread);
+    if (n_done) wf_counter_add(&pool->items_done, n_done);
+}
+
+static void work(wf_pool *pool, size_t thread, uint64_t job) {
+    const size_t n = atomic_load(&pool->n_working), node = pool->seats[thread].node;
+    for (int abroad = 0; abroad <= (pool->nodes.count > 1); abroad++)
+        for (size_t i = 0, owner = thread % n; i < n; i++, owner = owner + 1 < n ? owner + 1 : 0) {
+            // If the next job has begun, this thread has items of its own again.
+            if (atomic_load_explicit(&pool->jobs_started.value, memory_order_relaxed) != job) return;
+            if ((pool->seats[owner].node != node) == abroad) take_items(pool, thread, owner);
+        }
+}
+
+// The caller never yields: a neighbour would get a whole time slice, during which no job starts.
+static void await(worker *self, wf_counter *c, uint64_t target) {
+    const double spun = wf_counter_await(c, target, self != self->pool->workers);
+    if (spun > 0) atomic_store_explicit(&self->spun, self->spun + spun, memory_order_relaxed);
 }
 
 static void *run_worker(void *argument) {
-    const worker *self = argument;
+    worker *self = argument;
     wf_pool *pool = self->pool;
+    const size_t thread = (size_t)(self - pool->workers);
     wf_float_mode inherited;
     wf_float_mode_enter(&inherited);
-    for (uint64_t seen = 0;;) {
-        counter_await(&pool->jobs_started, seen + 1, pool->spin_seconds);
-        seen = atomic_load(&pool->jobs_started.value);
-        if (atomic_load(&pool->stopping)) return NULL;
-        work(pool, (size_t)(self - pool->workers));
+    wf_nodes_place_thread(&pool->nodes, pool->seats[thread].node);
+    self->system_id = wf_os_thread_id();
+    for (;;) {
+        const uint64_t change = pool->crew_changes.value, job = pool->jobs_started.value;
+        if (pool->stopping) return NULL;
+        if (thread < pool->n_working) {
+            work(pool, thread, job);
+            await(self, &pool->jobs_started, job + 1);
+        } else {
+            wf_counter_sleep(&pool->crew_changes, change + 1);
+        }
     }
 }
 
-void wf_pool_run(wf_pool *pool, wf_job_fn fn, void *context, size_t n_items) {
-    if (n_items <= 1 || pool->n_threads == 1) {
+// The crew
+
+static void set_working(wf_pool *pool, size_t n_working) {
+    for (size_t node = 0; node < WF_MAX_NODES; node++) pool->n_working_on[node] = 0;
+    for (size_t t = 0; t < n_working; t++) pool->n_working_on[pool->seats[t].node]++;
+    pool->n_working = n_working;
+    wf_counter_add(&pool->crew_changes, 1);
+}
+
+static times read_times(wf_pool *pool, double now) {
+    times sum = {.clock = now, .caller = pool->workers[0].system_id = wf_os_thread_id()};
+    for (const worker *w = pool->workers; w < pool->workers + pool->crew.most; w++) {
+        wf_thread_times own;
+        if (!wf_os_thread_times(&own, "", w->system_id)) return (times){.clock = now};
+        sum.working += own.running - w->spun;
+        sum.queued += own.queued;
+    }
+    return sum;
+}
+
+static void review_crew(wf_pool *pool) {
+    const times start = pool->spell_start;
+    const double now = wf_seconds(), seconds = now - start.clock;
+    if (seconds < SPELL_SECONDS + SPELL_SECONDS_PER_THREAD * (double)pool->crew.most) return;
+    const times end = pool->spell_start = read_times(pool, now);
+    if (!end.caller || end.caller != start.caller) return;
+    wf_crew_review(&pool->crew, (wf_spell){(end.working - start.working) / seconds,
+                                           (end.queued - start.queued) / seconds});
+    if (pool->crew.size != pool->n_working) set_working(pool, pool->crew.size);
+}
+
+// Dealing
+
+static wf_hand cut(size_t first, size_t end, size_t index, size_t n_hands) {
+    const uint64_t n = end - first;
+    return (wf_hand){first + n * index / n_hands, first + n * (index + 1) / n_hands};
+}
+
+wf_hand wf_pool_hand(const wf_pool *pool, const wf_deal *deal, size_t thread) {
+    const size_t node = pool->seats[thread].node, n_working = pool->n_working;
+    if (deal->n_nodes != pool->nodes.count || n_working < deal->n_nodes)
+        return cut(0, wf_deal_items(deal), thread, n_working);
+    return cut(deal->starts[node], deal->starts[node + 1], pool->seats[thread].rank,
+               pool->n_working_on[node]);
+}
+
+void wf_pool_run_dealt(wf_pool *pool, wf_job_fn fn, void *context, const wf_deal *deal) {
+    const size_t n_items = wf_deal_items(deal);
+    if (n_items > 1 && !pool->crew_is_fixed) review_crew(pool);
+    const size_t n_working = pool->n_working;
+    if (n_items <= 1 || n_working == 1) {
         for (size_t item = 0; item < n_items; item++) fn(context, item, 0);
         return;
     }
     pool->fn = fn;
     pool->context = context;
     pool->items_given += n_items;
-    for (size_t t = 0; t < pool->n_threads; t++) {
-        const uint64_t front = (uint64_t)n_items * t / pool->n_threads;
-        const uint64_t end = (uint64_t)n_items * (t + 1) / pool->n_threads;
-        atomic_store_explicit(&pool->workers[t].range, end << 32 | front, memory_order_release);
+    for (size_t t = 0; t < n_working; t++) {
+        const wf_hand hand = wf_pool_hand(pool, deal, t);
+        atomic_store_explicit(&pool->workers[t].range, (uint64_t)hand.end << 32 | hand.first,
+                              memory_order_release);
     }
-    counter_add(&pool->jobs_started, 1);
-    work(pool, 0);
-    counter_await(&pool->items_done, pool->items_given, pool->spin_seconds);
+    wf_counter_add(&pool->jobs_started, 1);
+    work(pool, 0, pool->jobs_started.value);
+    await(pool->workers, &pool->items_done, pool->items_given);
 }
 
-weft_status wf_pool_new(wf_pool **out, size_t n_threads, weft_error *err) {
+void wf_pool_run(wf_pool *pool, wf_job_fn fn, void *context, size_t n_items) {
+    wf_pool_run_dealt(pool, fn, context, &(wf_deal){1, {0, n_items}});
+}
+
+// Starting
+
+// Each thread goes to the node with the fewest for its cores, so that a smaller crew is spread as evenly.
+static void seat_threads(wf_pool *pool) {
+    const wf_nodes *nodes = &pool->nodes;
+    size_t n_seated[WF_MAX_NODES] = {0};
+    for (size_t t = 0; t < pool->n_threads; t++) {
+        size_t best = 0, best_cores = nodes->core_ends[0];
+        for (size_t node = 1; node < nodes->count; node++) {
+            const size_t n_cores = nodes->core_ends[node] - nodes->core_ends[node - 1];
+            if (n_seated[node] * best_cores >= n_seated[best] * n_cores) continue;
+            best = node;
+            best_cores = n_cores;
+        }
+        pool->seats[t].node = (uint16_t)best;
+        pool->seats[t].rank = (uint16_t)n_seated[best]++;
+    }
+}
+
+static weft_status start_workers(wf_pool *pool, weft_error *err) {
+    const bool oversubscribes = getenv("WEFT_OVERSUBSCRIBE");
+    size_t n = pool->n_threads;
+    if (n > 1 && !oversubscribes)
+        n = wf_min(wf_min(n, wf_usable_cpu_count()), pool->nodes.count ? pool->nodes.n_cpus : n);
+    pool->crew = wf_full_crew(n);
+    pool->crew_is_fixed = n == 1 || oversubscribes;
+    set_working(pool, n);
+    for (size_t t = 0; t < n; t++) pool->workers[t].pool = pool;
+    for (size_t t = 1; t < n; t++) {
+        const int code = pthread_create(&pool->workers[t].id, NULL, run_worker, &pool->workers[t]);
+        if (code != 0)
+            return wf_fail(err, WEFT_NO_MEMORY, "cannot start thread %zu of %zu: %s", t + 1, n,
+                           strerror(code));
+        pool->n_started = t;
+    }
+    return WEFT_OK;
+}
+
+weft_status wf_pool_new_on(wf_pool **out, size_t n_threads, const wf_nodes *nodes, weft_error *err) {
     *out = NULL;
     if (n_threads > WF_MAX_THREADS)
         return wf_fail(err, WEFT_BAD_ARGUMENT, "%zu threads asked for; the most is %d", n_threads,
                        WF_MAX_THREADS);
-    if (n_threads == 0) n_threads = wf_default_thread_count();
+    if (n_threads == 0)
+        n_threads =
+            wf_min(wf_default_thread_count(), nodes->count ? nodes->core_ends[nodes->count - 1] : SIZE_MAX);
     const size_t n_bytes = sizeof(wf_pool) + n_threads * sizeof(worker);
     wf_pool *pool = aligned_alloc(_Alignof(wf_pool), n_bytes);
     if (!pool) return wf_fail_memory(err, "starting threads");
     memset(pool, 0, n_bytes);
-    pool->jobs_started = (counter){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    pool->items_done = (counter){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    wf_counter_init(&pool->jobs_started);
+    wf_counter_init(&pool->items_done);
+    wf_counter_init(&pool->crew_changes);
     pool->n_threads = n_threads;
-    // With more threads than CPUs, a spinning waiter takes its time from a thread that has work.
-    pool->spin_seconds = n_threads > wf_usable_cpu_count() ? 0 : SPIN_SECONDS;
-    for (size_t t = 1; t < n_threads; t++) {
-        worker *w = &pool->workers[t];
-        w->pool = pool;
-        const int code = pthread_create(&w->id, NULL, run_worker, w);
-        if (code != 0) {
-            wf_pool_free(pool);
-            return wf_fail(err, WEFT_NO_MEMORY, "cannot start thread %zu of %zu: %s", t + 1, n_threads,
-                           strerror(code));
-        }
-        pool->n_started = t;
-    }
-    *out = pool;
-    return WEFT_OK;
+    pool->nodes = *nodes;
+    seat_threads(pool);
+    const weft_status status = start_workers(pool, err);
+    if (status == WEFT_OK)
+        *out = pool;
+    else
+        wf_pool_free(pool);
+    return status;
+}
+
+weft_status wf_pool_new(wf_pool **out, size_t n_threads, weft_error *err) {
+    return wf_pool_new_on(out, n_threads, &(wf_nodes){0}, err);
 }
 
 void wf_pool_free(wf_pool *pool) {
     if (!pool) return;
-    atomic_store(&pool->stopping, true);
-    counter_add(&pool->jobs_started, 1);
+    pool->stopping = true;
+    wf_counter_add(&pool->jobs_started, 1);
+    wf_counter_add(&pool->crew_changes, 1);
     for (size_t t = 1; t <= pool->n_started; t++) pthread_join(pool->workers[t].id, NULL);
-    counter *counters[] = {&pool->jobs_started, &pool->items_done};
-    for (int i = 0; i < 2; i++) {
-        pthread_mutex_destroy(&counters[i]->lock);
-        pthread_cond_destroy(&counters[i]->changed);
-    }
+    wf_counter_free(&pool->jobs_started);
+    wf_counter_free(&pool->items_done);
+    wf_counter_free(&pool->crew_changes);
     free(pool);
 }
 
 size_t wf_pool_threads(const wf_pool *pool) { return pool->n_threads; }
+size_t wf_pool_working_threads(const wf_pool *pool) { return pool->n_working; }

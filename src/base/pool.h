@@ -1,7 +1,7 @@
 // Persistent worker threads that share out the items of one job at a time.
 #pragma once
 
-#include "base/error.h"
+#include "base/numa.h"
 
 enum { WF_MAX_THREADS = 1024 };
 
@@ -12,8 +12,45 @@ typedef void (*wf_job_fn)(void *context, size_t item, size_t thread);
 
 // `n_threads` counts the caller, which works too. 0 is wf_default_thread_count().
 weft_status wf_pool_new(wf_pool **out, size_t n_threads, weft_error *err);
+// The same, with the workers spread over `nodes`, which must outlive it. The caller belongs to the first.
+weft_status wf_pool_new_on(wf_pool **out, size_t n_threads, const wf_nodes *nodes, weft_error *err);
 void wf_pool_free(wf_pool *pool);
+// As many as were asked for.
 size_t wf_pool_threads(const wf_pool *pool);
+// Those that take part now: no more than there are CPUs, unless $WEFT_OVERSUBSCRIBE is set, and fewer while
+// other programs want the CPUs.
+size_t wf_pool_working_threads(const wf_pool *pool);
 // Calls `fn` once for each of fewer than 2^32 items, and returns when all have finished. Workers have the
 // float mode of float_mode.h; the caller sets its own.
 void wf_pool_run(wf_pool *pool, wf_job_fn fn, void *context, size_t n_items);
+
+// A job's items, node after node.
+typedef struct {
+    size_t n_nodes;
+    size_t starts[WF_MAX_NODES + 1];
+} wf_deal;
+
+static inline size_t wf_deal_items(const wf_deal *deal) { return deal->starts[deal->n_nodes]; }
+
+static inline void wf_deal_node(wf_deal *deal, size_t n_items) {
+    deal->starts[deal->n_nodes + 1] = wf_deal_items(deal) + n_items;
+    deal->n_nodes++;
+}
+
+// Returns the item's node, and makes `*item` count from that node's first.
+static inline size_t wf_deal_find(const wf_deal *deal, size_t *item) {
+    size_t node = 0;
+    while (*item >= deal->starts[node + 1]) node++;
+    *item -= deal->starts[node];
+    return node;
+}
+
+// Deals each node's items to its own threads, if the deal has the pool's nodes and each has a thread.
+void wf_pool_run_dealt(wf_pool *pool, wf_job_fn fn, void *context, const wf_deal *deal);
+
+typedef struct {
+    size_t first, end;
+} wf_hand;
+
+// The items that a working thread starts with.
+wf_hand wf_pool_hand(const wf_pool *pool, const wf_deal *deal, size_t thread);

@@ -109,10 +109,12 @@ weft_status wf_engine_run_batch(weft_engine *e, size_t max_prompt_rows, weft_err
     const size_t n_generating = find_generating(generating, e, max_prompt_rows);
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
+    wf_affinity *affinity = wf_nodes_enter(&e->model->net.nodes);
     e->pass.n_rows = 0;
     const weft_status status =
         n_generating ? add_generating(e, generating, n_generating, err) : add_mixed(e, max_prompt_rows, err);
     wf_run_rows(e, n_generating); // after a failure, the rows before it still run
+    wf_nodes_leave(&e->model->net.nodes, affinity);
     wf_float_mode_leave(&mode);
     wf_forget(e);
     return status;

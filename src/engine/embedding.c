@@ -149,10 +149,13 @@ static weft_status run_pass(job *j, size_t *next, weft_error *err) {
 }
 
 static weft_status run_passes(job *j, weft_error *err) {
+    const wf_nodes *nodes = &j->engine->model->net.nodes;
     for (size_t next = 0; next < j->n_items;) {
         wf_float_mode mode;
         wf_float_mode_enter(&mode);
+        wf_affinity *affinity = wf_nodes_enter(nodes);
         const weft_status status = run_pass(j, &next, err);
+        wf_nodes_leave(nodes, affinity);
         wf_float_mode_leave(&mode);
         WF_TRY(status);
         if (j->options.progress &&

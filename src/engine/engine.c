@@ -15,10 +15,10 @@ static weft_status parse_cache_type(wf_type *type, const char *name, weft_error 
 }
 
 static weft_status start_threads(weft_engine *e, const weft_engine_options *o, weft_error *err) {
-    WF_TRY(wf_pool_new(&e->pool, o->n_threads, err));
+    WF_TRY(wf_pool_new_on(&e->pool, o->n_threads, &e->model->net.nodes, err));
     e->batch_pool = e->pool;
     if (o->n_batch_threads == 0 || o->n_batch_threads == wf_pool_threads(e->pool)) return WEFT_OK;
-    return wf_pool_new(&e->batch_pool, o->n_batch_threads, err);
+    return wf_pool_new_on(&e->batch_pool, o->n_batch_threads, &e->model->net.nodes, err);
 }
 
 static void stop_threads(weft_engine *e) {

@@ -32,6 +32,27 @@ static weft_status read_suppressed(weft_model *m, weft_error *err) {
                                       : WEFT_OK;
 }
 
+static weft_status find_nodes(wf_nodes *nodes, const weft_model_options *o, weft_error *err) {
+    const char *name = o->numa ? o->numa : "distribute";
+    if (strcmp(name, "off") == 0) return WEFT_OK;
+    if (strcmp(name, "isolate") == 0) return wf_nodes_find(nodes, WF_NUMA_ISOLATE, o->n_threads, err);
+    if (strcmp(name, "distribute") != 0)
+        return wf_fail(err, WEFT_BAD_ARGUMENT,
+                       "the NUMA mode '%s' is unknown; use distribute, isolate or off", name);
+    // The file's pages are wherever the system read them.
+    return o->no_repack ? WEFT_OK : wf_nodes_find(nodes, WF_NUMA_DISTRIBUTE, o->n_threads, err);
+}
+
+static weft_status pack(wf_network *net, const weft_model_options *o, weft_error *err) {
+    wf_pool *pool;
+    WF_TRY(wf_pool_new_on(&pool, o->n_threads, &net->nodes, err));
+    wf_affinity *affinity = wf_nodes_enter(&net->nodes);
+    const weft_status status = wf_network_pack(net, pool, o->progress, o->progress_user, err);
+    wf_nodes_leave(&net->nodes, affinity);
+    wf_pool_free(pool);
+    return status;
+}
+
 static weft_status load(weft_model *m, const weft_model_options *o, weft_error *err) {
     if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, o, err));
     WF_TRY(wf_tokenizer_new(&m->tokenizer, wf_source_metadata(m->source), err));
@@ -41,16 +62,12 @@ static weft_status load(weft_model *m, const weft_model_options *o, weft_error *
                        "the vocabulary has %zu tokens, but tensor 'token_embd.weight' has %zu rows",
                        wf_tokenizer_size(m->tokenizer), m->net.shape.n_vocab);
     WF_TRY(read_suppressed(m, err));
-    if (o->no_repack) return WEFT_OK;
-    wf_pool *pool;
-    WF_TRY(wf_pool_new(&pool, o->n_threads, err));
-    const weft_status status = wf_network_pack(&m->net, pool, o->progress, o->progress_user, err);
-    wf_pool_free(pool);
-    return status;
+    return o->no_repack ? WEFT_OK : pack(&m->net, o, err);
 }
 
 static weft_status open_model(weft_model *m, const char *path, const weft_model_options *o, weft_error *err) {
     WF_TRY(wf_kernels_init(&m->net.kernels, o->isa, err));
+    if (!o->tokenizer_only) WF_TRY(find_nodes(&m->net.nodes, o, err));
     WF_TRY(wf_source_open(&m->source, path, err));
     const weft_status status = load(m, o, err);
     if (status != WEFT_OK && status != WEFT_CANCELLED) wf_error_prefix(err, "%s", path);

@@ -30,5 +30,5 @@ void wf_embed(wf_pass *p) {
         (double)(p->n_rows * (table->tensor->row_bytes + p->net->shape.width * sizeof(float)));
     wf_pass_run(p, embed_row, p, p->n_rows,
                 &(wf_profile_entry){
-                    .op = "embed", .kernel = table->panels ? "unpack_row" : "wf_decode", .bytes = bytes});
+                    .op = "embed", .kernel = table->slices ? "unpack_row" : "wf_decode", .bytes = bytes});
 }

@@ -16,7 +16,9 @@ typedef struct {
     wf_input in;
     float *out;
     bool residual;
-    size_t set_panels, n_sets, item_sets; // of the job at hand
+    // Of the job at hand:
+    size_t set_panels, item_sets;
+    wf_deal deal;
 } mixing;
 
 // Without a gate, the up stands in its place, since that is what is activated.
@@ -105,14 +107,22 @@ static void show_inputs(const mixing *j) {
 
 // Products
 
+// The shared expert, which is the last, may have another size than the rest.
+static size_t most_hidden_sets(const mixing *j, size_t node) {
+    const wf_feed_forward *first = j->experts->blocks, *last = first + j->experts->n_experts - 1;
+    return wf_max(wf_node_share(j->pass, node, first->up->n_panels, j->set_panels).n_sets,
+                  wf_node_share(j->pass, node, last->up->n_panels, j->set_panels).n_sets);
+}
+
 static void activate_item(void *context, size_t item, size_t thread) {
     const mixing *j = context;
-    const wf_expert_group *g = &j->routes->groups[item / j->n_sets];
+    const size_t node = wf_deal_find(&j->deal, &item), n_sets = most_hidden_sets(j, node),
+                 set = item % n_sets;
+    const wf_expert_group *g = &j->routes->groups[item / n_sets];
     const wf_operands gate = operands_of(j, g, GATE);
-    const size_t set = item % j->n_sets, n_sets = wf_div_up(gate.matrix->n_panels, j->set_panels);
-    if (set >= n_sets) return; // the shared expert may have another size
-    const wf_tile tile = {j->pass, &j->pass->scratch[thread], wf_spread_panels(gate.matrix, set, n_sets),
-                          g->n_tokens};
+    const wf_share share = wf_node_share(j->pass, node, gate.matrix->n_panels, j->set_panels);
+    if (set >= share.n_sets) return;
+    const wf_tile tile = {j->pass, &j->pass->scratch[thread], wf_spread_panels(share, set), g->n_tokens};
     const float *values =
         wf_tile_activate(&tile, gate, operands_of(j, g, UP), j->experts->options.activation);
     wf_tile_store(&tile, gate.matrix,
@@ -125,12 +135,13 @@ static void sum_item(void *context, size_t item, size_t thread) {
     const wf_routes *r = j->routes;
     const wf_scratch *scratch = &p->scratch[thread];
     const wf_matrix *any = j->experts->blocks[0].down;
-    const size_t first = item * j->item_sets, n_sets = wf_min(j->item_sets, j->n_sets - first);
+    const wf_share share = wf_node_share(p, wf_deal_find(&j->deal, &item), any->n_panels, j->set_panels);
+    const size_t first = item * j->item_sets, n_sets = wf_min(j->item_sets, share.n_sets - first);
     const size_t panel_floats = j->in.n_rows * WF_PANEL_ROWS, set_floats = j->set_panels * panel_floats;
     memset(scratch->mixed, 0, n_sets * set_floats * sizeof(float));
     for (const wf_expert_group *g = r->groups; g < r->groups + r->n_groups; g++)
         for (size_t s = 0; s < n_sets; s++) {
-            const wf_tile tile = {p, scratch, wf_spread_panels(any, first + s, j->n_sets), g->n_tokens};
+            const wf_tile tile = {p, scratch, wf_spread_panels(share, first + s), g->n_tokens};
             const float *values = wf_tile_multiply_biased(&tile, operands_of(j, g, DOWN));
             for (size_t i = 0; i < tile.set.count; i++)
                 p->ops->add_weighted.run(scratch->mixed + s * set_floats + i * panel_floats,
@@ -138,7 +149,7 @@ static void sum_item(void *context, size_t item, size_t thread) {
                                          r->weights + g->first_slot, g->n_tokens);
         }
     for (size_t s = 0; s < n_sets; s++)
-        wf_tile_store(&(wf_tile){p, scratch, wf_spread_panels(any, first + s, j->n_sets), j->in.n_rows}, any,
+        wf_tile_store(&(wf_tile){p, scratch, wf_spread_panels(share, first + s), j->in.n_rows}, any,
                       (wf_rows){.out = j->out,
                                 .out_stride = any->n_rows,
                                 .x = scratch->mixed + s * set_floats,
@@ -157,7 +168,7 @@ static void run_preparation(mixing *j, wf_job_fn fn, size_t n_items, step s) {
     wf_pass_run(j->pass, fn, j, n_items, &op);
 }
 
-static void run_products(mixing *j, wf_job_fn fn, size_t n_items, const char *name, step first, step last) {
+static void run_products(mixing *j, wf_job_fn fn, const char *name, step first, step last) {
     const wf_routes *r = j->routes;
     const wf_matmul *kernel = matrix_of(j, r->groups, first)->kernel;
     const bool is_gemv = r->n_groups == j->in.n_rows * j->experts->n_choices;
@@ -170,15 +181,17 @@ static void run_products(mixing *j, wf_job_fn fn, size_t n_items, const char *na
             else
                 op.macs += (double)(m->n_rows * m->tensor->n_cols * g->n_tokens);
         }
-    wf_pass_run(j->pass, fn, j, n_items, &op);
+    wf_pass_run_dealt(j->pass, fn, j, &j->deal, &op);
 }
 
 static void activate(mixing *j) {
     const size_t n_panels = wf_div_up(j->experts->n_hidden, WF_PANEL_ROWS), n_groups = j->routes->n_groups;
     run_preparation(j, prepare_rows, wf_div_up(j->in.n_rows, WF_PREPARED_TOGETHER), GATE);
     j->set_panels = wf_set_panels(j->pass, j->in.n_rows, n_groups * n_panels);
-    j->n_sets = wf_div_up(n_panels, j->set_panels);
-    run_products(j, activate_item, n_groups * j->n_sets, "experts_gate_up", GATE, UP);
+    j->deal = (wf_deal){0};
+    for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++)
+        wf_deal_node(&j->deal, n_groups * most_hidden_sets(j, node));
+    run_products(j, activate_item, "experts_gate_up", GATE, UP);
 }
 
 // An item reads all groups' inputs, so it takes several sets, while that leaves enough items to even out.
@@ -187,10 +200,13 @@ static void sum(mixing *j) {
     const size_t n_panels = j->experts->blocks[0].down->n_panels;
     run_preparation(j, prepare_hidden, j->routes->n_groups / groups_in_item(j), DOWN);
     j->set_panels = wf_set_panels(j->pass, j->in.n_rows, n_panels);
-    j->n_sets = wf_div_up(n_panels, j->set_panels);
-    j->item_sets = wf_min(wf_div_up(j->n_sets, ITEMS_PER_THREAD * wf_pool_threads(j->pass->pool)),
-                          WF_MIXED_PANELS / j->set_panels);
-    run_products(j, sum_item, wf_div_up(j->n_sets, j->item_sets), "experts_down", DOWN, DOWN);
+    const size_t n_items = ITEMS_PER_THREAD * wf_pool_working_threads(j->pass->pool);
+    j->item_sets = wf_min(wf_div_up(n_panels, n_items * j->set_panels), WF_MIXED_PANELS / j->set_panels);
+    j->deal = (wf_deal){0};
+    for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++)
+        wf_deal_node(&j->deal,
+                     wf_div_up(wf_node_share(j->pass, node, n_panels, j->set_panels).n_sets, j->item_sets));
+    run_products(j, sum_item, "experts_down", DOWN, DOWN);
 }
 
 void wf_mix_experts(wf_pass *p, float *out, wf_input in, const wf_experts *e, bool residual) {

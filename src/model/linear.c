@@ -10,7 +10,7 @@ typedef struct {
     uint8_t *input;
     bool prepares;       // false if an earlier part has the same input format
     size_t first_column; // in the output
-    size_t n_sets;       // of panels that are multiplied together
+    size_t set_panels;   // how many are multiplied together
 } part;
 
 typedef struct {
@@ -21,6 +21,7 @@ typedef struct {
     wf_activation activation;
     part parts[WF_MAX_PARTS]; // side by side in the output; for GATED, the gate and the up
     size_t n_parts, n_cols, out_width, n_blocks;
+    wf_deal deal;
 } projection;
 
 static size_t block_tokens(const projection *j, size_t block) {
@@ -74,13 +75,27 @@ static wf_operands operands_of(const part *s, size_t block) {
     return (wf_operands){s->matrix, input_block(s, block)};
 }
 
+static wf_share share_of(const projection *j, const part *s, size_t node) {
+    return wf_node_share(j->pass, node, s->matrix->n_panels, s->set_panels);
+}
+
+static void deal(projection *j) {
+    const size_t n_parts = j->ending == GATED ? 1 : j->n_parts; // the gate's items multiply both
+    for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++) {
+        size_t n_sets = 0;
+        for (const part *s = j->parts; s < j->parts + n_parts; s++) n_sets += share_of(j, s, node).n_sets;
+        wf_deal_node(&j->deal, n_sets * j->n_blocks);
+    }
+}
+
 static void multiply_item(void *context, size_t item, size_t thread) {
     const projection *j = context;
-    const size_t block = item % j->n_blocks;
+    const size_t node = wf_deal_find(&j->deal, &item), block = item % j->n_blocks;
     const part *s = j->parts;
     size_t index = item / j->n_blocks;
-    for (; index >= s->n_sets; s++) index -= s->n_sets;
-    const wf_tile tile = {j->pass, &j->pass->scratch[thread], wf_spread_panels(s->matrix, index, s->n_sets),
+    wf_share share = share_of(j, s, node);
+    for (; index >= share.n_sets; share = share_of(j, ++s, node)) index -= share.n_sets;
+    const wf_tile tile = {j->pass, &j->pass->scratch[thread], wf_spread_panels(share, index),
                           block_tokens(j, block)};
     const wf_operands first = operands_of(s, block);
     const bool activates = j->ending == ACTIVATED || j->ending == GATED;
@@ -109,24 +124,22 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
     j.out = out;
     const wf_matmul *kernel = matrices[0]->kernel;
     wf_profile_entry op = {.op = name, .kernel = in.n_rows == 1 ? kernel->gemv.name : kernel->gemm.name};
-    size_t n_sets = 0;
     for (size_t i = 0; i < n_parts; i++) {
         const wf_matrix *m = matrices[i];
         size_t same = 0;
         while (matrices[same]->kernel->input != m->kernel->input) same++;
         const size_t set_panels = wf_set_panels(p, in.n_rows, m->n_panels);
-        j.parts[i] = (part){m, p->inputs[same], same == i, j.out_width, wf_div_up(m->n_panels, set_panels)};
+        j.parts[i] = (part){m, p->inputs[same], same == i, j.out_width, set_panels};
         if (in.n_rows == 1)
             op.bytes += (double)(m->n_rows * m->tensor->row_bytes);
         else
             op.macs += (double)(m->n_rows * j.n_cols) * (double)in.n_rows;
-        if (how == GATED && i > 0) continue; // the gate's items multiply both
-        j.out_width += m->n_rows;
-        n_sets += j.parts[i].n_sets;
+        if (how != GATED || i == 0) j.out_width += m->n_rows;
     }
     if (p->observer.see) show_input(&j);
     prepare(&j);
-    wf_pass_run(p, multiply_item, &j, n_sets * j.n_blocks, &op);
+    deal(&j);
+    wf_pass_run_dealt(p, multiply_item, &j, &j.deal, &op);
 }
 
 void wf_project(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w) {

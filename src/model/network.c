@@ -60,11 +60,15 @@ weft_status wf_network_load(wf_network *net, const wf_source *source, const weft
 
 bool wf_network_lock(const wf_network *net) {
     for (const wf_matrix *m = net->matrices; m; m = m->next)
-        if (!m->panels && m->first_row == 0 && !wf_tensor_lock(m->tensor)) return false;
-    return wf_pages_lock(net->packed, net->packed_bytes);
+        if (!m->slices && m->first_row == 0 && !wf_tensor_lock(m->tensor)) return false;
+    for (const wf_block *b = net->packed; b < net->packed + WF_MAX_NODES; b++)
+        if (!wf_pages_lock(b->memory, b->n_bytes)) return false;
+    return true;
 }
 
 void wf_network_free(wf_network *net) {
-    wf_pages_free(net->packed, net->packed_bytes);
+    for (wf_block *b = net->packed; b < net->packed + WF_MAX_NODES; b++) wf_pages_free(b->memory, b->n_bytes);
+    free(net->slices);
+    wf_nodes_free(&net->nodes);
     wf_load_free(net);
 }

@@ -11,12 +11,18 @@ typedef struct {
     size_t n_positions; // the most that the model can tell apart, where it has a table of them; else 0
 } wf_shape;
 
+// The panels of a matrix that one NUMA node holds.
+typedef struct {
+    size_t first, end;
+    uint8_t *panels;
+} wf_slice;
+
 // A run of a tensor's rows: mostly all of them. Otherwise, the tensor's matrices are alike, and in one array.
 typedef struct wf_matrix {
     const wf_tensor *tensor;
     size_t first_row, n_rows;
     const wf_matmul *kernel;
-    uint8_t *panels; // NULL if the matrix is read from the file
+    const wf_slice *slices; // for each node; NULL if the matrix is read from the file
     size_t n_panels, panel_bytes;
     const float *bias; // may be NULL
     bool multiplied;   // false for a table that is only looked up
@@ -70,6 +76,11 @@ typedef struct {
     const char *question; // a decoder's, with {query} and {document}; its score is the chance of a yes
 } wf_readout;
 
+typedef struct {
+    uint8_t *memory;
+    size_t n_bytes;
+} wf_block;
+
 typedef struct wf_network wf_network;
 typedef struct wf_loader wf_loader;
 typedef struct wf_pass wf_pass;
@@ -100,8 +111,9 @@ struct wf_network {
 
     wf_matrix *matrices;
     struct wf_allocation *allocations;
-    void *packed;
-    size_t packed_bytes;
+    wf_nodes nodes;
+    wf_block packed[WF_MAX_NODES];
+    wf_slice *slices;
 };
 
 // `net` starts zeroed but for its kernels, and `source` must outlive it. Free it after a failure too.
@@ -113,6 +125,13 @@ weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn pro
 // Keeps the matrices in memory, packed or not. Sets errno if it fails.
 bool wf_network_lock(const wf_network *net);
 void wf_network_free(wf_network *net);
+
+// Of a packed matrix.
+static inline uint8_t *wf_matrix_panel(const wf_matrix *m, size_t index) {
+    const wf_slice *s = m->slices;
+    while (index >= s->end) s++;
+    return s->panels + (index - s->first) * m->panel_bytes;
+}
 
 // Packs one panel from the file. `scratch` has room for a panel.
 void wf_matrix_pack_panel(void *panel, const wf_matrix *m, size_t index, void *scratch);

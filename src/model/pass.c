@@ -66,7 +66,7 @@ static size_t lay_out(wf_pass *p) {
     size_t longest_row = 0, largest_panel = 0;
     for (const wf_matrix *m = p->net->matrices; m; m = m->next) {
         longest_row = wf_max(longest_row, m->tensor->n_cols);
-        if (m->multiplied && !m->panels) largest_panel = wf_max(largest_panel, m->panel_bytes);
+        if (m->multiplied && !m->slices) largest_panel = wf_max(largest_panel, m->panel_bytes);
     }
     carver c = {.memory = p->memory};
     p->rows = carve(&c, n, sizeof *p->rows);
@@ -165,11 +165,15 @@ void wf_pass_logits(wf_pass *p, size_t first_row, size_t n_rows) {
     if (net->logit_cap != 0) wf_cap_logits(p, n_rows, net->logit_cap);
 }
 
-void wf_pass_run(wf_pass *p, wf_job_fn fn, void *context, size_t n_items, wf_profile_entry *op) {
-    if (n_items == 0) return;
+void wf_pass_run_dealt(wf_pass *p, wf_job_fn fn, void *context, const wf_deal *deal, wf_profile_entry *op) {
+    if (wf_deal_items(deal) == 0) return;
     const double start = p->profile ? wf_seconds() : 0;
-    wf_pool_run(p->pool, fn, context, n_items);
+    wf_pool_run_dealt(p->pool, fn, context, deal);
     if (!p->profile) return;
     op->seconds = wf_seconds() - start;
     wf_profile_add(p->profile, op);
+}
+
+void wf_pass_run(wf_pass *p, wf_job_fn fn, void *context, size_t n_items, wf_profile_entry *op) {
+    wf_pass_run_dealt(p, fn, context, &(wf_deal){1, {0, n_items}}, op);
 }

@@ -105,6 +105,7 @@ void wf_pass_logits(wf_pass *p, size_t first_row, size_t n_rows);
 
 // For layers: runs a job on the pool, and adds its time to the profile as `op`.
 void wf_pass_run(wf_pass *p, wf_job_fn fn, void *context, size_t n_items, wf_profile_entry *op);
+void wf_pass_run_dealt(wf_pass *p, wf_job_fn fn, void *context, const wf_deal *deal, wf_profile_entry *op);
 // A layer calls this once it has stored what later tokens need. After the last such layer nothing reads a row
 // that wants no logits, so those are dropped: from `rows`, `x` and `live`, the one other buffer that is in
 // use.

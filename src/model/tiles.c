@@ -9,7 +9,7 @@ void wf_show_input(const wf_pass *p, const wf_matrix *m, const float *x) {
 size_t wf_set_panels(const wf_pass *p, size_t n_rows, size_t n_panels) {
     if (n_rows > 1) return WF_GEMM_PANELS;
     // Fewer streams than the CPU likes are better than idle threads.
-    return wf_min(p->net->kernels.gemv_panels, wf_div_up(n_panels, 4 * wf_pool_threads(p->pool)));
+    return wf_min(p->net->kernels.gemv_panels, wf_div_up(n_panels, 4 * wf_pool_working_threads(p->pool)));
 }
 
 static size_t first_row(const wf_tile *t, size_t index) {
@@ -24,8 +24,8 @@ static float *multiply(float *values, const wf_tile *t, wf_operands w) {
     product.out = values;
     for (size_t i = 0; i < t->set.count; i++) {
         const size_t panel = t->set.first + i * t->set.step;
-        uint8_t *packed = m->panels ? m->panels + panel * m->panel_bytes : spare + (i + 1) * m->panel_bytes;
-        if (!m->panels) wf_matrix_pack_panel(packed, m, panel, spare);
+        uint8_t *packed = m->slices ? wf_matrix_panel(m, panel) : spare + (i + 1) * m->panel_bytes;
+        if (!m->slices) wf_matrix_pack_panel(packed, m, panel, spare);
         product.panels[i] = packed;
     }
     if (t->n_tokens == 1) {

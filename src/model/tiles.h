@@ -23,9 +23,20 @@ typedef struct {
 // How many a set should have, in a job of `n_panels` for `n_rows` of input.
 size_t wf_set_panels(const wf_pass *p, size_t n_rows, size_t n_panels);
 
+// The panels of a matrix that a node holds, and that its threads are dealt, in sets.
+typedef struct {
+    size_t first, n_panels, n_sets;
+} wf_share;
+
+static inline wf_share wf_node_share(const wf_pass *p, size_t node, size_t n_panels, size_t set_panels) {
+    const size_t first = wf_node_start(&p->net->nodes, node, n_panels);
+    const size_t n = wf_node_start(&p->net->nodes, node + 1, n_panels) - first;
+    return (wf_share){first, n, wf_div_up(n, set_panels)};
+}
+
 // Panels that lie far apart, so that each is a stream through memory which the next set continues.
-static inline wf_panel_set wf_spread_panels(const wf_matrix *m, size_t set, size_t n_sets) {
-    return (wf_panel_set){set, n_sets, wf_div_up(m->n_panels - set, n_sets)};
+static inline wf_panel_set wf_spread_panels(wf_share share, size_t set) {
+    return (wf_panel_set){share.first + set, share.n_sets, wf_div_up(share.n_panels - set, share.n_sets)};
 }
 
 // A tile's values are [panel of the set][token][WF_PANEL_ROWS].

@@ -1,0 +1,24 @@
+// How many of a pool's threads should work. One that shares its core with another program stalls the job each
+// time it is descheduled inside an item, and that can cost more than it gives.
+#pragma once
+
+#include <stddef.h>
+
+// What the threads did over a few hundredths of a second, in CPUs: seconds of theirs for each on the clock.
+typedef struct {
+    double working; // running, and not spinning
+    double queued;  // ready to run, but without a CPU
+} wf_spell;
+
+typedef struct {
+    size_t size, most;
+    size_t size_before; // during a trial of `size`; else 0
+    double working_before;
+    size_t n_crowded;           // spells in a row
+    size_t n_resting, patience; // spells without a trial: those left, and those after the last that failed
+    size_t n_failures;          // trials in a row
+} wf_crew;
+
+static inline wf_crew wf_full_crew(size_t most) { return (wf_crew){.size = most, .most = most}; }
+// Takes a spell at the present size, and sets the size for the next.
+void wf_crew_review(wf_crew *c, wf_spell spell);
