@@ -11,6 +11,7 @@ function(weft_unit_test name)
                                              WEFT_SHARED="${PROJECT_SOURCE_DIR}/../shared")
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT WEFT_OVERSUBSCRIBE=1) # as many threads as it asks for
 endfunction()
 
 foreach(layer base format kernel text engine tools server)

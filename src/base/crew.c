@@ -32,8 +32,10 @@ static void end_trial(wf_crew *c, wf_spell spell) {
 
 static size_t size_to_try(const wf_crew *c, wf_spell spell) {
     const bool can_grow = c->size<c->most, can_shrink = c->size> 1 && c->n_crowded >= LEAST_CROWDED_SPELLS;
-    if (can_shrink && (!can_grow || c->n_failures % 2 == 0))
-        return c->size - wf_min(wf_max((size_t)(2 * spell.queued + 0.5), 1), c->size / 2);
+    if (can_shrink && (!can_grow || c->n_failures % 2 == 0)) {
+        const size_t n_sharing = wf_max((size_t)(2 * spell.queued + 0.5), 1);
+        return c->size - (n_sharing < c->size ? n_sharing : c->size / 2);
+    }
     // After a failure, a smaller step may still fit.
     return can_grow ? c->size + wf_div_up(c->most - c->size, c->n_failures + 1) : c->size;
 }

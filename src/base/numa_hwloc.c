@@ -135,7 +135,7 @@ static bool narrow(const wf_placement *p, size_t node, hwloc_bitmap_t before) {
 }
 
 void wf_nodes_place_thread(const wf_nodes *nodes, size_t node) {
-    if (nodes->count == 0) return;
+    if (nodes->count == 0 || !nodes->placement) return;
     hwloc_bitmap_t before = hwloc_bitmap_alloc();
     narrow(nodes->placement, node, before);
     hwloc_bitmap_free(before);

@@ -102,6 +102,13 @@ def test_so_does_each_architecture_at_every_level(tiny_folder, tiny_gguf, name):
     assert digest(tiny_folder(name), "-t", 2, "-b", 61, "--no-repack") == recorded_digest(name, "folder")
 
 
+@pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35-moe", "tiny-gemma4-moe"])
+@pytest.mark.parametrize("flags", ["-t 5 -b 1", "-t 4 -b 7 --numa distribute", "-t 3 --numa off"])
+def test_so_does_a_machine_of_several_nodes(tiny_gguf, name, flags):
+    env = {"HWLOC_SYNTHETIC": "numa:3 core:2 pu:1"}
+    assert digest(tiny_gguf(name, "Q8_0"), *flags.split(), env=env) == recorded_digest(name, "Q8_0")
+
+
 def test_threads_that_share_a_long_window_give_the_same_digest(tiny_gguf, tmp_path):
     model = gguf_file.read(tiny_gguf("tiny-mistral", "Q8_0"))
     model.metadata["llama.attention.sliding_window"] = gguf_file.Value(gguf_file.U32, 400)

@@ -191,6 +191,26 @@ static void the_name_comes_from_cpuinfo(void **state) {
     }
 }
 
+static void one_node_is_told_from_several(void **state) {
+    (void)state;
+    assert_false(wf_os_has_several_nodes(root));
+    static const char *const LISTS[] = {"0\n", "12\n", "0-1\n", "0,8\n"};
+    for (size_t i = 0; i < 4; i++) {
+        put("/sys/devices/system/node/online", LISTS[i]);
+        assert_int_equal(wf_os_has_several_nodes(root), i >= 2);
+    }
+}
+
+static void a_threads_times_come_from_schedstat(void **state) {
+    (void)state;
+    wf_thread_times times;
+    assert_false(wf_os_thread_times(&times, root, 7));
+    put("/proc/self/task/7/schedstat", "2500000000 500000000 31\n");
+    assert_true(wf_os_thread_times(&times, root, 7));
+    assert_float_equal(times.running, 2.5, 1e-6);
+    assert_float_equal(times.queued, 0.5, 1e-6);
+}
+
 #define in_fresh_root(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
 
 int main(void) {
@@ -204,6 +224,8 @@ int main(void) {
         in_fresh_root(version_1_uses_the_cpu_controller),
         in_fresh_root(a_container_may_mount_only_its_own_group),
         in_fresh_root(the_name_comes_from_cpuinfo),
+        in_fresh_root(one_node_is_told_from_several),
+        in_fresh_root(a_threads_times_come_from_schedstat),
         cmocka_unit_test(the_real_affinity_is_obeyed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,7 @@
 #include "base/topology.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { MAX_ITEMS = 300 };
@@ -127,12 +128,69 @@ static void the_thread_count_has_a_default_and_a_limit(void **state) {
     wf_pool_free(pool);
 }
 
+static int heed_the_cpus(void **state) {
+    (void)state;
+    return unsetenv("WEFT_OVERSUBSCRIBE");
+}
+
+static int oversubscribe(void **state) {
+    (void)state;
+    return setenv("WEFT_OVERSUBSCRIBE", "1", 1);
+}
+
+static void no_more_threads_work_than_there_are_cpus(void **state) {
+    (void)state;
+    wf_pool *pool = new_pool(more_than_the_cpus());
+    assert_int_equal(wf_pool_threads(pool), more_than_the_cpus());
+    assert_int_equal(wf_pool_working_threads(pool), wf_usable_cpu_count());
+    // Long enough for the crew to change, if the machine is busy.
+    for (const double end = wf_seconds() + 0.6; wf_seconds() < end;) {
+        tally t = {.n_threads = wf_usable_cpu_count()};
+        wf_pool_run(pool, count_call, &t, MAX_ITEMS);
+        assert_false(t.misused_thread);
+        for (size_t item = 0; item < MAX_ITEMS; item++) assert_int_equal(t.n_calls[item], 1);
+    }
+    wf_pool_free(pool);
+}
+
+typedef struct {
+    meeting start;
+    size_t n_taken, taken[8]; // by the caller
+    atomic_bool released;
+} theft;
+
+// Each worker stays in its first item until the caller has taken all the others.
+static void only_the_caller_goes_on(void *context, size_t item, size_t thread) {
+    theft *t = context;
+    if (thread != 0 || t->n_taken == 0) t->start.n_arrived++;
+    await_all(&t->start);
+    if (thread == 0 && t->n_taken < WF_COUNT(t->taken)) t->taken[t->n_taken++] = item;
+    if (thread == 0 && t->n_taken == 5) t->released = true;
+    while (thread != 0 && !t->released && !t->start.gave_up) usleep(200);
+}
+
+static void a_thief_tries_its_own_node_first(void **state) {
+    (void)state;
+    const wf_nodes nodes = {.count = 2, .core_ends = {2, 4}, .n_cpus = 4};
+    wf_pool *pool;
+    weft_error err;
+    assert_ok(wf_pool_new_on(&pool, 4, &nodes, &err));
+    theft t = {.start.n_expected = 4};
+    wf_pool_run_dealt(pool, only_the_caller_goes_on, &t, &(wf_deal){2, {0, 4, 8}});
+    wf_pool_free(pool);
+    assert_false(t.start.gave_up);
+    assert_memory_equal(t.taken, ((size_t[]){0, 1, 3, 5, 7}), 5 * sizeof(size_t));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_item_runs_once_in_every_job),
         cmocka_unit_test(a_stuck_thread_loses_its_items_to_others),
         cmocka_unit_test(waiters_sleep_and_wake),
         cmocka_unit_test(the_thread_count_has_a_default_and_a_limit),
+        cmocka_unit_test_setup_teardown(no_more_threads_work_than_there_are_cpus, heed_the_cpus,
+                                        oversubscribe),
+        cmocka_unit_test(a_thief_tries_its_own_node_first),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, oversubscribe, NULL);
 }
