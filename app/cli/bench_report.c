@@ -86,8 +86,10 @@ static void print_op_line(line_kind line, const json_t *op) {
     cell(line, "calls", 8, "%.0f", number_at(op, "calls"));
     cell(line, "time", 6, "%.1f%%", 100 * number_at(op, "share"));
     cell(line, "rate", 15, "%.2f %-6s", number_at(op, "rate"), text_at(op, "unit"));
-    cell(line, "reading", 11, json_object_get(op, "read_gb_s") ? "%.2f GB/s" : "",
-         number_at(op, "read_gb_s"));
+    if (json_object_get(op, "read_gb_s"))
+        cell(line, "reading", 11, "%.2f GB/s", number_at(op, "read_gb_s"));
+    else
+        cell(line, "reading", 11, "%s", "");
     puts("|");
 }
 

@@ -126,7 +126,8 @@ static weft_status serve(serving *v, weft_error *err) {
     offered->model = v->model;
     offered->started = time(NULL);
     offered->log = &v->log;
-    if (!(offered->store = store_new(STORE_BYTES, STORE_VALUES))) return wf_fail_memory(err, "starting the server");
+    if (!(offered->store = store_new(STORE_BYTES, STORE_VALUES)))
+        return wf_fail_memory(err, "starting the server");
     offered->template_variables = v->prompter.variables;
     offered->generates =
         weft_model_pooling(v->model) == WEFT_POOL_DEFAULT && !weft_model_score_count(v->model);
