@@ -7,7 +7,9 @@ import time
 import urllib.request
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
+
+Engine = TypeVar("Engine")
 
 
 @dataclass
@@ -55,7 +57,7 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def alternate(engines: list[list[str]], n_rounds: int) -> Iterator[list[str]]:
+def alternate(engines: list[Engine], n_rounds: int) -> Iterator[Engine]:
     """Each engine once in each round, in rotating order."""
     for index in range(n_rounds):
         first = index % len(engines)

@@ -16,6 +16,7 @@ typedef struct {
     size_t value_stride;
     // If threads share rows: the chunks in a piece, and each key head's pieces and floats of chunk_states.
     size_t piece_chunks, n_pieces, n_floats;
+    bool stores; // an item has all that reads its key head, and stores it first, which saves a barrier
 } attending;
 
 // The queries of a run. Both ends of what they see rise from each query to the next.
@@ -191,6 +192,7 @@ static void run_item(void *context, size_t item, size_t thread) {
     const wf_pass *p = job->pass;
     const wf_attention *a = job->attention;
     const wf_scratch *scratch = &p->scratch[thread];
+    if (job->stores) wf_store_head(p, a, item, thread);
     query_set set;
     find_queries(&set, job, &p->runs[item % job->n_runs], item / job->n_runs);
     if (!job->n_pieces) prepare_queries(job, scratch, &set);
@@ -265,7 +267,8 @@ static void count_work(wf_profile_entry *op, const wf_pass *p, const wf_attentio
 }
 
 void wf_attend_projected(wf_pass *p, const wf_attention *a) {
-    wf_store_heads(p, a);
+    const bool is_one_row = p->n_rows == 1 && p->rows[0].wants_logits; // and it is not dropped
+    if (!is_one_row) wf_store_heads(p, a);
     if (!a->bidirectional) wf_pass_stored(p, a->layer, p->qkv, a->qkv_width);
     attending job = {.pass = p,
                      .attention = a,
@@ -273,6 +276,8 @@ void wf_attend_projected(wf_pass *p, const wf_attention *a) {
                      .value_stride = wf_value_stride(a->value_size)};
     find_runs(&job);
     share_rows(&job);
+    job.stores = is_one_row && job.n_runs == 1 && !job.n_pieces;
+    if (is_one_row && !job.stores) wf_store_heads(p, a);
     const bool has_quants = p->cache->key_type == WF_Q8_0;
     wf_profile_entry op = {.op = "attention",
                            .kernel =

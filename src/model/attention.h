@@ -69,3 +69,5 @@ static inline uint8_t *wf_head_page(wf_head_place place, const wf_span *span) {
 void wf_claim_attention(wf_needs *needs, wf_attention *a);
 // Norms and turns the heads of `qkv`, and stores its keys and values.
 void wf_store_heads(wf_pass *p, const wf_attention *a);
+// The same within a job, for one key head and its query heads, in a pass of one row.
+void wf_store_head(const wf_pass *p, const wf_attention *a, size_t head, size_t thread);

@@ -67,6 +67,10 @@ static void store_item(void *context, size_t item, size_t thread) {
     }
 }
 
+void wf_store_head(const wf_pass *p, const wf_attention *a, size_t head, size_t thread) {
+    store_item(&(storing){p, a, 1}, head, thread);
+}
+
 void wf_store_heads(wf_pass *p, const wf_attention *a) {
     storing job = {p, a, wf_div_up(p->n_rows, STORED_TOGETHER)};
     const size_t head_bytes =
