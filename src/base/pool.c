@@ -119,7 +119,8 @@ static void set_working(wf_pool *pool, size_t n_working) {
 }
 
 static times read_times(wf_pool *pool, double now) {
-    times sum = {.clock = now, .caller = pool->workers[0].system_id = wf_os_thread_id()};
+    times sum = {.clock = now, .caller = wf_os_thread_id()};
+    pool->workers[0].system_id = sum.caller;
     for (const worker *w = pool->workers; w < pool->workers + pool->crew.most; w++) {
         wf_thread_times own;
         if (!wf_os_thread_times(&own, "", w->system_id)) return (times){.clock = now};

@@ -116,8 +116,9 @@ static size_t most_hidden_sets(const mixing *j, size_t node) {
 
 static void activate_item(void *context, size_t item, size_t thread) {
     const mixing *j = context;
-    const size_t node = wf_deal_find(&j->deal, &item), n_sets = most_hidden_sets(j, node),
-                 set = item % n_sets;
+    const size_t node = wf_deal_find(&j->deal, &item);
+    const size_t n_sets = (j->deal.starts[node + 1] - j->deal.starts[node]) / j->routes->n_groups;
+    const size_t set = item % n_sets;
     const wf_expert_group *g = &j->routes->groups[item / n_sets];
     const wf_operands gate = operands_of(j, g, GATE);
     const wf_share share = wf_node_share(j->pass, node, gate.matrix->n_panels, j->set_panels);
