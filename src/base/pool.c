@@ -150,6 +150,7 @@ static wf_hand cut(size_t first, size_t end, size_t index, size_t n_hands) {
 
 wf_hand wf_pool_hand(const wf_pool *pool, const wf_deal *deal, size_t thread) {
     const size_t node = pool->seats[thread].node, n_working = pool->n_working;
+    if (thread >= n_working) return (wf_hand){0};
     if (deal->n_nodes != pool->nodes.count || n_working < deal->n_nodes)
         return cut(0, wf_deal_items(deal), thread, n_working);
     return cut(deal->starts[node], deal->starts[node + 1], pool->seats[thread].rank,

@@ -52,5 +52,5 @@ typedef struct {
     size_t first, end;
 } wf_hand;
 
-// The items that a working thread starts with.
+// The items that a thread starts with: none if it rests.
 wf_hand wf_pool_hand(const wf_pool *pool, const wf_deal *deal, size_t thread);
