@@ -97,7 +97,7 @@ bool read_float(field f, float min, float max, float *out) {
     if (!f.json) return true;
     if (!json_is_number(f.json)) return refuse_type(f, "a number");
     double value = json_number_value(f.json);
-    double low = fmax(min, -FLT_MAX), high = fmin(max, FLT_MAX);
+    double low = fmaxf(min, -FLT_MAX), high = fminf(max, FLT_MAX);
     if (value < low) return refuse_field(f, "must be at least %g, not %g", low, value);
     if (value > high) return refuse_field(f, "must be at most %g, not %g", high, value);
     *out = (float)value;

@@ -70,8 +70,8 @@ static WF_INLINE void round_weights(void *quads, const float *weights, float mul
     if (multiplier == 0) memset(quads, 0, WF_CHUNK);
 }
 
-// Evaluates `expression`, in which `n` is what query `q` sees, with a copy for a whole chunk.
-#define FOR_VISIBLE(c, q, expression)                                                                        \
+// Evaluates `expression` for each query `q`, which sees `n` positions, with a copy for a whole chunk.
+#define FOR_VISIBLE(c, expression)                                                                           \
     for (size_t q = 0; q < (c)->n_queries; q++) {                                                            \
         if ((c)->n_visible[q] == WF_CHUNK) {                                                                 \
             const size_t n = WF_CHUNK;                                                                       \
@@ -85,7 +85,7 @@ static WF_INLINE void round_weights(void *quads, const float *weights, float mul
 static void mix_quants(const wf_attention_state *out, const wf_chunk *c, float *weights) {
     const float *value_scales = ((const wf_quant_values *)c->values)->scales;
     wf_group_scale scales[WF_CHUNK_QUERIES];
-    FOR_VISIBLE(c, q, scales[q] = scale_weights(weights + q * WF_CHUNK, n, value_scales))
+    FOR_VISIBLE(c, scales[q] = scale_weights(weights + q * WF_CHUNK, n, value_scales))
     wf_quant_weights rounded;
     for (size_t q = 0; q < c->n_queries; q++) {
         round_weights(rounded.quads[q], weights + q * WF_CHUNK, scales[q].multiplier);
@@ -139,8 +139,8 @@ static void AT_LEVEL(attend)(const wf_attention_state *out, const wf_chunk *c) {
     // Each step ends in a long chain, so it runs over all queries before the next needs its result.
     for (size_t q = 0; (c->slopes || c->n_expired) && q < c->n_queries; q++)
         wf_adjust_scores(weights + q * WF_CHUNK, c, q);
-    FOR_VISIBLE(c, q, out->max[q] = max_score(weights + q * WF_CHUNK, n))
-    FOR_VISIBLE(c, q, out->sum[q] = weigh_scores(weights + q * WF_CHUNK, n, out->max[q]))
+    FOR_VISIBLE(c, out->max[q] = max_score(weights + q * WF_CHUNK, n))
+    FOR_VISIBLE(c, out->sum[q] = weigh_scores(weights + q * WF_CHUNK, n, out->max[q]))
     if (c->value_type == WF_Q8_0) {
         mix_quants(out, c, weights);
         return;

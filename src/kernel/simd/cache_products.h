@@ -14,7 +14,8 @@
 
 enum { BAND_VECTORS = WF_BAND / LANES, BAND_QUERIES = BAND_VECTORS == 1 ? 8 : 4 };
 
-#define FOR_BAND(q, v, n_queries)                                                                            \
+// Over each query `q`, and each vector `v` of a band.
+#define FOR_BAND(n_queries)                                                                                  \
     UNROLLED for (size_t q = 0; q < (n_queries); q++) UNROLLED for (size_t v = 0; v < BAND_VECTORS; v++)
 
 static WF_INLINE void load_band(vi codes[BAND_VECTORS], const void *quads) {
@@ -35,18 +36,18 @@ static WF_INLINE void score_tile(float *scores, const wf_chunk *c, size_t band, 
     const wf_query_group *groups = c->quant_queries + query * n_groups;
     const void *next = query == 0 ? c->next_keys : NULL;
     float *out = scores + query * WF_CHUNK + band * WF_BAND;
-    FOR_BAND(q, v, n_queries) vf_store(out + q * WF_CHUNK + v * LANES, vf_set(0));
+    FOR_BAND(n_queries) vf_store(out + q * WF_CHUNK + v * LANES, vf_set(0));
     for (size_t g = 0; g < n_groups; g++, block++) {
         fetch_band(next, (band * n_groups + g) * sizeof *block, sizeof *block);
         cache_sums runs[BAND_QUERIES][BAND_VECTORS];
-        FOR_BAND(q, v, n_queries) runs[q][v] = start_key_runs(&groups[q * n_groups + g]);
+        FOR_BAND(n_queries) runs[q][v] = start_key_runs(&groups[q * n_groups + g]);
         UNROLLED for (size_t j = 0; j < WF_RUN_QUADS; j++) {
             vi codes[BAND_VECTORS];
             load_band(codes, block->quads[j]);
-            FOR_BAND(q, v, n_queries)
+            FOR_BAND(n_queries)
             runs[q][v] = add_key_quad(runs[q][v], codes[v], groups[q * n_groups + g].quants, j);
         }
-        FOR_BAND(q, v, n_queries) {
+        FOR_BAND(n_queries) {
             float *sum = out + q * WF_CHUNK + v * LANES;
             const vf dots =
                 vf_mul(to_floats((u32s)end_key_runs(runs[q][v])), vf_load(block->scales + v * LANES));
@@ -71,17 +72,17 @@ static WF_INLINE void mix_tile(float *values, const wf_chunk *c, const wf_quant_
         fetch_band(next, sizeof(wf_quant_values) + (2 * band + parity) * sizeof *block / 2,
                    sizeof *block / 2);
         cache_sums runs[BAND_QUERIES][BAND_VECTORS];
-        FOR_BAND(q, v, n_queries) runs[q][v] = start_value_runs();
+        FOR_BAND(n_queries) runs[q][v] = start_value_runs();
         UNROLLED for (size_t j = parity; j < WF_CHUNK_QUADS; j += 2) {
             vi codes[BAND_VECTORS];
             load_band(codes, block->quads[j]);
-            FOR_BAND(q, v, n_queries)
+            FOR_BAND(n_queries)
             runs[q][v] = add_value_quad(runs[q][v], codes[v], (const uint8_t *)w->quads[query + q], j);
         }
-        FOR_BAND(q, v, n_queries)
+        FOR_BAND(n_queries)
         dots[q][v] = (u32s)end_value_runs(runs[q][v]) + (parity ? dots[q][v] : u32s_set(0));
     }
-    FOR_BAND(q, v, n_queries) {
+    FOR_BAND(n_queries) {
         const vf sum = to_floats(dots[q][v] - offset_of_values((const uint8_t *)w->quads[query + q]));
         vf_store(values + (query + q) * stride + band * WF_BAND + v * LANES,
                  vf_mul(sum, vf_set(w->scales[query + q])));
