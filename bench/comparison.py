@@ -70,9 +70,9 @@ def limits_table(results: dict[str, Any], rounds: list[dict[str, Any]]) -> str:
     reading = [("memory, best trial", memory), ("memory, sustained", sustained)]
     limits = {"tg": [(name, "GB/s", measured, costs["bytes"]) for name, measured in reading], "pp": []}
     for i, loop in enumerate(rounds[0]["limits"]["compute"]):
-        if loop["weights"] == "int8":
+        if loop["weights"] in ("int8", "int4"):
             measured = [r["limits"]["compute"][i]["gmac_s"] for r in rounds]
-            limits["pp"].append((f"int8, {loop['name']}", "GMAC/s", measured, costs["macs"]))
+            limits["pp"].append((f"{loop['weights']}, {loop['name']}", "GMAC/s", measured, costs["macs"]))
     rows = []
     for test in results["tests"]:
         for name, unit, measured, cost in limits[test[:2]]:
