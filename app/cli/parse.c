@@ -42,7 +42,8 @@ static bool offers(const option *o, const char *choice) {
 
 static weft_status store(parser *p, const option *o, const char *name, const char *text, weft_error *err) {
     bool is_on; // YAML turns a variable's "off" into "false"
-    if (offers(o, "off") && llama_truth(&is_on, text, NULL) == WEFT_OK) text = is_on ? "on" : "off";
+    if (llama_truth(&is_on, text, NULL) == WEFT_OK && offers(o, is_on ? "on" : "off"))
+        text = is_on ? "on" : "off";
     // The first mention replaces a list, and later ones add to it.
     if (!p->named[o->offset]) option_clear(p->settings, o);
     p->named[o->offset] = true;

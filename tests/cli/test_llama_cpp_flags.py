@@ -359,3 +359,7 @@ def test_a_named_file_is_found_in_the_cache(weft, hub, tiny_gguf, plain):
     assert hub.requests == []
     assert weft(*flags, env=env).stdout == weft(*flags, "--offline", env=env).stdout == plain
     assert notices(complete(env=env)) == ["-hff"]
+
+
+def test_a_wrong_choice_is_quoted_as_it_was_typed():
+    assert "not 'true'" in harness.run("complete", "--numa", "true", status=2).stderr
