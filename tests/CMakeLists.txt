@@ -17,6 +17,7 @@ endfunction()
 foreach(layer base format kernel text engine tools server)
   add_subdirectory(unit/${layer})
 endforeach()
+add_subdirectory(fuzz)
 
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.c)
 foreach(source ${examples})

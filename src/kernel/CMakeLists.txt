@@ -32,3 +32,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
 endif()
 
 weft_layer(kernel SOURCES ${sources} USES wf_format)
+
+# Kernels parse nothing, and tracing their loops would take most of a fuzzer's time.
+if(WEFT_FUZZ)
+  target_compile_options(wf_kernel_objects PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
