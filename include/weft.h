@@ -2,7 +2,7 @@
 //
 // A model is immutable and can be shared between threads. An engine holds the worker threads and the cache
 // for one model; it and its sequences belong to one thread at a time. The library never prints, aborts or
-// exits. Pointer arguments are borrowed, and every `_free` accepts NULL.
+// exits. Pointer arguments are borrowed, and every `_free` accepts NULL. The full rules are at the end.
 //
 // Options start with their own size, so that later releases can add fields. Zero means the default, and
 // NULL means all defaults:
@@ -41,7 +41,7 @@ typedef enum weft_status {
     WEFT_CANCELLED = 8,    // a callback asked to stop
 } weft_status;
 
-// Filled when a call fails. Every `err` argument may be NULL.
+// Filled when a call fails. Every `err` argument may be NULL. The message's wording may change.
 typedef struct weft_error {
     weft_status status;
     char message[1020];
@@ -87,7 +87,7 @@ WEFT_API size_t weft_model_vocab_size(const weft_model *model);
 WEFT_API size_t weft_model_context_size(const weft_model *model);
 // The number of floats in an embedding that the model takes as input.
 WEFT_API size_t weft_model_width(const weft_model *model);
-// A sentence for the user about what was not loaded, such as a vision encoder; or NULL.
+// A sentence for the user about what was not loaded, such as a vision encoder; or NULL. The model owns it.
 WEFT_API const char *weft_model_note(const weft_model *model);
 
 // Text
@@ -107,8 +107,8 @@ WEFT_API weft_status weft_tokenize(const weft_model *model, const char *text, si
 // terminated, but may hold any bytes. Release it with weft_free.
 WEFT_API weft_status weft_detokenize(const weft_model *model, const weft_token *tokens, size_t n_tokens,
                                      unsigned flags, char **text, size_t *n_bytes, weft_error *err);
-// The bytes that a token stands for, owned by the model. They may be part of a UTF-8 character, and a control
-// token gives its spelling. NULL for an id outside the vocabulary.
+// The bytes that a token stands for, owned by the model and not terminated. They may be part of a UTF-8
+// character, and a control token gives its spelling. NULL for an id outside the vocabulary.
 WEFT_API const char *weft_token_text(const weft_model *model, weft_token token, size_t *n_bytes);
 // Whether a token is markup, such as BOS, that is not shown as text.
 WEFT_API bool weft_token_is_control(const weft_model *model, weft_token token);
@@ -193,7 +193,7 @@ WEFT_API weft_status weft_engine_step(weft_engine *engine, weft_error *err);
 typedef struct weft_sequence weft_sequence;
 
 WEFT_API weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine, weft_error *err);
-// A copy that shares the cache of `sequence` until one of them changes.
+// A copy that shares the cache of `sequence` until one of them changes. It has no watcher.
 WEFT_API weft_status weft_sequence_fork(weft_sequence **out, const weft_sequence *sequence, weft_error *err);
 WEFT_API void weft_sequence_free(weft_sequence *sequence);
 // Adds tokens, which stay pending until a step evaluates them. On failure the sequence is unchanged.
@@ -256,7 +256,7 @@ typedef struct weft_sampling {
     size_t n_dry_breakers;
 } weft_sampling;
 
-// Sets every field but `size` to the model's own recommendation, or else to llama.cpp's default.
+// Set `size` first. The other fields get the model's own recommendation, or else llama.cpp's default.
 WEFT_API weft_status weft_model_sampling(const weft_model *model, weft_sampling *sampling, weft_error *err);
 
 // Evaluates what is pending, and picks the next token without appending it. The pick is a function of the
@@ -378,6 +378,26 @@ WEFT_API weft_status weft_embed(weft_engine *engine, const weft_input *texts, si
 WEFT_API weft_status weft_rerank(weft_engine *engine, const weft_input *query, const weft_input *documents,
                                  size_t n_documents, const weft_embed_options *options, float **scores,
                                  size_t *lengths, weft_error *err);
+
+// Lifetimes
+//
+// - A pointer argument, or one within options, is borrowed until the call returns, unless a comment says that
+//   it must last longer. A callback and its `user` must last for as long as they may be called.
+// - What a call gives through a pointer to const belongs to the library. weft_model_sampling's lists last as
+//   long as the model. A call that fails leaves nothing to release.
+// - A callback runs on the calling thread, and must return: it may not throw or jump out.
+
+// Releases
+//
+// - A program runs with any later library than its header's. With an earlier one, a field or a flag that it
+//   lacks gives WEFT_UNSUPPORTED if it is set.
+// - Structs without a `size` never change.
+// - Any enum may gain values. Take every status but WEFT_OK as a failure.
+
+// This header's release. weft_version gives the library's, as "MAJOR.MINOR.PATCH".
+#define WEFT_VERSION_MAJOR 0
+#define WEFT_VERSION_MINOR 1
+#define WEFT_VERSION_PATCH 0
 
 #ifdef __cplusplus
 }

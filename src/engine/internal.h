@@ -85,5 +85,6 @@ weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err);
 weft_status wf_pick(weft_sequence *s, size_t n_tokens, const float **logits, const weft_sampling *options,
                     weft_token *token, weft_error *err);
 
+weft_status wf_check_options_size(size_t size, weft_error *err);
 // Copies a caller's size-tagged options, which may be NULL, or from an older or a newer release.
 weft_status wf_read_options(void *out, size_t out_size, const void *options, weft_error *err);

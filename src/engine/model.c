@@ -9,14 +9,17 @@
 
 const char *weft_version(void) { return WEFT_VERSION; }
 
+weft_status wf_check_options_size(size_t size, weft_error *err) {
+    if (size > 0 && size % sizeof size == 0 && size <= 4096) return WEFT_OK;
+    return wf_fail(err, WEFT_BAD_ARGUMENT, "the options' size field is %zu; set it to their sizeof", size);
+}
+
 weft_status wf_read_options(void *out, size_t out_size, const void *options, weft_error *err) {
     memset(out, 0, out_size);
     if (!options) return WEFT_OK;
     size_t size;
     memcpy(&size, options, sizeof size);
-    if (size < sizeof size || size > 4096)
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "the options' size field is %zu; set it to their sizeof",
-                       size);
+    WF_TRY(wf_check_options_size(size, err));
     for (size_t i = out_size; i < size; i++)
         if (((const uint8_t *)options)[i] != 0)
             return wf_fail(err, WEFT_UNSUPPORTED, "an option is set that weft %s does not have",
@@ -106,13 +109,25 @@ size_t weft_model_context_size(const weft_model *m) { return m->net.shape.n_cont
 size_t weft_model_width(const weft_model *m) { return m->net.shape.width; }
 const char *weft_model_note(const weft_model *m) { return wf_source_note(m->source); }
 
+// A flag of a later release must not be taken for none.
+static weft_status check_flags(unsigned flags, weft_error *err) {
+    if (flags <= (WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL)) return WEFT_OK;
+    return wf_fail(err, WEFT_UNSUPPORTED, "a flag is set that weft %s does not have", WEFT_VERSION);
+}
+
 weft_status weft_tokenize(const weft_model *m, const char *text, size_t n_bytes, unsigned flags,
                           weft_token **tokens, size_t *n_tokens, weft_error *err) {
+    *tokens = NULL;
+    *n_tokens = 0;
+    WF_TRY(check_flags(flags, err));
     return wf_tokenize(m->tokenizer, text, n_bytes, flags, tokens, n_tokens, err);
 }
 
 weft_status weft_detokenize(const weft_model *m, const weft_token *tokens, size_t n_tokens, unsigned flags,
                             char **text, size_t *n_bytes, weft_error *err) {
+    *text = NULL;
+    *n_bytes = 0;
+    WF_TRY(check_flags(flags, err));
     return wf_detokenize(m->tokenizer, tokens, n_tokens, flags, text, n_bytes, err);
 }
 

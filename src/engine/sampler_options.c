@@ -17,23 +17,24 @@ static double recommended(const weft_model *model, const char *key, double min, 
 
 weft_status weft_model_sampling(const weft_model *m, weft_sampling *out, weft_error *err) {
     static const char *const breakers[] = {"\n", ":", "\"", "*"};
-    weft_sampling o;
-    WF_TRY(wf_read_options(&o, sizeof o, out, err));
+    WF_TRY(wf_check_options_size(out->size, err));
     const double top_k = recommended(m, KEY("top_k"), -1, INT32_MAX, 40);
     const double last_n = recommended(m, KEY("penalty_last_n"), -1, INT32_MAX, 64);
-    o = (weft_sampling){.size = out->size,
-                        .top_k = top_k < 0 ? 0 : (size_t)top_k,
-                        .top_p = (float)recommended(m, KEY("top_p"), FLT_MIN, 1, 0.95),
-                        .min_p = (float)recommended(m, KEY("min_p"), 0, 1, 0.05),
-                        .temperature = (float)recommended(m, KEY("temp"), 0, FLT_MAX, 0.8),
-                        .repeat_last_n = last_n < 0 ? SIZE_MAX : (size_t)last_n,
-                        .repeat_penalty = (float)recommended(m, KEY("penalty_repeat"), FLT_MIN, FLT_MAX, 1),
-                        .dry_base = 1.75f,
-                        .dry_allowed_length = 2,
-                        .dry_last_n = 64,
-                        .dry_breakers = breakers,
-                        .n_dry_breakers = WF_COUNT(breakers)};
-    memcpy(out, &o, wf_min(out->size, sizeof o));
+    const weft_sampling o = {.size = out->size,
+                             .top_k = top_k < 0 ? 0 : (size_t)top_k,
+                             .top_p = (float)recommended(m, KEY("top_p"), FLT_MIN, 1, 0.95),
+                             .min_p = (float)recommended(m, KEY("min_p"), 0, 1, 0.05),
+                             .temperature = (float)recommended(m, KEY("temp"), 0, FLT_MAX, 0.8),
+                             .repeat_last_n = last_n < 0 ? SIZE_MAX : (size_t)last_n,
+                             .repeat_penalty =
+                                 (float)recommended(m, KEY("penalty_repeat"), FLT_MIN, FLT_MAX, 1),
+                             .dry_base = 1.75f,
+                             .dry_allowed_length = 2,
+                             .dry_last_n = 64,
+                             .dry_breakers = breakers,
+                             .n_dry_breakers = WF_COUNT(breakers)};
+    memset(out, 0, o.size); // turns off the steps of later releases
+    memcpy(out, &o, wf_min(o.size, sizeof o));
     return WEFT_OK;
 }
 

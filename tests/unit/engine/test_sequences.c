@@ -107,6 +107,8 @@ static void options_from_other_releases(void **state) {
         size_t later;
     } o = {.known = {.n_context = 100}};
     assert_fails(weft_engine_new(&engine, model, &o.known, &err), WEFT_BAD_ARGUMENT, "size field");
+    o.known.size = offsetof(weft_engine_options, key_type) + 1;
+    assert_fails(weft_engine_new(&engine, model, &o.known, &err), WEFT_BAD_ARGUMENT, "size field");
     o.known.size = offsetof(weft_engine_options, n_context);
     assert_ok(weft_engine_new(&engine, model, &o.known, &err));
     assert_int_equal(weft_engine_context_size(engine), weft_model_context_size(model));
@@ -119,6 +121,31 @@ static void options_from_other_releases(void **state) {
     assert_fails(weft_engine_new(&engine, model, &o.known, &err), WEFT_UNSUPPORTED, "does not have");
 }
 
+static void recommended_sampling_fills_exactly_the_callers_size(void **state) {
+    (void)state;
+    struct {
+        weft_sampling known;
+        size_t later, beyond;
+    } o;
+    memset(&o, 0xFF, sizeof o);
+    o.known.size = offsetof(weft_sampling, repeat_last_n);
+    assert_ok(weft_model_sampling(model, &o.known, &err));
+    assert_true(o.known.top_k == 40 && o.known.n_biases == 0 && o.known.repeat_last_n == SIZE_MAX);
+    o.known.size = sizeof o - sizeof o.beyond;
+    assert_ok(weft_model_sampling(model, &o.known, &err));
+    assert_true(o.known.size == sizeof o - sizeof o.beyond && o.later == 0 && o.beyond == SIZE_MAX);
+}
+
+static void flags_from_later_releases_are_refused(void **state) {
+    (void)state;
+    weft_token *ids, token = 1;
+    char *text;
+    size_t n;
+    assert_fails(weft_tokenize(model, "a", 1, 4, &ids, &n, &err), WEFT_UNSUPPORTED, "does not have");
+    assert_fails(weft_detokenize(model, &token, 1, 4, &text, &n, &err), WEFT_UNSUPPORTED, "does not have");
+    assert_true(!ids && !text);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_prompt_equals_generation_at_every_position),
@@ -127,6 +154,8 @@ int main(void) {
         cmocka_unit_test(threads_share_a_model),
         cmocka_unit_test(bad_calls_are_refused),
         cmocka_unit_test(options_from_other_releases),
+        cmocka_unit_test(recommended_sampling_fills_exactly_the_callers_size),
+        cmocka_unit_test(flags_from_later_releases_are_refused),
     };
     return cmocka_run_group_tests(tests, open_model, free_model);
 }
