@@ -39,7 +39,7 @@ static void close_line(chat_screen *s) {
 static void set_reasoning(chat_screen *s, bool in_reasoning) {
     if (s->in_reasoning == in_reasoning) return;
     s->in_reasoning = in_reasoning;
-    fflush(stdout);
+    flush_output(NULL);
     close_line(s);
     if (in_reasoning)
         fputs(s->has_styles ? "\033[2m" : "[Start thinking]\n", s->terminal);
@@ -58,14 +58,14 @@ void screen_show(chat_screen *s, weft_text_kind kind, const char *text, size_t n
 
 void screen_pause(chat_screen *s) {
     set_reasoning(s, false);
-    fflush(stdout);
+    flush_output(NULL);
     close_line(s);
-    fflush(stdout);
+    flush_output(NULL);
 }
 
 void screen_end_reply(chat_screen *s) {
     set_reasoning(s, false);
     if (!s->answer_closed) putchar('\n');
-    fflush(stdout);
+    flush_output(NULL);
     s->answer_closed = s->line_open = false;
 }

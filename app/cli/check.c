@@ -9,7 +9,7 @@ typedef struct {
     size_t by_outcome[WF_CHECK_SKIPPED + 1];
 } tally;
 
-static void print_result(void *user, const wf_check_result *r) {
+static bool print_result(void *user, const wf_check_result *r) {
     static const char *const OUTCOMES[] = {
         [WF_CHECK_PASSED] = "ok", [WF_CHECK_FAILED] = "FAILED", [WF_CHECK_SKIPPED] = "skipped"};
     ((tally *)user)->by_outcome[r->outcome]++;
@@ -17,7 +17,7 @@ static void print_result(void *user, const wf_check_result *r) {
     if (r->outcome != WF_CHECK_SKIPPED) printf(" %-28s %5zu cases", r->kernel, r->n_cases);
     if (r->rate > 0) printf(" %9.2f %s", r->rate, r->unit);
     printf("%s%s\n", *r->detail ? " " : "", r->detail);
-    fflush(stdout); // if a kernel crashes, the lines before it say which
+    return flush_output(NULL) == WEFT_OK; // if a kernel crashes, the lines before it say which
 }
 
 static weft_status run(const settings *s, weft_error *err) {

@@ -1,5 +1,7 @@
 #include "terminal.h"
 
+#include "bus_error.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -21,15 +23,19 @@ static double last_drawn;
 void terminal_start(void) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    explain_bus_errors();
     // The next file to be opened would take a closed stream's place, and receive its output.
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+            open("/", O_RDONLY); // a chroot may lack /dev
     has_terminal = isatty(STDERR_FILENO);
 }
 
 weft_status flush_output(weft_error *err) {
+    static int cause; // later calls have nothing to send, and so find errno about something else
     if (fflush(stdout) == 0 && !ferror(stdout)) return WEFT_OK;
-    return wf_fail(err, WEFT_IO, "cannot write the output: %s", strerror(errno));
+    if (!cause) cause = errno;
+    return wf_fail(err, WEFT_IO, "cannot write the output: %s", strerror(cause));
 }
 
 bool takes_escapes(FILE *stream) {

@@ -155,6 +155,10 @@ void batching_step(batching *b) {
     weft_error err;
     const weft_status status =
         wf_engine_step_within(b->prefixes.engine, demand_of(b).n_generating ? SLICE_ROWS : SIZE_MAX, &err);
+    if (status == WEFT_IO) { // the model's file has changed, and no page of this batch may be saved
+        while (b->running) end_task(b, b->running, &err);
+        return;
+    }
     // Logits that are not finite fail their own task, when it picks. What is left is a lack of memory.
     if (status != WEFT_OK && status != WEFT_NOT_FINITE && !wf_prefixes_evict(&b->prefixes))
         end_task(b, youngest(b), &err);

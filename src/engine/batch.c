@@ -3,6 +3,7 @@
 #include "base/float_mode.h"
 #include "base/floats.h"
 #include "engine/checkpoints.h"
+#include "engine/inspect.h"
 
 #include <string.h>
 
@@ -99,12 +100,14 @@ void wf_run_rows(weft_engine *e, size_t n_generating) {
     for (size_t first = 0; first < p->n_rows; first += p->max_logit_rows) {
         const size_t n = wf_min(p->max_logit_rows, p->n_rows - first);
         wf_pass_logits(p, first, n);
+        if (wf_model_check(e->model, NULL) != WEFT_OK) continue;
         for (size_t i = 0; i < n; i++) receive(&p->rows[first + i], p->logits + i * n_vocab, n_vocab);
     }
     if (n_generating > 0) wf_learn_pass_cost(&e->costs, p->n_rows, wf_seconds() - start);
 }
 
 weft_status wf_engine_run_batch(weft_engine *e, size_t max_prompt_rows, weft_error *err) {
+    WF_TRY(wf_model_check(e->model, err));
     weft_sequence *generating[WF_COSTED_ROWS];
     const size_t n_generating = find_generating(generating, e, max_prompt_rows);
     wf_float_mode mode;
@@ -117,7 +120,9 @@ weft_status wf_engine_run_batch(weft_engine *e, size_t max_prompt_rows, weft_err
     wf_nodes_leave(&e->model->net.nodes, affinity);
     wf_float_mode_leave(&mode);
     wf_forget(e);
-    return status;
+    if (wf_model_check(e->model, err) == WEFT_OK) return status;
+    for (weft_sequence *s = e->sequences; s; s = s->next) wf_settle(s); // their drafts got no logits
+    return WEFT_IO;
 }
 
 weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err) {

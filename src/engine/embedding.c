@@ -2,6 +2,7 @@
 // one pass; a decoder's may go on in the next. Their pages are lent by the cache, outside its context.
 #include "base/float_mode.h"
 #include "base/floats.h"
+#include "engine/inspect.h"
 #include "engine/text_tokens.h"
 #include "model/layers.h"
 #include "model/readout.h"
@@ -136,9 +137,11 @@ static bool finish(const job *j, item *it) {
 // Moves `*next` past the items that the pass completes.
 static weft_status run_pass(job *j, size_t *next, weft_error *err) {
     wf_pass *p = &j->engine->pass;
+    WF_TRY(wf_model_check(j->engine->model, err));
     WF_TRY(fill_pass(j, &j->items[*next], err));
     wf_pass_forward(p);
     collect(j, j->scores ? wf_read_scores(p) : wf_read_embeddings(p));
+    WF_TRY(wf_model_check(j->engine->model, err));
     for (; *next < j->n_items && j->items[*next].n_evaluated == j->items[*next].text.n_tokens; ++*next)
         if (!finish(j, &j->items[*next]))
             return wf_fail(err, WEFT_NOT_FINITE,

@@ -14,7 +14,11 @@ struct weft_model {
     wf_network net;            // without an architecture if only the tokenizer was asked for
     const int32_t *suppressed; // tokens that its publisher rules out; some may be outside the vocabulary
     size_t n_suppressed;
+    bool reads_files; // in its passes
 };
+
+// After packing: takes small tables into memory, so that most models need their files no more.
+weft_status wf_model_detach(weft_model *model, weft_error *err);
 
 struct weft_engine {
     const weft_model *model;

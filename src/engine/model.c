@@ -3,6 +3,7 @@
 #include "base/size.h"
 #include "engine/internal.h"
 #include "format/tokens.h"
+#include "format/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +66,8 @@ static weft_status load(weft_model *m, const weft_model_options *o, weft_error *
                        "the vocabulary has %zu tokens, but tensor 'token_embd.weight' has %zu rows",
                        wf_tokenizer_size(m->tokenizer), m->net.shape.n_vocab);
     WF_TRY(read_suppressed(m, err));
-    return o->no_repack ? WEFT_OK : pack(&m->net, o, err);
+    if (!o->no_repack) WF_TRY(pack(&m->net, o, err));
+    return wf_model_detach(m, err);
 }
 
 static weft_status open_model(weft_model *m, const char *path, const weft_model_options *o, weft_error *err) {
@@ -73,6 +75,7 @@ static weft_status open_model(weft_model *m, const char *path, const weft_model_
     if (!o->tokenizer_only) WF_TRY(find_nodes(&m->net.nodes, o, err));
     WF_TRY(wf_source_open(&m->source, path, err));
     const weft_status status = load(m, o, err);
+    WF_TRY(wf_source_check(m->source, err)); // which would explain any other failure
     if (status != WEFT_OK && status != WEFT_CANCELLED) wf_error_prefix(err, "%s", path);
     return status;
 }

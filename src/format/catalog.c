@@ -90,6 +90,7 @@ void wf_source_free(wf_source *source) {
     for (size_t i = 0; i < source->n_tensors; i++) {
         free((void *)source->tensors[i].view.name);
         free(source->tensors[i].pieces);
+        free(source->tensors[i].detached);
     }
     for (size_t i = 0; i < source->n_files; i++) wf_file_unmap(source->files[i]);
     wf_metadata_free(source->metadata);

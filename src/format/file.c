@@ -1,6 +1,7 @@
 #include "format/file.h"
 
 #include "base/size.h"
+#include "format/watch.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -45,7 +46,7 @@ static weft_status refuse_stand_in(wf_file file, weft_error *err) {
     return WEFT_OK;
 }
 
-static weft_status map_descriptor(wf_file *out, int descriptor, weft_error *err) {
+static weft_status map_descriptor(wf_file *out, int descriptor, const char *path, weft_error *err) {
     struct stat info;
     if (fstat(descriptor, &info) != 0) return wf_fail(err, WEFT_IO, "cannot read: %s", strerror(errno));
     if (!S_ISREG(info.st_mode))
@@ -57,22 +58,29 @@ static weft_status map_descriptor(wf_file *out, int descriptor, weft_error *err)
     if (bytes == MAP_FAILED)
         return wf_fail(err, errno == ENOMEM ? WEFT_NO_MEMORY : WEFT_IO,
                        "cannot map %zu bytes into memory: %s", n_bytes, strerror(errno));
-    *out = (wf_file){bytes, n_bytes, info.st_dev, info.st_ino};
-    return WEFT_OK;
+    *out = (wf_file){bytes, n_bytes, info.st_dev, info.st_ino, wf_watch_new(descriptor, &info, path)};
+    if (out->watch) return WEFT_OK;
+    wf_file_unmap(*out);
+    return wf_fail_memory(err, "opening it");
 }
 
 weft_status wf_file_map(wf_file *out, const char *path, weft_error *err) {
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a named pipe must not hang us
     if (descriptor < 0) return wf_fail(err, WEFT_IO, "cannot open: %s", strerror(errno));
-    weft_status status = map_descriptor(out, descriptor, err);
-    close(descriptor);
-    if (status != WEFT_OK) return status;
+    weft_status status = map_descriptor(out, descriptor, path, err);
+    if (status != WEFT_OK) {
+        close(descriptor);
+        return status;
+    }
     status = refuse_stand_in(*out, err);
     if (status != WEFT_OK) wf_file_unmap(*out);
     return status;
 }
 
-void wf_file_unmap(wf_file file) { munmap((void *)file.bytes, file.n_bytes); }
+void wf_file_unmap(wf_file file) {
+    munmap((void *)file.bytes, file.n_bytes);
+    wf_watch_free(file.watch);
+}
 
 weft_status wf_file_truncated(wf_file file, uint64_t n_needed, weft_error *err) {
     return wf_fail(err, WEFT_BAD_MODEL,

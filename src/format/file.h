@@ -14,6 +14,7 @@ typedef struct {
     size_t n_bytes; // never 0
     dev_t device;
     ino_t inode;
+    struct wf_watch *watch; // keeps the file open
 } wf_file;
 
 // Also refuses what a failed download leaves: an empty file, a web page, a Git LFS pointer. Messages leave

@@ -33,7 +33,8 @@ typedef struct {
     wf_tensor view; // first, so that a wf_tensor leads back here
     // Either the rows lie at `data` as they are shown, or there are pieces.
     const uint8_t *data;
-    wf_file file; // holds `data`; zero for a tensor that was computed
+    wf_file file;      // holds `data`; zero for a tensor that was computed
+    uint8_t *detached; // `data`, once wf_tensor_detach has copied it
     wf_piece *pieces;
     size_t n_pieces;
     bool holds_bytes;              // a safetensors U8 tensor, which is never shown; its `type` means nothing

@@ -1,5 +1,6 @@
 // Reads a matrix's panels and rows.
 #include "base/size.h"
+#include "format/watch.h"
 #include "model/network.h"
 
 void wf_matrix_pack_panel(void *panel, const wf_matrix *m, size_t index, void *scratch) {
@@ -13,5 +14,5 @@ void wf_matrix_row(float *out, const wf_matrix *m, size_t row, void *scratch) {
     if (m->slices)
         m->kernel->unpack_row(out, wf_matrix_panel(m, row / WF_PANEL_ROWS), row % WF_PANEL_ROWS, t->n_cols);
     else
-        wf_decode(out, wf_tensor_rows(t, m->first_row + row, 1, scratch), t->type, t->n_cols);
+        wf_decode(out, wf_tensor_read(t, m->first_row + row, 1, scratch), t->type, t->n_cols);
 }

@@ -11,10 +11,12 @@ typedef struct {
     const wf_check_options *options;
     uint8_t *arena;
     size_t n_matches;
+    bool has_ended;
 } checker;
 
 static void check_slot(checker *c, const wf_checked_slot *slot, const wf_kernels *k, const wf_kernels *base) {
     const wf_check_options *o = c->options;
+    if (c->has_ended) return;
     const char *kernel = slot->kernel(k, slot->type);
     if (o->filter && !strstr(slot->name, o->filter) && !strstr(kernel, o->filter)) return;
     c->n_matches++;
@@ -33,17 +35,17 @@ static void check_slot(checker *c, const wf_checked_slot *slot, const wf_kernels
         result.outcome = difference[0] ? WF_CHECK_FAILED : WF_CHECK_PASSED;
     }
     if (o->bench && result.outcome != WF_CHECK_FAILED) result.rate = wf_time_slot(slot, k, c->arena);
-    o->report(o->user, &result);
+    c->has_ended = !o->report(o->user, &result);
 }
 
 static void check_level(checker *c, const wf_level *level) {
     if (!wf_level_runs(level)) {
-        c->options->report(c->options->user, &(wf_check_result){.level = level->name,
-                                                                .slot = "*",
-                                                                .kernel = "",
-                                                                .outcome = WF_CHECK_SKIPPED,
-                                                                .detail = "this CPU lacks it",
-                                                                .unit = ""});
+        c->has_ended = !c->options->report(c->options->user, &(wf_check_result){.level = level->name,
+                                                                                .slot = "*",
+                                                                                .kernel = "",
+                                                                                .outcome = WF_CHECK_SKIPPED,
+                                                                                .detail = "this CPU lacks it",
+                                                                                .unit = ""});
         return;
     }
     wf_kernels k, base;
@@ -60,11 +62,11 @@ weft_status wf_check(const wf_check_options *options, weft_error *err) {
     if (!c.arena) return wf_fail_memory(err, "checking kernels");
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
-    for (size_t i = 0; wf_level_at(i); i++)
+    for (size_t i = 0; wf_level_at(i) && !c.has_ended; i++)
         if (!options->isa || strcmp(chosen.level, wf_level_at(i)->name) == 0) check_level(&c, wf_level_at(i));
     wf_float_mode_leave(&mode);
     wf_pages_free(c.arena, WF_ARENA_BYTES);
-    if (options->filter && c.n_matches == 0)
+    if (options->filter && c.n_matches == 0 && !c.has_ended)
         return wf_fail(err, WEFT_BAD_ARGUMENT, "no slot or kernel has '%s' in its name; try 'gemm' or 'norm'",
                        options->filter);
     return WEFT_OK;

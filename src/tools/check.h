@@ -20,7 +20,7 @@ typedef struct {
     const char *filter; // only slots or kernels whose name contains this; NULL for all
     const char *isa;    // only this level; NULL for all
     bool bench;
-    void (*report)(void *user, const wf_check_result *result);
+    bool (*report)(void *user, const wf_check_result *result); // false ends the check
     void *user;
 } wf_check_options;
 

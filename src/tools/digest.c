@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "format/entry.h"
+#include "format/watch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,7 +53,7 @@ static weft_status digest_tensor(uint64_t *out, const wf_tensor *t, weft_error *
     *out = wf_digest(wf_digest(0, t->name, strlen(t->name)), shape, sizeof shape);
     for (size_t row = 0; row < t->n_rows; row += piece_rows) {
         const size_t n_rows = wf_min(piece_rows, t->n_rows - row);
-        *out = wf_digest(*out, wf_tensor_rows(t, row, n_rows, scratch), n_rows * t->row_bytes);
+        *out = wf_digest(*out, wf_tensor_read(t, row, n_rows, scratch), n_rows * t->row_bytes);
         wf_tensor_release(t, row, n_rows);
     }
     free(scratch);
@@ -82,5 +83,5 @@ weft_status wf_digest_model(uint64_t *out, const wf_source *source, weft_error *
         WF_TRY(digest_tensor(&h, wf_source_tensor(source, i), err));
         *out += h;
     }
-    return WEFT_OK;
+    return wf_source_check(source, err);
 }

@@ -157,6 +157,8 @@ static weft_status prepare(scorer *s, weft_error *err) {
 
 static weft_status measure(wf_perplexity_result *out, scorer *s, weft_error *err) {
     WF_TRY(prepare(s, err));
+    uint64_t model_digest; // first, because the file may change during a long run
+    WF_TRY(wf_digest_model(&model_digest, wf_model_source(s->model), err));
     WF_TRY(s->options->base_path && !s->options->compare ? score_into_base(s, err) : score_chunks(s, err));
     const wf_chunks *c = &s->chunks;
     const double perplexity = wf_exp(s->loss / (double)s->n_scored);
@@ -167,12 +169,13 @@ static weft_status measure(wf_perplexity_result *out, scorer *s, weft_error *err
         .n_context = c->n_context,
         .n_chunks = c->n_chunks,
         .logits_digest = s->logits_digest,
+        .model_digest = model_digest,
         .text_digest = wf_digest(0, c->tokens, c->n_chunks * c->n_context * sizeof *c->tokens),
     };
     if (!isfinite(out->perplexity + out->perplexity_error))
         return wf_fail(err, WEFT_NOT_FINITE, "the perplexity is too large for a number: the model is broken");
     if (s->samples) out->kl = wf_kl_summarize(s->samples, s->n_scored);
-    return wf_digest_model(&out->model_digest, wf_model_source(s->model), err);
+    return WEFT_OK;
 }
 
 weft_status wf_perplexity(wf_perplexity_result *out, const weft_model *model,

@@ -5,6 +5,7 @@
 #include "base/size.h"
 #include "format/entry.h"
 #include "format/gguf_write.h"
+#include "format/watch.h"
 #include "tools/quantize_importance.h"
 #include "tools/quantize_mix.h"
 
@@ -96,7 +97,7 @@ static void convert_run(void *context, size_t run, size_t thread) {
     batch *b = context;
     const size_t row = run * b->run_rows, n_rows = wf_min(b->run_rows, b->n_rows - row);
     const size_t n_values = n_rows * b->from->n_cols, slot = row * b->from->n_cols;
-    const void *stored = wf_tensor_rows(b->from, b->first_row + row, n_rows, b->gathered + slot);
+    const void *stored = wf_tensor_read(b->from, b->first_row + row, n_rows, b->gathered + slot);
     float *values = b->decoded + slot;
     uint8_t *encoded = b->encoded + row * b->to->row_bytes;
     wf_decode(values, stored, b->from->type, n_values);
@@ -118,8 +119,10 @@ static void convert_run(void *context, size_t run, size_t thread) {
 static weft_status write_batch(quantizer *q) {
     batch *b = &q->batch;
     const size_t n_runs = wf_div_up(b->n_rows, b->run_rows);
+    WF_TRY(wf_source_check(q->source, q->err));
     wf_pool_run(q->pool, convert_run, b, n_runs);
     wf_tensor_release(b->from, b->first_row, b->n_rows);
+    WF_TRY(wf_source_check(q->source, q->err));
     for (size_t run = 0; run < n_runs; run++) {
         if (b->results[run] == RUN_NOT_FINITE)
             return wf_fail(q->err, WEFT_BAD_MODEL, "%s: tensor '%s' holds a NaN or an infinite value",

@@ -1,0 +1,112 @@
+#include "format/watch.h"
+
+#include "format/catalog.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
+enum { CUT = -1, OVERWRITTEN = -2 };
+
+struct wf_watch {
+    int descriptor;
+    off_t n_bytes;
+    struct timespec modified; // not the time of change, which a rename or a new link moves too
+    atomic_int failure;       // 0, CUT, OVERWRITTEN or an errno
+    char path[];
+};
+
+wf_watch *wf_watch_new(int descriptor, const struct stat *info, const char *path) {
+    wf_watch *w = malloc(sizeof *w + strlen(path) + 1);
+    if (!w) return NULL;
+    w->descriptor = descriptor;
+    w->n_bytes = info->st_size;
+    w->modified = info->st_mtim;
+    atomic_init(&w->failure, 0);
+    memcpy(w->path, path, strlen(path) + 1);
+    return w;
+}
+
+void wf_watch_free(wf_watch *w) {
+    if (w) close(w->descriptor);
+    free(w);
+}
+
+static int find_change(const wf_watch *w) {
+    struct stat now;
+    if (fstat(w->descriptor, &now) != 0) return errno;
+    if (now.st_size < w->n_bytes) return CUT;
+    const bool is_same = now.st_size == w->n_bytes && now.st_mtim.tv_sec == w->modified.tv_sec &&
+                         now.st_mtim.tv_nsec == w->modified.tv_nsec;
+    return is_same ? 0 : OVERWRITTEN;
+}
+
+// A failure lasts even if the file is put back, because the cache may hold what was computed meanwhile.
+static weft_status check(wf_watch *w, weft_error *err) {
+    int failure = atomic_load(&w->failure);
+    if (!failure) failure = find_change(w);
+    if (!failure) return WEFT_OK;
+    atomic_store(&w->failure, failure);
+    if (failure > 0) return wf_fail(err, WEFT_IO, "cannot read '%s': %s", w->path, strerror(failure));
+    return wf_fail(err, WEFT_IO,
+                   "'%s' was %s while it was in use; load it again, and next time replace it with mv",
+                   w->path, failure == CUT ? "cut short" : "changed");
+}
+
+weft_status wf_source_check(const wf_source *source, weft_error *err) {
+    for (size_t i = 0; i < source->n_files; i++) WF_TRY(check(source->files[i].watch, err));
+    return WEFT_OK;
+}
+
+// Reading
+
+static void read_bytes(uint8_t *out, wf_watch *w, size_t offset, size_t n_bytes) {
+    for (size_t n_done = 0; n_done < n_bytes;) {
+        const ssize_t n = pread(w->descriptor, out + n_done, n_bytes - n_done, (off_t)(offset + n_done));
+        if (n < 0 && errno == EINTR) continue;
+        if (n <= 0) {
+            atomic_store(&w->failure, n < 0 ? errno : CUT);
+            memset(out, 0, n_bytes);
+            return;
+        }
+        n_done += (size_t)n;
+    }
+}
+
+static bool holds(const wf_file *file, const uint8_t *at) {
+    return (uintptr_t)at - (uintptr_t)file->bytes < file->n_bytes;
+}
+
+// NULL if `at` is in none of the tensor's files.
+static const wf_file *file_at(const wf_stored_tensor *t, const uint8_t *at) {
+    for (size_t i = 0; i < t->n_pieces; i++)
+        if (holds(&t->pieces[i].values.file, at)) return &t->pieces[i].values.file;
+    return holds(&t->file, at) ? &t->file : NULL;
+}
+
+const void *wf_tensor_read(const wf_tensor *t, size_t first_row, size_t n_rows, void *scratch) {
+    const uint8_t *rows = wf_tensor_rows(t, first_row, n_rows, scratch);
+    const wf_file *file = file_at((const wf_stored_tensor *)t, rows);
+    if (!file) return rows;
+    read_bytes(scratch, file->watch, (size_t)(rows - file->bytes), n_rows * t->row_bytes);
+    return scratch;
+}
+
+weft_status wf_tensor_detach(const wf_tensor *t, weft_error *err) {
+    wf_stored_tensor *stored = (wf_stored_tensor *)t;
+    if (!stored->pieces && !stored->file.bytes) return WEFT_OK;
+    uint8_t *copy = malloc(wf_tensor_bytes(t));
+    if (!copy) return wf_fail(err, WEFT_NO_MEMORY, "out of memory loading tensor '%s'", t->name);
+    wf_tensor_read(t, 0, t->n_rows, copy);
+    free(stored->pieces);
+    stored->data = stored->detached = copy;
+    stored->file = (wf_file){0};
+    stored->pieces = NULL;
+    stored->n_pieces = 0;
+    return WEFT_OK;
+}
