@@ -62,6 +62,15 @@ need() {
         die "could not install ${debians[*]}"
 }
 
+# Prints $DEBIAN_MIRROR, or else the mirror that apt uses.
+debian_mirror() {
+    local mirror
+    # shellcheck disable=SC2016 # apt expands this
+    mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
+    [ -n "$mirror" ] || die "apt knows no Debian mirror; run apt-get update, or set DEBIAN_MIRROR to one's address"
+    echo "$mirror"
+}
+
 # quietly COMMAND...: shows the command's output only if it fails.
 quietly() {
     local output

@@ -8,7 +8,7 @@ add_executable(weft
   chat.c chat_commands.c chat_history.c chat_prompt.c chat_reader.c chat_reply.c chat_screen.c
   bus_error.c constraint.c generator.c sampling.c
   check.c complete.c imatrix.c info.c list.c perplexity.c pull.c quantize.c serve.c template.c tokenize.c
-  embed.c embed_output.c
+  embed.c embed_output.c manual.c
   bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)
 find_package(Iconv REQUIRED)
 target_link_libraries(weft PRIVATE wf_tools PkgConfig::JANSSON Iconv::Iconv)

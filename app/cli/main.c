@@ -1,6 +1,7 @@
 // Picks the command, and turns its status into a message and an exit code.
 #include "help.h"
 #include "llama_options.h"
+#include "manual.h"
 #include "parse.h"
 #include "suggest.h"
 #include "terminal.h"
@@ -62,6 +63,8 @@ static weft_status help(const command **c, const char *topic, weft_error *err) {
         print_overview(stdout, COMMANDS, WF_COUNT(COMMANDS));
     } else if (strcmp(topic, "llama.cpp") == 0) {
         print_llama_page();
+    } else if (strcmp(topic, "man") == 0) {
+        print_manual(COMMANDS, WF_COUNT(COMMANDS));
     } else {
         WF_TRY(find_command(c, topic, err));
         print_command_help(*c);

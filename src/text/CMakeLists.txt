@@ -5,7 +5,7 @@ list(TRANSFORM grammar PREPEND grammar/)
 weft_layer(text SOURCES detokenize.c keys.c merge.c pieces.c specials.c splitter.c string_index.c tokenizer.c trie.c
            unicode.c vocab.c byte_bpe.c character_bpe.c charsmap.c plamo2.c rwkv.c sentencepiece.c unigram.c wordpiece.c
            reasoning.c stops.c ${grammar}
-           USES wf_format PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+           USES wf_format PkgConfig::PCRE2_8 PkgConfig::UTF8PROC)
 
 set(jinja access.c arithmetic.c builtins.c compare.c dict.c evaluate.c execute.c format.c globals.c json.c lexer.c
           list_filters.c loop.c number_filters.c parse_expression.c parse_statement.c print.c run.c scope.c

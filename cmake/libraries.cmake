@@ -1,0 +1,82 @@
+# For objcopy. Names that start with an underscore are the compiler's, and other objects may share them.
+set(localise --wildcard --keep-global-symbol=weft_* --keep-global-symbol=_*)
+
+# Sets `result` to whether the toolchain can join objects into one and make some of its symbols local.
+function(weft_can_merge result)
+  if(NOT DEFINED WEFT_CAN_MERGE)
+    set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/merge_probe)
+    set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+    file(WRITE ${probe}.c "int wf_probe = 1;\n")
+    try_compile(WEFT_PROBE_COMPILES ${probe} ${probe}.c COMPILE_DEFINITIONS -fno-lto COPY_FILE ${probe}.a)
+    execute_process(COMMAND ${CMAKE_LINKER} -r -o ${probe}.o --whole-archive ${probe}.a
+                    RESULT_VARIABLE linked OUTPUT_QUIET ERROR_QUIET)
+    execute_process(COMMAND ${CMAKE_OBJCOPY} ${localise} ${probe}.o
+                    RESULT_VARIABLE localised OUTPUT_QUIET ERROR_QUIET)
+    string(COMPARE EQUAL "${linked} ${localised}" "0 0" works)
+    set(WEFT_CAN_MERGE ${works} CACHE INTERNAL "")
+  endif()
+  set(${result} ${WEFT_CAN_MERGE} PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the linker's flags for the dependencies named, which need no CMake targets.
+function(weft_link_flags result)
+  set(flags "")
+  foreach(dependency IN LISTS ARGN)
+    if(dependency MATCHES "^PkgConfig::(.+)")
+      list(APPEND flags ${${CMAKE_MATCH_1}_LDFLAGS})
+    elseif(dependency STREQUAL Threads::Threads)
+      list(APPEND flags -pthread)
+    else()
+      list(APPEND flags -l${dependency})
+    endif()
+  endforeach()
+  foreach(folder IN LISTS CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+    list(REMOVE_ITEM flags -L${folder})
+  endforeach()
+  list(REMOVE_DUPLICATES flags)
+  set(${result} ${flags} PARENT_SCOPE)
+endfunction()
+
+# libweft.a and libweft.so, from the layers named. Sets weft_static_flags to what else the first must be linked with.
+function(weft_libraries)
+  list(TRANSFORM ARGN REPLACE ".+" "wf_\\0_objects" OUTPUT_VARIABLE layers)
+  list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+  get_property(dependencies GLOBAL PROPERTY WEFT_DEPENDENCIES)
+  if(NOT top_level AND NOT WEFT_INSTALL)
+    set(on_demand EXCLUDE_FROM_ALL)
+  endif()
+
+  add_library(weft_shared SHARED ${on_demand} ${objects})
+  target_link_libraries(weft_shared PRIVATE ${dependencies})
+  set_target_properties(weft_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  if(NOT APPLE)
+    set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+    target_link_options(weft_shared PRIVATE LINKER:--version-script=${exports})
+    set_target_properties(weft_shared PROPERTIES LINK_DEPENDS ${exports})
+  endif()
+
+  # An archive ignores visibility. As one object, it can keep its inner symbols from a program that has the same.
+  weft_can_merge(can_merge)
+  if(can_merge)
+    set(merged ${PROJECT_BINARY_DIR}/libweft.o)
+    add_custom_command(OUTPUT ${merged} DEPENDS ${layers} ${objects} COMMAND_EXPAND_LISTS VERBATIM
+                       COMMAND ${CMAKE_LINKER} -r -o ${merged} ${objects}
+                       COMMAND ${CMAKE_OBJCOPY} ${localise} ${merged})
+    set(objects ${merged})
+  endif()
+  add_library(weft_static STATIC ${on_demand} ${objects})
+  weft_link_flags(flags ${dependencies})
+  target_link_libraries(weft_static INTERFACE "$<BUILD_INTERFACE:${dependencies}>" "$<INSTALL_INTERFACE:${flags}>")
+  set(weft_static_flags ${flags} PARENT_SCOPE)
+
+  foreach(kind shared static)
+    set_target_properties(weft_${kind} PROPERTIES OUTPUT_NAME weft EXPORT_NAME ${kind} LINKER_LANGUAGE C)
+    target_include_directories(weft_${kind} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    add_library(weft::${kind} ALIAS weft_${kind})
+  endforeach()
+  if(BUILD_SHARED_LIBS)
+    add_library(weft::weft ALIAS weft_shared)
+  else()
+    add_library(weft::weft ALIAS weft_static)
+  endif()
+endfunction()
