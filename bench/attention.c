@@ -58,7 +58,7 @@ static void set_rows(subject *s, size_t first_position, size_t n_rows) {
 
 static weft_status open_subject(subject *s, wf_type type, wf_pool *pool, weft_error *err) {
     s->n_spans = wf_div_up(s->depth + MOST_ROWS, WF_CHUNK);
-    WF_TRY(wf_cache_init(&s->cache, &s->net, s->n_spans * WF_CHUNK, type, type, err));
+    wf_cache_init(&s->cache, &s->net, s->n_spans * WF_CHUNK, type, type);
     WF_TRY(wf_pass_init(&s->pass, &s->net, pool, &s->cache, WF_CHUNK, err));
     WF_TRY(wf_page_reserve(&s->cache.whole, s->n_spans, err));
     s->spans = calloc(s->n_spans, sizeof *s->spans);

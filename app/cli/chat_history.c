@@ -99,8 +99,10 @@ json_t *history_seen(const chat_history *h) {
 
 static weft_status parse(chat_history *out, const input_text *text, const char *path, weft_error *err) {
     json_error_t fault;
-    json_t *root = json_loadb(text->bytes, text->n_bytes, JSON_ALLOW_NUL, &fault);
-    if (!root) return wf_fail(err, WEFT_IO, "'%s' is not JSON: line %d: %s", path, fault.line, fault.text);
+    json_t *root = wf_json_load(text->bytes, text->n_bytes, JSON_ALLOW_NUL, &fault);
+    if (!root)
+        return wf_fail_json(err, &fault, WEFT_IO, "'%s' is not JSON: line %d: %s", path, fault.line,
+                            fault.text);
     out->messages = json_incref(json_is_array(root) ? root : json_object_get(root, "messages"));
     json_decref(root);
     if (!json_is_array(out->messages)) return wf_fail(err, WEFT_IO, "'%s' has no array of messages", path);
@@ -135,7 +137,7 @@ static weft_status replace_file(const char *path, const char *text, weft_error *
 }
 
 weft_status history_save(const chat_history *h, const char *path, weft_error *err) {
-    char *text = json_dumps(h->messages, JSON_INDENT(2));
+    char *text = wf_json_dump(h->messages, JSON_INDENT(2));
     if (!text) return wf_fail_memory(err, "saving the chat");
     defer_interrupts();
     const weft_status status = replace_file(path, text, err);

@@ -11,7 +11,7 @@
 static weft_status render(const chat_prompter *p, json_t *messages, char **text, weft_token **tokens,
                           size_t *n_tokens, weft_error *err) {
     json_t *request = json_pack("{s:o, s:O}", "messages", messages, "chat_template_kwargs", p->variables);
-    char *json = json_dumps(request, JSON_COMPACT);
+    char *json = wf_json_dump(request, JSON_COMPACT);
     json_decref(request);
     if (!json) return wf_fail_memory(err, "writing the prompt");
     const weft_conversation conversation = {.size = sizeof conversation, .json = json, .time = p->time};
@@ -28,7 +28,9 @@ weft_status chat_render(const chat_prompter *p, const chat_history *h, char **te
 
 weft_status prompter_read_flags(chat_prompter *p, const settings *s, weft_error *err) {
     json_error_t fault;
-    p->variables = json_loads(s->template_kwargs ? s->template_kwargs : "{}", JSON_DECODE_ANY, &fault);
+    const char *text = s->template_kwargs ? s->template_kwargs : "{}";
+    p->variables = wf_json_load(text, strlen(text), JSON_DECODE_ANY, &fault);
+    if (!p->variables && wf_json_lacked_memory(&fault)) return wf_fail_memory(err, "reading JSON");
     if (!p->variables) return usage_error(err, "--chat-template-kwargs is not JSON: %s", fault.text);
     if (!json_is_object(p->variables)) return usage_error(err, "--chat-template-kwargs must be an object");
     if (s->reasoning == REASONING_ON && s->reasoning_budget == 0)

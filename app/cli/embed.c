@@ -213,7 +213,7 @@ static weft_status embed(embedding *e, weft_error *err) {
                  wf_source_includes(wf_model_source(e->model), s->models.items[0].text, path)))
         return usage_error(err, "the output '%s' would replace an input", path);
     const weft_engine_options options = engine_options(s);
-    WF_TRY(weft_engine_new(&e->engine, e->model, &options, err));
+    WF_TRY(new_engine(&e->engine, e->model, &options, err));
     if (!path) return compute_and_write(e, NULL, err);
     wf_output file;
     defer_interrupts();

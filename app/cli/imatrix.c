@@ -44,9 +44,11 @@ static weft_status run(const settings *s, weft_error *err) {
     char *path = NULL;
     weft_model *model = NULL;
     const weft_model_options options = model_options(s);
+    const weft_engine_options planned = engine_options(s);
     weft_status status = read_prompt(&text, s, false, err);
     if (status == WEFT_OK) status = locate_model(&path, name, s->n_threads, err);
-    if (status == WEFT_OK) status = open_model(&model, (model_name){.text = path}, &options, err);
+    if (status == WEFT_OK)
+        status = open_model_for(&model, (model_name){.text = path}, &options, &planned, err);
     if (status == WEFT_OK) status = measure(model, path, &text, s, err);
     weft_model_free(model);
     free(path);

@@ -17,7 +17,7 @@ json_t *json_from_label(const char *text) {
 }
 
 weft_status print_json(const json_t *value, size_t flags, weft_error *err) {
-    char *text = json_dumps(value, flags);
+    char *text = wf_json_dump(value, flags);
     if (!text) return wf_fail_memory(err, "writing JSON");
     puts(text);
     free(text);

@@ -84,12 +84,17 @@ weft_engine_options engine_options(const settings *s) {
 
 weft_status open_model(weft_model **out, model_name name, const weft_model_options *options,
                        weft_error *err) {
+    return open_model_for(out, name, options, NULL, err);
+}
+
+weft_status open_model_for(weft_model **out, model_name name, const weft_model_options *options,
+                           const weft_engine_options *planned, weft_error *err) {
     const char *level;
     // A mistyped level should not wait for a download.
     if (!options->tokenizer_only) WF_TRY(wf_isa_resolve(&level, options->isa, err));
     char *path = NULL;
     WF_TRY(locate_model(&path, name, options->n_threads, err));
-    const weft_status status = weft_model_open(out, path, options, err);
+    const weft_status status = wf_model_open_for(out, path, options, planned, err);
     clear_progress();
     free(path);
     if (status != WEFT_OK || options->tokenizer_only) return status;
@@ -102,9 +107,20 @@ weft_status open_named_model(weft_model **out, const settings *s, weft_error *er
     model_name name;
     WF_TRY(named_model(&name, s, err));
     const weft_model_options options = model_options(s);
-    WF_TRY(open_model(out, name, &options, err));
+    const weft_engine_options planned = engine_options(s);
+    WF_TRY(open_model_for(out, name, &options, &planned, err));
     if (s->lock_weights && !wf_model_lock(*out))
         note("--mlock: cannot lock the weights in memory: %s; raise `ulimit -l`", strerror(errno));
+    return WEFT_OK;
+}
+
+weft_status new_engine(weft_engine **out, const weft_model *model, const weft_engine_options *options,
+                       weft_error *err) {
+    WF_TRY(weft_engine_new(out, model, options, err));
+    const size_t n_tokens = wf_engine_cache_tokens(*out), n_own = weft_model_context_size(model);
+    if (!options->n_context && n_tokens < n_own)
+        note("the context is %zu tokens, since the model's %zu would not fit in memory; -c sets it", n_tokens,
+             n_own);
     return WEFT_OK;
 }
 
@@ -120,7 +136,7 @@ weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_
     *draft_model = NULL;
     weft_engine_options options = engine_options(s);
     if (s->draft.max_tokens == 0 || has_draft_type(s, DRAFT_NONE, DRAFT_NONE))
-        return weft_engine_new(out, model, &options, err);
+        return new_engine(out, model, &options, err);
     if (s->draft.models.n > 1) return usage_error(err, "name one draft model, not %zu", s->draft.models.n);
     if (s->draft.models.n == 0 && has_draft_type(s, DRAFT_MODEL, DRAFT_MODEL))
         return usage_error(err, "--spec-type draft-simple needs a draft model: name one with -md or -hfd");
@@ -133,7 +149,7 @@ weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_
     options.lookup_drafts = has_draft_type(s, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP);
     options.draft_model = *draft_model;
     options.max_draft = s->draft.max_tokens;
-    return weft_engine_new(out, model, &options, err);
+    return new_engine(out, model, &options, err);
 }
 
 static weft_status open_inline_template(weft_template **out, const weft_model *model, const char *source,

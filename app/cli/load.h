@@ -13,8 +13,14 @@ weft_status fetch_model(char **path, model_name name, bool refresh, size_t n_thr
 weft_model_options model_options(const settings *s);
 weft_engine_options engine_options(const settings *s);
 weft_status open_model(weft_model **out, model_name name, const weft_model_options *options, weft_error *err);
-// Also locks its weights, if the settings say so.
+// Refuses before the weights are loaded, if an engine with those options would not fit in memory too.
+weft_status open_model_for(weft_model **out, model_name name, const weft_model_options *options,
+                           const weft_engine_options *planned, weft_error *err);
+// The same for the engine of the settings. Also locks its weights, if the settings say so.
 weft_status open_named_model(weft_model **out, const settings *s, weft_error *err);
+// weft_engine_new, which says so if memory shortens the default context.
+weft_status new_engine(weft_engine **out, const weft_model *model, const weft_engine_options *options,
+                       weft_error *err);
 // An engine that generates, with the speculation that the settings ask for. `*draft_model` is NULL without
 // one. Free it after the engine, and after a failure too.
 weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,

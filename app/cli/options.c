@@ -79,7 +79,7 @@ const option OPTIONS[] = {
     {{"-to", "--timeout"}, "SECONDS", SERVE, COUNT, FIELD(serve.idle_seconds), FROM(1), .preset = "600",
      .help = "close a connection that neither sends nor reads for this long"},
     {{"-cram", "--cache-ram"}, "MIB", SERVE, WHOLE, FIELD(serve.idle_mib), FROM(-1),
-     .help = "memory for earlier prompts, within -c; -1 is no limit (default: a quarter of the memory, up to 8192)"},
+     .help = "memory for earlier prompts, within -c; -1 is no limit (default: a quarter of the free memory, up to 8192)"},
     {{"--cache-dir"}, "FOLDER", SERVE, TEXT, FIELD(serve.cache_folder),
      .help = "keep evaluated prompts on disk too, across restarts"},
     {{"--cache-dir-size"}, "MIB", SERVE, COUNT, FIELD(serve.cache_folder_mib), FROM(1), .preset = "16384",
@@ -170,7 +170,7 @@ const option OPTIONS[] = {
     {{"-s", "--seed"}, "N", GENERATES | CHECK, SEED, FIELD(seed), .preset = "-1",
      .help = "the random seed; -1 picks one and prints it"},
     {{"-c", "--ctx-size"}, "N", GENERATES, COUNT, FIELD(n_context), FROM(0), .variable = "WEFT_CTX_SIZE",
-     .help = "the context, in tokens (default: the model's)"},
+     .help = "the context, in tokens (default: the model's, or as much of it as fits in memory)"},
 
     {{"-c", "--ctx-size"}, "N", PERPLEXITY, COUNT, FIELD(n_context), FROM(WF_PERPLEXITY_MIN_CONTEXT),
      .help = "tokens in a chunk (default: 512, or the base file's)"},

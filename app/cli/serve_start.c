@@ -34,8 +34,7 @@ typedef struct {
 static size_t idle_bytes(const settings *s) {
     if (s->serve.idle_mib.given)
         return s->serve.idle_mib.value < 0 ? SIZE_MAX : (size_t)s->serve.idle_mib.value << 20;
-    return wf_min((size_t)USUAL_IDLE_MIB << 20,
-                  (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 4);
+    return wf_min((size_t)USUAL_IDLE_MIB << 20, wf_free_memory() / 4);
 }
 
 // As in llama.cpp, --alias may list several names.

@@ -62,9 +62,9 @@ static bool show_life(void *user, bool is_due) {
 
 // Arguments that were cut, or have not begun, are an empty object.
 static json_t *parse_input(const wf_held_text *text) {
-    json_t *input = json_loadb(text->bytes, text->n_bytes, JSON_ALLOW_NUL, NULL);
+    json_t *input = wf_json_load(text->bytes, text->n_bytes, JSON_ALLOW_NUL, NULL);
     if (!input)
-        input = json_loadb(text->bytes, text->n_bytes, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+        input = wf_json_load(text->bytes, text->n_bytes, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     return input ? input : json_object();
 }
 

@@ -62,7 +62,7 @@ static bool render_request(ask_prompt *out, const service *s, json_t *request, f
         json_t *value = json_object_get(body.json, RENDERED[i]);
         if (value && json_object_set(request, RENDERED[i], value) != 0) return fail_memory(body.fault);
     }
-    char *json = json_dumps(request, JSON_COMPACT);
+    char *json = wf_json_dump(request, JSON_COMPACT);
     if (!json) return fail_memory(body.fault);
     const weft_conversation conversation = {.size = sizeof conversation, .json = json};
     weft_error err;

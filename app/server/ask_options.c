@@ -65,7 +65,7 @@ static bool read_scores(task_plan *plan, field body) {
 static bool compile_schema(ask *a, const weft_model *model, field schema) {
     if (schema.json && !json_is_object(schema.json) && !json_is_boolean(schema.json))
         return refuse_type(schema, "an object");
-    char *text = schema.json ? json_dumps(schema.json, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+    char *text = schema.json ? wf_json_dump(schema.json, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
     if (schema.json && !text) return fail_memory(schema.fault);
     weft_error err;
     const weft_status status =

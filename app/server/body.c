@@ -62,8 +62,8 @@ bool parse_body(json_t **out, char *bytes, size_t n_bytes, fault *f) {
     const size_t n_mark = n_bytes >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     TRY(prepare(bytes, bytes + n_bytes, f));
     json_error_t error;
-    *out = json_loadb(bytes + n_mark, n_bytes - n_mark, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
-    if (!*out && json_error_code(&error) == json_error_out_of_memory) return fail_memory(f);
+    *out = wf_json_load(bytes + n_mark, n_bytes - n_mark, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+    if (!*out && wf_json_lacked_memory(&error)) return fail_memory(f);
     if (!*out)
         return refuse(f, NULL, "the request's body is not JSON: %s, at byte %d", error.text, error.position);
     return json_is_object(*out) || refuse(f, NULL, "the request's body must be a JSON object");

@@ -62,7 +62,7 @@ void exchange_reply(exchange *x, int status, const char *content_type, const cha
 
 // Takes over `json`.
 static char *written(json_t *json) {
-    char *text = json_dumps(json, JSON_COMPACT | JSON_ENCODE_ANY);
+    char *text = wf_json_dump(json, JSON_COMPACT | JSON_ENCODE_ANY);
     json_decref(json);
     return text;
 }

@@ -59,7 +59,7 @@ static json_t *describe_scores(const response_writer *w, size_t first, size_t en
 // A custom tool's input is the one argument of its function.
 static json_t *item_text(const response_writer *w, const part *p) {
     if (w->kind != CUSTOM_ITEM) return json_stringn_nocheck(p->text.bytes, p->text.n_bytes);
-    json_t *arguments = json_loadb(p->text.bytes, p->text.n_bytes, JSON_ALLOW_NUL, NULL);
+    json_t *arguments = wf_json_load(p->text.bytes, p->text.n_bytes, JSON_ALLOW_NUL, NULL);
     json_t *input = json_incref(json_object_get(arguments, "input"));
     json_decref(arguments);
     return input ? input : json_string("");

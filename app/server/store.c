@@ -54,7 +54,7 @@ static void drop(store *s, entry *e) {
 }
 
 bool store_put(store *s, const char *key, const json_t *value) {
-    entry added = {.text = json_dumps(value, JSON_COMPACT)};
+    entry added = {.text = wf_json_dump(value, JSON_COMPACT)};
     if (!added.text || (added.n_bytes = strlen(added.text)) > s->max_bytes) {
         free(added.text);
         return false;
@@ -72,7 +72,7 @@ bool store_put(store *s, const char *key, const json_t *value) {
 bool store_get(store *s, const char *key, json_t **out, size_t *n_bytes, fault *f) {
     pthread_mutex_lock(&s->lock);
     entry *e = find(s, key);
-    *out = e ? json_loadb(e->text, e->n_bytes, JSON_ALLOW_NUL, NULL) : NULL;
+    *out = e ? wf_json_load(e->text, e->n_bytes, JSON_ALLOW_NUL, NULL) : NULL;
     if (e) {
         e->last_use = ++s->n_uses;
         *n_bytes += e->n_bytes;

@@ -17,7 +17,7 @@ static bool note_origin(translation *t, const char *path, const char *origin) {
 }
 
 bool translation_start(translation *t, call *c, const char *const *own, const char *messages_field) {
-    *t = (translation){.call = c, .fields = json_copy(c->body), .origins = json_object()};
+    *t = (translation){.call = c, .fields = wf_json_copy(c->body), .origins = json_object()};
     t->messages = json_array();
     t->tools = json_array();
     if (!t->fields || !t->origins || !t->messages || !t->tools) return fail_memory(&c->fault);
@@ -195,7 +195,7 @@ static bool try_reading(translation *t, bool (*read)(ask *a, call *c, json_t *fi
     ask_free(&t->ask);
     t->ask = (ask){0};
     TRY(set(t, t->fields, "messages", json_incref(t->messages)));
-    json_t *fields = json_copy(t->fields);
+    json_t *fields = wf_json_copy(t->fields);
     if (!fields) return fail_memory(&t->call->fault);
     const bool is_read = read(&t->ask, t->call, fields);
     json_decref(fields);

@@ -1,4 +1,4 @@
-// What only the operating system knows about the CPUs. The build picks os_linux.c or os_darwin.c.
+// What only the operating system knows about the CPUs and memory. The build picks os_linux.c or os_darwin.c.
 //
 // `root` is the folder that holds /proc and /sys, where the system has them: "" for the running machine.
 #pragma once
@@ -19,6 +19,14 @@ size_t wf_os_fast_cores(const char *root, const wf_cpu_set *allowed);
 // How many CPUs' worth of time the process may use, rounded down. SIZE_MAX if there is no limit.
 size_t wf_os_cpu_quota(const char *root);
 bool wf_os_has_several_nodes(const char *root);
+
+typedef struct {
+    size_t n_bytes;    // SIZE_MAX if nothing is known
+    const char *where; // the tightest limit, as the end of "so much is free ..."
+} wf_memory_room;
+
+// How much more memory the process can keep in use. The system's cache of files counts as free.
+wf_memory_room wf_os_memory_room(const char *root);
 
 // Seconds since a thread started.
 typedef struct {

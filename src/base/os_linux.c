@@ -105,14 +105,20 @@ bool wf_os_thread_times(wf_thread_times *times, const char *root, long thread_id
 
 // Control groups
 
-static bool lists_cpu(const char *list) {
-    for (const char *at = list; (at = strstr(at, "cpu")); at++)
-        if ((at == list || at[-1] == ',') && (at[3] == ',' || at[3] == '\0')) return true;
+typedef struct {
+    const char *name;
+    size_t (*limit)(const char *folder, bool v2); // of one group; SIZE_MAX if it has none
+} controller;
+
+static bool lists(const char *list, const controller *c) {
+    const size_t n = strlen(c->name);
+    for (const char *at = list; (at = strstr(at, c->name)); at++)
+        if ((at == list || at[-1] == ',') && (at[n] == ',' || at[n] == '\0')) return true;
     return false;
 }
 
-// The process's group in the v2 hierarchy, or in the v1 hierarchy of the cpu controller.
-static bool find_group(char group[PATH_MAX], const char *root, bool v2) {
+// The process's group in the v2 hierarchy, or in the v1 hierarchy of the controller.
+static bool find_group(char group[PATH_MAX], const char *root, const controller *c, bool v2) {
     FILE *file = open_file("%s/proc/self/cgroup", root);
     if (!file) return false;
     bool found = false;
@@ -120,36 +126,30 @@ static bool find_group(char group[PATH_MAX], const char *root, bool v2) {
         char *rest = line;
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":"), *path = strsep(&rest, "\n");
-        found = path && (v2 ? *controllers == '\0' : lists_cpu(controllers));
+        found = path && (v2 ? *controllers == '\0' : lists(controllers, c));
         if (found) snprintf(group, PATH_MAX, "%s", path);
     }
     fclose(file);
     return found;
 }
 
-static size_t group_quota(const char *root, const char *mount_point, const char *group, bool v2) {
-    const char *quota_file = v2 ? "cpu.max" : "cpu.cfs_quota_us";
-    const char *period_file = v2 ? "cpu.max" : "cpu.cfs_period_us";
-    const long long quota = take_number(open_file("%s%s%s/%s", root, mount_point, group, quota_file), 0);
-    const long long period = take_number(open_file("%s%s%s/%s", root, mount_point, group, period_file), v2);
-    return quota > 0 && period > 0 ? (size_t)(quota / period) : SIZE_MAX;
-}
-
-// The least quota of the process's group and its ancestors, as far up as the mount shows them. A container
+// The least limit of the process's group and its ancestors, as far up as the mount shows them. A container
 // often mounts only the subtree `top`.
-static size_t mount_quota(const char *root, const char *top, const char *mount_point, bool v2) {
-    char full_group[PATH_MAX];
-    if (!find_group(full_group, root, v2)) return SIZE_MAX;
+static size_t mount_limit(const char *root, const char *top, const char *mount_point, const controller *c,
+                          bool v2) {
+    char full_group[PATH_MAX], folder[PATH_MAX];
+    if (!find_group(full_group, root, c, v2)) return SIZE_MAX;
     const size_t n_top = strcmp(top, "/") == 0 ? 0 : strlen(top);
     if (strncmp(full_group, top, n_top) != 0) return SIZE_MAX;
     char *group = full_group + n_top;
     if (*group != '/' && *group != '\0') return SIZE_MAX;
-    size_t quota = group_quota(root, mount_point, group, v2);
-    for (char *slash; (slash = strrchr(group, '/'));) {
-        *slash = '\0';
-        quota = wf_min(quota, group_quota(root, mount_point, group, v2));
+    size_t limit = SIZE_MAX;
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        *end = '\0';
+        if (snprintf(folder, sizeof folder, "%s%s%s", root, mount_point, group) < PATH_MAX)
+            limit = wf_min(limit, c->limit(folder, v2));
     }
-    return quota;
+    return limit;
 }
 
 // mountinfo writes a space or a backslash as a backslash and three octal digits.
@@ -164,10 +164,10 @@ static const char *unescape(char *path) {
     return path;
 }
 
-size_t wf_os_cpu_quota(const char *root) {
+static size_t group_limit(const char *root, const controller *c) {
     FILE *mounts = open_file("%s/proc/self/mountinfo", root);
     if (!mounts) return SIZE_MAX;
-    size_t quota = SIZE_MAX, capacity = 0;
+    size_t limit = SIZE_MAX, capacity = 0;
     char *line = NULL;
     while (getline(&line, &capacity, mounts) > 0) { // ID PARENT DEVICE TOP POINT ... - TYPE SOURCE OPTIONS
         char *head = line, *tail = strstr(line, " - ");
@@ -181,12 +181,80 @@ size_t wf_os_cpu_quota(const char *root) {
         const char *options = strsep(&tail, "\n");
         if (!top || !mount_point || !options) continue;
         const bool v2 = strcmp(type, "cgroup2") == 0;
-        if (v2 || (strcmp(type, "cgroup") == 0 && lists_cpu(options)))
-            quota = wf_min(quota, mount_quota(root, unescape(top), unescape(mount_point), v2));
+        if (v2 || (strcmp(type, "cgroup") == 0 && lists(options, c)))
+            limit = wf_min(limit, mount_limit(root, unescape(top), unescape(mount_point), c, v2));
     }
     free(line);
     fclose(mounts);
-    return quota;
+    return limit;
+}
+
+static size_t group_cpus(const char *folder, bool v2) {
+    const long long quota = take_number(open_file("%s/%s", folder, v2 ? "cpu.max" : "cpu.cfs_quota_us"), 0);
+    const long long period =
+        take_number(open_file("%s/%s", folder, v2 ? "cpu.max" : "cpu.cfs_period_us"), v2);
+    return quota > 0 && period > 0 ? (size_t)(quota / period) : SIZE_MAX;
+}
+
+size_t wf_os_cpu_quota(const char *root) { return group_limit(root, &(controller){"cpu", group_cpus}); }
+
+// Memory
+
+// The number after `key` at the start of a line, in bytes, or `absent`.
+static size_t read_bytes(const char *folder, const char *name, const char *key, size_t absent) {
+    FILE *file = open_file("%s/%s", folder, name);
+    if (!file) return absent;
+    const size_t n_key = strlen(key);
+    size_t n_bytes = absent;
+    for (char line[256], *end; fgets(line, sizeof line, file);) {
+        if (strncmp(line, key, n_key) != 0) continue;
+        const size_t number = strtoull(line + n_key, &end, 10);
+        if (end > line + n_key) n_bytes = strncmp(end, " kB", 3) == 0 ? number << 10 : number;
+        break;
+    }
+    fclose(file);
+    return n_bytes;
+}
+
+static size_t left_of(size_t limit, size_t used) {
+    return limit == SIZE_MAX ? limit : limit - wf_min(used, limit);
+}
+
+static size_t group_room(const char *folder, bool v2) {
+    const size_t limit = read_bytes(folder, v2 ? "memory.max" : "memory.limit_in_bytes", "", SIZE_MAX);
+    if (limit > SIZE_MAX / 4) return SIZE_MAX; // version 1 writes nearly 2^63 for none
+    const size_t used = read_bytes(folder, v2 ? "memory.current" : "memory.usage_in_bytes", "", 0);
+    const size_t reclaimable =
+        read_bytes(folder, "memory.stat", v2 ? "active_file " : "total_active_file ", 0) +
+        read_bytes(folder, "memory.stat", v2 ? "inactive_file " : "total_inactive_file ", 0) +
+        read_bytes(folder, "memory.stat", "slab_reclaimable ", 0);
+    return left_of(limit, left_of(used, reclaimable));
+}
+
+// Every token reads all the weights and the cache, so swap counts only as a place for other programs' pages.
+static size_t machine_room(const char *root) {
+    const size_t total = read_bytes(root, "proc/meminfo", "MemTotal:", SIZE_MAX);
+    const size_t alone = left_of(total, read_bytes(root, "proc/self/status", "RssAnon:", 0));
+    const size_t available = read_bytes(root, "proc/meminfo", "MemAvailable:", SIZE_MAX);
+    if (available == SIZE_MAX) return alone;
+    return wf_min(alone, available + read_bytes(root, "proc/meminfo", "SwapFree:", 0));
+}
+
+static size_t process_room(const char *root, const char *limit_key, const char *used_key) {
+    return left_of(read_bytes(root, "proc/self/limits", limit_key, SIZE_MAX),
+                   read_bytes(root, "proc/self/status", used_key, 0));
+}
+
+wf_memory_room wf_os_memory_room(const char *root) {
+    const wf_memory_room rooms[] = {
+        {machine_room(root), "on this machine"},
+        {group_limit(root, &(controller){"memory", group_room}), "under the cgroup's limit"},
+        {process_room(root, "Max address space", "VmSize:"), "under `ulimit -v`"},
+        {process_room(root, "Max data size", "VmData:"), "under `ulimit -d`"}};
+    wf_memory_room least = rooms[0];
+    for (size_t i = 1; i < WF_COUNT(rooms); i++)
+        if (rooms[i].n_bytes < least.n_bytes) least = rooms[i];
+    return least;
 }
 
 // Identity and features

@@ -1,6 +1,7 @@
 // Engines: their threads, cache and scratch memory.
 #include "base/size.h"
 #include "engine/checkpoints.h"
+#include "engine/room.h"
 
 #include <stdlib.h>
 
@@ -31,28 +32,32 @@ static wf_pool *larger_pool(const weft_engine *e) {
     return wf_pool_threads(e->batch_pool) > wf_pool_threads(e->pool) ? e->batch_pool : e->pool;
 }
 
-static weft_status init_engine(weft_engine *e, const weft_engine_options *o, weft_error *err) {
+weft_status wf_size_engine(weft_engine *e, const weft_engine_options *o, weft_error *err) {
     const wf_network *net = &e->model->net;
     const wf_shape *shape = &net->shape;
     wf_type key_type, value_type;
     WF_TRY(parse_cache_type(&key_type, o->key_type, err));
     WF_TRY(parse_cache_type(&value_type, o->value_type, err));
-    const size_t n_cached = o->n_context ? o->n_context : shape->n_context;
+    const size_t n_cached = o->n_context;
     e->n_context = shape->n_positions ? wf_min(n_cached, shape->n_positions) : n_cached;
     e->n_batch = wf_min(o->n_batch ? o->n_batch : DEFAULT_BATCH, LARGEST_BATCH);
     if (net->output) e->n_batch = wf_min(e->n_batch, n_cached);
-    const size_t max_rows = net->is_encoder ? wf_max(e->n_batch, e->n_context) : e->n_batch;
-    if (!e->is_drafter) WF_TRY(start_threads(e, o, err));
-    WF_TRY(wf_cache_init(&e->cache, net, n_cached, key_type, value_type, err));
+    wf_cache_init(&e->cache, net, n_cached, key_type, value_type);
     e->n_spans = wf_spans_for(n_cached);
     e->checkpoint_bytes = o->checkpoint_bytes ? o->checkpoint_bytes : wf_default_checkpoint_bytes(e);
-    WF_TRY(wf_pass_init(&e->pass, net, larger_pool(e), &e->cache, max_rows, err));
+    return WEFT_OK;
+}
+
+static weft_status init_engine(weft_engine *e, const weft_engine_options *o, weft_error *err) {
+    const wf_network *net = &e->model->net;
+    WF_TRY(wf_size_engine(e, o, err));
+    WF_TRY(wf_pass_init(&e->pass, net, larger_pool(e), &e->cache, wf_engine_rows(e), err));
     e->pass.pool = e->batch_pool;
     WF_TRY(wf_sampler_init(&e->sampler, net->kernels.ops, e->model->tokenizer, err));
     e->sampler.suppressed = e->model->suppressed;
     e->sampler.n_suppressed = e->model->n_suppressed;
     e->costs = wf_usual_pass_costs();
-    e->draft_logits.page_bytes = shape->n_vocab * sizeof(float);
+    e->draft_logits.page_bytes = net->shape.n_vocab * sizeof(float);
     return WEFT_OK;
 }
 
@@ -61,17 +66,25 @@ static weft_status init_speculation(weft_engine *e, weft_engine_options o, weft_
     e->looks_up = o.lookup_drafts;
     e->max_draft = o.max_draft ? o.max_draft : DEFAULT_DRAFT;
     if (!o.draft_model) return WEFT_OK;
-    WF_TRY(wf_check_draft_model(o.draft_model, e->model, err));
     e->padded_logits = calloc(e->sampler.n_vocab, sizeof *e->padded_logits);
     e->drafter = malloc(sizeof *e->drafter);
     if (e->drafter)
         *e->drafter = (weft_engine){
             .model = o.draft_model, .pool = e->pool, .batch_pool = e->batch_pool, .is_drafter = true};
     if (!e->drafter || !e->padded_logits) return wf_fail_memory(err, "making an engine");
-    if (!o.n_context) o.n_context = e->n_context;
     const weft_status status = init_engine(e->drafter, &o, err);
     if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
     return status;
+}
+
+static weft_status start_engine(weft_engine *e, weft_engine_options o, weft_error *err) {
+    if (o.draft_model) WF_TRY(wf_check_draft_model(o.draft_model, e->model, err));
+    WF_TRY(start_threads(e, &o, err));
+    size_t n_context;
+    WF_TRY(wf_fit_context(&n_context, &(wf_plan){e->model, larger_pool(e), &o}, err));
+    o.n_context = n_context;
+    WF_TRY(init_engine(e, &o, err));
+    return init_speculation(e, o, err);
 }
 
 weft_status weft_engine_new(weft_engine **out, const weft_model *model, const weft_engine_options *options,
@@ -84,8 +97,7 @@ weft_status weft_engine_new(weft_engine **out, const weft_model *model, const we
     weft_engine *e = calloc(1, sizeof *e);
     if (!e) return wf_fail_memory(err, "making an engine");
     e->model = model;
-    weft_status status = init_engine(e, &o, err);
-    if (status == WEFT_OK) status = init_speculation(e, o, err);
+    const weft_status status = start_engine(e, o, err);
     if (status == WEFT_OK)
         *out = e;
     else

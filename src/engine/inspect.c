@@ -1,4 +1,5 @@
 #include "base/elementary.h"
+#include "base/os.h"
 #include "engine/checkpoints.h"
 #include "kernel/levels.h"
 
@@ -9,6 +10,8 @@ const wf_tokenizer *wf_model_tokenizer(const weft_model *m) { return m->tokenize
 const char *wf_model_isa(const weft_model *m) { return m->net.kernels.level; }
 bool wf_model_lock(const weft_model *m) { return wf_network_lock(&m->net); }
 
+size_t wf_free_memory(void) { return wf_os_memory_room("").n_bytes; }
+size_t wf_engine_cache_tokens(const weft_engine *e) { return e->cache.n_tokens; }
 size_t wf_engine_threads(const weft_engine *e) { return wf_pool_threads(e->pool); }
 void wf_engine_profile(weft_engine *e, wf_profile *profile) { e->pass.profile = profile; }
 void wf_engine_observe(weft_engine *e, wf_observer observer) { e->pass.observer = observer; }

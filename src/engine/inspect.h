@@ -6,6 +6,10 @@
 #include "model/profile.h"
 #include "text/tokenizer.h"
 
+// weft_model_open, which packs no weights unless an engine with the `planned` options fits in memory beside
+// them. Those may be NULL.
+weft_status wf_model_open_for(weft_model **out, const char *path, const weft_model_options *options,
+                              const weft_engine_options *planned, weft_error *err);
 const wf_source *wf_model_source(const weft_model *model);
 const wf_tokenizer *wf_model_tokenizer(const weft_model *model);
 // The level whose kernels run, such as "avx2".
@@ -15,6 +19,10 @@ bool wf_model_lock(const weft_model *model);
 // WEFT_IO if the model's passes read a file that has changed. That is for good. Any thread may ask.
 weft_status wf_model_check(const weft_model *model, weft_error *err);
 
+// The bytes that the process may still take, or SIZE_MAX if that is not known.
+size_t wf_free_memory(void);
+// The tokens of all sequences together. By default, fewer than the model's context only for lack of memory.
+size_t wf_engine_cache_tokens(const weft_engine *engine);
 size_t wf_engine_threads(const weft_engine *engine);
 // Adds every op that runs from now on to `profile`, which starts zeroed. NULL stops that.
 void wf_engine_profile(weft_engine *engine, wf_profile *profile);

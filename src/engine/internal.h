@@ -72,6 +72,13 @@ struct weft_sequence {
 
 static inline size_t wf_spans_for(size_t n_tokens) { return wf_div_up(n_tokens, WF_CHUNK); }
 
+// Sets the sizes of a zeroed engine that has its model, and takes no memory. `o->n_context` is not 0.
+weft_status wf_size_engine(weft_engine *e, const weft_engine_options *o, weft_error *err);
+// The most rows of a pass.
+static inline size_t wf_engine_rows(const weft_engine *e) {
+    return e->model->net.is_encoder ? wf_max(e->n_batch, e->n_context) : e->n_batch;
+}
+
 // Drops what was evaluated ahead of the sequence's tokens, so that its spans and state describe those alone.
 void wf_settle(weft_sequence *s);
 

@@ -1,7 +1,8 @@
 // Models and their text, behind weft.h.
 #include "base/float_mode.h"
 #include "base/size.h"
-#include "engine/internal.h"
+#include "engine/inspect.h"
+#include "engine/room.h"
 #include "format/tokens.h"
 #include "format/watch.h"
 
@@ -47,17 +48,21 @@ static weft_status find_nodes(wf_nodes *nodes, const weft_model_options *o, weft
     return o->no_repack ? WEFT_OK : wf_nodes_find(nodes, WF_NUMA_DISTRIBUTE, o->n_threads, err);
 }
 
-static weft_status pack(wf_network *net, const weft_model_options *o, weft_error *err) {
+static weft_status pack(weft_model *m, const weft_model_options *o, const weft_engine_options *planned,
+                        weft_error *err) {
+    wf_network *net = &m->net;
     wf_pool *pool;
     WF_TRY(wf_pool_new_on(&pool, o->n_threads, &net->nodes, err));
     wf_affinity *affinity = wf_nodes_enter(&net->nodes);
-    const weft_status status = wf_network_pack(net, pool, o->progress, o->progress_user, err);
+    const wf_admission admission = {wf_admit_weights, &(wf_plan){m, pool, planned}};
+    const weft_status status = wf_network_pack(net, pool, admission, o->progress, o->progress_user, err);
     wf_nodes_leave(&net->nodes, affinity);
     wf_pool_free(pool);
     return status;
 }
 
-static weft_status load(weft_model *m, const weft_model_options *o, weft_error *err) {
+static weft_status load(weft_model *m, const weft_model_options *o, const weft_engine_options *planned,
+                        weft_error *err) {
     if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, o, err));
     WF_TRY(wf_tokenizer_new(&m->tokenizer, wf_source_metadata(m->source), err));
     if (o->tokenizer_only) return WEFT_OK;
@@ -66,22 +71,23 @@ static weft_status load(weft_model *m, const weft_model_options *o, weft_error *
                        "the vocabulary has %zu tokens, but tensor 'token_embd.weight' has %zu rows",
                        wf_tokenizer_size(m->tokenizer), m->net.shape.n_vocab);
     WF_TRY(read_suppressed(m, err));
-    if (!o->no_repack) WF_TRY(pack(&m->net, o, err));
+    if (!o->no_repack) WF_TRY(pack(m, o, planned, err));
     return wf_model_detach(m, err);
 }
 
-static weft_status open_model(weft_model *m, const char *path, const weft_model_options *o, weft_error *err) {
+static weft_status open_model(weft_model *m, const char *path, const weft_model_options *o,
+                              const weft_engine_options *planned, weft_error *err) {
     WF_TRY(wf_kernels_init(&m->net.kernels, o->isa, err));
     if (!o->tokenizer_only) WF_TRY(find_nodes(&m->net.nodes, o, err));
     WF_TRY(wf_source_open(&m->source, path, err));
-    const weft_status status = load(m, o, err);
+    const weft_status status = load(m, o, planned, err);
     WF_TRY(wf_source_check(m->source, err)); // which would explain any other failure
     if (status != WEFT_OK && status != WEFT_CANCELLED) wf_error_prefix(err, "%s", path);
     return status;
 }
 
-weft_status weft_model_open(weft_model **out, const char *path, const weft_model_options *options,
-                            weft_error *err) {
+weft_status wf_model_open_for(weft_model **out, const char *path, const weft_model_options *options,
+                              const weft_engine_options *planned, weft_error *err) {
     *out = NULL;
     if (!path) return wf_fail(err, WEFT_BAD_ARGUMENT, "the model's path is NULL");
     weft_model_options o;
@@ -90,13 +96,18 @@ weft_status weft_model_open(weft_model **out, const char *path, const weft_model
     if (!m) return wf_fail_memory(err, "opening a model");
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
-    const weft_status status = open_model(m, path, &o, err);
+    const weft_status status = open_model(m, path, &o, planned, err);
     wf_float_mode_leave(&mode);
     if (status == WEFT_OK)
         *out = m;
     else
         weft_model_free(m);
     return status;
+}
+
+weft_status weft_model_open(weft_model **out, const char *path, const weft_model_options *options,
+                            weft_error *err) {
+    return wf_model_open_for(out, path, options, NULL, err);
 }
 
 void weft_model_free(weft_model *m) {

@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "format/file.h"
+#include "format/json.h"
 
 #include <float.h>
 #include <string.h>
@@ -12,13 +13,15 @@ static weft_status load_json(json_t **out, const char *path, json_type type, wef
     wf_file file;
     WF_TRY(wf_file_map(&file, path, err));
     json_error_t problem;
-    *out = json_loadb((const char *)file.bytes, file.n_bytes, 0, &problem);
+    *out = wf_json_load((const char *)file.bytes, file.n_bytes, 0, &problem);
     // transformers writes 10^30 for a tokenizer without a longest input.
     if (!*out && json_error_code(&problem) == json_error_numeric_overflow &&
         wf_name_ends_with(path, "tokenizer_config.json"))
-        *out = json_loadb((const char *)file.bytes, file.n_bytes, JSON_DECODE_INT_AS_REAL, &problem);
+        *out = wf_json_load((const char *)file.bytes, file.n_bytes, JSON_DECODE_INT_AS_REAL, &problem);
     wf_file_unmap(file);
-    if (!*out) return wf_fail(err, WEFT_BAD_MODEL, "invalid JSON on line %d: %s", problem.line, problem.text);
+    if (!*out)
+        return wf_fail_json(err, &problem, WEFT_BAD_MODEL, "invalid JSON on line %d: %s", problem.line,
+                            problem.text);
     if (json_typeof(*out) == type) return WEFT_OK;
     json_decref(*out);
     *out = NULL;
@@ -50,6 +53,7 @@ const json_t *wf_config_get(const json_t *config, const char *key) {
     return json_is_null(value) ? NULL : value;
 }
 
+// Empty if out of memory.
 static const char *quote(char out[QUOTE_BYTES], const json_t *value) {
     if (!value) return "missing";
     const size_t n_bytes = json_dumpb(value, out, QUOTE_BYTES, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
@@ -94,8 +98,9 @@ weft_status wf_config_flag(bool *value, const json_t *config, const char *key, w
 weft_status wf_config_fill(json_t *config, const wf_config_default *defaults, weft_error *err) {
     for (; defaults && defaults->key; defaults++)
         if (!json_object_get(config, defaults->key) &&
-            json_object_set_new(config, defaults->key, json_loads(defaults->value, JSON_DECODE_ANY, NULL)) !=
-                0)
+            json_object_set_new(
+                config, defaults->key,
+                wf_json_load(defaults->value, strlen(defaults->value), JSON_DECODE_ANY, NULL)) != 0)
             return wf_fail_memory(err, "reading config.json");
     return WEFT_OK;
 }
@@ -111,6 +116,7 @@ weft_status wf_config_check(const json_t *config, const wf_config_limit *limits,
         const json_t *found = wf_config_get(config, limits->key);
         char buffer[QUOTE_BYTES];
         const char *text = quote(buffer, found);
+        if (!*text) return wf_fail_memory(err, "reading config.json");
         if (found && !accepts(limits, text))
             return wf_fail(err, WEFT_UNSUPPORTED, "config.json: '%s' is %s, which is not supported",
                            limits->key, text);

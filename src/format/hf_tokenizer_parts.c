@@ -1,5 +1,7 @@
 #include "format/hf_tokenizer_parts.h"
 
+#include "format/json.h"
+
 #include <stdlib.h>
 
 // A long string, such as a precompiled normaliser, would push the other steps out of the message.
@@ -14,7 +16,7 @@ static void shorten_strings(char *text) {
 }
 
 weft_status wf_hf_refuse(const char *what, const json_t *steps, weft_error *err) {
-    char *text = steps ? json_dumps(steps, JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII) : NULL;
+    char *text = steps ? wf_json_dump(steps, JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII) : NULL;
     if (text) shorten_strings(text);
     wf_error_set(err, WEFT_UNSUPPORTED, "this %s is not supported: %.700s", what, text ? text : "null");
     free(text);

@@ -3,6 +3,7 @@
 
 #include "base/size.h"
 #include "format/hf_config.h"
+#include "format/json.h"
 
 #include <string.h>
 
@@ -79,9 +80,10 @@ static weft_status read_path(const reader *r, const char *path) {
     const size_t data_start = sizeof header_bytes + header_bytes;
     if (data_start > file.n_bytes) return wf_file_truncated(file, data_start, r->err);
     json_error_t problem;
-    json_t *header = json_loadb((const char *)file.bytes + sizeof header_bytes, header_bytes,
-                                JSON_REJECT_DUPLICATES, &problem);
-    if (!header) return wf_fail(r->err, WEFT_BAD_MODEL, "the header is damaged: %s", problem.text);
+    json_t *header = wf_json_load((const char *)file.bytes + sizeof header_bytes, header_bytes,
+                                  JSON_REJECT_DUPLICATES, &problem);
+    if (!header)
+        return wf_fail_json(r->err, &problem, WEFT_BAD_MODEL, "the header is damaged: %s", problem.text);
     const weft_status status = read_tensors(r, file, data_start, header);
     json_decref(header);
     return status;

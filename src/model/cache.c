@@ -18,8 +18,8 @@ size_t wf_cached_bytes(const wf_cache *c, wf_cached n) {
            n.values / WF_BAND * sizeof(wf_value_block);
 }
 
-weft_status wf_cache_init(wf_cache *c, const wf_network *net, size_t n_tokens, wf_type key_type,
-                          wf_type value_type, weft_error *err) {
+void wf_cache_init(wf_cache *c, const wf_network *net, size_t n_tokens, wf_type key_type,
+                   wf_type value_type) {
     c->key_type = key_type;
     c->value_type = value_type;
     c->n_tokens = n_tokens;
@@ -27,11 +27,6 @@ weft_status wf_cache_init(wf_cache *c, const wf_network *net, size_t n_tokens, w
     c->windowed.page_bytes = wf_cached_bytes(c, net->needs.windowed);
     c->embeddings.page_bytes = WF_CHUNK * net->shape.width * sizeof(float);
     c->states.page_bytes = net->needs.state * sizeof(float);
-    const double n_bytes = (double)n_tokens / WF_CHUNK * (double)(c->whole.page_bytes + sizeof(wf_span));
-    if (n_bytes < 0x1p47) return WEFT_OK;
-    return wf_fail(err, WEFT_NO_MEMORY,
-                   "no memory for the cache of %zu tokens (%.0f MiB); choose a smaller context (-c)",
-                   n_tokens, n_bytes / (1 << 20));
 }
 
 void wf_page_pool_free(wf_page_pool *pool) {

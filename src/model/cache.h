@@ -39,9 +39,9 @@ typedef struct {
     wf_page_pool whole, windowed, embeddings, states;
 } wf_cache;
 
-// `cache` starts zeroed. Fails if `n_tokens` could never be addressed.
-weft_status wf_cache_init(wf_cache *cache, const wf_network *net, size_t n_tokens, wf_type key_type,
-                          wf_type value_type, weft_error *err);
+// `cache` starts zeroed. This takes no memory.
+void wf_cache_init(wf_cache *cache, const wf_network *net, size_t n_tokens, wf_type key_type,
+                   wf_type value_type);
 // Release every page first.
 void wf_cache_free(wf_cache *cache);
 

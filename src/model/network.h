@@ -119,9 +119,14 @@ struct wf_network {
 // `net` starts zeroed but for its kernels, and `source` must outlive it. Free it after a failure too.
 weft_status wf_network_load(wf_network *net, const wf_source *source, const weft_model_options *options,
                             weft_error *err);
+// Asked before the memory for packed weights is taken.
+typedef struct {
+    weft_status (*check)(const void *context, size_t n_bytes, weft_error *err);
+    const void *context;
+} wf_admission;
 // Packs the matrices into memory, and releases the file's pages as it goes. `progress` may be NULL.
-weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn progress, void *user,
-                            weft_error *err);
+weft_status wf_network_pack(wf_network *net, wf_pool *pool, wf_admission admission, weft_progress_fn progress,
+                            void *user, weft_error *err);
 // Keeps the matrices in memory, packed or not. Sets errno if it fails.
 bool wf_network_lock(const wf_network *net);
 void wf_network_free(wf_network *net);

@@ -13,6 +13,7 @@ enum {
 
 typedef struct {
     wf_network *net;
+    wf_admission admission;
     wf_matrix **matrices; // in the order of their slices
     size_t n_matrices, n_nodes;
     uint8_t *scratch;
@@ -96,6 +97,7 @@ static weft_status take_memory(packing *job, size_t *n_bytes, weft_error *err) {
     wf_network *net = job->net;
     for (size_t node = 0; node < job->n_nodes; node++)
         *n_bytes += net->packed[node].n_bytes = lay_out(job, node, NULL);
+    WF_TRY(job->admission.check(job->admission.context, *n_bytes, err));
     for (size_t node = 0; node < job->n_nodes; node++) {
         wf_block *block = &net->packed[node];
         block->memory = wf_pages_new(block->n_bytes);
@@ -129,9 +131,9 @@ static weft_status pack(packing *job, wf_pool *pool, weft_progress_fn progress, 
     return WEFT_OK;
 }
 
-weft_status wf_network_pack(wf_network *net, wf_pool *pool, weft_progress_fn progress, void *user,
-                            weft_error *err) {
-    packing job = {.net = net, .n_nodes = wf_node_count(&net->nodes)};
+weft_status wf_network_pack(wf_network *net, wf_pool *pool, wf_admission admission, weft_progress_fn progress,
+                            void *user, weft_error *err) {
+    packing job = {.net = net, .admission = admission, .n_nodes = wf_node_count(&net->nodes)};
     const weft_status status = pack(&job, pool, progress, user, err);
     wf_pages_free(job.scratch, wf_pool_threads(pool) * job.scratch_bytes);
     free(job.matrices);

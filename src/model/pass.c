@@ -74,7 +74,7 @@ static size_t lay_out(wf_pass *p) {
     p->runs = carve(&c, n, wf_div_up(needs->n_heads, WF_CHUNK_QUERIES) * sizeof *p->runs);
     p->routes = carve_routes(&c, n, needs);
     for (size_t t = 0; t < wf_pool_threads(p->pool); t++) {
-        wf_scratch *scratch = &p->scratch[t];
+        wf_scratch unkept, *scratch = p->scratch ? &p->scratch[t] : &unkept;
         for (int i = 0; i < 2; i++)
             scratch->tiles[i] = carve_rows(&c, WF_BLOCK_TOKENS, (size_t)WF_GEMM_PANELS * WF_PANEL_ROWS);
         scratch->row = carve_rows(&c, 2, longest_row);
@@ -103,14 +103,23 @@ static size_t lay_out(wf_pass *p) {
     return c.used;
 }
 
+static wf_pass bare_pass(const wf_network *net, wf_pool *pool, const wf_cache *cache, size_t max_rows) {
+    return (wf_pass){.net = net,
+                     .ops = net->kernels.ops,
+                     .pool = pool,
+                     .cache = cache,
+                     .max_rows = max_rows,
+                     .max_logit_rows = wf_min(max_rows, MAX_LOGIT_ROWS)};
+}
+
+size_t wf_pass_bytes(const wf_network *net, wf_pool *pool, const wf_cache *cache, size_t max_rows) {
+    wf_pass p = bare_pass(net, pool, cache, max_rows);
+    return lay_out(&p);
+}
+
 weft_status wf_pass_init(wf_pass *p, const wf_network *net, wf_pool *pool, const wf_cache *cache,
                          size_t max_rows, weft_error *err) {
-    *p = (wf_pass){.net = net,
-                   .ops = net->kernels.ops,
-                   .pool = pool,
-                   .cache = cache,
-                   .max_rows = max_rows,
-                   .max_logit_rows = wf_min(max_rows, MAX_LOGIT_ROWS)};
+    *p = bare_pass(net, pool, cache, max_rows);
     p->scratch = calloc(wf_pool_threads(pool), sizeof *p->scratch);
     if (!p->scratch) return wf_fail_memory(err, "making an engine");
     p->memory_bytes = lay_out(p);

@@ -96,6 +96,8 @@ struct wf_pass {
 weft_status wf_pass_init(wf_pass *p, const wf_network *net, wf_pool *pool, const wf_cache *cache,
                          size_t max_rows, weft_error *err);
 void wf_pass_free(wf_pass *p);
+// The memory that wf_pass_init would take, or SIZE_MAX.
+size_t wf_pass_bytes(const wf_network *net, wf_pool *pool, const wf_cache *cache, size_t max_rows);
 
 // Runs the network on `rows`, and stores their keys, values and states. Afterwards `rows` holds only those
 // that want logits, in the same order.

@@ -11,6 +11,7 @@
 #include "engine/inspect.h"
 #include "engine/stream.h"
 #include "format/file.h"
+#include "format/json.h"
 #include "format/output.h"
 #include "text/chat_template.h"
 #include "text/held_text.h"

@@ -1,6 +1,7 @@
 // Compiles a JSON Schema: one rule for each conjunction that its root leads to.
 #include "text/grammar/schema.h"
 
+#include "format/json.h"
 #include "text/grammar/grammar.h"
 
 // A rule for the values that match two options of a oneOf. It must turn out to have none.
@@ -159,11 +160,12 @@ static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *gr
 
 weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err) {
     json_error_t problem;
-    json_t *document =
-        json_loads(source, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
+    json_t *document = wf_json_load(source, strlen(source),
+                                    JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
     if (!document)
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "the schema cannot be read as JSON: line %d, column %d: %s",
-                       problem.line, problem.column, problem.text);
+        return wf_fail_json(err, &problem, WEFT_BAD_ARGUMENT,
+                            "the schema cannot be read as JSON: line %d, column %d: %s", problem.line,
+                            problem.column, problem.text);
     compilation c = {.tokenizer = g->tokenizer, .root = root};
     const weft_status status = run(&c, compile_document, &g->graph, document, err);
     json_decref(document);

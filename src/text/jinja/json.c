@@ -1,6 +1,8 @@
 // JSON: read by jansson, and written as Python's json.dumps writes it.
 #include "text/jinja/value.h"
 
+#include "format/json.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -137,7 +139,11 @@ static void run_conversion(wj_run *r, void *context) {
 }
 
 wj_value wj_from_json(wj_run *r, const wj_string *text, json_error_t *error) {
-    conversion c = {.json = json_loadb(text->bytes, text->n_bytes, JSON_DECODE_ANY | JSON_ALLOW_NUL, error)};
+    json_error_t unasked;
+    if (!error) error = &unasked;
+    conversion c = {.json =
+                        wf_json_load(text->bytes, text->n_bytes, JSON_DECODE_ANY | JSON_ALLOW_NUL, error)};
+    if (!c.json && wf_json_lacked_memory(error)) wj_fail_memory(r);
     if (!c.json) return wj_absent();
     const weft_status status = wj_try(r, run_conversion, &c);
     json_decref(c.json);
