@@ -34,7 +34,7 @@ static bool forgets(const wf_disk_cache *c) {
 
 // Opening
 
-// The logits of a few tokens stand for the version of the arithmetic, which cannot change without them.
+// The release's number covers the arithmetic. The logits of a few tokens catch most changes between releases.
 static weft_status digest_arithmetic(uint64_t *h, weft_engine *e, weft_error *err) {
     const size_t n_vocab = e->model->net.shape.n_vocab;
     const weft_token tokens[] = {0, (weft_token)(n_vocab / 3), (weft_token)(n_vocab / 2)};
