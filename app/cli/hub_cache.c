@@ -51,7 +51,6 @@ typedef struct {
 } survey;
 
 static weft_status add_file(survey *s, const char *tag, const char *path, weft_error *err) {
-    if (access(path, F_OK) != 0) return WEFT_OK;
     if (!json_object_get(s->models, tag)) json_object_set_new_nocheck(s->models, tag, json_object());
     const bool added = json_object_set_new_nocheck(json_object_get(s->models, tag), path, json_null()) == 0;
     return added ? WEFT_OK : wf_fail_memory(err, "listing the cache");
@@ -71,8 +70,10 @@ static weft_status add_revision(survey *s, const hub_listing *listing, weft_erro
     const bool is_folder = has_safetensors(s, listing);
     for (const hub_file *file = listing->files; file && file < listing->files + listing->n_files; file++) {
         char tag[PATH_MAX] = "", path[PATH_MAX];
+        if (hub_snapshot_path(path, &s->repo, listing->commit, file->path, NULL) != WEFT_OK ||
+            access(path, F_OK) != 0)
+            continue;
         if (hub_ends_with(file->path, ".gguf") ? !hub_tag_of(tag, listing, file) : !is_folder) continue;
-        WF_TRY(hub_snapshot_path(path, &s->repo, listing->commit, file->path, err));
         WF_TRY(add_file(s, tag, path, err));
     }
     return WEFT_OK;
@@ -80,7 +81,7 @@ static weft_status add_revision(survey *s, const hub_listing *listing, weft_erro
 
 // One that weft made is named REPO-TAG.gguf.
 static weft_status add_quantised(void *user, const char *path, weft_error *err) {
-    if (!hub_ends_with(path, ".gguf")) return WEFT_OK;
+    if (!hub_ends_with(path, ".gguf") || access(path, F_OK) != 0) return WEFT_OK;
     char tag[PATH_MAX];
     const char *start = strrchr(path, '-') + 1;
     WF_TRY(hub_format(tag, err, "%.*s", (int)(strlen(start) - strlen(".gguf")), start));
@@ -152,8 +153,7 @@ weft_status hub_cache_list(hub_model_fn each, weft_error *err) {
 
 // Removing
 
-static weft_status remove_path(void *user, const char *path, weft_error *err) {
-    (void)user;
+static weft_status remove_path(const char *path, weft_error *err) {
     return remove(path) == 0 || errno == ENOENT ? WEFT_OK : hub_fail_errno(err, "remove", path);
 }
 
@@ -176,35 +176,81 @@ static weft_status remove_file(const hub_repo *repo, const char *path, weft_erro
     const char *name = readlink(path, target, sizeof target - 1) > 0 ? strrchr(target, '/') : NULL;
     if (name) WF_TRY(hub_format(b.path, err, "%s/blobs%s", repo->folder, name));
     const bool has_blob = name && wf_same_file(path, b.path);
-    WF_TRY(remove_path(NULL, path, err));
+    WF_TRY(remove_path(path, err));
     if (!has_blob) return WEFT_OK;
     WF_TRY(walk_part(repo, "snapshots", note_use, &b, err));
-    return b.is_used ? WEFT_OK : remove_path(NULL, b.path, err);
+    return b.is_used ? WEFT_OK : remove_path(b.path, err);
 }
 
-static weft_status remove_models(const survey *s, const char *spec, hub_model_fn each, weft_error *err) {
-    const hub_repo *repo = &s->repo;
-    bool found = !repo->tag[0] && access(repo->folder, F_OK) == 0;
+// Those with the repo's tag, or all.
+static weft_status remove_models(bool *found, const survey *s, hub_model_fn each, weft_error *err) {
     for (void *at = json_object_iter(s->models); at; at = json_object_iter_next(s->models, at)) {
         const char *tag = json_object_iter_key(at);
-        if (repo->tag[0] && strcasecmp(tag, repo->tag) != 0) continue;
+        if (s->repo.tag[0] && strcasecmp(tag, s->repo.tag) != 0) continue;
         json_t *files = json_object_iter_value(at);
         const uint64_t n_bytes = size_of(files);
         for (void *file = json_object_iter(files); file; file = json_object_iter_next(files, file))
-            WF_TRY(remove_file(repo, json_object_iter_key(file), err));
+            WF_TRY(remove_file(&s->repo, json_object_iter_key(file), err));
         report(s, tag, n_bytes, each);
-        found = true;
+        *found = true;
     }
-    if (!found) return wf_fail(err, WEFT_IO, "%s is not in the cache; `weft list` shows what is", spec);
-    if (repo->tag[0]) return WEFT_OK;
-    WF_TRY(walk(repo->folder, remove_path, NULL, err));
-    return remove_path(NULL, repo->folder, err);
+    return WEFT_OK;
+}
+
+static bool is_link(const char *path) {
+    struct stat info;
+    return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+}
+
+static weft_status refuse_linked_folder(void *user, const char *path, weft_error *err) {
+    (void)user;
+    struct stat info;
+    if (!is_link(path) || stat(path, &info) != 0 || !S_ISDIR(info.st_mode)) return WEFT_OK;
+    return wf_fail(err, WEFT_UNSUPPORTED, "'%s' is a link to a folder, and weft removes nothing behind one",
+                   path);
+}
+
+// The repo's folder comes last. If that is a link, it is all there is.
+static weft_status walk_repo(const hub_repo *repo, visit_fn visit, void *user, weft_error *err) {
+    if (!is_link(repo->folder)) WF_TRY(walk(repo->folder, visit, user, err));
+    return visit(user, repo->folder, err);
+}
+
+typedef struct {
+    size_t name_offset; // in a path, after the cache's own
+    hub_model_fn each;
+    bool found;
+} sweep;
+
+static weft_status remove_leftover(void *user, const char *path, weft_error *err) {
+    sweep *s = user;
+    struct stat info;
+    if (lstat(path, &info) != 0) return errno == ENOENT ? WEFT_OK : hub_fail_errno(err, "remove", path);
+    WF_TRY(remove_path(path, err));
+    s->found = true;
+    if (S_ISDIR(info.st_mode)) return WEFT_OK;
+    char name[PATH_MAX];
+    WF_TRY(hub_format(name, err, "%s%s", path + s->name_offset, S_ISLNK(info.st_mode) ? " (a link)" : ""));
+    s->each(name, S_ISLNK(info.st_mode) ? 0 : (uint64_t)info.st_size);
+    return WEFT_OK;
+}
+
+static weft_status remove_named(const survey *s, const char *spec, hub_model_fn each, weft_error *err) {
+    const hub_repo *repo = &s->repo;
+    sweep rest = {.name_offset = (size_t)(strrchr(repo->folder, '/') + 1 - repo->folder), .each = each};
+    // A model's paths may lead through such a link, and out of the cache. The sweep follows none.
+    const weft_status linked = walk_repo(repo, refuse_linked_folder, NULL, err);
+    if (linked != WEFT_OK && (repo->tag[0] || linked != WEFT_UNSUPPORTED)) return linked;
+    if (linked == WEFT_OK) WF_TRY(remove_models(&rest.found, s, each, err));
+    if (!repo->tag[0]) WF_TRY(walk_repo(repo, remove_leftover, &rest, err));
+    if (rest.found) return WEFT_OK;
+    return wf_fail(err, WEFT_IO, "%s is not in the cache; `weft list` shows what is", spec);
 }
 
 weft_status hub_cache_remove(const char *spec, hub_model_fn each, weft_error *err) {
     survey s;
     weft_status status = find_models(&s, spec, err);
-    if (status == WEFT_OK) status = remove_models(&s, spec, each, err);
+    if (status == WEFT_OK) status = remove_named(&s, spec, each, err);
     json_decref(s.models);
     return status;
 }

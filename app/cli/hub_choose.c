@@ -111,6 +111,15 @@ static const hub_file *find_only_model(const hub_listing *listing) {
     return only && listing->is_partial && find_type(only->path) ? NULL : only;
 }
 
+static bool lists(const char *list, const char *tag) {
+    const size_t length = strlen(tag);
+    for (const char *at = list; *at; at += strspn(at, ", ")) {
+        if (strncasecmp(at, tag, length) == 0 && strchr(",", at[length])) return true;
+        at += strcspn(at, ",");
+    }
+    return false;
+}
+
 // "Q4_0, Q8_0": each type once, and the names of the files that state none.
 static void list_tags(char *list, size_t n_bytes, const hub_listing *listing) {
     list[0] = '\0';
@@ -120,7 +129,7 @@ static void list_tags(char *list, size_t n_bytes, const hub_listing *listing) {
         char tag[128];
         snprintf(tag, sizeof tag, "%s", type ? type : slash ? slash + 1 : path);
         if (type) tag[strcspn(tag, "-./")] = '\0';
-        if (find_tagged(listing, tag) != &listing->files[i]) continue;
+        if (lists(list, tag)) continue;
         const size_t used = strlen(list);
         snprintf(list + used, n_bytes - used, "%s%s", used ? ", " : "", tag);
     }

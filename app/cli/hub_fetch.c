@@ -106,7 +106,7 @@ static weft_status download_blob(download *d, weft_error *err) {
         n_earlier = 0;
     }
     for (;;) {
-        d->fd = open(d->partial, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+        d->fd = open(d->partial, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
         if (d->fd < 0) return hub_fail_errno(err, "create", d->partial);
         const weft_status status = complete_partial(d, n_earlier, err);
         close(d->fd);

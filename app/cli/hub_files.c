@@ -70,7 +70,7 @@ weft_status hub_lock(int *fd, const hub_repo *repo, const char *name, const char
     WF_TRY(hub_format(path, err, "%s/%s.lock", repo->lock_folder, name));
     WF_TRY(hub_make_parents(path, err));
     for (;;) {
-        *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0664);
+        *fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0664);
         if (*fd < 0) return hub_fail_errno(err, "create", path);
         if (try_lock(*fd, path)) return WEFT_OK;
         close(*fd);

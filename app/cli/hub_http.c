@@ -11,6 +11,7 @@
 
 // A try that gets further than any before it counts towards MAX_TRIES only.
 enum { MAX_FRUITLESS_TRIES = 4, MAX_TRIES = 100, MAX_REDIRECTS = 10, MAX_RETRY_AFTER_SECONDS = 30 };
+enum { MAX_HEADER_KIB = 256 }; // older versions of libcurl keep any number of headers
 static const double FIRST_PAUSE_SECONDS = 0.25;
 
 // One request and its reply.
@@ -21,6 +22,7 @@ typedef struct {
     weft_error *err;
     weft_status status; // why a callback stopped the transfer
     double last_heard;
+    size_t n_header_bytes;
     uint64_t range_start; // from Content-Range
     bool sent_token, gated, body_started, bad_range, stalled;
     bool may_retry;
@@ -51,6 +53,10 @@ static void find_next_page(char out[PATH_MAX], const char *links) {
 
 static size_t on_header(const char *bytes, size_t one, size_t n_bytes, void *user) {
     exchange *x = user;
+    if ((x->n_header_bytes += n_bytes) > MAX_HEADER_KIB << 10) {
+        x->status = wf_fail(x->err, WEFT_IO, "the reply has over %d KiB of headers", MAX_HEADER_KIB);
+        return 0;
+    }
     char line[2 * PATH_MAX];
     snprintf(line, sizeof line, "%.*s", (int)n_bytes, bytes);
     if (starts_with(line, "link:")) find_next_page(x->body->next_page, line);
@@ -147,6 +153,9 @@ static weft_status judge_reply(exchange *x) {
         curl_easy_getinfo(x->curl, CURLINFO_RETRY_AFTER, &x->retry_after_seconds);
         x->may_retry =
             (code == 408 || code == 429 || code >= 500) && x->retry_after_seconds <= MAX_RETRY_AFTER_SECONDS;
+        if (x->retry_after_seconds > MAX_RETRY_AFTER_SECONDS)
+            return wf_fail(x->err, WEFT_IO, "%s (HTTP %ld, with a wait of %lld s)", explain_refusal(x, code),
+                           code, (long long)x->retry_after_seconds);
         return wf_fail(x->err, WEFT_IO, "%s (HTTP %ld)", explain_refusal(x, code), code);
     }
     x->may_retry = x->body->offset < x->body->size;

@@ -1,22 +1,22 @@
 #include "hub_listing.h"
 
 #include "hub_files.h"
+#include "terminal.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_REPLY_BYTES = 64 << 20, MAX_PAGES = 1000 };
+enum { MAX_REPLY_MIB = 8, MAX_LISTING_MIB = 64, MAX_PAGES = 1000, MAX_FILES = 100000 };
 
 static bool is_hex(const char *text, size_t n_digits) {
     return text && strspn(text, "0123456789abcdef") == n_digits && text[n_digits] == '\0';
 }
 
 static bool is_safe_path(const char *path) {
-    for (const char *at = path; *at; at++)
-        if (iscntrl((unsigned char)*at)) return false;
+    for (size_t i = 0, n = strlen(path); i < n; i++)
+        if (path[i] == '\n' || path[i] == '\t' || control_length(path + i, n - i)) return false;
     for (const char *part = path;; part++) {
         const size_t length = strcspn(part, "/");
         if (length <= 2 && strspn(part, ".") == length) return false; // "", "." or ".."
@@ -29,15 +29,20 @@ static const char *text_field(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
 
+static bool is_file(const json_t *entry) {
+    const char *type = text_field(entry, "type");
+    return type && strcmp(type, "file") == 0;
+}
+
 // Paths and checksums become file names, so this is where they are checked.
 static weft_status index_entries(hub_listing *listing, weft_error *err) {
     listing->files = calloc(json_array_size(listing->entries) + 1, sizeof *listing->files);
     if (!listing->files) return wf_fail_memory(err, "listing files");
     for (size_t i = 0; i < json_array_size(listing->entries); i++) {
         const json_t *entry = json_array_get(listing->entries, i), *lfs = json_object_get(entry, "lfs");
-        const char *type = text_field(entry, "type"), *path = text_field(entry, "path");
+        const char *path = text_field(entry, "path");
         const json_int_t size = json_integer_value(json_object_get(entry, "size"));
-        if (!type || strcmp(type, "file") != 0 || !path || !is_safe_path(path) || size < 0) continue;
+        if (!is_file(entry) || !path || !is_safe_path(path) || size < 0) continue;
         const char *oid = text_field(json_is_object(lfs) ? lfs : entry, "oid");
         if (!is_hex(oid, json_is_object(lfs) ? HUB_SHA256_DIGITS : HUB_SHA1_DIGITS)) oid = NULL;
         listing->files[listing->n_files++] = (hub_file){.path = path, .oid = oid, .size = (uint64_t)size};
@@ -59,10 +64,18 @@ void hub_listing_free(hub_listing *listing) {
 
 // From the hub
 
+typedef struct {
+    CURL *curl;
+    const hub_repo *repo;
+    char url[PATH_MAX]; // of the next page, or empty
+    uint64_t n_bytes;   // in all replies so far
+} pager;
+
 static weft_status keep_reply(void *user, uint64_t offset, const char *bytes, size_t n_bytes,
                               weft_error *err) {
     char **text = user;
-    if (offset + n_bytes > MAX_REPLY_BYTES) return wf_fail(err, WEFT_IO, "the hub's reply is too long");
+    if (offset + n_bytes > MAX_REPLY_MIB << 20)
+        return wf_fail(err, WEFT_IO, "the hub's reply is over %d MiB", MAX_REPLY_MIB);
     char *longer = realloc(*text, offset + n_bytes);
     if (!longer) return wf_fail_memory(err, "reading the hub's reply");
     memcpy(longer + offset, bytes, n_bytes);
@@ -70,23 +83,50 @@ static weft_status keep_reply(void *user, uint64_t offset, const char *bytes, si
     return WEFT_OK;
 }
 
-// Replaces `url` with that of the next page, or with "". `*reply` is NULL if the body is not JSON.
-static weft_status get_json(json_t **reply, char url[PATH_MAX], CURL *curl, const hub_repo *repo,
-                            weft_error *err) {
+// `*reply` is NULL if the body is not JSON.
+static weft_status get_json(json_t **reply, pager *p, weft_error *err) {
     char *text = NULL;
-    hub_body body = {.label = repo->name, .write = keep_reply, .user = (void *)&text};
-    const weft_status status = hub_get(&body, curl, repo, url, err);
+    hub_body body = {.label = p->repo->name, .write = keep_reply, .user = (void *)&text};
+    weft_status status = hub_get(&body, p->curl, p->repo, p->url, err);
+    p->n_bytes += body.offset;
+    if (status == WEFT_OK && p->n_bytes > MAX_LISTING_MIB << 20)
+        status = wf_fail(err, WEFT_IO, "the list of files is over %d MiB", MAX_LISTING_MIB);
     *reply = status == WEFT_OK && text ? json_loadb(text, body.offset, 0, NULL) : NULL;
     free(text);
-    memcpy(url, body.next_page, PATH_MAX);
+    memcpy(p->url, body.next_page, PATH_MAX);
     return status;
 }
 
+// Only what index_entries reads, because parsed JSON can take far more memory than its text.
+static json_t *essentials_of(const json_t *entry) {
+    const json_t *lfs = json_object_get(entry, "lfs");
+    const char *path = text_field(entry, "path");
+    const json_int_t size = json_integer_value(json_object_get(entry, "size"));
+    if (!json_is_object(lfs))
+        return json_pack("{s:s,s:s?,s:I,s:s?}", "type", "file", "path", path, "size", size, "oid",
+                         text_field(entry, "oid"));
+    return json_pack("{s:s,s:s?,s:I,s:{s:s?}}", "type", "file", "path", path, "size", size, "lfs", "oid",
+                     text_field(lfs, "oid"));
+}
+
+static weft_status add_page(json_t *entries, const json_t *page, const hub_repo *repo, weft_error *err) {
+    if (!json_is_array(page))
+        return wf_fail(err, WEFT_IO, "the reply from %s is not a list of files", repo->endpoint);
+    for (size_t i = 0; i < json_array_size(page); i++) {
+        if (!is_file(json_array_get(page, i))) continue;
+        if (json_array_size(entries) == MAX_FILES)
+            return wf_fail(err, WEFT_IO, "the repo has over %d files", MAX_FILES);
+        if (json_array_append_new(entries, essentials_of(json_array_get(page, i))) != 0)
+            return wf_fail_memory(err, "listing files");
+    }
+    return WEFT_OK;
+}
+
 weft_status hub_list_remote(hub_listing *listing, CURL *curl, const hub_repo *repo, weft_error *err) {
-    char url[PATH_MAX];
+    pager p = {.curl = curl, .repo = repo};
     json_t *reply;
-    WF_TRY(hub_format(url, err, "%s/api/models/%s/revision/main", repo->endpoint, repo->name));
-    WF_TRY(get_json(&reply, url, curl, repo, err));
+    WF_TRY(hub_format(p.url, err, "%s/api/models/%s/revision/main", repo->endpoint, repo->name));
+    WF_TRY(get_json(&reply, &p, err));
     const char *commit = text_field(reply, "sha");
     if (is_hex(commit, HUB_SHA1_DIGITS)) memcpy(listing->commit, commit, sizeof listing->commit);
     json_decref(reply);
@@ -94,14 +134,15 @@ weft_status hub_list_remote(hub_listing *listing, CURL *curl, const hub_repo *re
         return wf_fail(err, WEFT_IO, "the reply from %s names no revision", repo->endpoint);
 
     listing->entries = json_array();
-    WF_TRY(hub_format(url, err, "%s/api/models/%s/tree/%s?recursive=true", repo->endpoint, repo->name,
+    p.n_bytes = 0;
+    WF_TRY(hub_format(p.url, err, "%s/api/models/%s/tree/%s?recursive=true", repo->endpoint, repo->name,
                       listing->commit));
-    for (int page = 0; url[0]; page++) {
+    for (int page = 0; p.url[0]; page++) {
         if (page == MAX_PAGES) return wf_fail(err, WEFT_IO, "the list of files has over %d pages", MAX_PAGES);
-        WF_TRY(get_json(&reply, url, curl, repo, err));
-        const bool added = json_array_extend(listing->entries, reply) == 0;
+        WF_TRY(get_json(&reply, &p, err));
+        const weft_status status = add_page(listing->entries, reply, repo, err);
         json_decref(reply);
-        if (!added) return wf_fail(err, WEFT_IO, "the reply from %s is not a list of files", repo->endpoint);
+        WF_TRY(status);
     }
     return index_entries(listing, err);
 }

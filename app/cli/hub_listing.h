@@ -18,7 +18,7 @@ typedef struct {
     bool is_partial; // only the files that another program put in the cache
     hub_file *files;
     size_t n_files;
-    json_t *entries; // as the hub lists them; owns the strings
+    json_t *entries; // in the hub's form; owns the strings
 } hub_listing;
 
 // Each of these fills a zeroed listing, which needs hub_listing_free after a failure too.

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import ssl
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -63,31 +64,39 @@ class Handler(BaseHTTPRequestHandler):
         page = entries[start : start + PAGE_SIZE]
         self.reply(200, json.dumps(page).encode(), {"Link": link} if start + PAGE_SIZE < len(entries) else {})
 
+    def wanted(self) -> tuple[str, str | None]:
+        """The path, and the name of the file if it asks for one."""
+        path, files = unquote(urlsplit(self.path).path), f"/{REPO}/resolve/{self.server.commit}/"
+        return path, path.removeprefix(files) if path.startswith(files) else None
+
+    def answer(self) -> None:
+        """As a sound hub does."""
+        hub, (path, name) = self.server, self.wanted()
+        if name in hub.files:
+            self.send_file(hub.files[name])
+        elif path == f"/api/models/{REPO}/revision/main":
+            self.reply(200, json.dumps({"id": REPO, "sha": hub.commit}).encode())
+        elif path == f"/api/models/{REPO}/tree/{hub.commit}":
+            self.send_page(int(parse_qs(urlsplit(self.path).query).get("cursor", ["0"])[0]))
+        else:
+            self.reply(404)
+
     def do_GET(self) -> None:
-        hub, url = self.server, urlsplit(self.path)
-        path, files = unquote(url.path), f"/{REPO}/resolve/{hub.commit}/"
-        name = path.removeprefix(files) if path.startswith(files) else None
+        hub, (path, name) = self.server, self.wanted()
         hub.requests.append(Request(path, name, self.headers["Range"], self.headers["Authorization"]))
         faults = hub.file_faults if name else hub.api_faults
         with contextlib.suppress(ConnectionError):
-            if faults:
-                faults.pop(0)(self)
-            elif name in hub.files:
-                self.send_file(hub.files[name])
-            elif path == f"/api/models/{REPO}/revision/main":
-                self.reply(200, json.dumps({"id": REPO, "sha": hub.commit}).encode())
-            elif path == f"/api/models/{REPO}/tree/{hub.commit}":
-                self.send_page(int(parse_qs(url.query).get("cursor", ["0"])[0]))
-            else:
-                self.reply(404)
+            (faults.pop(0) if faults else Handler.answer)(self)
 
 
 class Hub(ThreadingHTTPServer):
     """Serves `files` as REPO. Each fault answers one request in place of the hub."""
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, tls: ssl.SSLContext | None = None, address: tuple[str, int] = ("127.0.0.1", 0)) -> None:
+        super().__init__(address, Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://{address[0]}:{self.server_port}"
         self.files: dict[str, bytes] = {}
         self.overrides: dict[str, dict[str, Any]] = {}  # of a file's entry in the listing
         self.api_faults: list[Callable[[Handler], object]] = []

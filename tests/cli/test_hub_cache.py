@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 import harness
 from mock_hub import REPO
 
@@ -14,6 +16,10 @@ def run(hub, *args, **options):
 
 def listed(hub):
     return {line.split()[0]: " ".join(line.split()[1:]) for line in run(hub, "list").stdout.splitlines()}
+
+
+def removed(hub, name):
+    return [line.split()[1] for line in run(hub, "rm", name).stdout.splitlines()]
 
 
 def pull_quants(hub):
@@ -59,8 +65,31 @@ def test_a_folder_and_what_was_quantised_from_it(hub):
     assert list(listed(hub)) == [REPO, f"{REPO}:F16", f"{REPO}:Q8_0"]
     run(hub, "rm", f"{REPO}:Q8_0")
     assert list(listed(hub)) == [REPO, f"{REPO}:F16"]
-    assert run(hub, "rm", REPO).stdout.count("removed") == 2
+    assert removed(hub, REPO)[:2] == [REPO, f"{REPO}:F16"]
     assert not (hub.cache / FOLDER).exists()
+
+
+def test_all_that_goes_is_named(hub):
+    hub.files = {"m-Q8_0.gguf": b"8"}
+    hub.pull()
+    others = ["blobs/abc.incomplete", f"snapshots/{hub.commit}/notes.txt"]
+    for name in others:
+        (hub.cache / FOLDER / name).write_text("other")
+    paths = sorted(f"{FOLDER}/{name}" for name in (*others, "refs/main", f"weft/{hub.commit}/files.json"))
+    assert removed(hub, REPO) == [f"{REPO}:Q8_0", *paths]
+
+
+@pytest.mark.parametrize("part", ["", "blobs", "snapshots", "snapshots/{}/Q4", "weft"])
+def test_a_folder_that_was_moved_out_of_the_cache_stays(hub, tmp_path, part):
+    pull_quants(hub)
+    link = hub.cache / FOLDER / part.format(hub.commit)
+    link.symlink_to(link.rename(tmp_path / "moved"))
+    (tmp_path / "moved" / "mine-Q4_0.gguf").touch()
+    before = set((tmp_path / "moved").rglob("*"))
+    assert f"'{link}' is a link" in run(hub, "rm", f"{REPO}:Q4_0", status=1).stderr
+    assert str(link.relative_to(hub.cache)) in removed(hub, REPO)
+    assert not os.path.lexists(hub.cache / FOLDER)
+    assert set((tmp_path / "moved").rglob("*")) == before
 
 
 def test_what_a_link_leads_to_outside_the_cache_stays(hub, tmp_path):
