@@ -211,7 +211,7 @@ static weft_status follow_redirects(exchange *x, const char *first_url) {
         url = redirect;
     }
     free(url);
-    return wf_fail(x->err, WEFT_IO, "too many redirects");
+    return wf_fail(x->err, WEFT_IO, "too many redirects: over %d", MAX_REDIRECTS);
 }
 
 static weft_status pause_for(double seconds, const exchange *x) {

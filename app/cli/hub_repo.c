@@ -1,5 +1,7 @@
 #include "hub_repo.h"
 
+#include "input.h"
+
 #include <ctype.h>
 #include <pwd.h>
 #include <stdarg.h>
@@ -105,19 +107,22 @@ weft_status hub_repo_locate(hub_repo *repo, const char *spec, weft_error *err) {
     return hub_format(repo->lock_folder, err, "%s/.locks/%s", cache, folder);
 }
 
+// One word only, so that a stray line cannot become another header.
+static void set_token(hub_repo *repo, const char *text) {
+    text += strspn(text, " \t\r\n");
+    snprintf(repo->token, sizeof repo->token, "%.*s", (int)strcspn(text, " \t\r\n"), text);
+}
+
 static void find_token(hub_repo *repo) {
-    char path[PATH_MAX], saved[sizeof repo->token] = "";
+    char path[PATH_MAX];
+    input_text saved = {0};
     const char *token = variable("HF_TOKEN");
-    if (!token) {
-        FILE *file = locate(path, "HF_TOKEN_PATH", "token", NULL) == WEFT_OK ? fopen(path, "r") : NULL;
-        if (!file) return;
-        saved[fread(saved, 1, sizeof saved - 1, file)] = '\0';
-        fclose(file);
-        token = saved;
-    }
-    // One word only, so that a stray line cannot become another header.
-    token += strspn(token, " \t\r\n");
-    snprintf(repo->token, sizeof repo->token, "%.*s", (int)strcspn(token, " \t\r\n"), token);
+    if (token)
+        set_token(repo, token);
+    else if (locate(path, "HF_TOKEN_PATH", "token", NULL) == WEFT_OK &&
+             read_text_file(&saved, path, NULL) == WEFT_OK)
+        set_token(repo, saved.bytes);
+    free(saved.bytes);
 }
 
 static weft_status find_endpoint(hub_repo *repo, weft_error *err) {

@@ -12,6 +12,16 @@ static weft_status cannot_write(const char *path, const char *cause, weft_error 
     return status;
 }
 
+// Such as /dev/stdout, when that goes to a file. A rename would replace the system's link.
+static bool is_link_to_stream(const char *path) {
+    struct stat target, stream;
+    if (lstat(path, &target) != 0 || !S_ISLNK(target.st_mode) || stat(path, &target) != 0) return false;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &stream) == 0 && stream.st_dev == target.st_dev && stream.st_ino == target.st_ino)
+            return true;
+    return false;
+}
+
 weft_status wf_output_open(wf_output *out, const char *path, weft_error *err) {
     enum { MAX_ATTEMPTS = 1000 };
     *out = (wf_output){.path = path};
@@ -19,6 +29,7 @@ weft_status wf_output_open(wf_output *out, const char *path, weft_error *err) {
     if (!*path) return wf_fail(err, WEFT_BAD_ARGUMENT, "the output's name is empty");
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
         return cannot_write(path, S_ISDIR(info.st_mode) ? "it is a folder" : "it is not a regular file", err);
+    if (is_link_to_stream(path)) return cannot_write(path, "it is a standard stream, not a file", err);
     // Not mkstemp, whose file would keep the mode 0600.
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         if (snprintf(out->temporary, sizeof out->temporary, "%s.%d.partial", path, attempt) >= WF_PATH_BYTES)

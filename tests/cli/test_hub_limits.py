@@ -41,13 +41,15 @@ def test_the_size_of_a_reply(hub):
 
 
 def test_the_size_of_all_pages(hub):
-    list_pages(hub, [b"[]".ljust(8 * MIB)] * 8 + [own_page(hub)])
+    list_pages(hub, [b"[]".ljust(8 * MIB)] * 8 + [b" "])
     assert "list of files is over 64 MiB" in hub.refusal()
+    assert not hub.api_faults  # the page that reached the limit was accepted
 
 
 def test_pages_without_end(hub):
     list_pages(hub, [b"[]"] * 1000 + [own_page(hub)])
     assert "over 1000 pages" in hub.refusal()
+    assert len(hub.requests) == 1 + 1000
 
 
 def test_the_number_of_files(hub):
@@ -61,6 +63,14 @@ def test_the_number_of_files(hub):
 def test_the_size_of_headers(hub):
     hub.api_faults = [lambda h: h.reply(200, b"{}", {f"X-{i}": "x" * 1024 for i in range(256)})]
     assert "over 256 KiB of headers" in hub.refusal()
+
+
+def test_the_number_of_redirects(hub):
+    hops = [lambda h: h.reply(302, b"", {"Location": h.path})] * 11
+    hub.file_faults = hops[:]
+    assert "too many redirects: over 10" in hub.refusal()
+    hub.file_faults = hops[:10]
+    assert hub.pull().read_bytes() == b"weights"
 
 
 def test_a_long_wait_is_named(hub):

@@ -230,6 +230,9 @@ def test_the_token_comes_from_the_variable_or_the_file(hub):
     hub.pull()
     (hub.cache.parent / "token").write_text("saved\nX-Stray: line\n")
     hub.pull()
+    (hub.cache.parent / "token").write_text("saved\r\n", "utf-16")  # as PowerShell writes it
+    hub.pull()
+    assert hub.requests[-1].authorization == "Bearer saved"
     hub.pull(HF_TOKEN="given")
     seen = dict.fromkeys(request.authorization for request in hub.requests)
     assert list(seen) == [None, "Bearer saved", "Bearer given"]

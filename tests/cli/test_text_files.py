@@ -59,3 +59,25 @@ def test_tokenize_takes_bytes_as_they_are(weft, tmp_path):
     (tmp_path / "text").write_bytes(b"\xff\xfea\0\r\n")
     common = ("tokenize", "-m", LLAMA, "--ids")
     assert weft(*common, "-f", tmp_path / "text").stdout == weft(*common, "-p", r"\xff\xfea\x00\r\n").stdout
+
+
+CHAT = ("chat", "-m", LLAMA, "-t", 1, "-n", 8, "-s", 1, "-p", "Hi")
+CHATML = (*CHAT, "--chat-template", "chatml")
+
+
+@pytest.mark.parametrize(
+    ("args", "text"),
+    [
+        (("complete", "-m", LLAMA, "-n", 8, "-s", 1, "-f"), TEXT),
+        (("embed", "-m", harness.FIXTURES / "encoders" / "bert", "-f"), TEXT),
+        ((*CHATML, "-sysf"), TEXT),
+        ((*CHATML, "--grammar-file"), '# one\nroot ::= "é"\n'),
+        ((*CHATML, "-jf"), '{\n"const": "é"}\n'),
+        ((*CHAT, "--chat-template-file"), "é\n{{ messages[0].content }}\n"),
+    ],
+    ids=["prompt", "texts", "system", "grammar", "schema", "template"],
+)
+def test_every_kind_may_come_from_windows_through_a_pipe(args, text, tmp_path):
+    (tmp_path / "text").write_text(text, "utf-8")
+    saved = text.replace("\n", "\r\n").encode("utf-16").decode(errors="surrogateescape")
+    assert harness.run(*args, "/dev/stdin", stdin=saved).stdout == harness.run(*args, tmp_path / "text").stdout

@@ -1,5 +1,6 @@
 """Flags, help, exit codes and the standard streams, which all commands share."""
 
+import errno
 import os
 import pty
 import re
@@ -38,6 +39,7 @@ WRITERS = [
     ("perplexity", "-m", MODEL, "-f", harness.TEXT, "-c", 8, "--chunks", 1),
     ("embed", "-m", harness.FIXTURES / "encoders" / "bert", "-p", "The"),
     ("check", "norm"),
+    ("chat", "-m", MODEL, "--chat-template", "chatml", "-p", "Hi", "-n", 8, "-s", 1),
     ("info",),
 ]
 
@@ -162,7 +164,17 @@ def test_a_failed_write_is_a_failure_with_a_message(args, fault, tmp_path):
     else:
         result = run_into(args, preexec_fn=lambda: os.close(1))
     assert result.returncode == 1
-    assert b"cannot write the output" in result.stderr
+    cause = {"closed pipe": errno.EPIPE, "full disk": errno.EFBIG, "closed stream": errno.EBADF}[fault]
+    assert f"cannot write the output: {os.strerror(cause)}".encode() in result.stderr
+
+
+def test_a_chat_ends_with_its_reader():
+    command = [*harness.COMMAND, "chat", "-m", str(MODEL), "--chat-template", "chatml", "-n", "4", "-s", "1"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=harness.environment(), bufsize=0, **pipes) as process:
+        process.stdout.close()
+        process.stdin.write(b"Hello\n")
+        assert process.wait(120) == 1  # though more input may come
 
 
 def test_progress_shows_only_on_a_terminal(weft, tmp_path):
