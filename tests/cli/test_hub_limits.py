@@ -53,11 +53,10 @@ def test_pages_without_end(hub):
 
 
 def test_the_number_of_files(hub):
-    page = json.dumps([{"type": "file", "path": "m-Q2_K.gguf"}] * 50_000).encode()
-    list_pages(hub, [page, page])
-    assert hub.refusal(":Q8_0").endswith("the repo has Q2_K\n")
-    list_pages(hub, [page, page, own_page(hub)])
+    page = json.dumps([{"type": "file"}] * 10_000).encode()
+    list_pages(hub, [page] * 10 + [own_page(hub)])
     assert "over 100000 files" in hub.refusal()
+    assert not hub.api_faults  # the page that reached the limit was accepted
 
 
 def test_the_size_of_headers(hub):

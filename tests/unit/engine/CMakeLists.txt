@@ -1,4 +1,5 @@
 weft_unit_test(test_constraints USES weft_shared)
+weft_unit_test(test_changed_file USES wf_tools)
 weft_unit_test(test_guesses USES wf_engine)
 weft_unit_test(test_histories USES wf_engine)
 weft_unit_test(test_shared_rows USES wf_engine)
