@@ -92,7 +92,9 @@ class Handler(BaseHTTPRequestHandler):
 class Hub(ThreadingHTTPServer):
     """Serves `files` as REPO. Each fault answers one request in place of the hub."""
 
-    def __init__(self, tls: ssl.SSLContext | None = None, address: tuple[str, int] = ("127.0.0.1", 0)) -> None:
+    def __init__(
+        self, tls: ssl.SSLContext | None = None, address: tuple[str, int] = ("127.0.0.1", 0)
+    ) -> None:
         super().__init__(address, Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)

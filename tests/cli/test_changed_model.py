@@ -145,7 +145,7 @@ def run_with_change(args, path, change):
             while chunk := os.read(screen, 4096):
                 messages += chunk
         os.close(screen)
-        assert process.stdout.read() == b""
+        assert process.communicate()[0] == b""
     return process.returncode, messages.decode()
 
 

@@ -21,9 +21,9 @@ WRITERS = [
 writers = pytest.mark.parametrize("args", WRITERS, ids=lambda args: args[0])
 
 
-def run(args, folder, **options):
+def run(args, folder, env=None, stdout=subprocess.PIPE, **options):
     command = [*harness.COMMAND, *map(str, args)]
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": harness.environment()} | options
+    options |= {"stdout": stdout, "stderr": subprocess.PIPE, "env": harness.environment(env)}
     return subprocess.run(command, cwd=folder, timeout=300, **options)
 
 
@@ -65,7 +65,7 @@ def test_an_update_that_cannot_be_recorded_keeps_the_old_model(hub, tmp_path):
     hub.files = {"m.gguf": b"old"}
     old = hub.pull()
     hub.files = {"m.gguf": b"new"}
-    result = run(("pull", REPO), tmp_path, env=harness.environment(hub.env), preexec_fn=room_for(10))
+    result = run(("pull", REPO), tmp_path, env=hub.env, preexec_fn=room_for(10))
     assert result.returncode == 1 and b"files.json': File too large" in result.stderr
     assert hub.pull(HF_HUB_OFFLINE=1) == old
     assert not list(hub.cache.rglob("draft-*"))

@@ -103,9 +103,11 @@ def test_the_token_goes_to_no_other_origin(hub, header, kind):
         origin = f"{hub.url}@{urlsplit(other.url).netloc}" if kind == "user" else other.url
         hub.api_faults = [
             Handler.answer,
-            lambda h: h.reply(302, b"", {header: origin + h.path})
-            if header == "Location"
-            else h.reply(200, b"[]", {header: f'<{origin}{h.path}>; rel="next"'}),
+            lambda h: (
+                h.reply(302, b"", {header: origin + h.path})
+                if header == "Location"
+                else h.reply(200, b"[]", {header: f'<{origin}{h.path}>; rel="next"'})
+            ),
         ]
         assert hub.pull(HF_TOKEN="secret").read_bytes() == b"weights"
     (elsewhere,) = other.requests
@@ -133,7 +135,10 @@ def test_https_is_verified_and_never_left(hub, tmp_path):
         settings = {"HF_ENDPOINT": secure.url, "CURL_CA_BUNDLE": certificate, "HF_TOKEN": "secret"}
         secure.file_faults = [lambda h: h.reply(302, b"", {"Location": hub.url + h.path})]
         assert "not https" in hub.refusal(**settings)
-        secure.api_faults = [Handler.answer, lambda h: h.reply(200, b"[]", {"Link": f'<{hub.url}>; rel="next"'})]
+        secure.api_faults = [
+            Handler.answer,
+            lambda h: h.reply(200, b"[]", {"Link": f'<{hub.url}>; rel="next"'}),
+        ]
         assert "not https" in hub.refusal(**settings)
         assert hub.pull(**settings).read_bytes() == b"weights"
     assert not hub.requests

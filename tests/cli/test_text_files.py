@@ -80,4 +80,6 @@ CHATML = (*CHAT, "--chat-template", "chatml")
 def test_every_kind_may_come_from_windows_through_a_pipe(args, text, tmp_path):
     (tmp_path / "text").write_text(text, "utf-8")
     saved = text.replace("\n", "\r\n").encode("utf-16").decode(errors="surrogateescape")
-    assert harness.run(*args, "/dev/stdin", stdin=saved).stdout == harness.run(*args, tmp_path / "text").stdout
+    assert (
+        harness.run(*args, "/dev/stdin", stdin=saved).stdout == harness.run(*args, tmp_path / "text").stdout
+    )

@@ -170,8 +170,9 @@ def test_a_failed_write_is_a_failure_with_a_message(args, fault, tmp_path):
 
 def test_a_chat_ends_with_its_reader():
     command = [*harness.COMMAND, "chat", "-m", str(MODEL), "--chat-template", "chatml", "-n", "4", "-s", "1"]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, env=harness.environment(), bufsize=0, **pipes) as process:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, env=harness.environment(), bufsize=0, stdin=pipe, stdout=pipe) as process:
+        assert process.stdin and process.stdout
         process.stdout.close()
         process.stdin.write(b"Hello\n")
         assert process.wait(120) == 1  # though more input may come
