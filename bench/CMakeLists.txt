@@ -1,28 +1,21 @@
+# weft-NAME, beside the command, from NAME.c and the libraries that follow.
+function(weft_benchmark name)
+  add_executable(weft-${name} ${name}.c)
+  target_link_libraries(weft-${name} PRIVATE ${ARGN})
+  set_target_properties(weft-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  add_executable(weft-limits limits.c)
-  target_link_libraries(weft-limits PRIVATE wf_base)
+  weft_benchmark(limits wf_base)
   # A limit measured without optimisation would be too low.
   target_compile_options(weft-limits PRIVATE -O2)
-  set_target_properties(weft-limits PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()
 
-add_executable(weft-norms norms.c ${PROJECT_SOURCE_DIR}/app/cli/statistics.c)
+weft_benchmark(norms wf_kernel ${CMAKE_DL_LIBS})
+target_sources(weft-norms PRIVATE ${PROJECT_SOURCE_DIR}/app/cli/statistics.c)
 target_include_directories(weft-norms PRIVATE ${PROJECT_SOURCE_DIR}/app/cli)
-target_link_libraries(weft-norms PRIVATE wf_kernel ${CMAKE_DL_LIBS})
-set_target_properties(weft-norms PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-add_executable(weft-rows rows.c)
-target_link_libraries(weft-rows PRIVATE wf_engine)
-set_target_properties(weft-rows PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-add_executable(weft-sampling sampling.c)
-target_link_libraries(weft-sampling PRIVATE wf_engine)
-set_target_properties(weft-sampling PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-add_executable(weft-constraints constraints.c)
-target_link_libraries(weft-constraints PRIVATE wf_engine)
-set_target_properties(weft-constraints PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-add_executable(weft-attention attention.c)
-target_link_libraries(weft-attention PRIVATE wf_model)
-set_target_properties(weft-attention PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+weft_benchmark(attention wf_model)
+weft_benchmark(constraints wf_engine)
+weft_benchmark(rows wf_engine)
+weft_benchmark(sampling wf_engine)

@@ -5,7 +5,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static weft_status print_prompt(const weft_template *t, const char *json, const settings *s,
                                 weft_error *err) {
@@ -19,12 +18,10 @@ static weft_status print_prompt(const weft_template *t, const char *json, const 
         if (s->file) wf_error_prefix(err, "%s", s->file);
         return status == WEFT_BAD_ARGUMENT ? WEFT_UNSUPPORTED : status; // the command line is not at fault
     }
-    if (s->ids) {
+    if (s->ids)
         print_ids(tokens, n_tokens);
-    } else {
-        fwrite(text, 1, n_bytes, stdout);
-        if (isatty(STDOUT_FILENO) && n_bytes > 0 && text[n_bytes - 1] != '\n') putchar('\n');
-    }
+    else
+        print_exactly(text, n_bytes);
     weft_free(text);
     weft_free(tokens);
     return WEFT_OK;

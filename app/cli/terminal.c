@@ -66,6 +66,11 @@ void print_ids(const weft_token *tokens, size_t n) {
     puts("]");
 }
 
+void print_exactly(const char *bytes, size_t n_bytes) {
+    fwrite(bytes, 1, n_bytes, stdout);
+    if (isatty(STDOUT_FILENO) && n_bytes > 0 && bytes[n_bytes - 1] != '\n') putchar('\n');
+}
+
 void print_escaped(const char *bytes, size_t n_bytes) {
     static const char special[] = "\n\r\t\\", letters[] = "nrt\\";
     for (size_t i = 0; i < n_bytes; i++) {

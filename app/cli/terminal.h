@@ -17,6 +17,8 @@ bool takes_escapes(FILE *stream);
 size_t control_length(const char *text, size_t n_bytes);
 // As a JSON array, on a line of stdout.
 void print_ids(const weft_token *tokens, size_t n);
+// Writes bytes to stdout as they are. On a terminal, it ends the last line.
+void print_exactly(const char *bytes, size_t n_bytes);
 // Writes bytes from a model or a text to stdout, with control characters and backslashes as C escapes.
 void print_escaped(const char *bytes, size_t n_bytes);
 

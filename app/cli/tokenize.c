@@ -7,7 +7,6 @@
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static void print_pieces(const weft_model *model, const weft_token *tokens, size_t n) {
     for (size_t i = 0; i < n; i++) {
@@ -54,8 +53,7 @@ static weft_status print_text(const weft_model *model, const weft_token *tokens,
     char *text;
     size_t n_bytes;
     WF_TRY(weft_detokenize(model, tokens, n, flags_of(s), &text, &n_bytes, err));
-    fwrite(text, 1, n_bytes, stdout);
-    if (isatty(STDOUT_FILENO) && n_bytes > 0 && text[n_bytes - 1] != '\n') putchar('\n');
+    print_exactly(text, n_bytes);
     weft_free(text);
     return WEFT_OK;
 }

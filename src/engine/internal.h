@@ -81,6 +81,8 @@ static inline size_t wf_engine_rows(const weft_engine *e) {
 
 // Drops what was evaluated ahead of the sequence's tokens, so that its spans and state describe those alone.
 void wf_settle(weft_sequence *s);
+// A fork of a settled sequence, without its constraint or its pending tokens. So it takes no page.
+weft_status wf_fork_evaluated(weft_sequence **out, const weft_sequence *s, weft_error *err);
 
 // Like wf_engine_step_within, but logits that are not finite only mark their sequence.
 weft_status wf_engine_run_batch(weft_engine *engine, size_t max_prompt_rows, weft_error *err);

@@ -164,6 +164,13 @@ weft_status weft_sequence_fork(weft_sequence **out, const weft_sequence *s, weft
     return status;
 }
 
+weft_status wf_fork_evaluated(weft_sequence **out, const weft_sequence *s, weft_error *err) {
+    weft_sequence view = *s;
+    view.n_tokens = view.n_stored = s->n_evaluated;
+    view.constraint = (wf_constraint){0};
+    return weft_sequence_fork(out, &view, err);
+}
+
 void weft_sequence_truncate(weft_sequence *s, size_t n_tokens) {
     if (n_tokens >= s->n_tokens) return;
     wf_rewind(s, n_tokens);

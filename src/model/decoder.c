@@ -1,6 +1,7 @@
 #include "model/decoder.h"
 
-void wf_load_decoder(wf_loader *ld, wf_pairing pairing, wf_decoder_blocks_fn *load_blocks) {
+void wf_load_decoder(wf_loader *ld, wf_pairing pairing, const char *ffn_norm,
+                     wf_decoder_blocks_fn *load_blocks) {
     wf_load_transformer(ld);
     const wf_rope *rope = wf_load_rope(ld, pairing);
     ld->net->output_norm = wf_load_rms_norm(ld, "output_norm");
@@ -12,7 +13,7 @@ void wf_load_decoder(wf_loader *ld, wf_pairing pairing, wf_decoder_blocks_fn *lo
         l->attention.window = wf_load_window(ld, 0);
         load_blocks(ld, l);
         wf_load_attention(ld, &l->attention);
-        if (!l->ffn_norm.gain) l->ffn_norm = wf_load_rms_norm(ld, "ffn_norm");
+        l->ffn_norm = wf_load_rms_norm(ld, ffn_norm);
     }
 }
 

@@ -16,5 +16,7 @@ typedef struct {
 // Adjusts the layer's attention, which is described but not yet loaded, and loads its feed-forward.
 typedef void wf_decoder_blocks_fn(wf_loader *ld, wf_decoder_layer *l);
 
-void wf_load_decoder(wf_loader *ld, wf_pairing pairing, wf_decoder_blocks_fn *load_blocks);
+// `ffn_norm` names the tensor of the norm before the feed-forward.
+void wf_load_decoder(wf_loader *ld, wf_pairing pairing, const char *ffn_norm,
+                     wf_decoder_blocks_fn *load_blocks);
 void wf_decoder_forward(wf_pass *p, const wf_network *net);

@@ -36,11 +36,7 @@ weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, const weft_to
         n_shared = wf_resume_position(s, n);
     }
     if (!source) return weft_sequence_new(out, p->engine, err);
-    // A fork of the source itself would take pages for its pending tokens, and inherit its constraint.
-    weft_sequence evaluated = *source;
-    evaluated.n_tokens = evaluated.n_stored = source->n_evaluated;
-    evaluated.constraint = (wf_constraint){0};
-    WF_TRY(weft_sequence_fork(out, &evaluated, err));
+    WF_TRY(wf_fork_evaluated(out, source, err));
     weft_sequence_truncate(*out, n_shared);
     return WEFT_OK;
 }

@@ -11,13 +11,12 @@ static void load_blocks(wf_loader *ld, wf_decoder_layer *l) {
     wf_load_size(ld, "attention.sliding_window", WF_REQUIRED);
     l->attention.window = wf_load_window(ld, WINDOW_PERIOD);
     l->attention.sinks = wf_load_vector(ld, "attn_sinks", l->attention.n_heads);
-    l->ffn_norm = wf_load_rms_norm(ld, "post_attention_norm");
     l->feed_forward = wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU_CLAMPED});
 }
 
 static void load(wf_loader *ld) {
     ld->yarn_is_unrounded = true;
-    wf_load_decoder(ld, WF_HALVES, load_blocks);
+    wf_load_decoder(ld, WF_HALVES, "post_attention_norm", load_blocks);
 }
 
 const wf_architecture wf_gpt_oss = {"gpt-oss", load, wf_decoder_forward};

@@ -6,21 +6,19 @@
 #include "model/experts.h"
 
 typedef struct {
-    wf_norm attn_norm, ffn_norm;
-    wf_attention attention;
+    wf_decoder_layer base;
     const wf_matrix *in_proj, *out_proj; // NULL in an attention layer
     wf_convolution convolution;
-    wf_feed_forward feed_forward;
 } lfm2_layer;
 
 static void load_layer(wf_loader *ld, lfm2_layer *l, const wf_rope *rope) {
     const size_t width = ld->net->shape.width;
-    l->attn_norm = wf_load_rms_norm(ld, "attn_norm");
+    l->base.attn_norm = wf_load_rms_norm(ld, "attn_norm");
     if (wf_load_layer_flag(ld, "attention.head_count_kv", true)) {
-        l->attention = wf_describe_attention(ld, rope);
-        l->attention.window = wf_load_window(ld, 0);
-        wf_load_head_norms(ld, &l->attention);
-        wf_load_attention(ld, &l->attention);
+        l->base.attention = wf_describe_attention(ld, rope);
+        l->base.attention.window = wf_load_window(ld, 0);
+        wf_load_head_norms(ld, &l->base.attention);
+        wf_load_attention(ld, &l->base.attention);
     } else {
         l->in_proj = wf_load_matrix(ld, "shortconv.in_proj", 3 * width, width);
         l->convolution = wf_load_convolution(ld, "shortconv.conv", "shortconv.l_cache", width);
@@ -28,11 +26,12 @@ static void load_layer(wf_loader *ld, lfm2_layer *l, const wf_rope *rope) {
         wf_raise(&ld->net->needs.qkv, 3 * width);
         wf_raise(&ld->net->needs.attended, width);
     }
-    l->ffn_norm = wf_load_rms_norm(ld, "ffn_norm");
+    l->base.ffn_norm = wf_load_rms_norm(ld, "ffn_norm");
     if (wf_load_has_experts(ld) && ld->layer >= wf_load_size(ld, "leading_dense_block_count", 0))
-        l->feed_forward = wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU, .by_sigmoid = true});
+        l->base.feed_forward =
+            wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU, .by_sigmoid = true});
     else
-        l->feed_forward = wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
+        l->base.feed_forward = wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
 }
 
 static void load(wf_loader *ld) {
@@ -46,7 +45,7 @@ static void load(wf_loader *ld) {
 // x += out_proj(C * convolve(B * u)), where in_proj gives B, C and u
 static void convolve_add(wf_pass *p, const lfm2_layer *l, size_t layer) {
     const size_t width = p->net->shape.width;
-    wf_project(p, "conv_input", p->qkv, wf_normed(p, &l->attn_norm), l->in_proj);
+    wf_project(p, "conv_input", p->qkv, wf_normed(p, &l->base.attn_norm), l->in_proj);
     const wf_convolution_input in = {
         .before = p->qkv, .after = p->qkv + width, .x = p->qkv + 2 * width, .stride = 3 * width};
     wf_convolve(p, p->attended, in, &l->convolution);
@@ -62,8 +61,8 @@ static void forward(wf_pass *p, const wf_network *net) {
         if (l->in_proj)
             convolve_add(p, l, i);
         else
-            wf_attend_add(p, wf_normed(p, &l->attn_norm), &l->attention);
-        wf_feed_add(p, wf_normed(p, &l->ffn_norm), &l->feed_forward);
+            wf_attend_add(p, wf_normed(p, &l->base.attn_norm), &l->base.attention);
+        wf_feed_add(p, wf_normed(p, &l->base.ffn_norm), &l->base.feed_forward);
     }
 }
 

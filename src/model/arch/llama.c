@@ -24,9 +24,13 @@ static void load_smollm3_blocks(wf_loader *ld, wf_decoder_layer *l) {
     if (!wf_load_layer_flag(ld, "attention.rope_pattern", (ld->layer + 1) % 4 != 0)) l->attention.rope = NULL;
 }
 
-static void load_llama(wf_loader *ld) { wf_load_decoder(ld, WF_NEIGHBOURS, load_llama_blocks); }
-static void load_mistral3(wf_loader *ld) { wf_load_decoder(ld, WF_NEIGHBOURS, load_mistral3_blocks); }
-static void load_smollm3(wf_loader *ld) { wf_load_decoder(ld, WF_NEIGHBOURS, load_smollm3_blocks); }
+static void load_llama(wf_loader *ld) { wf_load_decoder(ld, WF_NEIGHBOURS, "ffn_norm", load_llama_blocks); }
+static void load_mistral3(wf_loader *ld) {
+    wf_load_decoder(ld, WF_NEIGHBOURS, "ffn_norm", load_mistral3_blocks);
+}
+static void load_smollm3(wf_loader *ld) {
+    wf_load_decoder(ld, WF_NEIGHBOURS, "ffn_norm", load_smollm3_blocks);
+}
 
 const wf_architecture wf_llama = {"llama", load_llama, wf_decoder_forward};
 const wf_architecture wf_mistral3 = {"mistral3", load_mistral3, wf_decoder_forward};

@@ -7,6 +7,6 @@ static void load_blocks(wf_loader *ld, wf_decoder_layer *l) {
     l->feed_forward = wf_load_feed_forward(ld, WF_GATE_IN_UP, WF_SILU);
 }
 
-static void load(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, load_blocks); }
+static void load(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, "ffn_norm", load_blocks); }
 
 const wf_architecture wf_phi3 = {"phi3", load, wf_decoder_forward};

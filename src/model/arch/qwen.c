@@ -18,9 +18,9 @@ static void load_qwen3moe_blocks(wf_loader *ld, wf_decoder_layer *l) {
     l->feed_forward = wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU});
 }
 
-static void load_qwen2(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, load_qwen2_blocks); }
-static void load_qwen3(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, load_qwen3_blocks); }
-static void load_qwen3moe(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, load_qwen3moe_blocks); }
+static void load_qwen2(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, "ffn_norm", load_qwen2_blocks); }
+static void load_qwen3(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, "ffn_norm", load_qwen3_blocks); }
+static void load_qwen3moe(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, "ffn_norm", load_qwen3moe_blocks); }
 
 const wf_architecture wf_qwen2 = {"qwen2", load_qwen2, wf_decoder_forward};
 const wf_architecture wf_qwen3 = {"qwen3", load_qwen3, wf_decoder_forward};

@@ -6,29 +6,27 @@
 #include "model/experts.h"
 
 typedef struct {
-    wf_norm attn_norm, ffn_norm;
+    wf_decoder_layer base;
     bool is_recurrent;
     wf_delta_net delta_net;
-    wf_attention attention;
-    wf_feed_forward feed_forward;
 } qwen35_layer;
 
 enum { ATTENTION_PERIOD = 4 };
 
 static void load_layer(wf_loader *ld, qwen35_layer *l, const wf_rope *rope) {
     const size_t period = wf_load_size(ld, "full_attention_interval", ATTENTION_PERIOD);
-    l->attn_norm = wf_load_rms_norm(ld, "attn_norm");
+    l->base.attn_norm = wf_load_rms_norm(ld, "attn_norm");
     l->is_recurrent = wf_load_layer_flag(ld, "attention.recurrent_layers", (ld->layer + 1) % period != 0);
     if (l->is_recurrent) {
         l->delta_net = wf_load_delta_net(ld);
     } else {
-        l->attention = wf_describe_attention(ld, rope);
-        l->attention.gated = true;
-        wf_load_head_norms(ld, &l->attention);
-        wf_load_attention(ld, &l->attention);
+        l->base.attention = wf_describe_attention(ld, rope);
+        l->base.attention.gated = true;
+        wf_load_head_norms(ld, &l->base.attention);
+        wf_load_attention(ld, &l->base.attention);
     }
-    l->ffn_norm = wf_load_rms_norm(ld, "post_attention_norm");
-    l->feed_forward =
+    l->base.ffn_norm = wf_load_rms_norm(ld, "post_attention_norm");
+    l->base.feed_forward =
         wf_load_has_experts(ld)
             ? wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU, .has_shared = true})
             : wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
@@ -60,10 +58,10 @@ static void forward(wf_pass *p, const wf_network *net) {
     for (size_t i = 0; i < net->shape.n_layers; i++) {
         const qwen35_layer *l = (const qwen35_layer *)net->layers + i;
         if (l->is_recurrent)
-            wf_delta_net_add(p, wf_normed(p, &l->attn_norm), &l->delta_net);
+            wf_delta_net_add(p, wf_normed(p, &l->base.attn_norm), &l->delta_net);
         else
-            wf_attend_add(p, wf_normed(p, &l->attn_norm), &l->attention);
-        wf_feed_add(p, wf_normed(p, &l->ffn_norm), &l->feed_forward);
+            wf_attend_add(p, wf_normed(p, &l->base.attn_norm), &l->base.attention);
+        wf_feed_add(p, wf_normed(p, &l->base.ffn_norm), &l->base.feed_forward);
     }
 }
 
