@@ -1,7 +1,9 @@
-"""Turns the samples that compare.py saves into Markdown tables."""
+"""What the benchmarks share: paired ratios, and Markdown tables of those and of compare.py's samples."""
 
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
@@ -101,3 +103,11 @@ def markdown(results: dict[str, Any]) -> str:
             f"{costs['bytes'] / 1e9:.3f} GB. Both count weights only, not attention."
         )
     return "\n\n".join(parts)
+
+
+def run_benchmark(main: Callable[[], None]) -> None:
+    """An engine that is missing or fails gets one line, not a traceback."""
+    try:
+        main()
+    except (OSError, ValueError) as error:
+        sys.exit(f"{Path(sys.argv[0]).name}: {error}")

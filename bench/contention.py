@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from statistics import fmean
 
 from compare import BUILD, output_of
-from comparison import paired_ratio, table
+from comparison import paired_ratio, run_benchmark, table
 from servers import alternate
 
 Side = tuple[int, str]  # threads, and the CPUs that they may use
@@ -72,7 +72,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (OSError, ValueError) as error:
-        sys.exit(f"contention.py: {error}")
+    run_benchmark(main)

@@ -18,7 +18,7 @@ from statistics import fmean
 
 import chart
 import compare
-from comparison import paired_ratio, table
+from comparison import paired_ratio, run_benchmark, table
 from servers import alternate, complete, parser_for, random_tokens
 
 Samples = dict[str, dict[str, dict[str, list[float]]]]  # by test, server and depth
@@ -95,7 +95,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (OSError, ValueError) as error:
-        sys.exit(f"depth.py: {error}")
+    run_benchmark(main)

@@ -12,7 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean, median, quantiles
 
-from comparison import paired_ratio, table
+from comparison import paired_ratio, run_benchmark, table
 from servers import Answer, alternate, complete, parser_for, random_tokens
 
 HEADER = [
@@ -65,7 +65,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (OSError, ValueError) as error:
-        sys.exit(f"load.py: {error}")
+    run_benchmark(main)

@@ -12,13 +12,12 @@ import os
 import random
 import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from comparison import paired_ratio, table
+from comparison import paired_ratio, run_benchmark, table
 from servers import complete, random_tokens
 
 
@@ -81,7 +80,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (OSError, ValueError) as error:
-        sys.exit(f"prefix.py: {error}")
+    run_benchmark(main)

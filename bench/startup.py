@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import fmean
 
 from compare import BUILD, output_of
-from comparison import paired_ratio, table
+from comparison import paired_ratio, run_benchmark, table
 from servers import alternate
 
 WORDS = "The sea was calm that night , and the old ship lay still under a sky full of stars ."
@@ -82,7 +82,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (OSError, ValueError) as error:
-        sys.exit(f"startup.py: {error}")
+    run_benchmark(main)
