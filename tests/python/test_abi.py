@@ -5,6 +5,7 @@ import importlib.metadata
 import re
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -15,7 +16,7 @@ from weft import _errors, _native
 
 HEADERS = (harness.ROOT / "include" / "weft.h", harness.ROOT / "python" / "callbacks.h")
 SOURCE = re.sub(r"//.*", "", "".join(path.read_text() for path in HEADERS))
-STRUCTS = {
+STRUCTS: dict[str, Any] = {
     name: kind for name, kind in vars(_native).items() if name.startswith("weft_") and isinstance(kind, type)
 }
 SCALARS = {

@@ -90,7 +90,7 @@ def test_without_a_seed_replies_differ_and_name_theirs():
 
 
 def test_reasoning_finish_reasons_and_counts(tmp_path):
-    script = ["<think>", "One", " two", "</think>", "Done", b"\xc3", b"\xa9", " now"]
+    script: list[str | bytes] = ["<think>", "One", " two", "</think>", "Done", b"\xc3", b"\xa9", " now"]
     path = scripted_model.write(tmp_path / "m.gguf", script, {"</think>": script[3:]})
     model = weft.Model(path, threads=1)
 
