@@ -4,6 +4,7 @@
 #include "bench_result.h"
 #include "load.h"
 #include "parse.h"
+#include "ranks.h"
 #include "terminal.h"
 
 #include <stdlib.h>
@@ -64,7 +65,7 @@ static weft_status open_models(bench *b, model_name name, weft_error *err) {
     WF_TRY(wf_isa_resolve(&theirs.isa, theirs.isa, err));
     b->names[0] = name;
     b->names[1] = b->against.models.n ? b->against.models.items[0] : name;
-    WF_TRY(open_model(&b->models[0], name, &ours, err));
+    WF_TRY(open_shared_model(&b->models[0], name, &ours, NULL, err));
     const bool same = strcmp(name.text, b->names[1].text) == 0 && strcmp(ours.isa, theirs.isa) == 0 &&
                       ours.no_repack == theirs.no_repack && ours.numa == theirs.numa;
     return same ? WEFT_OK : open_model(&b->models[1], b->names[1], &theirs, err);

@@ -1,5 +1,7 @@
 #include "bench_result.h"
 
+#include "ranks.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,10 +32,10 @@ static json_t *model_keys(const bench_test *t) {
 
 static json_t *setting_keys(const bench_runner *r) {
     const bench_test *t = &r->test;
-    return json_pack("{s:I, s:I, s:I, s:s, s:s, s:s, s:b}", "n_batch", (json_int_t)t->engine.n_batch,
-                     "n_ubatch", (json_int_t)t->engine.n_batch, "n_threads",
-                     (json_int_t)wf_engine_threads(r->engine), "type_k", t->engine.key_type, "type_v",
-                     t->engine.value_type, "isa", wf_model_isa(t->model), "repack", t->repack);
+    return json_pack("{s:I, s:I, s:I, s:I, s:s, s:s, s:s, s:b}", "n_ranks", (json_int_t)rank_count(),
+                     "n_batch", (json_int_t)t->engine.n_batch, "n_ubatch", (json_int_t)t->engine.n_batch,
+                     "n_threads", (json_int_t)wf_engine_threads(r->engine), "type_k", t->engine.key_type,
+                     "type_v", t->engine.value_type, "isa", wf_model_isa(t->model), "repack", t->repack);
 }
 
 static json_t *test_keys(const bench_test *t) {

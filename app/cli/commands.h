@@ -20,6 +20,7 @@ enum {
     CHAT = 1 << 21,
     CACHE = 1 << 22, // list and rm
     SERVE = 1 << 23,
+    SPLITS = COMPLETE | CHAT | SERVE | BENCH | PERPLEXITY | EMBED, // a model over MPI ranks
 };
 
 typedef struct {

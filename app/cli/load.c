@@ -2,6 +2,7 @@
 
 #include "hub.h"
 #include "input.h"
+#include "ranks.h"
 #include "terminal.h"
 
 #include <errno.h>
@@ -82,6 +83,16 @@ weft_engine_options engine_options(const settings *s) {
                                  .value_type = CACHE_TYPES[s->value_type]};
 }
 
+weft_status open_share(weft_model **out, const char *path, const weft_model_options *options,
+                       const weft_engine_options *planned, wf_team *team, weft_error *err) {
+    const weft_status status = wf_model_open_for(out, path, options, planned, team, err);
+    clear_progress();
+    if (status != WEFT_OK || options->tokenizer_only) return status;
+    if (weft_model_note(*out) && wf_own_rank(team) == 0) note("%s", weft_model_note(*out));
+    warn_without_fma();
+    return WEFT_OK;
+}
+
 weft_status open_model(weft_model **out, model_name name, const weft_model_options *options,
                        weft_error *err) {
     return open_model_for(out, name, options, NULL, err);
@@ -94,13 +105,14 @@ weft_status open_model_for(weft_model **out, model_name name, const weft_model_o
     if (!options->tokenizer_only) WF_TRY(wf_isa_resolve(&level, options->isa, err));
     char *path = NULL;
     WF_TRY(locate_model(&path, name, options->n_threads, err));
-    const weft_status status = wf_model_open_for(out, path, options, planned, err);
-    clear_progress();
+    const weft_status status = open_share(out, path, options, planned, NULL, err);
     free(path);
-    if (status != WEFT_OK || options->tokenizer_only) return status;
-    if (weft_model_note(*out)) note("%s", weft_model_note(*out));
-    warn_without_fma();
-    return WEFT_OK;
+    return status;
+}
+
+void lock_weights(const weft_model *model, const settings *s) {
+    if (s->lock_weights && !wf_model_lock(model))
+        note("--mlock: cannot lock the weights in memory: %s; raise `ulimit -l`", strerror(errno));
 }
 
 weft_status open_named_model(weft_model **out, const settings *s, weft_error *err) {
@@ -108,9 +120,8 @@ weft_status open_named_model(weft_model **out, const settings *s, weft_error *er
     WF_TRY(named_model(&name, s, err));
     const weft_model_options options = model_options(s);
     const weft_engine_options planned = engine_options(s);
-    WF_TRY(open_model_for(out, name, &options, &planned, err));
-    if (s->lock_weights && !wf_model_lock(*out))
-        note("--mlock: cannot lock the weights in memory: %s; raise `ulimit -l`", strerror(errno));
+    WF_TRY(open_shared_model(out, name, &options, &planned, err));
+    lock_weights(*out, s);
     return WEFT_OK;
 }
 

@@ -16,7 +16,12 @@ weft_status open_model(weft_model **out, model_name name, const weft_model_optio
 // Refuses before the weights are loaded, if an engine with those options would not fit in memory too.
 weft_status open_model_for(weft_model **out, model_name name, const weft_model_options *options,
                            const weft_engine_options *planned, weft_error *err);
-// The same for the engine of the settings. Also locks its weights, if the settings say so.
+// The same from a path, for one of several ranks. `team` may be NULL.
+weft_status open_share(weft_model **out, const char *path, const weft_model_options *options,
+                       const weft_engine_options *planned, wf_team *team, weft_error *err);
+// If the settings say so.
+void lock_weights(const weft_model *model, const settings *s);
+// For the engine of the settings, over all ranks, and with its weights locked.
 weft_status open_named_model(weft_model **out, const settings *s, weft_error *err);
 // weft_engine_new, which says so if memory shortens the default context.
 weft_status new_engine(weft_engine **out, const weft_model *model, const weft_engine_options *options,

@@ -3,6 +3,7 @@
 #include "llama_options.h"
 #include "manual.h"
 #include "parse.h"
+#include "ranks.h"
 #include "suggest.h"
 #include "terminal.h"
 
@@ -54,7 +55,7 @@ static weft_status run_command(const command **c, char **words, size_t n_words, 
     else if (s.version)
         print_version();
     else
-        return (*c)->run(&s, err);
+        return run_on_ranks(*c, &s, err);
     return WEFT_OK;
 }
 

@@ -287,6 +287,8 @@ const option OPTIONS[] = {
     {{"--numa"}, "MODE", EVALUATES | TIMES, CHOICE, FIELD(numa), .choices = NUMA_MODES, .preset = "auto",
      .variable = "WEFT_NUMA",
      .help = "the first three spread the weights over the NUMA nodes that the process may use; isolate stays on one"},
+    {{"--rank-timeout"}, "SECONDS", SPLITS, COUNT, FIELD(rank_timeout), .min = 1, .max = 86400, .preset = "30",
+     .help = "under mpirun, end the job when a rank has been silent for this long"},
     {{"--mlock"}, NULL, EVALUATES & ~IMATRIX, SWITCH_ON, FIELD(lock_weights),
      .help = "keep the weights from being swapped out"},
     {{"-lm", "--load-mode"}, "MODE", EVALUATES & ~IMATRIX, CHOICE, FIELD(load_mode), .choices = LOAD_MODES,

@@ -84,6 +84,7 @@ typedef struct {
     const char *isa;
     bool no_repack;
     size_t numa; // a numa_mode
+    size_t rank_timeout;
     size_t n_threads, n_context, n_batch, key_type, value_type;
 
     const char *prompt, *file;

@@ -4,6 +4,7 @@
 #include "base/floats.h"
 #include "engine/checkpoints.h"
 #include "engine/inspect.h"
+#include "engine/leader.h"
 
 #include <string.h>
 
@@ -19,7 +20,7 @@ static weft_status add_rows(wf_pass *p, weft_sequence *s, size_t max_rows, weft_
     for (size_t position = first; position < end; position++) {
         wf_row *row = &p->rows[p->n_rows++];
         *row = (wf_row){.spans = s->spans,
-                        .state = s->state ? (float *)s->state->memory : NULL,
+                        .state = s->state,
                         .position = position,
                         .token = s->tokens[position],
                         .is_replay = position < s->n_stored,
@@ -96,10 +97,10 @@ void wf_run_rows(weft_engine *e, size_t n_generating) {
     const size_t n_vocab = p->net->shape.n_vocab;
     const double start = wf_seconds();
     p->pool = n_generating == 1 || p->n_rows == 1 ? e->pool : e->batch_pool;
+    wf_lead_pass(p, WF_THEN_LOGITS);
     wf_pass_forward(p);
-    for (size_t first = 0; first < p->n_rows; first += p->max_logit_rows) {
-        const size_t n = wf_min(p->max_logit_rows, p->n_rows - first);
-        wf_pass_logits(p, first, n);
+    for (size_t first = 0, n; first < p->n_rows; first += n) {
+        n = wf_pass_logits(p, first);
         if (wf_model_check(e->model, NULL) != WEFT_OK) continue;
         for (size_t i = 0; i < n; i++) receive(&p->rows[first + i], p->logits + i * n_vocab, n_vocab);
     }

@@ -1,7 +1,6 @@
 #include "engine/checkpoints.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
     DRAFT = WF_CHUNK, // positions that a window can always go back
@@ -115,7 +114,7 @@ static weft_status take_pages(weft_sequence *s, size_t from, weft_error *err) {
         if (has_state && span->is_checkpoint) wf_page_own(&span->state, &cache->states);
     }
     if (has_state) wf_page_own(&s->state, &cache->states);
-    if (has_state && from == 0) memset(s->state->memory, 0, cache->states.page_bytes);
+    if (has_state && from == 0) wf_page_zero(s->state);
     return WEFT_OK;
 }
 

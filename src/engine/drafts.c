@@ -28,7 +28,7 @@ static void carry_state(weft_sequence *s, wf_draft *draft) {
         draft->state = *before;
         *before = NULL;
         wf_page_own(before, pool);
-        previous->snapshot = (float *)(*before)->memory;
+        previous->snapshot = *before;
     } else {
         draft->state = wf_page_share(*before);
         wf_page_own(&draft->state, pool);
@@ -46,7 +46,7 @@ bool wf_add_draft(weft_sequence *s, weft_token token) {
     wf_page_own(&draft->logits, &e->draft_logits);
     if (s->state) carry_state(s, draft);
     p->rows[p->n_rows++] = (wf_row){.spans = s->spans,
-                                    .state = draft->state ? (float *)draft->state->memory : NULL,
+                                    .state = draft->state,
                                     .position = s->n_tokens + s->drafts.count,
                                     .token = token,
                                     .wants_logits = true,

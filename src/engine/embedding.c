@@ -3,6 +3,7 @@
 #include "base/float_mode.h"
 #include "base/floats.h"
 #include "engine/inspect.h"
+#include "engine/leader.h"
 #include "engine/text_tokens.h"
 #include "model/layers.h"
 #include "model/readout.h"
@@ -56,7 +57,7 @@ static weft_status borrow_pages(wf_cache *c, item *it, weft_error *err) {
     }
     if (!c->states.page_bytes) return WEFT_OK;
     wf_page_own(&it->state, &c->states);
-    memset(it->state->memory, 0, c->states.page_bytes);
+    wf_page_zero(it->state);
     return WEFT_OK;
 }
 
@@ -82,7 +83,7 @@ static void add_rows(job *j, item *it, size_t n_rows) {
     const wf_text_tokens *t = &it->text;
     for (size_t position = it->n_evaluated; position < it->n_evaluated + n_rows; position++)
         p->rows[p->n_rows++] = (wf_row){.spans = it->spans,
-                                        .state = it->state ? (float *)it->state->memory : NULL,
+                                        .state = it->state,
                                         .position = position,
                                         .token = t->tokens[position],
                                         .is_second = position >= t->n_first,
@@ -139,6 +140,7 @@ static weft_status run_pass(job *j, size_t *next, weft_error *err) {
     wf_pass *p = &j->engine->pass;
     WF_TRY(wf_model_check(j->engine->model, err));
     WF_TRY(fill_pass(j, &j->items[*next], err));
+    wf_lead_pass(p, j->scores ? WF_THEN_SCORES : WF_THEN_EMBEDDINGS);
     wf_pass_forward(p);
     collect(j, j->scores ? wf_read_scores(p) : wf_read_embeddings(p));
     WF_TRY(wf_model_check(j->engine->model, err));

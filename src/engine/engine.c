@@ -1,6 +1,7 @@
 // Engines: their threads, cache and scratch memory.
 #include "base/size.h"
 #include "engine/checkpoints.h"
+#include "engine/leader.h"
 #include "engine/room.h"
 
 #include <stdlib.h>
@@ -16,7 +17,9 @@ static weft_status parse_cache_type(wf_type *type, const char *name, weft_error 
 }
 
 static weft_status start_threads(weft_engine *e, const weft_engine_options *o, weft_error *err) {
-    WF_TRY(wf_pool_new_on(&e->pool, o->n_threads, &e->model->net.nodes, err));
+    const wf_team *team = e->model->net.team;
+    const size_t n_threads = team && !o->n_threads ? team->n_threads : o->n_threads;
+    WF_TRY(wf_pool_new_on(&e->pool, n_threads, &e->model->net.nodes, err));
     e->batch_pool = e->pool;
     if (o->n_batch_threads == 0 || o->n_batch_threads == wf_pool_threads(e->pool)) return WEFT_OK;
     return wf_pool_new_on(&e->batch_pool, o->n_batch_threads, &e->model->net.nodes, err);
@@ -84,7 +87,8 @@ static weft_status start_engine(weft_engine *e, weft_engine_options o, weft_erro
     WF_TRY(wf_fit_context(&n_context, &(wf_plan){e->model, larger_pool(e), &o}, err));
     o.n_context = n_context;
     WF_TRY(init_engine(e, &o, err));
-    return init_speculation(e, o, err);
+    WF_TRY(init_speculation(e, o, err));
+    return wf_lead_engine(e, &o, err);
 }
 
 weft_status weft_engine_new(weft_engine **out, const weft_model *model, const weft_engine_options *options,
@@ -111,6 +115,7 @@ void weft_engine_free(weft_engine *e) {
         next = s->next;
         weft_sequence_free(s);
     }
+    wf_lead_engine_end(e);
     weft_engine_free(e->drafter);
     free(e->padded_logits);
     wf_page_pool_free(&e->draft_logits);

@@ -17,7 +17,7 @@ void wf_engine_profile(weft_engine *e, wf_profile *profile) { e->pass.profile = 
 void wf_engine_observe(weft_engine *e, wf_observer observer) { e->pass.observer = observer; }
 
 static void copy_page(const wf_page *page, const wf_page *from) {
-    if (page) memcpy(page->memory, from->memory, page->pool->page_bytes);
+    if (page) wf_page_copy(page, from);
 }
 
 weft_status wf_sequence_fill(weft_sequence *s, const weft_token *tokens, size_t n_tokens, weft_error *err) {

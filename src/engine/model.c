@@ -87,13 +87,15 @@ static weft_status open_model(weft_model *m, const char *path, const weft_model_
 }
 
 weft_status wf_model_open_for(weft_model **out, const char *path, const weft_model_options *options,
-                              const weft_engine_options *planned, weft_error *err) {
+                              const weft_engine_options *planned, wf_team *team, weft_error *err) {
     *out = NULL;
     if (!path) return wf_fail(err, WEFT_BAD_ARGUMENT, "the model's path is NULL");
     weft_model_options o;
     WF_TRY(wf_read_options(&o, sizeof o, options, err));
     weft_model *m = calloc(1, sizeof *m);
     if (!m) return wf_fail_memory(err, "opening a model");
+    m->net.team = team;
+    if (team && !o.n_threads) o.n_threads = team->n_threads;
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
     const weft_status status = open_model(m, path, &o, planned, err);
@@ -107,7 +109,7 @@ weft_status wf_model_open_for(weft_model **out, const char *path, const weft_mod
 
 weft_status weft_model_open(weft_model **out, const char *path, const weft_model_options *options,
                             weft_error *err) {
-    return wf_model_open_for(out, path, options, NULL, err);
+    return wf_model_open_for(out, path, options, NULL, NULL, err);
 }
 
 void weft_model_free(weft_model *m) {

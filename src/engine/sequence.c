@@ -122,6 +122,7 @@ weft_status weft_sequence_append_embeddings(weft_sequence *s, const float *rows,
         wf_page_own(page, pool);
         memcpy((float *)(*page)->memory + position % WF_CHUNK * width, rows, width * sizeof *rows);
         s->tokens[position] = WF_EMBEDDED;
+        if (position + 1 == s->n_tokens || (position + 1) % WF_CHUNK == 0) wf_page_publish(*page);
     }
     return WEFT_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "base/elementary.h"
 #include "kernel/quant_cache.h"
+#include "model/gather.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,8 +12,9 @@
 typedef struct {
     const wf_pass *pass;
     const wf_attention *attention;
-    size_t group;  // query heads for each key head
-    size_t n_runs; // for each key head
+    size_t group;               // query heads for each key head
+    size_t n_runs;              // for each key head
+    size_t first_head, n_heads; // the key heads that this rank takes
     size_t value_stride;
     // If threads share rows: the chunks in a piece, and each key head's pieces and floats of chunk_states.
     size_t piece_chunks, n_pieces, n_floats;
@@ -161,8 +163,8 @@ static size_t state_floats(const attending *job, const wf_query_run *run) {
 }
 
 static wf_attention_state shared_state(const attending *job, const query_set *set, size_t chunk) {
-    float *values = job->pass->chunk_states + set->kv_head * job->n_floats + set->run->first_state +
-                    (chunk - set->run->first_chunk) * state_floats(job, set->run);
+    float *values = job->pass->chunk_states + (set->kv_head - job->first_head) * job->n_floats +
+                    set->run->first_state + (chunk - set->run->first_chunk) * state_floats(job, set->run);
     float *max = values + set->count * job->value_stride;
     return (wf_attention_state){max, max + set->count, values};
 }
@@ -175,7 +177,7 @@ static void piece_item(void *context, size_t item, size_t thread) {
     const wf_query_run *run = p->runs + job->n_runs - 1;
     while (run->first_piece > piece) run--;
     query_set set;
-    find_queries(&set, job, run, item / job->n_pieces);
+    find_queries(&set, job, run, job->first_head + item / job->n_pieces);
     prepare_queries(job, &p->scratch[thread], &set);
     const wf_head_place place = wf_place_head(p->cache, job->attention, set.kv_head);
     const size_t n_before = (piece - run->first_piece) * job->piece_chunks;
@@ -194,7 +196,7 @@ static void run_item(void *context, size_t item, size_t thread) {
     const wf_scratch *scratch = &p->scratch[thread];
     if (job->stores) wf_store_head(p, a, item, thread);
     query_set set;
-    find_queries(&set, job, &p->runs[item % job->n_runs], item / job->n_runs);
+    find_queries(&set, job, &p->runs[item % job->n_runs], job->first_head + item / job->n_runs);
     if (!job->n_pieces) prepare_queries(job, scratch, &set);
     const wf_head_place place = wf_place_head(p->cache, a, set.kv_head);
     if (a->window || a->sinks) start_fold(&scratch->total, job, &set);
@@ -229,11 +231,30 @@ static void find_runs(attending *job) {
     }
 }
 
+// Every rank has the whole cache, so they can all take every head. They share the heads if the work is worth
+// an exchange.
+static bool share_heads(attending *job) {
+    enum { LEAST_MACS = 1 << 19 }; // for each thread
+    const wf_pass *p = job->pass;
+    const wf_attention *a = job->attention;
+    const wf_team *team = p->net->team;
+    job->n_heads = a->n_kv_heads;
+    if (!team || a->n_kv_heads == 1) return false;
+    size_t work = 0;
+    for (const wf_query_run *run = p->runs; run < p->runs + job->n_runs; run++)
+        work += run->n_chunks * run->count;
+    if (work * WF_CHUNK * a->n_kv_heads * (a->key_size + a->value_size) < LEAST_MACS * p->n_leader_threads)
+        return false;
+    job->first_head = wf_rank_start(team, team->rank, a->n_kv_heads);
+    job->n_heads = wf_rank_start(team, team->rank + 1, a->n_kv_heads) - job->first_head;
+    return true;
+}
+
 // Cuts the runs into pieces, if whole ones would leave threads idle for longer than a second job takes.
 static void share_rows(attending *job) {
     enum { LEAST_SAVING = 16, LEAST_PIECE = 4, PIECES_PER_THREAD = 4 }; // work counts chunks times queries
     const wf_pass *p = job->pass;
-    const size_t n_threads = wf_pool_threads(p->pool), n_kv_heads = job->attention->n_kv_heads;
+    const size_t n_threads = wf_pool_threads(p->pool), n_kv_heads = job->n_heads;
     size_t work = 0, longest = 0, n_chunks = 0;
     for (wf_query_run *run = p->runs; run < p->runs + job->n_runs; run++) {
         work += n_kv_heads * run->n_chunks * run->count;
@@ -242,7 +263,7 @@ static void share_rows(attending *job) {
         run->first_state = job->n_floats;
         job->n_floats += run->n_chunks * state_floats(job, run);
     }
-    if (longest == 0 || job->n_floats > p->n_chunk_floats / n_kv_heads) return;
+    if (work == 0 || job->n_floats > p->n_chunk_floats / n_kv_heads) return;
     const size_t even = work / n_threads;
     if (wf_round_up(wf_max(even, 1), longest) < even + even / 4 + LEAST_SAVING) return;
     job->piece_chunks = wf_max(LEAST_PIECE, n_chunks / (PIECES_PER_THREAD * n_threads));
@@ -254,15 +275,16 @@ static void share_rows(attending *job) {
 }
 
 // The bytes are those of the cache that some query sees, each counted once.
-static void count_work(wf_profile_entry *op, const wf_pass *p, const wf_attention *a) {
+static void count_work(wf_profile_entry *op, const wf_pass *p, const wf_attention *a, size_t n_kv_heads) {
     size_t n_seen = 0, n_read = 0;
     for (const wf_row_run *s = p->sequences; s < p->sequences + p->n_sequences; s++) {
         for (size_t r = s->first; r < s->end; r++)
             n_seen += last_seen(p, a, r, s->end - 1) + 1 - first_seen(a, p->rows[r].position);
         n_read += p->rows[s->end - 1].position + 1 - first_seen(a, p->rows[s->first].position);
     }
-    const wf_cached heads = wf_cached_heads(a->n_kv_heads, a->key_size, a->value_size);
-    op->macs = (double)n_seen * (double)(a->n_heads * (a->key_size + a->value_size));
+    const wf_cached heads = wf_cached_heads(n_kv_heads, a->key_size, a->value_size);
+    op->macs = (double)n_seen * (double)(a->n_heads * n_kv_heads * (a->key_size + a->value_size)) /
+               (double)a->n_kv_heads;
     op->bytes = (double)n_read * (double)wf_cached_bytes(p->cache, heads) / WF_CHUNK;
 }
 
@@ -275,21 +297,25 @@ void wf_attend_projected(wf_pass *p, const wf_attention *a) {
                      .group = a->n_heads / a->n_kv_heads,
                      .value_stride = wf_value_stride(a->value_size)};
     find_runs(&job);
+    const bool is_shared = share_heads(&job);
     share_rows(&job);
-    job.stores = is_one_row && job.n_runs == 1 && !job.n_pieces;
+    job.stores = is_one_row && !is_shared && job.n_runs == 1 && !job.n_pieces;
     if (is_one_row && !job.stores) wf_store_heads(p, a);
     const bool has_quants = p->cache->key_type == WF_Q8_0;
     wf_profile_entry op = {.op = "attention",
                            .kernel =
                                has_quants ? p->net->kernels.cache_products->score.name : p->ops->attend.name};
-    if (p->profile) count_work(&op, p, a);
+    if (p->profile) count_work(&op, p, a, job.n_heads);
     if (job.n_pieces) {
-        wf_pass_run(p, piece_item, &job, a->n_kv_heads * job.n_pieces, &op);
+        wf_pass_run(p, piece_item, &job, job.n_heads * job.n_pieces, &op);
         op = (wf_profile_entry){.op = "attention_fold",
                                 .kernel = p->ops->fold.name,
-                                .bytes = (double)(a->n_kv_heads * job.n_floats * sizeof(float))};
+                                .bytes = (double)(job.n_heads * job.n_floats * sizeof(float))};
     }
-    wf_pass_run(p, run_item, &job, a->n_kv_heads * job.n_runs, &op);
+    wf_pass_run(p, run_item, &job, job.n_heads * job.n_runs, &op);
+    const size_t width = a->n_heads * a->value_size;
+    if (is_shared)
+        wf_gather_columns(p, (wf_patch){p->attended, p->n_rows, width, width}, width / a->n_kv_heads);
 }
 
 void wf_attend(wf_pass *p, wf_input in, const wf_attention *a) {

@@ -27,6 +27,7 @@ void wf_cache_init(wf_cache *c, const wf_network *net, size_t n_tokens, wf_type 
     c->windowed.page_bytes = wf_cached_bytes(c, net->needs.windowed);
     c->embeddings.page_bytes = WF_CHUNK * net->shape.width * sizeof(float);
     c->states.page_bytes = net->needs.state * sizeof(float);
+    for (size_t kind = 0; kind < WF_PAGE_KINDS; kind++) wf_cache_pool(c, kind)->kind = kind;
 }
 
 void wf_page_pool_free(wf_page_pool *pool) {
@@ -59,10 +60,38 @@ weft_status wf_page_reserve(wf_page_pool *pool, size_t n_pages, weft_error *err)
             free(page);
             return wf_fail_memory(err, "growing the cache");
         }
-        *page = (wf_page){.memory = memory, .pool = pool};
+        *page = (wf_page){.memory = memory, .number = pool->n_used + pool->n_free + 1, .pool = pool};
         put_back(page);
     }
     return WEFT_OK;
+}
+
+// Returns the team that hears of the change, or NULL.
+static wf_team *order_change(const wf_page *page, wf_order order) {
+    wf_team *team = page->pool->followed_by;
+    if (!team) return NULL;
+    wf_order_put(team, order);
+    wf_order_put(team, page->pool->kind);
+    wf_order_put(team, page->number);
+    return team;
+}
+
+void wf_page_copy(const wf_page *page, const wf_page *from) {
+    wf_team *team = order_change(page, WF_ORDER_COPY_PAGE);
+    if (team) wf_order_put(team, from->number);
+    memcpy(page->memory, from->memory, page->pool->page_bytes);
+}
+
+void wf_page_zero(const wf_page *page) {
+    order_change(page, WF_ORDER_ZERO_PAGE);
+    memset(page->memory, 0, page->pool->page_bytes);
+}
+
+void wf_page_publish(const wf_page *page) {
+    wf_team *team = order_change(page, WF_ORDER_FILL_PAGE);
+    if (!team) return;
+    wf_order_send(team);
+    team->broadcast(team->user, page->memory, page->pool->page_bytes);
 }
 
 void wf_page_own(wf_page **page, wf_page_pool *pool) {
@@ -72,7 +101,7 @@ void wf_page_own(wf_page **page, wf_page_pool *pool) {
     pool->n_free--;
     pool->n_used++;
     own->n_owners = 1;
-    if (*page) memcpy(own->memory, (*page)->memory, pool->page_bytes);
+    if (*page) wf_page_copy(own, *page);
     wf_page_release(page);
     *page = own;
 }

@@ -14,6 +14,7 @@ typedef struct wf_page_pool wf_page_pool;
 typedef struct wf_page {
     uint8_t *memory; // aligned to 64 bytes
     size_t n_owners;
+    size_t number; // in its pool, from 1
     wf_page_pool *pool;
     struct wf_page *next_free;
 } wf_page;
@@ -23,6 +24,8 @@ struct wf_page_pool {
     size_t page_bytes;
     size_t n_used, n_free;
     wf_page *free;
+    size_t kind;
+    wf_team *followed_by; // ranks that keep a twin of each page; may be NULL
 };
 
 // WF_CHUNK positions of one sequence. Any page but `whole` may be NULL.
@@ -38,6 +41,12 @@ typedef struct {
     size_t n_tokens; // the most that it holds
     wf_page_pool whole, windowed, embeddings, states;
 } wf_cache;
+
+enum { WF_WHOLE_PAGES, WF_WINDOWED_PAGES, WF_EMBEDDING_PAGES, WF_STATE_PAGES, WF_PAGE_KINDS };
+
+static inline wf_page_pool *wf_cache_pool(wf_cache *c, size_t kind) {
+    return (wf_page_pool *[]){&c->whole, &c->windowed, &c->embeddings, &c->states}[kind];
+}
 
 // `cache` starts zeroed. This takes no memory.
 void wf_cache_init(wf_cache *cache, const wf_network *net, size_t n_tokens, wf_type key_type,
@@ -65,6 +74,10 @@ weft_status wf_page_reserve(wf_page_pool *pool, size_t n_pages, weft_error *err)
 // Makes `*page` one that nobody else owns: a free page in place of NULL, with any contents, and a copy in
 // place of a shared one. Both need a reserved page.
 void wf_page_own(wf_page **page, wf_page_pool *pool);
+// Outside a pass, a page changes through these, or is published after the change, so that its twins follow.
+void wf_page_copy(const wf_page *page, const wf_page *from);
+void wf_page_zero(const wf_page *page);
+void wf_page_publish(const wf_page *page);
 static inline bool wf_page_is_own(const wf_page *page) { return page && page->n_owners == 1; }
 // These two accept NULL. A release leaves NULL.
 wf_page *wf_page_share(wf_page *page);

@@ -43,7 +43,7 @@ static void convolve_item(void *context, size_t item, size_t thread) {
     const wf_row_run run = p->sequences[item / job->n_per_sequence];
     const size_t first = item % job->n_per_sequence * ITEM_CHANNELS,
                  n = wf_min(ITEM_CHANNELS, c->n_channels - first);
-    float *state = p->rows[run.first].state;
+    float *state = (float *)p->rows[run.first].state->memory;
     const float *taps[MAX_TAPS];
     for (size_t k = 0; k + 1 < c->n_taps; k++) taps[k] = state + c->state_offset + k * c->n_channels + first;
     for (size_t r = run.first; r < run.end; r++) {

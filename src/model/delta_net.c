@@ -179,7 +179,7 @@ static void recur_item(void *context, size_t item, size_t thread) {
     const wf_delta_net *d = job->net;
     const wf_row_run run = p->sequences[item / d->n_heads];
     const size_t head = item % d->n_heads, offset = d->state_offset + head * head_floats(d);
-    float *state = p->rows[run.first].state + offset;
+    float *state = (float *)p->rows[run.first].state->memory + offset;
     head_inputs in;
     in.values = p->scratch[thread].delta;
     in.queries = in.values + WF_CHUNK * padded_value_size(d);

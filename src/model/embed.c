@@ -1,3 +1,4 @@
+#include "model/gather.h"
 #include "model/layers.h"
 
 #include <string.h>
@@ -6,6 +7,7 @@ static void embed_row(void *context, size_t r, size_t thread) {
     const wf_pass *p = context;
     const wf_network *net = p->net;
     const wf_row *row = &p->rows[r];
+    if (!wf_looks_up(p, net->token_embd, row->token)) return;
     const size_t width = net->shape.width;
     float *x = p->x + r * width, *position = p->scratch[thread].row, *scratch = position + width;
     if (row->token == WF_EMBEDDED) {
@@ -31,4 +33,5 @@ void wf_embed(wf_pass *p) {
     wf_pass_run(p, embed_row, p, p->n_rows,
                 &(wf_profile_entry){
                     .op = "embed", .kernel = table->slices ? "unpack_row" : "wf_decode", .bytes = bytes});
+    wf_gather_looked_up(p, table, p->x);
 }

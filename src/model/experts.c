@@ -3,6 +3,7 @@
 // that one thread makes each output's sum, and in the order of the experts.
 #include "model/experts.h"
 
+#include "model/gather.h"
 #include "model/tiles.h"
 
 #include <string.h>
@@ -178,11 +179,19 @@ static void run_products(mixing *j, wf_job_fn fn, const char *name, step first, 
         for (step s = first; s <= last && matrix_of(j, g, s); s++) {
             const wf_matrix *m = matrix_of(j, g, s);
             if (is_gemv)
-                op.bytes += (double)(m->n_rows * m->tensor->row_bytes);
+                op.bytes += (double)(wf_own_rows(j->pass, m) * m->tensor->row_bytes);
             else
-                op.macs += (double)(m->n_rows * m->tensor->n_cols * g->n_tokens);
+                op.macs += (double)(wf_own_rows(j->pass, m) * m->tensor->n_cols * g->n_tokens);
         }
     wf_pass_run_dealt(j->pass, fn, j, &j->deal, &op);
+}
+
+static wf_patch hidden_patch(const void *context, size_t group, size_t rank) {
+    const mixing *j = context;
+    const wf_expert_group *g = &j->routes->groups[group];
+    const wf_patch whole = {hidden_row(j, g, 0), g->n_tokens, j->experts->n_hidden,
+                            matrix_of(j, g, GATE)->n_rows};
+    return wf_rank_patch(j->pass, whole, WF_PANEL_ROWS, rank);
 }
 
 static void activate(mixing *j) {
@@ -193,6 +202,7 @@ static void activate(mixing *j) {
     for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++)
         wf_deal_node(&j->deal, n_groups * most_hidden_sets(j, node));
     run_products(j, activate_item, "experts_gate_up", GATE, UP);
+    wf_gather(j->pass, hidden_patch, j, n_groups, false);
 }
 
 // An item reads all groups' inputs, so it takes several sets, while that leaves enough items to even out.
@@ -201,13 +211,16 @@ static void sum(mixing *j) {
     const size_t n_panels = j->experts->blocks[0].down->n_panels;
     run_preparation(j, prepare_hidden, j->routes->n_groups / groups_in_item(j), DOWN);
     j->set_panels = wf_set_panels(j->pass, j->in.n_rows, n_panels);
-    const size_t n_items = ITEMS_PER_THREAD * wf_pool_working_threads(j->pass->pool);
+    const size_t n_items =
+        ITEMS_PER_THREAD * wf_pool_working_threads(j->pass->pool) * wf_rank_count(j->pass->net->team);
     j->item_sets = wf_min(wf_div_up(n_panels, n_items * j->set_panels), WF_MIXED_PANELS / j->set_panels);
     j->deal = (wf_deal){0};
     for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++)
         wf_deal_node(&j->deal,
                      wf_div_up(wf_node_share(j->pass, node, n_panels, j->set_panels).n_sets, j->item_sets));
     run_products(j, sum_item, "experts_down", DOWN, DOWN);
+    const size_t width = j->experts->blocks[0].down->n_rows;
+    wf_gather_columns(j->pass, (wf_patch){j->out, j->in.n_rows, width, width}, WF_PANEL_ROWS);
 }
 
 void wf_mix_experts(wf_pass *p, float *out, wf_input in, const wf_experts *e, bool residual) {

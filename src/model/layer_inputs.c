@@ -1,5 +1,6 @@
 #include "model/layer_inputs.h"
 
+#include "model/gather.h"
 #include "model/loader.h"
 
 #include <math.h>
@@ -41,6 +42,7 @@ static void mix_row(void *context, size_t row, size_t thread) {
     const wf_vector_ops *ops = p->ops;
     const size_t size = job->inputs->size, total = p->net->needs.layer_inputs;
     const weft_token token = p->rows[row].token == WF_EMBEDDED ? PADDING_TOKEN : p->rows[row].token;
+    if (!wf_looks_up(p, job->inputs->table, token)) return;
     float *out = p->layer_inputs + row * total, *looked_up = p->scratch[thread].row;
     ops->scale.run(out, out, total, 1 / sqrtf((float)p->net->shape.width));
     for (size_t at = 0; at < total; at += size)
@@ -56,6 +58,7 @@ void wf_embed_layer_inputs(wf_pass *p, const wf_layer_inputs *inputs) {
     const double bytes = (double)(3 * p->n_rows * p->net->needs.layer_inputs * sizeof(float));
     wf_pass_run(p, mix_row, &(input_job){.pass = p, .inputs = inputs}, p->n_rows,
                 &(wf_profile_entry){.op = "layer_embed", .kernel = p->ops->rms_norm.name, .bytes = bytes});
+    wf_gather_looked_up(p, inputs->table, p->layer_inputs);
 }
 
 static void gate_row(void *context, size_t row, size_t thread) {

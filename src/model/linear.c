@@ -1,6 +1,7 @@
 // Projections. One job prepares the input, in blocks of tokens; a second multiplies, an item being a few
 // panels by one block, and finishes each tile while it is in the cache.
 #include "base/size.h"
+#include "model/gather.h"
 #include "model/tiles.h"
 
 typedef enum { STORE, ADD, ACTIVATED, GATED } ending;
@@ -79,8 +80,11 @@ static wf_share share_of(const projection *j, const part *s, size_t node) {
     return wf_node_share(j->pass, node, s->matrix->n_panels, s->set_panels);
 }
 
+// The gate's items multiply the up too.
+static size_t count_outputs(const projection *j) { return j->ending == GATED ? 1 : j->n_parts; }
+
 static void deal(projection *j) {
-    const size_t n_parts = j->ending == GATED ? 1 : j->n_parts; // the gate's items multiply both
+    const size_t n_parts = count_outputs(j);
     for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++) {
         size_t n_sets = 0;
         for (const part *s = j->parts; s < j->parts + n_parts; s++) n_sets += share_of(j, s, node).n_sets;
@@ -112,6 +116,13 @@ static void multiply_item(void *context, size_t item, size_t thread) {
                             .residual = j->ending == ADD});
 }
 
+static wf_patch part_patch(const void *context, size_t index, size_t rank) {
+    const projection *j = context;
+    const part *s = &j->parts[index];
+    const wf_patch whole = {j->out + s->first_column, j->in.n_rows, j->out_width, s->matrix->n_rows};
+    return wf_rank_patch(j->pass, whole, WF_PANEL_ROWS, rank);
+}
+
 static void project(wf_pass *p, const char *name, float *out, wf_input in, ending how, wf_activation f,
                     const wf_matrix *const *matrices, size_t n_parts) {
     projection j = {.pass = p,
@@ -131,15 +142,16 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
         const size_t set_panels = wf_set_panels(p, in.n_rows, m->n_panels);
         j.parts[i] = (part){m, p->inputs[same], same == i, j.out_width, set_panels};
         if (in.n_rows == 1)
-            op.bytes += (double)(m->n_rows * m->tensor->row_bytes);
+            op.bytes += (double)(wf_own_rows(p, m) * m->tensor->row_bytes);
         else
-            op.macs += (double)(m->n_rows * j.n_cols) * (double)in.n_rows;
+            op.macs += (double)(wf_own_rows(p, m) * j.n_cols) * (double)in.n_rows;
         if (how != GATED || i == 0) j.out_width += m->n_rows;
     }
     if (p->observer.see) show_input(&j);
     prepare(&j);
     deal(&j);
     wf_pass_run_dealt(p, multiply_item, &j, &j.deal, &op);
+    wf_gather(p, part_patch, &j, count_outputs(&j), out == p->logits);
 }
 
 void wf_project(wf_pass *p, const char *op, float *out, wf_input in, const wf_matrix *w) {

@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "format/source.h"
 #include "kernel/kernels.h"
+#include "model/team.h"
 
 typedef struct {
     size_t n_layers, width;
@@ -111,6 +112,7 @@ struct wf_network {
 
     wf_matrix *matrices;
     struct wf_allocation *allocations;
+    wf_team *team; // NULL unless other processes hold the rest of the matrices
     wf_nodes nodes;
     wf_block packed[WF_MAX_NODES];
     wf_slice *slices;
@@ -130,6 +132,14 @@ weft_status wf_network_pack(wf_network *net, wf_pool *pool, wf_admission admissi
 // Keeps the matrices in memory, packed or not. Sets errno if it fails.
 bool wf_network_lock(const wf_network *net);
 void wf_network_free(wf_network *net);
+
+// The first panel that a node of this rank holds, of a matrix with `n_panels`. `node` may be the count.
+static inline size_t wf_first_panel(const wf_network *net, size_t node, size_t n_panels) {
+    if (!net->team) return wf_node_start(&net->nodes, node, n_panels);
+    const size_t first = wf_rank_start(net->team, net->team->rank, n_panels);
+    const size_t end = wf_rank_start(net->team, net->team->rank + 1, n_panels);
+    return first + wf_node_start(&net->nodes, node, end - first);
+}
 
 // Of a packed matrix.
 static inline uint8_t *wf_matrix_panel(const wf_matrix *m, size_t index) {

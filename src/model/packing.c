@@ -38,13 +38,12 @@ static weft_status list_matrices(packing *job, weft_error *err) {
 
 // Cuts the node's slices, and returns their bytes. Without `memory`, it leaves them no address.
 static size_t lay_out(const packing *job, size_t node, uint8_t *memory) {
-    const wf_nodes *nodes = &job->net->nodes;
     size_t n_bytes = 0;
     for (size_t i = 0; i < job->n_matrices; i++) {
         wf_matrix *m = job->matrices[i];
         wf_slice *slices = job->net->slices + i * job->n_nodes;
-        slices[node] = (wf_slice){.first = wf_node_start(nodes, node, m->n_panels),
-                                  .end = wf_node_start(nodes, node + 1, m->n_panels)};
+        slices[node] = (wf_slice){.first = wf_first_panel(job->net, node, m->n_panels),
+                                  .end = wf_first_panel(job->net, node + 1, m->n_panels)};
         if (memory) slices[node].panels = memory + n_bytes;
         m->slices = slices;
         n_bytes += (slices[node].end - slices[node].first) * m->panel_bytes;
@@ -87,9 +86,12 @@ static void pack_item(void *context, size_t item, size_t thread) {
         for (size_t panel = first; panel < end; panel++)
             wf_matrix_pack_panel(wf_matrix_panel(m, panel), m, panel,
                                  job->scratch + thread * job->scratch_bytes);
-        if (first < end)
-            wf_tensor_release(m->tensor, m->first_row + first * WF_PANEL_ROWS,
-                              wf_min(end * WF_PANEL_ROWS, m->n_rows) - first * WF_PANEL_ROWS);
+        if (first >= end) continue;
+        wf_tensor_release(m->tensor, m->first_row + first * WF_PANEL_ROWS,
+                          wf_min(end * WF_PANEL_ROWS, m->n_rows) - first * WF_PANEL_ROWS);
+        // Reading its own rows brings a rank some pages of the others'.
+        if (job->net->team && end == slice.end && m->first_row + m->n_rows == m->tensor->n_rows)
+            wf_tensor_release(m->tensor, 0, m->tensor->n_rows);
     }
 }
 

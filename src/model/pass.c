@@ -59,6 +59,15 @@ static size_t count_chunk_floats(const wf_pass *p) {
     return wf_checked_mul(&n, p->cache->n_tokens / WF_CHUNK + 1, each) ? wf_min(n, MOST_FLOATS) : MOST_FLOATS;
 }
 
+static size_t most_gathered(const wf_pass *p) {
+    const wf_needs *n = &p->net->needs;
+    const size_t widths[] = {p->net->shape.width, n->qkv,          n->attended, n->hidden,
+                             n->branch,           n->layer_inputs, n->n_experts};
+    size_t most = p->max_logit_rows * p->net->shape.n_vocab;
+    for (size_t i = 0; i < WF_COUNT(widths); i++) most = wf_max(most, p->max_rows * widths[i]);
+    return most;
+}
+
 static size_t lay_out(wf_pass *p) {
     const wf_shape *s = &p->net->shape;
     const wf_needs *needs = &p->net->needs;
@@ -100,6 +109,7 @@ static size_t lay_out(wf_pass *p) {
     for (int i = 0; i < WF_MAX_PARTS; i++) p->inputs[i] = carve(&c, n, input_bytes);
     p->n_chunk_floats = count_chunk_floats(p);
     p->chunk_states = carve_rows(&c, 1, p->n_chunk_floats + WF_PARTIALS);
+    p->gathered = carve(&c, p->net->team ? most_gathered(p) : 0, sizeof(float));
     return c.used;
 }
 
@@ -167,11 +177,13 @@ void wf_pass_stored(wf_pass *p, size_t layer, float *live, size_t live_width) {
     find_sequences(p);
 }
 
-void wf_pass_logits(wf_pass *p, size_t first_row, size_t n_rows) {
+size_t wf_pass_logits(wf_pass *p, size_t first_row) {
+    const size_t n_rows = wf_min(p->max_logit_rows, p->n_rows - first_row);
     const wf_network *net = p->net;
     const wf_input in = {p->x + first_row * net->shape.width, n_rows, &net->output_norm};
     wf_project(p, "output", p->logits, in, net->output);
     if (net->logit_cap != 0) wf_cap_logits(p, n_rows, net->logit_cap);
+    return n_rows;
 }
 
 void wf_pass_run_dealt(wf_pass *p, wf_job_fn fn, void *context, const wf_deal *deal, wf_profile_entry *op) {

@@ -12,8 +12,8 @@ enum { WF_EMBEDDED = -1 }; // the token of a position that was given as an embed
 // A sequence's rows stand together, in the order of their positions.
 typedef struct {
     const wf_span *spans; // the sequence's
-    float *state;         // of its recurrent layers: before its first row, and afterwards, after its last
-    float *snapshot;      // gets that state after this row; may be NULL, and must be at a span's end
+    wf_page *state;       // of its recurrent layers: before its first row, and afterwards, after its last
+    wf_page *snapshot;    // gets that state after this row; may be NULL, and must be at a span's end
     size_t position;
     weft_token token;
     bool is_second; // it belongs to the second text of a pair
@@ -25,7 +25,7 @@ typedef struct {
 
 // Where the recurrent layers also leave their state after this row, or NULL.
 static inline float *wf_row_checkpoint(const wf_row *row) {
-    if (row->snapshot) return row->snapshot;
+    if (row->snapshot) return (float *)row->snapshot->memory;
     const wf_page *page =
         row->position % WF_CHUNK == WF_CHUNK - 1 ? row->spans[row->position / WF_CHUNK].state : NULL;
     return page ? (float *)page->memory : NULL;
@@ -65,6 +65,7 @@ struct wf_pass {
     const wf_cache *cache;
     wf_profile *profile; // may be NULL
     wf_observer observer;
+    size_t n_leader_threads; // of several ranks
 
     wf_row *rows;
     size_t n_rows, max_rows;
@@ -87,6 +88,7 @@ struct wf_pass {
     float *chunk_states; // where threads that share a row leave its chunks
     size_t n_chunk_floats;
     wf_routes routes;
+    uint8_t *gathered; // the ranks' parts of a result, one after another
     wf_scratch *scratch;
     uint8_t *memory;
     size_t memory_bytes;
@@ -102,8 +104,8 @@ size_t wf_pass_bytes(const wf_network *net, wf_pool *pool, const wf_cache *cache
 // Runs the network on `rows`, and stores their keys, values and states. Afterwards `rows` holds only those
 // that want logits, in the same order.
 void wf_pass_forward(wf_pass *p);
-// Fills `logits` for at most max_logit_rows of those.
-void wf_pass_logits(wf_pass *p, size_t first_row, size_t n_rows);
+// Fills `logits` for as many of those as it holds, and returns how many. A follower gets only its own part.
+size_t wf_pass_logits(wf_pass *p, size_t first_row);
 
 // For layers: runs a job on the pool, and adds its time to the profile as `op`.
 void wf_pass_run(wf_pass *p, wf_job_fn fn, void *context, size_t n_items, wf_profile_entry *op);

@@ -9,7 +9,8 @@ void wf_show_input(const wf_pass *p, const wf_matrix *m, const float *x) {
 size_t wf_set_panels(const wf_pass *p, size_t n_rows, size_t n_panels) {
     if (n_rows > 1) return WF_GEMM_PANELS;
     // Fewer streams than the CPU likes are better than idle threads.
-    return wf_min(p->net->kernels.gemv_panels, wf_div_up(n_panels, 4 * wf_pool_working_threads(p->pool)));
+    const size_t n_threads = wf_pool_working_threads(p->pool) * wf_rank_count(p->net->team);
+    return wf_min(p->net->kernels.gemv_panels, wf_div_up(n_panels, 4 * n_threads));
 }
 
 static size_t first_row(const wf_tile *t, size_t index) {

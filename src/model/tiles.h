@@ -12,6 +12,11 @@ static inline size_t wf_token_bytes(const wf_matrix *m) {
     return wf_div_up(m->tensor->n_cols, WF_GROUP) * m->kernel->input->group_bytes;
 }
 
+// The rows that this rank multiplies, for the profile.
+static inline size_t wf_own_rows(const wf_pass *p, const wf_matrix *m) {
+    return m->n_rows / wf_rank_count(p->net->team);
+}
+
 // Shows the pass's observer a row of input: once for a tensor, or for each expert that it stacks.
 void wf_show_input(const wf_pass *p, const wf_matrix *m, const float *x);
 
@@ -29,8 +34,8 @@ typedef struct {
 } wf_share;
 
 static inline wf_share wf_node_share(const wf_pass *p, size_t node, size_t n_panels, size_t set_panels) {
-    const size_t first = wf_node_start(&p->net->nodes, node, n_panels);
-    const size_t n = wf_node_start(&p->net->nodes, node + 1, n_panels) - first;
+    const size_t first = wf_first_panel(p->net, node, n_panels);
+    const size_t n = wf_first_panel(p->net, node + 1, n_panels) - first;
     return (wf_share){first, n, wf_div_up(n, set_panels)};
 }
 

@@ -85,3 +85,14 @@ weft_status wf_digest_model(uint64_t *out, const wf_source *source, weft_error *
     }
     return wf_source_check(source, err);
 }
+
+weft_status wf_digest_files(uint64_t *out, const char *path, weft_error *err) {
+    wf_source *source;
+    WF_TRY(wf_source_open(&source, path, err));
+    const weft_status status = wf_digest_model(out, source, err);
+    const wf_metadata *m = wf_source_metadata(source);
+    for (size_t i = 0; status == WEFT_OK && i < wf_metadata_count(m); i++)
+        *out += digest_entry(wf_metadata_entry(m, i));
+    wf_source_free(source);
+    return status;
+}

@@ -117,6 +117,7 @@ static bool read_span(wf_disk_cache *c, weft_sequence *s, const uint64_t *keys, 
         memcmp(c->bytes + sizeof *keys, s->tokens + span * WF_CHUNK, TOKEN_BYTES) != 0)
         return false;
     memcpy(s->spans[span].whole->memory, c->bytes + HEADER_BYTES, c->engine->cache.whole.page_bytes);
+    wf_page_publish(s->spans[span].whole);
     return true;
 }
 
@@ -124,6 +125,7 @@ static const uint8_t *fill_page(wf_page **page, wf_page_pool *pool, const uint8_
     wf_page_release(page);
     wf_page_own(page, pool);
     memcpy((*page)->memory, bytes, pool->page_bytes);
+    wf_page_publish(*page);
     return bytes + pool->page_bytes;
 }
 

@@ -9,6 +9,7 @@
 #include "base/size.h"
 #include "base/topology.h"
 #include "engine/inspect.h"
+#include "engine/ranks.h"
 #include "engine/stream.h"
 #include "format/file.h"
 #include "format/json.h"
