@@ -14,21 +14,9 @@ import time
 import pytest
 
 import harness
+import surface
 
-COMMANDS = (
-    "chat",
-    "list",
-    "rm",
-    "complete",
-    "bench",
-    "perplexity",
-    "tokenize",
-    "quantize",
-    "imatrix",
-    "check",
-    "pull",
-    "info",
-)
+COMMANDS = sorted(name for subject, name in surface.recorded("flags") if subject == "commands")
 MODEL = harness.FIXTURES / "tiny-llama"
 WRITERS = [
     ("--version",),
@@ -72,7 +60,8 @@ def test_help_has_an_example_that_parses(weft, command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_manual_names_every_option(weft, command):
-    manual = (harness.ROOT / "docs" / "commands.md").read_text()
+    pages = ["commands.md", "server.md"] if command == "serve" else ["commands.md"]
+    manual = "".join((harness.ROOT / "docs" / name).read_text() for name in pages)
     page = weft(command, "--help").stdout
     for names in re.findall(r"^  (-[\w-]+(?:, -[\w-]+)*)", page, re.M):
         assert any(re.search(rf"`{name}[` ]", manual) for name in names.split(", ")), names
