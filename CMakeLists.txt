@@ -1,4 +1,9 @@
 cmake_minimum_required(VERSION 3.18)
+if(CMAKE_PROJECT_NAME) # or a parent project without a version would get ours
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    set(CMAKE_PROJECT_VERSION${part} "${CMAKE_PROJECT_VERSION${part}}")
+  endforeach()
+endif()
 project(weft VERSION 0.1.0 DESCRIPTION "Runs language models on CPUs" LANGUAGES C)
 
 include(CMakeDependentOption)
