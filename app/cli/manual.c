@@ -70,7 +70,8 @@ static void print_option(const option *o, const command *const *commands, size_t
     if (o->variable) print_between(" (env: \\fB", o->variable, "\\fR)");
     if (n_takers < n_commands) {
         for (size_t i = 0, n = 0; i < n_commands; i++)
-            if (commands[i]->scope & o->scope) print_between(n++ ? ", " : "\n.br\nFor ", commands[i]->name, "");
+            if (commands[i]->scope & o->scope)
+                print_between(n++ ? ", " : "\n.br\nFor ", commands[i]->name, "");
         putchar('.');
     }
     putchar('\n');

@@ -13,8 +13,8 @@ int main(int argc, char **argv) {
     weft_engine *engine;
     weft_sequence *sequence;
     const float *logits;
-    if (argc != 2 || weft_model_open(&model, argv[1], NULL, NULL) || weft_engine_new(&engine, model, NULL, NULL) ||
-        weft_sequence_new(&sequence, engine, NULL) ||
+    if (argc != 2 || weft_model_open(&model, argv[1], NULL, NULL) ||
+        weft_engine_new(&engine, model, NULL, NULL) || weft_sequence_new(&sequence, engine, NULL) ||
         weft_sequence_append(sequence, tokens, sizeof tokens / sizeof *tokens, NULL) ||
         weft_sequence_logits(sequence, &logits, NULL))
         return 1;
