@@ -124,10 +124,7 @@ static void start_engine(follower *f) {
     if (wf_team_agree(t, weft_engine_new(&f->engine, f->model, &o, &why), &why) != WEFT_OK) end_engine(f);
 }
 
-static weft_status get_page(wf_page **out, follower *f, size_t kind) {
-    const size_t number = wf_order_get(f->team);
-    *out = NULL;
-    if (number == 0) return WEFT_OK;
+static weft_status find_twin(wf_page **out, follower *f, size_t kind, size_t number) {
     twins *t = &f->twins[kind];
     if (number >= t->capacity) {
         wf_page **pages = realloc(t->pages, 2 * number * sizeof(wf_page *));
@@ -141,12 +138,18 @@ static weft_status get_page(wf_page **out, follower *f, size_t kind) {
     return WEFT_OK;
 }
 
+static weft_status get_page(wf_page **out, follower *f, size_t kind) {
+    const size_t number = wf_order_get(f->team);
+    *out = NULL;
+    return number ? find_twin(out, f, kind, number) : WEFT_OK;
+}
+
 static weft_status change_page(follower *f, wf_order order) {
     const size_t kind = wf_order_get(f->team);
     wf_page *page, *from;
-    WF_TRY(get_page(&page, f, kind));
+    WF_TRY(find_twin(&page, f, kind, wf_order_get(f->team)));
     if (order == WF_ORDER_COPY_PAGE) {
-        WF_TRY(get_page(&from, f, kind));
+        WF_TRY(find_twin(&from, f, kind, wf_order_get(f->team)));
         wf_page_copy(page, from);
     } else if (order == WF_ORDER_ZERO_PAGE) {
         wf_page_zero(page);
@@ -176,7 +179,7 @@ static weft_status get_row(wf_row *row, follower *f, wf_span **spans) {
     return WEFT_OK;
 }
 
-// The leader gets no logits that came from a changed file.
+// The leader waits for this rank's logits, so it gets none from layers whose file has changed.
 static weft_status run_pass(weft_engine *e, wf_sequel sequel, weft_error *err) {
     wf_pass *p = &e->pass;
     wf_float_mode mode;
@@ -208,6 +211,7 @@ static weft_status follow_pass(follower *f) {
     wf_span *spans = f->spans;
     for (size_t r = 0; r < p->n_rows; r++) WF_TRY(get_row(&p->rows[r], f, &spans));
     wf_order_send(f->team);
+    WF_TRY(wf_model_check(f->model, f->err));
     return run_pass(f->engine, sequel, f->err);
 }
 

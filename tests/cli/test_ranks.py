@@ -1,19 +1,21 @@
 """One model over MPI ranks. Most of these need Open MPI, and a build with -DWEFT_MPI=ON."""
 
 import json
+import math
 import os
 import re
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import harness
+import synth_model
 from harness import FIXTURES, digest, recorded_digest, run
 from serving import PATIENCE, Server
+from synth_model import Shape
 from test_serve_disk import PROMPT, SPAN, ask
 from two_hosts import two_hosts
 
@@ -24,6 +26,7 @@ needs_mpi = pytest.mark.skipif(
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1"]
 HERE = [*MPIRUN, "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo"]
 HERE += ["--mca", "odls_base_sigkill_timeout", "0"]
+RETRIES = "/proc/sys/net/ipv4/tcp_retries2"
 LLAMA = FIXTURES / "tiny-llama"
 SERVE = [*harness.COMMAND, "serve", "--port", "0", "-t", "1"]
 
@@ -112,10 +115,12 @@ def test_each_of_four_ranks_holds_about_a_quarter_of_the_weights(tmp_path):
             return max(int(text.split("VmHWM:")[1].split()[0]) << 10 for text in texts)
 
     model = tmp_path / "model.gguf"
-    synth = [sys.executable, harness.ROOT / "bench" / "synth_model.py", "lfm2-350m", model]
-    subprocess.run(synth, check=True, capture_output=True)
+    header, table = synth_model.layout("test", Shape("llama", 8, 1024, 4096, 16, 4, 64, 32000), "q8_0")
+    with model.open("wb") as out:
+        header.write_header(out, table)
+        n_bytes = sum(math.prod(entry.dims) * (4 if len(entry.dims) == 1 else 34 / 32) for entry in table)
+        out.truncate(out.tell() + int(n_bytes) + 4096)  # all zeros
     assert 0.2 < (peak_bytes(model) - peak_bytes(LLAMA)) / model.stat().st_size < 0.35
-    model.unlink()
 
 
 def refusal_of_second_rank(model, *flags):
@@ -153,6 +158,8 @@ def test_so_does_a_cut_link(tmp_path):
     with two_hosts(tmp_path) as (near, far, flags):
         start = [*near.enter, *MPIRUN, *flags, "-n", "2", *SERVE]
         with Job("-m", LLAMA, "--rank-timeout", 3, start=start) as job:
+            for end in (near, far):  # mpirun itself waits until TCP gives up on its daemon
+                subprocess.run([*end.enter, "sh", "-c", f"echo 2 >{RETRIES}"], check=True)
             far.ip("link set wire down")
             assert job.process.wait(PATIENCE) != 0
             assert "rank 1 on far is lost" in job.log
