@@ -4,6 +4,8 @@
 #include <string.h>
 
 weft_status wf_catalog_map(wf_file *out, wf_source *source, const char *path, weft_error *err) {
+    if (source->n_files == WF_MAX_FILES)
+        return wf_fail(err, WEFT_BAD_MODEL, "the model is in more than %d files", WF_MAX_FILES);
     wf_file *files = realloc(source->files, (source->n_files + 1) * sizeof *files);
     if (!files) return wf_fail_memory(err, "opening the model");
     source->files = files;
@@ -15,6 +17,10 @@ weft_status wf_catalog_map(wf_file *out, wf_source *source, const char *path, we
 weft_status wf_catalog_add(wf_source *source, const wf_stored_tensor *tensor, weft_error *err) {
     if (source->n_tensors == WF_MAX_TENSORS)
         return wf_fail(err, WEFT_BAD_MODEL, "the model has more than %d tensors", WF_MAX_TENSORS);
+    const size_t name_bytes = strlen(tensor->view.name) + 1;
+    if (name_bytes > WF_NAME_BYTES)
+        return wf_fail(err, WEFT_BAD_MODEL, "the name of tensor '%.40s...' has more than %d bytes",
+                       tensor->view.name, WF_NAME_BYTES - 1);
     if (source->n_tensors == source->capacity) {
         const size_t capacity = 2 * source->capacity + 64;
         wf_stored_tensor *tensors = realloc(source->tensors, capacity * sizeof *tensors);
@@ -22,7 +28,6 @@ weft_status wf_catalog_add(wf_source *source, const wf_stored_tensor *tensor, we
         source->tensors = tensors;
         source->capacity = capacity;
     }
-    const size_t name_bytes = strlen(tensor->view.name) + 1;
     const size_t data_bytes = tensor->data && !tensor->file.bytes ? wf_tensor_bytes(&tensor->view) : 0;
     char *block = malloc(name_bytes + data_bytes);
     wf_piece *pieces = tensor->n_pieces ? calloc(tensor->n_pieces, sizeof *pieces) : NULL;

@@ -1,9 +1,8 @@
 // The inside of a source, for the readers that fill it.
 #pragma once
 
+#include "format/bounds.h"
 #include "format/tensor.h"
-
-enum { WF_MAX_TENSORS = 1 << 20, WF_NAME_BYTES = 256 };
 
 struct wf_source {
     wf_metadata *metadata;

@@ -11,16 +11,17 @@
 
 #define DAMAGED "; the file is damaged, so download it again"
 
-// Far above any real model. Past these a count is damage, not a sign that the file was cut short.
-enum { MAX_KEYS = 1 << 14, MAX_ARRAY_VALUES = 1 << 26, MAX_STRING_BYTES = 1 << 30 };
-
 typedef struct {
     wf_file file;
     size_t at;
     weft_error *err;
 } reader;
 
+// Room in the header. Past its limit a size is damage, not a sign that the file was cut short.
 static weft_status require(const reader *r, uint64_t n_bytes) {
+    if (n_bytes > WF_MAX_HEADER_BYTES - r->at)
+        return wf_fail(r->err, WEFT_BAD_MODEL, "the header goes on past the limit of %d MiB" DAMAGED,
+                       WF_MAX_HEADER_BYTES >> 20);
     if (n_bytes <= r->file.n_bytes - r->at) return WEFT_OK;
     return wf_file_truncated(r->file, r->at + n_bytes, r->err);
 }
@@ -37,14 +38,14 @@ static weft_status read_count(reader *r, size_t *out, size_t limit, size_t item_
     uint64_t count = 0;
     WF_TRY(read_bytes(r, &count, sizeof count));
     if (count > limit)
-        return wf_fail(r->err, WEFT_BAD_MODEL, "a count of %" PRIu64 " %s at byte %zu is impossible" DAMAGED,
-                       count, items, r->at - sizeof count);
+        return wf_fail(r->err, WEFT_BAD_MODEL, "a count of %" PRIu64 " %s at byte %zu is over the limit of %zu" DAMAGED,
+                       count, items, r->at - sizeof count, limit);
     *out = (size_t)count;
     return require(r, count * item_bytes);
 }
 
 static weft_status read_string(reader *r, wf_string *out) {
-    WF_TRY(read_count(r, &out->n_bytes, MAX_STRING_BYTES, 1, "bytes in a string"));
+    WF_TRY(read_count(r, &out->n_bytes, WF_MAX_HEADER_BYTES, 1, "bytes in a string"));
     out->bytes = (const char *)r->file.bytes + r->at;
     r->at += out->n_bytes;
     return WEFT_OK;
@@ -110,7 +111,7 @@ static weft_status read_entry(reader *r, wf_metadata *metadata) {
     wf_entry entry = {.key = key, .n_values = 1};
     WF_TRY(read_kind(r, &entry));
     const size_t value_bytes = entry.kind == WF_VALUE_STRING ? sizeof(uint64_t) : wf_value_bytes(entry.kind);
-    if (entry.is_array) WF_TRY(read_count(r, &entry.n_values, MAX_ARRAY_VALUES, value_bytes, "array values"));
+    if (entry.is_array) WF_TRY(read_count(r, &entry.n_values, WF_MAX_ARRAY_VALUES, value_bytes, "array values"));
     if (entry.kind == WF_VALUE_STRING) return read_strings(r, metadata, entry);
     WF_TRY(require(r, entry.n_values * value_bytes));
     entry.values = r->file.bytes + r->at;
@@ -156,8 +157,8 @@ static weft_status read_tensor(reader *r, wf_source *source, size_t *offset, siz
     uint32_t n_dims = 0;
     WF_TRY(read_bytes(r, &n_dims, sizeof n_dims));
     if (n_dims > WF_COUNT(t.view.dims))
-        return wf_fail(r->err, WEFT_BAD_MODEL, "tensor '%s' has %" PRIu32 " dimensions" DAMAGED, name,
-                       n_dims);
+        return wf_fail(r->err, WEFT_BAD_MODEL, "tensor '%s' has %" PRIu32 " dimensions, and the limit is %zu" DAMAGED, name,
+                       n_dims, WF_COUNT(t.view.dims));
     t.view.n_dims = n_dims;
     _Static_assert(sizeof(size_t) == sizeof(uint64_t), "dimensions and offsets are read as size_t");
     WF_TRY(read_bytes(r, t.view.dims, n_dims * sizeof(uint64_t)));
@@ -179,7 +180,7 @@ static weft_status read_tensors(reader *r, wf_source *source, size_t *offsets, s
     const size_t start = wf_round_up(r->at, alignment);
     size_t end = start;
     for (size_t i = 0; i < n; i++) end = wf_max(end, start + offsets[i] + wf_tensor_bytes(&tensors[i].view));
-    WF_TRY(require(r, end - r->at));
+    if (end > r->file.n_bytes) return wf_file_truncated(r->file, end, r->err);
     for (size_t i = 0; i < n; i++) tensors[i].data = r->file.bytes + start + offsets[i];
     wf_pages_release(r->file.bytes, start);
     r->at = end;
@@ -194,7 +195,7 @@ weft_status wf_gguf_read_file(wf_source *source, wf_metadata *metadata, bool *jo
     WF_TRY(read_signature(&r));
     size_t n_tensors = 0, n_keys = 0, alignment = 0;
     WF_TRY(read_count(&r, &n_tensors, WF_MAX_TENSORS, LEAST_TENSOR_BYTES, "tensors"));
-    WF_TRY(read_count(&r, &n_keys, MAX_KEYS, LEAST_ENTRY_BYTES, "keys"));
+    WF_TRY(read_count(&r, &n_keys, WF_MAX_KEYS, LEAST_ENTRY_BYTES, "keys"));
     for (size_t i = 0; i < n_keys; i++) WF_TRY(read_entry(&r, metadata));
     WF_TRY(read_alignment(&alignment, metadata, err));
 

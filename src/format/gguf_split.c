@@ -9,8 +9,6 @@
 
 #define PART_SUFFIX "-%05d-of-%05d.gguf"
 
-enum { MAX_PARTS = UINT16_MAX };
-
 typedef struct {
     int number, n_parts; // numbers start at 1
     int64_t n_tensors;   // in all parts; -1 if the file does not say
@@ -22,7 +20,9 @@ static weft_status read_place(part *out, const wf_metadata *m, weft_error *err) 
     if (wf_metadata_has(m, "split.count")) WF_TRY(wf_metadata_int(m, "split.count", &n_parts, err));
     if (n_parts == 0) return WEFT_OK; // merging tools leave a count of 0
     WF_TRY(wf_metadata_int(m, "split.no", &index, err));
-    if (index < 0 || index >= n_parts || n_parts > MAX_PARTS)
+    if (n_parts > WF_MAX_FILES)
+        return wf_fail(err, WEFT_BAD_MODEL, "split.count is %" PRId64 ", and the limit is %d", n_parts, WF_MAX_FILES);
+    if (index < 0 || index >= n_parts)
         return wf_fail(err, WEFT_BAD_MODEL,
                        "split.no is %" PRId64 " and split.count is %" PRId64 "; the file is damaged", index,
                        n_parts);

@@ -5,8 +5,6 @@
 #include "format/catalog.h"
 #include "format/hf_config.h"
 
-enum { WF_HF_MAX_LAYERS = 1024 };
-
 // Ways in which a layer differs from Llama's.
 enum {
     WF_HF_SLIDING = 1,         // it attends within a window
@@ -29,7 +27,7 @@ typedef struct {
 
     // read_config sets the first, and those of the others that its modules need.
     uint32_t n_layers, n_context, head_size, n_experts;
-    uint8_t traits[WF_HF_MAX_LAYERS];
+    uint8_t traits[WF_MAX_LAYERS];
     bool needs_no_output; // the model gives no logits, so the folder may lack an output matrix
 
     wf_source *listing; // the tensors under their stored names

@@ -1,17 +1,48 @@
 #include "format/hf_config.h"
 
 #include "base/size.h"
-#include "format/file.h"
 #include "format/json.h"
+#include "format/bounds.h"
 
 #include <float.h>
 #include <string.h>
 
 enum { QUOTE_BYTES = 200 };
 
+weft_status wf_hf_map_text(wf_file *out, const char *path, weft_error *err) {
+    WF_TRY(wf_file_map(out, path, err));
+    if (out->n_bytes <= WF_MAX_HEADER_BYTES) return WEFT_OK;
+    wf_file_unmap(*out);
+    return wf_fail(err, WEFT_BAD_MODEL, "the file has %zu bytes, and the limit is %d MiB", out->n_bytes,
+                   WF_MAX_HEADER_BYTES >> 20);
+}
+
+weft_status wf_hf_check_json_size(const uint8_t *text, size_t n_bytes, weft_error *err) {
+    size_t n_items = 0, depth = 0;
+    bool in_string = false;
+    for (size_t at = 0; at < n_bytes; at++) {
+        const uint8_t c = text[at];
+        if (c == '"') in_string = !in_string;
+        at += c == '\\';
+        if (in_string) continue;
+        const bool opens = c == '[' || c == '{';
+        if ((opens || c == ',' || c == ':') && ++n_items > WF_MAX_JSON_ITEMS)
+            return wf_fail(err, WEFT_BAD_MODEL, "the JSON has more than %d keys and values", WF_MAX_JSON_ITEMS);
+        if (opens && ++depth > WF_MAX_JSON_DEPTH)
+            return wf_fail(err, WEFT_BAD_MODEL, "the JSON is nested more than %d deep", WF_MAX_JSON_DEPTH);
+        depth -= depth > 0 && (c == ']' || c == '}');
+    }
+    return WEFT_OK;
+}
+
 static weft_status load_json(json_t **out, const char *path, json_type type, weft_error *err) {
     wf_file file;
-    WF_TRY(wf_file_map(&file, path, err));
+    WF_TRY(wf_hf_map_text(&file, path, err));
+    const weft_status status = wf_hf_check_json_size(file.bytes, file.n_bytes, err);
+    if (status != WEFT_OK) {
+        wf_file_unmap(file);
+        return status;
+    }
     json_error_t problem;
     *out = wf_json_load((const char *)file.bytes, file.n_bytes, 0, &problem);
     // transformers writes 10^30 for a tokenizer without a longest input.

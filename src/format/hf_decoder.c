@@ -87,7 +87,7 @@ bool wf_hf_read_layer_types(wf_hf_reader *r, const char *kind, unsigned trait, u
 }
 
 void wf_hf_put_trait(wf_hf_reader *r, const char *key, unsigned trait) {
-    bool flags[WF_HF_MAX_LAYERS] = {0};
+    bool flags[WF_MAX_LAYERS] = {0};
     for (size_t i = 0; i < r->n_layers; i++) flags[i] = r->traits[i] & trait;
     wf_hf_put_layer_flags(r, key, flags);
 }

@@ -116,7 +116,7 @@ static const wf_hf_module gemma4_layer_modules[] = {
 };
 
 typedef struct {
-    int32_t sizes[WF_HF_MAX_LAYERS], n_kv_heads[WF_HF_MAX_LAYERS];
+    int32_t sizes[WF_MAX_LAYERS], n_kv_heads[WF_MAX_LAYERS];
 } layer_heads;
 
 // `per_layer_config` maps a layer's number to the settings in which it differs.
@@ -180,7 +180,7 @@ static void read_sharing(wf_hf_reader *r) {
                    "'num_kv_shared_layers' is %" PRIu32 ", which leaves no layer with keys", n_shared);
     wf_hf_put_count(r, "attention.shared_kv_layers", n_shared);
     const uint32_t width = wf_hf_get_count(r, r->config, "intermediate_size", 0);
-    int32_t widths[WF_HF_MAX_LAYERS] = {0};
+    int32_t widths[WF_MAX_LAYERS] = {0};
     for (size_t i = 0; i < r->n_layers; i++) {
         const bool is_shared = i + n_shared >= r->n_layers;
         if (is_shared) r->traits[i] |= WF_HF_SHARED_KV;

@@ -104,8 +104,8 @@ uint32_t wf_hf_copy_count(wf_hf_reader *r, const char *key, const char *setting,
 
 void wf_hf_copy_layer_count(wf_hf_reader *r, const char *setting) {
     const uint32_t n_layers = wf_hf_copy_count(r, "block_count", setting, 0);
-    if (n_layers > WF_HF_MAX_LAYERS)
+    if (n_layers > WF_MAX_LAYERS)
         wf_hf_fail(r, WEFT_UNSUPPORTED, "'%s' is %" PRIu32 ", and the most is %d", setting, n_layers,
-                   WF_HF_MAX_LAYERS);
+                   WF_MAX_LAYERS);
     r->n_layers = r->status == WEFT_OK ? n_layers : 1;
 }

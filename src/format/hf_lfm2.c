@@ -74,7 +74,7 @@ static void read_shared(wf_hf_reader *r) {
     wf_hf_copy_count(r, "shortconv.l_cache", "conv_L_cache", 3);
     read_layer_types(r);
     const uint32_t n_kv_heads = wf_hf_get_count(r, r->config, "num_key_value_heads", 0);
-    int32_t counts[WF_HF_MAX_LAYERS] = {0};
+    int32_t counts[WF_MAX_LAYERS] = {0};
     for (size_t i = 0; i < r->n_layers; i++)
         counts[i] = r->traits[i] & WF_HF_RECURRENT ? 0 : (int32_t)n_kv_heads;
     wf_hf_put_counts(r, "attention.head_count_kv", counts, r->n_layers);

@@ -124,7 +124,7 @@ static void read_smollm3(wf_hf_reader *r) {
     const bool implies_windows = !wf_hf_read_layer_types(r, "sliding_attention", WF_HF_SLIDING, 1) &&
                                  wf_hf_get_flag(r, r->config, "use_sliding_window") &&
                                  wf_config_get(r->config, "sliding_window");
-    bool has_rope[WF_HF_MAX_LAYERS] = {0};
+    bool has_rope[WF_MAX_LAYERS] = {0};
     for (size_t i = 0; i < r->n_layers; i++) {
         const json_t *flag = json_array_get(listed, i);
         if (listed && !json_is_integer(flag))

@@ -8,8 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_HEAD_SIZE = 4096 };
-
 typedef struct {
     const json_t *settings;
     double base, share; // `share` of a head turns
@@ -34,7 +32,7 @@ static void read_llama3(wf_hf_reader *r, const rope *p) {
     const double high = wf_hf_get_number(r, p->settings, "high_freq_factor", 0);
     const double n_trained = original_context(r, p);
     if (high < low) wf_hf_fail(r, WEFT_BAD_MODEL, "'high_freq_factor' is below 'low_freq_factor'");
-    float divisors[MAX_HEAD_SIZE / 2];
+    float divisors[WF_MAX_HEAD_SIZE / 2];
     for (uint32_t i = 0; i < p->n_dims / 2; i++) {
         const double n_turns = n_trained * wf_pow(p->base, -2.0 * i / p->n_dims) / (2 * WF_PI);
         const double kept = n_turns >= high ? 1 : n_turns <= low ? 0 : (n_turns - low) / (high - low);
@@ -46,7 +44,7 @@ static void read_llama3(wf_hf_reader *r, const rope *p) {
 // Only the fastest pairs of the whole head turn. GGUF stops the others with a huge divisor.
 static void read_proportional(wf_hf_reader *r, const rope *p) {
     const float factor = (float)wf_hf_get_number(r, p->settings, "factor", 1);
-    float divisors[MAX_HEAD_SIZE / 2];
+    float divisors[WF_MAX_HEAD_SIZE / 2];
     for (uint32_t i = 0; i < p->n_dims / 2; i++)
         divisors[i] = i + 1 <= p->share * p->n_dims / 2 ? factor : 1e30F;
     wf_hf_put_vector(r, "rope_freqs.weight", divisors, p->n_dims / 2);
@@ -88,7 +86,7 @@ static void read_yarn(wf_hf_reader *r, const rope *p) {
 
 static void copy_divisors(wf_hf_reader *r, const rope *p, const char *tensor, const char *setting) {
     const json_t *list = wf_hf_get_array(r, p->settings, setting, p->n_dims / 2);
-    float divisors[MAX_HEAD_SIZE / 2];
+    float divisors[WF_MAX_HEAD_SIZE / 2];
     for (uint32_t i = 0; i < p->n_dims / 2; i++) {
         const double value = json_number_value(json_array_get(list, i));
         const bool is_sound = value >= FLT_MIN && value <= FLT_MAX;
@@ -144,11 +142,11 @@ void wf_hf_read_rope(wf_hf_reader *r, const json_t *settings, bool may_be_partia
         wf_hf_fail(r, WEFT_UNSUPPORTED, "'partial_rotary_factor' is %g, which is not supported", p.share);
     else if (!is_proportional)
         p.n_dims = (uint32_t)(r->head_size * p.share);
-    if (p.n_dims == 0 || p.n_dims % 2 != 0 || p.n_dims > MAX_HEAD_SIZE)
+    if (p.n_dims == 0 || p.n_dims % 2 != 0 || p.n_dims > WF_MAX_HEAD_SIZE)
         wf_hf_fail(r, WEFT_UNSUPPORTED,
                    "the head size is %" PRIu32 ", of which RoPE turns %" PRIu32
                    "; it needs an even number, up to %d",
-                   r->head_size, p.n_dims, MAX_HEAD_SIZE);
+                   r->head_size, p.n_dims, WF_MAX_HEAD_SIZE);
     wf_hf_put_count(r, "rope.dimension_count", p.n_dims);
     wf_hf_put_number(r, "rope.freq_base", p.base);
     if (r->status != WEFT_OK || strcmp(kind, "default") == 0) return;

@@ -50,6 +50,8 @@ static weft_status read_pooling(uint32_t *pooling, json_t *settings, weft_error 
 }
 
 static weft_status put_pooling(wf_hf_reader *r, files *f, const char *path) {
+    if (strstr(path, ".."))
+        return wf_fail(r->err, WEFT_BAD_MODEL, MODULES_FILE ": the path '%s' leaves the folder", path);
     char name[WF_PATH_BYTES];
     WF_TRY(wf_path_join(name, *path ? path : ".", "config.json", r->err));
     WF_TRY(wf_hf_load_object(&f->pooling, r->folder, name, r->err));

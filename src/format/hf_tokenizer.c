@@ -47,7 +47,7 @@ static weft_status set_template_from_file(wf_metadata *m, const char *key, const
     char path[WF_PATH_BYTES];
     wf_file file;
     WF_TRY(wf_path_join(path, folder, name, err));
-    weft_status status = wf_file_map(&file, path, err);
+    weft_status status = wf_hf_map_text(&file, path, err);
     if (status == WEFT_OK) {
         char *text = strndup((const char *)file.bytes, file.n_bytes);
         wf_file_unmap(file);

@@ -1,6 +1,8 @@
 // The tokens of a tokenizer.json, as GGUF's arrays.
 #include "format/hf_tokenizer_parts.h"
 
+#include "format/bounds.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -159,8 +161,8 @@ static weft_status set_arrays(wf_metadata *m, const vocab_arrays *a, weft_error 
 
 weft_status wf_hf_set_vocab(wf_metadata *m, const json_t *tokenizer, size_t n_vocab, wf_hf_kind kind,
                             weft_error *err) {
-    if (n_vocab == 0 || n_vocab > INT32_MAX)
-        return wf_fail(err, WEFT_BAD_MODEL, "a vocabulary cannot have %zu tokens", n_vocab);
+    if (n_vocab == 0 || n_vocab > WF_MAX_ARRAY_VALUES)
+        return wf_fail(err, WEFT_BAD_MODEL, "the vocabulary has %zu tokens, expected 1 to %d", n_vocab, WF_MAX_ARRAY_VALUES);
     vocab_arrays a = {.added = json_object_get(tokenizer, "added_tokens"),
                       .model = json_object_get(tokenizer, "model"),
                       .n_vocab = n_vocab,

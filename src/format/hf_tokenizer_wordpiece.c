@@ -2,7 +2,8 @@
 #include "format/hf_tokenizer_parts.h"
 
 #include "base/size.h"
-#include "format/file.h"
+#include "format/bounds.h"
+#include "format/hf_config.h"
 
 static weft_status set_normalizer(wf_metadata *m, const json_t *stage, weft_error *err) {
     const json_t *step = wf_hf_only_step(stage, "normalizers");
@@ -37,6 +38,8 @@ static weft_status read_lines(json_t *vocab, wf_file file, weft_error *err) {
     const char *line = (const char *)file.bytes, *end = line + file.n_bytes;
     if (wf_file_has(file, 0, "\uFEFF")) line += strlen("\uFEFF");
     for (json_int_t id = 0; line < end; id++) {
+        if (id == WF_MAX_ARRAY_VALUES)
+            return wf_fail(err, WEFT_BAD_MODEL, "it has more than %d lines", WF_MAX_ARRAY_VALUES);
         const char *line_end = memchr(line, '\n', (size_t)(end - line));
         size_t n_bytes = (size_t)((line_end ? line_end : end) - line);
         if (n_bytes > 0 && line[n_bytes - 1] == '\r') n_bytes--;
@@ -95,7 +98,7 @@ static json_t *describe(json_t *vocab, const json_t *config) {
 weft_status wf_hf_read_vocab_txt(json_t **tokenizer, const char *path, const json_t *tokenizer_config,
                                  weft_error *err) {
     wf_file file;
-    WF_TRY(wf_file_map(&file, path, err));
+    WF_TRY(wf_hf_map_text(&file, path, err));
     json_t *vocab = json_object();
     const weft_status status = vocab ? read_lines(vocab, file, err) : wf_fail_memory(err, "reading it");
     wf_file_unmap(file);

@@ -1,6 +1,7 @@
 #include "format/metadata.h"
 
 #include "base/size.h"
+#include "format/bounds.h"
 #include "format/entry.h"
 
 #include <stdlib.h>
@@ -204,6 +205,12 @@ static bool copy_entry(wf_entry *out, const wf_entry *e) {
 
 weft_status wf_metadata_set(wf_metadata *m, const wf_entry *entry, weft_error *err) {
     const wf_entry given = *entry; // it may be one of ours, which are about to move
+    const size_t index = index_of(m, given.key);
+    if (index == WF_MAX_KEYS)
+        return wf_fail(err, WEFT_BAD_MODEL, "the model has more than %d keys", WF_MAX_KEYS);
+    if (given.n_values > WF_MAX_ARRAY_VALUES)
+        return wf_fail(err, WEFT_BAD_MODEL, "key '%s' has %zu values, and the limit is %d", given.key,
+                       given.n_values, WF_MAX_ARRAY_VALUES);
     if (m->n_entries == m->capacity) {
         const size_t capacity = 2 * m->capacity + 32;
         wf_entry *entries = realloc(m->entries, capacity * sizeof *entries);
@@ -211,7 +218,6 @@ weft_status wf_metadata_set(wf_metadata *m, const wf_entry *entry, weft_error *e
         m->entries = entries;
         m->capacity = capacity;
     }
-    const size_t index = index_of(m, given.key);
     wf_entry copy;
     if (!copy_entry(&copy, &given)) return wf_fail_memory(err, "storing metadata");
     if (index < m->n_entries) {

@@ -229,6 +229,10 @@ static const wf_pretokenizer pretokenizers[] = {
     {"soprano", soprano, WF_PRE_CHARACTERS | WF_PRE_KEEPS_SPACES | WF_PRE_LOWERCASES},
 };
 
+const wf_pretokenizer *wf_pretokenizer_at(size_t index) {
+    return index < WF_COUNT(pretokenizers) ? &pretokenizers[index] : NULL;
+}
+
 const wf_pretokenizer *wf_pretokenizer_named(const char *name) {
     for (size_t i = 0; i < WF_COUNT(pretokenizers); i++)
         if (strcmp(pretokenizers[i].name, name) == 0) return &pretokenizers[i];

@@ -34,6 +34,8 @@ typedef struct {
     unsigned flags;
 } wf_pretokenizer;
 
+// NULL past the last.
+const wf_pretokenizer *wf_pretokenizer_at(size_t index);
 // NULL if the name is unknown.
 const wf_pretokenizer *wf_pretokenizer_named(const char *name);
 // A byte-level one that has exactly these patterns, or NULL. Of several, the one whose name starts

@@ -5,6 +5,7 @@
 #include "format/hf_config.h"
 #include "format/json.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define ONE_FILE "model.safetensors"
@@ -75,10 +76,15 @@ static weft_status read_path(const reader *r, const char *path) {
     uint64_t header_bytes = 0;
     if (file.n_bytes <= sizeof header_bytes) return wf_file_truncated(file, sizeof header_bytes + 2, r->err);
     memcpy(&header_bytes, file.bytes, sizeof header_bytes);
-    if (header_bytes > MAX_HEADER_BYTES || !wf_file_has(file, sizeof header_bytes, "{"))
+    if (!wf_file_has(file, sizeof header_bytes, "{"))
         return wf_fail(r->err, WEFT_BAD_MODEL, "not a safetensors file; download it again");
+    if (header_bytes > MAX_HEADER_BYTES)
+        return wf_fail(r->err, WEFT_BAD_MODEL,
+                       "the header claims %" PRIu64 " bytes, and the limit is %d; download it again",
+                       header_bytes, MAX_HEADER_BYTES);
     const size_t data_start = sizeof header_bytes + header_bytes;
     if (data_start > file.n_bytes) return wf_file_truncated(file, data_start, r->err);
+    WF_TRY(wf_hf_check_json_size(file.bytes + sizeof header_bytes, header_bytes, r->err));
     json_error_t problem;
     json_t *header = wf_json_load((const char *)file.bytes + sizeof header_bytes, header_bytes,
                                   JSON_REJECT_DUPLICATES, &problem);

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-// Far above any real model, and low enough that the state's size cannot overflow.
-enum { LARGEST_HEAD = 1 << 12 };
+// Four times any real model's. The state grows as its square, and the weights only in proportion.
+enum { LARGEST_HEAD = 1 << 9 };
 
 static size_t padded_value_size(const wf_delta_net *d) { return wf_round_up(d->value_size, WF_PANEL_ROWS); }
 static size_t head_floats(const wf_delta_net *d) { return d->key_size * padded_value_size(d); }

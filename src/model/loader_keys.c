@@ -1,5 +1,6 @@
 // The loader's keys.
 #include "base/size.h"
+#include "format/bounds.h"
 #include "model/loader.h"
 
 #include <inttypes.h>
@@ -24,6 +25,26 @@ static const struct {
     {"router_logit_softcapping", 0},
 };
 _Static_assert(WF_COUNT(WATCHED) <= 64, "a bit for each");
+
+// Sizes that cost memory or time before a tensor bears them out, or out of all proportion to it. A row is for
+// the keys that start with it.
+static const struct {
+    const char *start;
+    int64_t limit;
+} LIMITS[] = {
+    {"block_count", WF_MAX_LAYERS},
+    {"attention.head_count", WF_MAX_HEADS},
+    {"attention.key_length", WF_MAX_HEAD_SIZE},
+    {"attention.value_length", WF_MAX_HEAD_SIZE},
+    {"expert_count", WF_MAX_EXPERTS},
+    {"nextn_predict_layers", WF_MAX_GUESSING_LAYERS},
+};
+
+static int64_t limit_of(const char *key) {
+    for (size_t i = 0; i < WF_COUNT(LIMITS); i++)
+        if (strncmp(key, LIMITS[i].start, strlen(LIMITS[i].start)) == 0) return LIMITS[i].limit;
+    return WF_LARGEST_SIZE;
+}
 
 typedef struct {
     char text[96];
@@ -57,10 +78,10 @@ static size_t load_size(wf_loader *ld, const char *key, int64_t fallback, bool f
             read_for_layer(ld, &name, &value);
         else
             ld->status = wf_metadata_int(metadata(ld), name.text, &value, ld->err);
-        if (value < (fallback != 0) || value > WF_LARGEST_SIZE)
-            wf_load_fail(ld, WEFT_BAD_MODEL, "key '%s' is %" PRId64 ", expected 1 to %d", name.text, value,
-                         WF_LARGEST_SIZE);
     }
+    if (value < (fallback != 0) || value > limit_of(key))
+        wf_load_fail(ld, WEFT_BAD_MODEL, "key '%s' is %" PRId64 ", expected 1 to %" PRId64, name.text, value,
+                     limit_of(key));
     return ld->status == WEFT_OK ? (size_t)value : 1;
 }
 

@@ -26,14 +26,18 @@ static weft_status find_architecture(wf_network *net, const wf_source *source, w
                    known);
 }
 
+static int compare_addresses(const void *a, const void *b) {
+    const uintptr_t x = (uintptr_t) * (const wf_tensor *const *)a, y = (uintptr_t) * (const wf_tensor *const *)b;
+    return (x > y) - (x < y);
+}
+
 // A tensor that we would ignore stands for a step that we would leave out.
 static void refuse_unused(wf_loader *ld) {
-    if (ld->n_used == wf_source_tensor_count(ld->source)) return;
+    if (ld->status != WEFT_OK || ld->n_used == wf_source_tensor_count(ld->source)) return;
+    qsort(ld->used, ld->n_used, sizeof(const wf_tensor *), compare_addresses);
     for (size_t i = 0; ld->status == WEFT_OK; i++) {
         const wf_tensor *t = wf_source_tensor(ld->source, i);
-        size_t u = 0;
-        while (u < ld->n_used && ld->used[u] != t) u++;
-        if (u == ld->n_used)
+        if (!bsearch(&t, ld->used, ld->n_used, sizeof(const wf_tensor *), compare_addresses))
             wf_load_fail(ld, WEFT_UNSUPPORTED,
                          "tensor '%s' is no part of the %s architecture as weft knows it", t->name,
                          ld->net->architecture->name);

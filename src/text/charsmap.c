@@ -1,5 +1,6 @@
 #include "text/charsmap.h"
 
+#include "format/bounds.h"
 #include "text/utf8.h"
 #include "text/vocab.h"
 
@@ -74,6 +75,12 @@ static weft_status read_blob(wf_charsmap *map, wf_string blob, weft_error *err) 
     map->n_units = trie_bytes / UNIT_BYTES;
     map->replacements =
         (wf_string){blob.bytes + UNIT_BYTES + trie_bytes, blob.n_bytes - UNIT_BYTES - trie_bytes};
+    for (size_t at = 0, length; at < map->replacements.n_bytes; at += length + 1) {
+        length = strlen(map->replacements.bytes + at);
+        if (length > WF_MAX_REPLACEMENT_BYTES)
+            return wf_fail(err, WEFT_BAD_MODEL, "'%s' has a replacement of %zu bytes, and the limit is %d",
+                           WF_CHARSMAP_KEY, length, WF_MAX_REPLACEMENT_BYTES);
+    }
     return WEFT_OK;
 }
 

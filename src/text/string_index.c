@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_STRINGS = 1 << 30 };
-
 typedef struct wf_string_slot {
     uint32_t hash;
     int32_t position_plus_1; // 0 in an empty slot
@@ -38,9 +36,6 @@ static slot *probe(const wf_string_index *index, uint32_t hash, const char *byte
 
 weft_status wf_string_index_build(wf_string_index *index, const wf_string *strings, size_t n_strings,
                                   weft_error *err) {
-    if (n_strings > MAX_STRINGS)
-        return wf_fail(err, WEFT_UNSUPPORTED, "the tokenizer has %zu tokens or merges, and the limit is %d",
-                       n_strings, MAX_STRINGS);
     size_t n_slots = 2;
     while (n_slots < 2 * n_strings) n_slots *= 2;
     index->slots = calloc(n_slots, sizeof(slot));

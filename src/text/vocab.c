@@ -1,6 +1,7 @@
 #include "text/vocab.h"
 
 #include "base/size.h"
+#include "format/bounds.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -193,13 +194,19 @@ static weft_status read_roles(wf_vocab *v, const wf_metadata *m, wf_roles usual,
     return WEFT_OK;
 }
 
-static void survey_spellings(wf_vocab *v) {
+static weft_status survey_spellings(wf_vocab *v, weft_error *err) {
     for (size_t byte = 0; byte < WF_COUNT(v->byte_tokens); byte++) v->byte_tokens[byte] = WF_NO_TOKEN;
     for (size_t i = 0; i < v->n_tokens; i++) {
+        if (v->spellings[i].n_bytes > WF_MAX_TOKEN_BYTES)
+            return wf_fail(err, WEFT_BAD_MODEL, "token %zu has %zu bytes, and the limit is %d", i,
+                           v->spellings[i].n_bytes, WF_MAX_TOKEN_BYTES);
         const int byte = wf_spelled_byte(v->spellings[i]);
         if (byte >= 0) v->byte_tokens[byte] = (weft_token)i;
         v->spelling_bytes += v->spellings[i].n_bytes;
     }
+    if (v->spelling_bytes <= WF_MAX_VOCAB_BYTES) return WEFT_OK;
+    return wf_fail(err, WEFT_BAD_MODEL, "the tokens have %zu bytes together, and the limit is %d MiB",
+                   v->spelling_bytes, WF_MAX_VOCAB_BYTES >> 20);
 }
 
 weft_status wf_vocab_load(wf_vocab *v, const wf_metadata *m, wf_roles usual, weft_error *err) {
@@ -209,7 +216,7 @@ weft_status wf_vocab_load(wf_vocab *v, const wf_metadata *m, wf_roles usual, wef
     v->types = malloc(v->n_tokens);
     v->is_end = calloc(v->n_tokens, sizeof *v->is_end);
     if (!v->types || !v->is_end) return wf_fail_memory(err, "loading the vocabulary");
-    survey_spellings(v);
+    WF_TRY(survey_spellings(v, err));
     WF_TRY(read_types(v, m, err));
     return read_roles(v, m, usual, err);
 }

@@ -13,6 +13,15 @@ function(weft_fuzzer name)
 endfunction()
 
 # Model files
+add_library(fuzz_bundle OBJECT bundle.c mutate_bundle.c run_model.c ../unit/format/gguf_fields.c)
+target_link_libraries(fuzz_bundle PUBLIC wf_engine)
+target_compile_definitions(fuzz_bundle PRIVATE WEFT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+if(WEFT_FUZZ) # its own branches are no coverage
+  target_compile_options(fuzz_bundle PRIVATE -fno-sanitize=fuzzer-no-link)
+endif()
+weft_fuzzer(gguf USES fuzz_bundle)
+weft_fuzzer(folder USES fuzz_bundle)
+weft_fuzzer(tokenizer SOURCES ../unit/text/toy_tokenizers.c USES fuzz_bundle)
 
 # Text
 
