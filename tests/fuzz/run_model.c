@@ -36,7 +36,7 @@ static void generate(const weft_model *model, weft_engine *engine, const weft_to
 }
 
 static void embed(const weft_model *model, weft_engine *engine, const weft_token *tokens, size_t n) {
-    const weft_input texts[] = {{.tokens = tokens, .n_tokens = n}, {.bytes = "a b", .n_bytes = 3}};
+    const weft_input texts[] = {{n == 3 ? "a" : NULL, 1, tokens, n}, {.bytes = "a b", .n_bytes = 3}};
     const weft_embed_options options = {.size = sizeof options, .truncate = true, .normalize = n % 2};
     const size_t n_scores = weft_model_score_count(model);
     float *results = NULL;

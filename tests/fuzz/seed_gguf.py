@@ -193,7 +193,7 @@ BERT = join(ENCODER, biased(attention(), ffn("up")))
 seed("bert", ENCODER_ENDS | POSITIONS, BERT)
 seed(
     "bert+rank",
-    ENCODER_ENDS | POSITIONS | {"cls": (WIDTH, WIDTH), "cls.output": (WIDTH, 1)},
+    ENCODER_ENDS | POSITIONS | biased(({}, {"cls": (WIDTH, WIDTH), "cls.output": (WIDTH, 1)}))[1],
     join(BERT, only({"pooling_type": 4})),
 )
 seed("nomic-bert", ENCODER_ENDS, join(ENCODER, ROPE, FUSED, ffn()))
