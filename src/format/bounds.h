@@ -10,12 +10,13 @@ enum {
     WF_MAX_FILES = 1 << 12, // split GGUF files, or shards
     WF_MAX_JSON_ITEMS = 1 << 23, // keys and values in a file
     WF_MAX_JSON_DEPTH = 64,
+    WF_MAX_SIZE = 1 << 26, // any setting that counts something; products of two cannot overflow
     WF_MAX_LAYERS = 1 << 10,
     WF_MAX_GUESSING_LAYERS = 16, // that only predict further tokens
     WF_MAX_HEADS = 1 << 12,
     WF_MAX_HEAD_SIZE = 1 << 12,
     WF_MAX_EXPERTS = 1 << 14,
-    WF_MAX_TOKEN_BYTES = 1 << 12,
+    WF_MAX_TOKEN_BYTES = 1 << 14,
     WF_MAX_VOCAB_BYTES = 1 << 25,   // of all tokens; a trie takes 12 for each
     WF_MAX_REPLACEMENT_BYTES = 128, // of one rule in a precompiled normaliser
 };

@@ -103,8 +103,8 @@ weft_status wf_config_count(uint32_t *value, const json_t *config, const char *k
     const json_t *found = wf_config_get(config, key);
     if (!found && *value != 0) return WEFT_OK;
     const json_int_t count = json_integer_value(found);
-    if (count < 1 || count > INT32_MAX)
-        return wf_config_bad(key, found, "an integer from 1 to 2^31 - 1", err);
+    if (count < 1 || count > WF_MAX_SIZE)
+        return wf_config_bad(key, found, "an integer from 1 to 2^26", err);
     *value = (uint32_t)count;
     return WEFT_OK;
 }

@@ -21,8 +21,6 @@ struct wf_loader {
 
 #define WF_NO_LAYER SIZE_MAX
 #define WF_REQUIRED (-1)
-// Far above any real model, and low enough that products of two cannot overflow.
-enum { WF_LARGEST_SIZE = 1 << 26 };
 
 #define wf_load_fail(ld, code, ...)                                                                          \
     do {                                                                                                     \

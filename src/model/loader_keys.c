@@ -43,7 +43,7 @@ static const struct {
 static int64_t limit_of(const char *key) {
     for (size_t i = 0; i < WF_COUNT(LIMITS); i++)
         if (strncmp(key, LIMITS[i].start, strlen(LIMITS[i].start)) == 0) return LIMITS[i].limit;
-    return WF_LARGEST_SIZE;
+    return WF_MAX_SIZE;
 }
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include "base/elementary.h"
 #include "base/size.h"
+#include "format/bounds.h"
 #include "model/loader.h"
 
 #include <math.h>
@@ -70,7 +71,7 @@ static double load_yarn_magnitude(wf_loader *ld, double factor) {
 
 static size_t stretch(size_t n_positions, double factor) {
     const double stretched = (double)n_positions * factor;
-    return stretched < WF_LARGEST_SIZE ? (size_t)stretched : WF_LARGEST_SIZE;
+    return stretched < WF_MAX_SIZE ? (size_t)stretched : WF_MAX_SIZE;
 }
 
 // Fast pairs keep their frequency, slow ones are divided by the factor, and those between are blended.

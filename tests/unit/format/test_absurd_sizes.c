@@ -155,38 +155,50 @@ static void link_files(const char *folder) {
     globfree(&found);
 }
 
-// Visits the integers under `value`, each with the key that it is under.
-static void for_each_integer(json_t *value, const char *key, void (*visit)(json_t *integer, const char *key)) {
-    const char *inner_key = NULL;
+// An integer in the document, with the key that it is under.
+typedef struct {
+    json_t *parent;
+    const char *key;
+    size_t index; // if the parent is an array
+} place;
+
+static void save_with(place at, json_t *value) {
+    assert_int_equal(json_is_array(at.parent) ? json_array_set_new(at.parent, at.index, value)
+                                              : json_object_set_new(at.parent, at.key, value),
+                     0);
+    save_document();
+}
+
+static void for_each_integer(json_t *value, place at, void (*change)(place)) {
+    const char *key = NULL;
     json_t *inner = NULL;
-    if (json_is_integer(value)) {
-        const json_int_t old = json_integer_value(value);
-        visit(value, key);
-        json_integer_set(value, old);
-    }
-    json_object_foreach(value, inner_key, inner) for_each_integer(inner, inner_key, visit);
-    for (size_t i = 0; i < json_array_size(value); i++) for_each_integer(json_array_get(value, i), key, visit);
+    json_object_foreach(value, key, inner) { for_each_integer(inner, (place){value, key, 0}, change); }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        for_each_integer(json_array_get(value, i), (place){value, at.key, i}, change);
+    if (!json_is_integer(value)) return;
+    json_incref(value);
+    change(at);
+    save_with(at, value);
 }
 
-static void change_setting(json_t *integer, const char *key) {
-    // Ids and flags, and settings that the fixtures' models do not use.
-    static const char *const NO_SIZES[] = {"_token_id", "XXX", NULL};
-    if (has_any(key, NO_SIZES)) return;
+static void change_setting(place at) {
+    static const char *const NO_SIZES[] = {"rope_theta", "rotary_emb_base", "query_pre_attn_scalar",
+                                           "no_rope_layers", NULL};
+    if (has_any(at.key, NO_SIZES)) return;
+    save_with(at, json_string("no number"));
+    if (open_model(".") == WEFT_OK) return; // nothing depends on it
     for (size_t i = 0; i < WF_COUNT(ABSURD); i++) {
-        json_integer_set(integer, ABSURD[i]);
-        save_document();
-        expect_refusal(".", key, ABSURD[i]);
-        // The largest count that a config may hold is refused later, by the tensor or key that it becomes.
-        if (ABSURD[i] != INT32_MAX) expect_words((const char *[]){key, NULL}, key);
+        save_with(at, json_integer(ABSURD[i]));
+        expect_refusal(".", at.key, ABSURD[i]);
+        expect_words((const char *[]){at.key, NULL}, at.key);
     }
 }
 
-static void change_tensor(json_t *integer, const char *key) {
+static void change_tensor(place at) {
     for (size_t i = 0; i < WF_COUNT(ABSURD); i++) {
-        json_integer_set(integer, ABSURD[i]);
-        save_document();
-        expect_refusal(".", key, ABSURD[i]);
-        expect_words((const char *[]){WEIGHTS ": tensor '", WEIGHTS ": the file is truncated", NULL}, key);
+        save_with(at, json_integer(ABSURD[i]));
+        expect_refusal(".", at.key, ABSURD[i]);
+        expect_words((const char *[]){WEIGHTS ": tensor '", WEIGHTS ": the file is truncated", NULL}, at.key);
     }
 }
 
@@ -208,7 +220,7 @@ static void change_config(const char *folder) {
     assert_ok(open_model("."));
     document = json_load_file("config.json", 0, NULL);
     save_document = save_config;
-    for_each_integer(document, "", change_setting);
+    for_each_integer(document, (place){0}, change_setting);
     json_decref(document);
 }
 
@@ -228,7 +240,7 @@ static void in_safetensors(void **state) {
     fclose(stream);
     save_document = save_weights;
     n_refused = 0;
-    for_each_integer(document, "", change_tensor);
+    for_each_integer(document, (place){0}, change_tensor);
     assert_true(n_refused > 500);
 
     save_weights();

@@ -87,6 +87,11 @@ static void files_of_a_folder(void **state) {
         save("config.json", b.bytes, b.n_bytes);
         assert_refused(".", WEFT_BAD_MODEL, past ? "nested more than 64 deep" : "expected a JSON object");
     }
+    json_t *config = json_pack("{si,si}", "at", WF_MAX_SIZE, "past", WF_MAX_SIZE + 1);
+    assert_ok(wf_config_count(&(uint32_t){0}, config, "at", &err));
+    assert_fails(wf_config_count(&(uint32_t){0}, config, "past", &err), WEFT_BAD_MODEL, "from 1 to 2^26");
+    json_decref(config);
+
     wf_file file;
     save_with_size("config.json", WF_MAX_HEADER_BYTES);
     assert_ok(wf_hf_map_text(&file, "config.json", &err));
@@ -96,14 +101,14 @@ static void files_of_a_folder(void **state) {
 }
 
 typedef struct {
-    const char *key;
+    const char *architecture, *key;
     uint32_t limit;
     const char *words;
 } size_limit;
 
-// A Qwen3.5 that lacks its layers, with one size changed.
-static void open_qwen35(const char *changed, uint32_t value) {
-    static const char *const ONES[] = {"context_length", "embedding_length", "attention.head_count",
+// A model that is all ones but for one key, and that lacks most of its first layer.
+static void open_changed(const size_limit *changed, uint32_t value) {
+    static const char *const KEYS[] = {"context_length", "embedding_length", "attention.head_count",
                                        "attention.layer_norm_rms_epsilon", "ssm.time_step_rank",
                                        "ssm.group_count", "ssm.state_size", "ssm.inner_size",
                                        "block_count", "attention.key_length"};
@@ -114,15 +119,15 @@ static void open_qwen35(const char *changed, uint32_t value) {
     char key[64];
     put_header(&b, WF_COUNT(tensors), 0);
     put_key(&b, "general.architecture", WF_VALUE_STRING, "", 0);
-    put_string(&b, "qwen35");
+    put_string(&b, changed->architecture);
     uint8_t n_keys = 2;
-    for (size_t i = 0; i < WF_COUNT(ONES); i++) {
-        if (strcmp(ONES[i], changed) == 0) continue;
-        snprintf(key, sizeof key, "qwen35.%s", ONES[i]);
+    for (size_t i = 0; i < WF_COUNT(KEYS); i++) {
+        if (strcmp(KEYS[i], changed->key) == 0) continue;
+        snprintf(key, sizeof key, "%s.%s", changed->architecture, KEYS[i]);
         put_key(&b, key, WF_VALUE_U32, &(uint32_t){strstr(key, "key_length") ? 2 : 1}, 4);
         n_keys++;
     }
-    snprintf(key, sizeof key, "qwen35.%s", changed);
+    snprintf(key, sizeof key, "%s.%s", changed->architecture, changed->key);
     put_key(&b, key, WF_VALUE_U32, &value, 4);
     b.bytes[16] = n_keys;
     put_tensors(&b, tensors, WF_COUNT(tensors), 32);
@@ -134,16 +139,17 @@ static void open_qwen35(const char *changed, uint32_t value) {
 static void sizes_of_a_network(void **state) {
     (void)state;
     static const size_limit limits[] = {
-        {"block_count", 1024, "expected 1 to 1024"},
-        {"nextn_predict_layers", 16, "expected 1 to 16"},
-        {"attention.head_count", 4096, "expected 1 to 4096"},
-        {"attention.key_length", 4096, "expected 1 to 4096"},
-        {"context_length", 1 << 26, "expected 1 to 67108864"},
-        {"ssm.state_size", 512, "over 512 long"},
+        {"llama", "block_count", 1024, "expected 1 to 1024"},
+        {"qwen35", "nextn_predict_layers", 16, "expected 1 to 16"},
+        {"llama", "attention.head_count", 4096, "expected 1 to 4096"},
+        {"llama", "attention.key_length", 4096, "expected 1 to 4096"},
+        {"llama", "context_length", 1 << 26, "expected 1 to 67108864"},
+        {"llama", "expert_count", 16384, "expected 1 to 16384"},
+        {"qwen35", "ssm.state_size", 512, "over 512 long"},
     };
     for (const size_limit *l = limits; l < limits + WF_COUNT(limits); l++)
         for (uint32_t past = 0; past < 2; past++) {
-            open_qwen35(l->key, l->limit + past);
+            open_changed(l, l->limit + past);
             if (past != (strstr(err.message, l->words) != NULL)) fail_msg("%s: %s", l->key, err.message);
         }
 }
@@ -177,9 +183,9 @@ static weft_status load_unigram(size_t n_tokens, size_t token_bytes, size_t repl
 
 static void tables_of_a_tokenizer(void **state) {
     (void)state;
-    assert_ok(load_unigram(8192, 4096, 128));
-    assert_fails(load_unigram(8193, 4096, 128), WEFT_BAD_MODEL, "the limit is 32 MiB");
-    assert_fails(load_unigram(1, 4097, 128), WEFT_BAD_MODEL, "token 0 has 4097 bytes, and the limit is 4096");
+    assert_ok(load_unigram(2048, 16384, 128));
+    assert_fails(load_unigram(2049, 16384, 128), WEFT_BAD_MODEL, "the limit is 32 MiB");
+    assert_fails(load_unigram(1, 16385, 128), WEFT_BAD_MODEL, "token 0 has 16385 bytes, and the limit is 16384");
     assert_fails(load_unigram(1, 1, 129), WEFT_BAD_MODEL, "replacement of 129 bytes, and the limit is 128");
 }
 
