@@ -38,8 +38,9 @@ static weft_status read_count(reader *r, size_t *out, size_t limit, size_t item_
     uint64_t count = 0;
     WF_TRY(read_bytes(r, &count, sizeof count));
     if (count > limit)
-        return wf_fail(r->err, WEFT_BAD_MODEL, "a count of %" PRIu64 " %s at byte %zu is over the limit of %zu" DAMAGED,
-                       count, items, r->at - sizeof count, limit);
+        return wf_fail(r->err, WEFT_BAD_MODEL,
+                       "a count of %" PRIu64 " %s at byte %zu is over the limit of %zu" DAMAGED, count, items,
+                       r->at - sizeof count, limit);
     *out = (size_t)count;
     return require(r, count * item_bytes);
 }
@@ -111,7 +112,8 @@ static weft_status read_entry(reader *r, wf_metadata *metadata) {
     wf_entry entry = {.key = key, .n_values = 1};
     WF_TRY(read_kind(r, &entry));
     const size_t value_bytes = entry.kind == WF_VALUE_STRING ? sizeof(uint64_t) : wf_value_bytes(entry.kind);
-    if (entry.is_array) WF_TRY(read_count(r, &entry.n_values, WF_MAX_ARRAY_VALUES, value_bytes, "array values"));
+    if (entry.is_array)
+        WF_TRY(read_count(r, &entry.n_values, WF_MAX_ARRAY_VALUES, value_bytes, "array values"));
     if (entry.kind == WF_VALUE_STRING) return read_strings(r, metadata, entry);
     WF_TRY(require(r, entry.n_values * value_bytes));
     entry.values = r->file.bytes + r->at;
@@ -157,8 +159,9 @@ static weft_status read_tensor(reader *r, wf_source *source, size_t *offset, siz
     uint32_t n_dims = 0;
     WF_TRY(read_bytes(r, &n_dims, sizeof n_dims));
     if (n_dims > WF_COUNT(t.view.dims))
-        return wf_fail(r->err, WEFT_BAD_MODEL, "tensor '%s' has %" PRIu32 " dimensions, and the limit is %zu" DAMAGED, name,
-                       n_dims, WF_COUNT(t.view.dims));
+        return wf_fail(r->err, WEFT_BAD_MODEL,
+                       "tensor '%s' has %" PRIu32 " dimensions, and the limit is %zu" DAMAGED, name, n_dims,
+                       WF_COUNT(t.view.dims));
     t.view.n_dims = n_dims;
     _Static_assert(sizeof(size_t) == sizeof(uint64_t), "dimensions and offsets are read as size_t");
     WF_TRY(read_bytes(r, t.view.dims, n_dims * sizeof(uint64_t)));

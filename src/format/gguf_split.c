@@ -21,7 +21,8 @@ static weft_status read_place(part *out, const wf_metadata *m, weft_error *err) 
     if (n_parts == 0) return WEFT_OK; // merging tools leave a count of 0
     WF_TRY(wf_metadata_int(m, "split.no", &index, err));
     if (n_parts > WF_MAX_FILES)
-        return wf_fail(err, WEFT_BAD_MODEL, "split.count is %" PRId64 ", and the limit is %d", n_parts, WF_MAX_FILES);
+        return wf_fail(err, WEFT_BAD_MODEL, "split.count is %" PRId64 ", and the limit is %d", n_parts,
+                       WF_MAX_FILES);
     if (index < 0 || index >= n_parts)
         return wf_fail(err, WEFT_BAD_MODEL,
                        "split.no is %" PRId64 " and split.count is %" PRId64 "; the file is damaged", index,

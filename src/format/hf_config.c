@@ -1,8 +1,8 @@
 #include "format/hf_config.h"
 
 #include "base/size.h"
-#include "format/json.h"
 #include "format/bounds.h"
+#include "format/json.h"
 
 #include <float.h>
 #include <string.h>
@@ -27,7 +27,8 @@ weft_status wf_hf_check_json_size(const uint8_t *text, size_t n_bytes, weft_erro
         if (in_string) continue;
         const bool opens = c == '[' || c == '{';
         if ((opens || c == ',' || c == ':') && ++n_items > WF_MAX_JSON_ITEMS)
-            return wf_fail(err, WEFT_BAD_MODEL, "the JSON has more than %d keys and values", WF_MAX_JSON_ITEMS);
+            return wf_fail(err, WEFT_BAD_MODEL, "the JSON has more than %d keys and values",
+                           WF_MAX_JSON_ITEMS);
         if (opens && ++depth > WF_MAX_JSON_DEPTH)
             return wf_fail(err, WEFT_BAD_MODEL, "the JSON is nested more than %d deep", WF_MAX_JSON_DEPTH);
         depth -= depth > 0 && (c == ']' || c == '}');
@@ -103,8 +104,7 @@ weft_status wf_config_count(uint32_t *value, const json_t *config, const char *k
     const json_t *found = wf_config_get(config, key);
     if (!found && *value != 0) return WEFT_OK;
     const json_int_t count = json_integer_value(found);
-    if (count < 1 || count > WF_MAX_SIZE)
-        return wf_config_bad(key, found, "an integer from 1 to 2^26", err);
+    if (count < 1 || count > WF_MAX_SIZE) return wf_config_bad(key, found, "an integer from 1 to 2^26", err);
     *value = (uint32_t)count;
     return WEFT_OK;
 }

@@ -162,7 +162,8 @@ static weft_status set_arrays(wf_metadata *m, const vocab_arrays *a, weft_error 
 weft_status wf_hf_set_vocab(wf_metadata *m, const json_t *tokenizer, size_t n_vocab, wf_hf_kind kind,
                             weft_error *err) {
     if (n_vocab == 0 || n_vocab > WF_MAX_ARRAY_VALUES)
-        return wf_fail(err, WEFT_BAD_MODEL, "the vocabulary has %zu tokens, expected 1 to %d", n_vocab, WF_MAX_ARRAY_VALUES);
+        return wf_fail(err, WEFT_BAD_MODEL, "the vocabulary has %zu tokens, expected 1 to %d", n_vocab,
+                       WF_MAX_ARRAY_VALUES);
     vocab_arrays a = {.added = json_object_get(tokenizer, "added_tokens"),
                       .model = json_object_get(tokenizer, "model"),
                       .n_vocab = n_vocab,

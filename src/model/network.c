@@ -27,7 +27,8 @@ static weft_status find_architecture(wf_network *net, const wf_source *source, w
 }
 
 static int compare_addresses(const void *a, const void *b) {
-    const uintptr_t x = (uintptr_t) * (const wf_tensor *const *)a, y = (uintptr_t) * (const wf_tensor *const *)b;
+    const uintptr_t x = (uintptr_t) * (const wf_tensor *const *)a,
+                    y = (uintptr_t) * (const wf_tensor *const *)b;
     return (x > y) - (x < y);
 }
 

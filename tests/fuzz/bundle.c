@@ -54,11 +54,13 @@ bundle read_bundle(const uint8_t *data, size_t size) {
         at = next_separator(name, end);
         const char *line_end = memchr(name, '\n', (size_t)(at - name));
         for (size_t i = 0; line_end && i < WF_COUNT(NAMES) && b.n_files < MAX_BUNDLE_FILES; i++)
-            if (strlen(NAMES[i]) == (size_t)(line_end - name) && memcmp(NAMES[i], name, strlen(NAMES[i])) == 0)
+            if (strlen(NAMES[i]) == (size_t)(line_end - name) &&
+                memcmp(NAMES[i], name, strlen(NAMES[i])) == 0)
                 b.files[b.n_files++] = (bundle_file){NAMES[i], {line_end + 1, (size_t)(at - line_end - 1)}};
     }
     const bundle_file *options = find_file(&b, "options");
-    if (options) memcpy(&b.options, options->content.bytes, wf_min(options->content.n_bytes, sizeof b.options));
+    if (options)
+        memcpy(&b.options, options->content.bytes, wf_min(options->content.n_bytes, sizeof b.options));
     return b;
 }
 
@@ -75,7 +77,8 @@ static void remove_scratch(void) {
 const char *scratch_path(const char *name) {
     static char folder[64], path[128];
     if (!*folder) {
-        snprintf(folder, sizeof folder, "%s/weft-fuzz-XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
+        snprintf(folder, sizeof folder, "%s/weft-fuzz-XXXXXX",
+                 access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
         REQUIRE(mkdtemp(folder));
         for (size_t i = 1; i < WF_COUNT(FOLDERS); i++) REQUIRE(mkdir(scratch_path(FOLDERS[i]), 0700) == 0);
         atexit(remove_scratch);

@@ -1,5 +1,5 @@
-// An input that holds several files, each after a line of "--- NAME". Weights are only their headers: the target
-// lays out their tensors and supplies the data, so that inputs stay small.
+// An input that holds several files, each after a line of "--- NAME". Weights are only their headers: the
+// target lays out their tensors and supplies the data, so that inputs stay small.
 #pragma once
 
 #include "format/metadata.h"

@@ -126,7 +126,8 @@ static size_t end_of_value(const input *in, size_t at) {
 // The place after one of those characters, or the file's end.
 static size_t place_after(input *in, const char *characters) {
     size_t at = in->start + below(in, in->end - in->start);
-    while (at < in->end && !strchr(characters, in->data[at++])) {}
+    while (at < in->end && !strchr(characters, in->data[at++])) {
+    }
     return at;
 }
 
@@ -145,7 +146,7 @@ static const char *some_word(input *in) {
 }
 
 static void some_value(input *in, char out[64], uint64_t old) {
-    static const char *const VALUES[] = {"null", "true", "false", "true", "[]",   "{}",   "\"\"",
+    static const char *const VALUES[] = {"null", "true", "false", "true",  "[]",    "{}",   "\"\"",
                                          "-1",   "0.5",  "1e38",  "1e-38", "1e300", "[0,1]"};
     if (below(in, 2))
         snprintf(out, 64, "%" PRId64, (int64_t)other_number(in, old));
@@ -155,7 +156,8 @@ static void some_value(input *in, char out[64], uint64_t old) {
 
 static uint64_t number_at(const input *in, size_t at, size_t *n_digits) {
     uint64_t n = 0;
-    for (*n_digits = 0; at < in->size && isdigit(in->data[at]); ++*n_digits) n = 10 * n + in->data[at++] - '0';
+    for (*n_digits = 0; at < in->size && isdigit(in->data[at]); ++*n_digits)
+        n = 10 * n + in->data[at++] - '0';
     return n;
 }
 

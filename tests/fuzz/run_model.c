@@ -16,6 +16,7 @@ static bool evaluate(weft_sequence *s, const weft_token *tokens, size_t n, const
 // The last token's logits must be the same in a batch as alone.
 static void generate(const weft_model *model, weft_engine *engine, const weft_token *tokens, size_t n) {
     const size_t n_vocab = weft_model_vocab_size(model);
+    REQUIRE(n_vocab > 0);
     weft_sequence *s = NULL;
     const float *logits = NULL;
     if (!succeeds(weft_sequence_new(&s, engine, &err), &err) || !evaluate(s, tokens, n, &logits)) return;

@@ -26,7 +26,9 @@ def read_header(path: Path, n_vocab: int) -> dict[str, Any]:
     return header
 
 
-for index, path in enumerate(sorted([*FIXTURES.glob("*/config.json"), *FIXTURES.glob("encoders/*/config.json")])):
+for index, path in enumerate(
+    sorted([*FIXTURES.glob("*/config.json"), *FIXTURES.glob("encoders/*/config.json")])
+):
     folder, config = path.parent, json.loads(path.read_text())
     text = config.get("text_config", config)
     n_vocab = text["vocab_size"]
@@ -35,7 +37,12 @@ for index, path in enumerate(sorted([*FIXTURES.glob("*/config.json"), *FIXTURES.
     for other in sorted(folder.rglob("*.json")):
         if not other.name.startswith(("tokenizer", "reference", "model.")) and other != path:
             files[str(other.relative_to(folder))] = json.loads(other.read_text())
-    tensors = [item for part in sorted(folder.glob("*.safetensors")) for item in read_header(part, n_vocab).items()]
+    tensors = [
+        item for part in sorted(folder.glob("*.safetensors")) for item in read_header(part, n_vocab).items()
+    ]
+    if folder.name == "tiny-qwen2":  # a tied pair, stored under both names
+        config["tie_word_embeddings"] = True
+        tensors.append(("lm_head.weight", dict(tensors)["model.embed_tokens.weight"]))
     if (folder / "model.safetensors").exists():
         files["model.safetensors"] = dict(tensors)
     else:

@@ -5,6 +5,7 @@ import itertools
 from typing import Any
 
 from bundles import gguf_header, write
+
 from gguf_file import BLOCKS, F16, F32, Entry
 
 Tensors = dict[str, tuple[int, ...]]
@@ -41,11 +42,18 @@ def biased(*parts: Part) -> Part:
 
 
 def join(*parts: Part) -> Part:
-    return {k: v for keys, _ in parts for k, v in keys.items()}, {k: v for _, t in parts for k, v in t.items()}
+    return {k: v for keys, _ in parts for k, v in keys.items()}, {
+        k: v for _, t in parts for k, v in t.items()
+    }
 
 
 def attention(q: int = HEADS * HEAD, kv: int = HEAD, out: int = HEADS * HEAD) -> Part:
-    return {}, {"attn_q": (WIDTH, q), "attn_k": (WIDTH, kv), "attn_v": (WIDTH, kv), "attn_output": (out, WIDTH)}
+    return {}, {
+        "attn_q": (WIDTH, q),
+        "attn_k": (WIDTH, kv),
+        "attn_v": (WIDTH, kv),
+        "attn_output": (out, WIDTH),
+    }
 
 
 def ffn(names: str = "gate up", suffix: str = "", *stack: int, rows: int = HIDDEN) -> Part:
@@ -54,7 +62,12 @@ def ffn(names: str = "gate up", suffix: str = "", *stack: int, rows: int = HIDDE
 
 
 def experts(names: str = "gate up", rows: int = HIDDEN) -> Part:
-    keys = {"expert_count": EXPERTS, "expert_used_count": 2, "expert_gating_func": 0, "expert_weights_scale": 1.0}
+    keys = {
+        "expert_count": EXPERTS,
+        "expert_used_count": 2,
+        "expert_gating_func": 0,
+        "expert_weights_scale": 1.0,
+    }
     return join((keys, {"ffn_gate_inp": (WIDTH, EXPERTS)}), ffn(names, "_exps", EXPERTS, rows=rows))
 
 
@@ -64,7 +77,11 @@ def only(keys: dict[str, Any]) -> Part:
 
 ROPE = only({"rope.dimension_count": HEAD, "rope.freq_base": 1e4, "rope.scaling.factor": 2.0})
 YARN = only(
-    {"rope.scaling.type": "yarn", "rope.scaling.original_context_length": 16, "rope.scaling.yarn_truncate": True}
+    {
+        "rope.scaling.type": "yarn",
+        "rope.scaling.original_context_length": 16,
+        "rope.scaling.yarn_truncate": True,
+    }
     | {f"rope.scaling.yarn_{k}": 1.0 for k in ("beta_fast", "beta_slow", "log_multiplier", "attn_factor")}
 )
 WINDOW = only({"attention.sliding_window": 2, "attention.sliding_window_pattern": 2})
@@ -86,7 +103,11 @@ GEMMA_EXPERTS = join(
 )
 CONVOLUTION: Part = (
     {"shortconv.l_cache": 4, "attention.head_count_kv": [0, 1]},
-    {"shortconv.in_proj": (WIDTH, 3 * WIDTH), "shortconv.conv": (4, WIDTH), "shortconv.out_proj": (WIDTH, WIDTH)},
+    {
+        "shortconv.in_proj": (WIDTH, 3 * WIDTH),
+        "shortconv.conv": (4, WIDTH),
+        "shortconv.out_proj": (WIDTH, WIDTH),
+    },
 )
 DELTA_NET: Part = (
     {"ssm.time_step_rank": 2, "ssm.group_count": 1, "ssm.state_size": 17, "ssm.inner_size": 38}
@@ -97,7 +118,10 @@ DELTA_NET: Part = (
 GATED = join(attention(q=2 * HEADS * HEAD), HEAD_NORMS)
 POST_NORMS = join(ROPE, norms("attn_norm post_attention_norm"))
 SHARED = join(
-    experts(), ffn(suffix="_shexp"), norms("ffn_gate_inp_shexp"), only({"expert_shared_feed_forward_length": HIDDEN})
+    experts(),
+    ffn(suffix="_shexp"),
+    norms("ffn_gate_inp_shexp"),
+    only({"expert_shared_feed_forward_length": HIDDEN}),
 )
 LAYER_NORM = only({"attention.layer_norm_epsilon": 1e-5})
 ENCODER = join(LAYER_NORM, only({"pooling_type": 1}), biased(norms("attn_output_norm layer_output_norm")))
@@ -121,12 +145,18 @@ def seed(name: str, ends: Tensors, *layers: Part, split: bool = False) -> None:
     for i in range(2):
         tensors |= {f"blk.{i}.{n}": dims for n, dims in layers[i % len(layers)][1].items()}
     table = [
-        Entry(n if n.endswith(("bias", ".scale", "ssm_a")) else f"{n}.weight", dims, F16 if dims[1:] else F32, 0)
+        Entry(
+            n if n.endswith(("bias", ".scale", "ssm_a")) else f"{n}.weight", dims, F16 if dims[1:] else F32, 0
+        )
         for n, dims in tensors.items()
     ]
     keys = {f"{architecture}.{key}": value for key, value in (KEYS | join(*layers)[0]).items()}
     keys |= {"general.architecture": architecture, "general.alignment": 32} | TOKENIZER
-    keys |= {"general.sampling.temp": 0.5, "general.sampling.top_k": 7, "tokenizer.chat_template.rerank": "{query}"}
+    keys |= {
+        "general.sampling.temp": 0.5,
+        "general.sampling.top_k": 7,
+        "tokenizer.chat_template.rerank": "{query}",
+    }
     files = {"model.gguf": gguf_header(keys, table)}
     if split:
         places = [{"split.no": i, "split.count": 2, "split.tensors.count": len(table)} for i in range(2)]
@@ -140,7 +170,9 @@ def seed(name: str, ends: Tensors, *layers: Part, split: bool = False) -> None:
 def seed_types() -> None:
     """One layer with rows of 256, as the K types need."""
     sizes = {"embedding_length": 256, "feed_forward_length": 256, "block_count": 1}
-    keys = {f"llama.{k}": v for k, v in (KEYS | sizes).items()} | {"general.architecture": "llama"} | TOKENIZER
+    keys = (
+        {f"llama.{k}": v for k, v in (KEYS | sizes).items()} | {"general.architecture": "llama"} | TOKENIZER
+    )
     layer = join(LLAMA, ffn())[1]
     tensors = {"token_embd": (WIDTH, VOCAB)} | DECODER_ENDS | {f"blk.0.{n}": d for n, d in layer.items()}
     types = itertools.cycle(BLOCKS)
@@ -172,11 +204,20 @@ seed(
     POSITIONS | biased(norms("output_norm"))[1],
     join(LAYER_NORM, biased(norms("attn_norm ffn_norm"), FUSED, ffn("up"))),
 )
-seed("gpt-oss", DECODER_ENDS, join(POST_NORMS, YARN, WINDOW, norms("attn_sinks", HEADS), biased(attention(), experts())))
+seed(
+    "gpt-oss",
+    DECODER_ENDS,
+    join(POST_NORMS, YARN, WINDOW, norms("attn_sinks", HEADS), biased(attention(), experts())),
+)
 seed("gemma3", DECODER_ENDS, GEMMA)
 seed(
     "gemma4",
-    DECODER_ENDS | {"per_layer_token_embd": (26, VOCAB), "per_layer_model_proj": (WIDTH, 26), "per_layer_proj_norm": (13,)},
+    DECODER_ENDS
+    | {
+        "per_layer_token_embd": (26, VOCAB),
+        "per_layer_model_proj": (WIDTH, 26),
+        "per_layer_proj_norm": (13,),
+    },
     join(GEMMA4, GEMMA_INPUTS),
 )
 seed("gemma4+experts", DECODER_ENDS, join(GEMMA4, GEMMA_EXPERTS))

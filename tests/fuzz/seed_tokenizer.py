@@ -7,12 +7,30 @@ import struct
 from typing import Any
 
 from bundles import gguf_header, write
+
 from gguf_file import U8, Value
 
 MARK = "\u2581"
-TEXT = "<s>ab  Ab's x\u0301\u00e9 1234\r\n\u4e2d\uac00, <mask> <add>[\u200c\U0001f989 ".encode() + b"\xff\xe2\x96"
+TEXT = (
+    "<s>ab  Ab's x\u0301\u00e9 1234\r\n\u4e2d\uac00, <mask> <add>[\u200c\U0001f989 ".encode()
+    + b"\xff\xe2\x96"
+)
 SPECIALS = ["<unk>", "<s>", "</s>", "<mask>", "<add>"]
-PIECES = [MARK, "a", "b", "ab", f"{MARK}a", "\u0120", "\u0120a", "\u4e2d", "1", "\\n", "\\xc3", "<0xC3>", "<0xA9>"]
+PIECES = [
+    MARK,
+    "a",
+    "b",
+    "ab",
+    f"{MARK}a",
+    "\u0120",
+    "\u0120a",
+    "\u4e2d",
+    "1",
+    "\\n",
+    "\\xc3",
+    "<0xC3>",
+    "<0xA9>",
+]
 TOKENS = SPECIALS + PIECES
 MERGES = ["a b", f"{MARK} a"]
 toys = itertools.count()
@@ -34,14 +52,16 @@ def seed(name: str, files: dict[str, Any], model: int = 0) -> None:
 
 
 def gguf(kind: str, pre: str = "default", weft: dict[str, Any] | None = None, **more: Any) -> None:
-    keys = {"model": kind, "pre": pre, "tokens": TOKENS, "merges": MERGES}
+    keys: dict[str, Any] = {"model": kind, "pre": pre, "tokens": TOKENS, "merges": MERGES}
     keys |= {"token_type": [2, 3, 3, 3, 4] + [1] * (len(PIECES) - 2) + [6, 6]}
     keys |= {"scores": [-float(len(token)) for token in TOKENS]}
     keys |= {"unknown_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "seperator_token_id": 2}
     keys |= {"add_bos_token": True, "add_eos_token": False, "add_space_prefix": True}
     keys |= {"normalizer.nfc": False, "normalizer.lowercase": False} | more
     ours = {"lstrip_token_ids": [3], "rstrip_token_ids": [1], "single_word_token_ids": [4]} | (weft or {})
-    named = {f"tokenizer.ggml.{k}": v for k, v in keys.items()} | {f"tokenizer.weft.{k}": v for k, v in ours.items()}
+    named = {f"tokenizer.ggml.{k}": v for k, v in keys.items()} | {
+        f"tokenizer.weft.{k}": v for k, v in ours.items()
+    }
     seed(f"{kind}-{pre}", {"model.gguf": gguf_header(named | {"general.name": "phi3"}, [])})
 
 
@@ -49,9 +69,18 @@ def step(kind: str, **settings: Any) -> dict[str, Any]:
     return {"type": kind, **settings}
 
 
-def folder(name: str, model: dict[str, Any], normalizers: list[Any], cutters: list[Any], last: Any = None) -> None:
+def folder(
+    name: str, model: dict[str, Any], normalizers: list[Any], cutters: list[Any], last: Any = None
+) -> None:
     added = [
-        {"id": i, "content": token, "special": i < 4, "lstrip": i == 3, "rstrip": i == 1, "single_word": i == 4}
+        {
+            "id": i,
+            "content": token,
+            "special": i < 4,
+            "lstrip": i == 3,
+            "rstrip": i == 1,
+            "single_word": i == 4,
+        }
         for i, token in enumerate(SPECIALS)
     ]
     tokenizer = {
@@ -62,18 +91,32 @@ def folder(name: str, model: dict[str, Any], normalizers: list[Any], cutters: li
         "post_processor": last,
     }
     templates = [{"name": "default", "template": "a"}, {"name": "tools", "template": "b"}]
-    config = {"bos_token": "<s>", "eos_token": {"content": "</s>"}, "add_bos_token": True, "chat_template": templates}
+    config = {
+        "bos_token": "<s>",
+        "eos_token": {"content": "</s>"},
+        "add_bos_token": True,
+        "chat_template": templates,
+    }
     files = {"tokenizer.json": tokenizer, "tokenizer_config.json": config}
     seed(name, files | {"generation_config.json": {"eos_token_id": [2, 3, 4, 5]}}, model=name == "gemma")
 
 
 for kind in ("gemma4", "whitespace", "rwkv", "plamo2"):
     gguf(kind)
-for pre in ("default", "llama-bpe", "nemotron-3.5-embed", "superbpe", "jais-2", "mmbert", "soprano", "roberta-bpe"):
+for pre in (
+    "default",
+    "llama-bpe",
+    "nemotron-3.5-embed",
+    "superbpe",
+    "jais-2",
+    "mmbert",
+    "soprano",
+    "roberta-bpe",
+):
     gguf("gpt2", pre, {"end_token_ids": [3]})
 gguf("llama")
 gguf("llama", "listed", {"merges": MERGES}, **{"metaspace.prepend_scheme": "first"})
-gguf("bert", weft={"max_word_characters": 5, "split_ideographs": True}, **{"normalizer.strip_accents": True})
+gguf("bert", "default", {"max_word_characters": 5, "split_ideographs": True}, **{"normalizer.strip_accents": True})
 gguf("t5", remove_extra_whitespaces=True, precompiled_charsmap=Value(U8, list(charsmap())))
 gguf("t5", "split", {"spaces": "split", "charsmap_by_grapheme": True})
 
@@ -83,8 +126,14 @@ FALLBACK = BPE | {"byte_fallback": True}
 BYTES = step("ByteLevel", add_prefix_space=False, use_regex=True)
 METASPACE = step("Metaspace", replacement=MARK, prepend_scheme="always", split=True)
 REPLACE = step("Replace", pattern={"String": " "}, content=MARK)
-FIRST, A, B = {"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}, {"Sequence": {"id": "B", "type_id": 1}}
-TEMPLATE = step("TemplateProcessing", single=[FIRST, A], pair=[A, FIRST, FIRST, B], special_tokens={"<s>": {"ids": [1]}})
+FIRST, A, B = (
+    {"SpecialToken": {"id": "<s>"}},
+    {"Sequence": {"id": "A"}},
+    {"Sequence": {"id": "B", "type_id": 1}},
+)
+TEMPLATE = step(
+    "TemplateProcessing", single=[FIRST, A], pair=[A, FIRST, FIRST, B], special_tokens={"<s>": {"ids": [1]}}
+)
 FRAME = {"cls": ["<s>", 1], "sep": ["</s>", 2]}
 UNIGRAM = step("Unigram", unk_id=0, vocab=[[token, -len(token)] for token in TOKENS])
 PRECOMPILED = step("Precompiled", precompiled_charsmap=base64.b64encode(charsmap()).decode())

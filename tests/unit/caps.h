@@ -14,7 +14,8 @@
 
 // Sanitizers reserve terabytes, and macOS has no such limit.
 static inline void cap_address_space(size_t n_bytes) {
-#if defined(HAS_SHADOW_MEMORY) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(__APPLE__)
+#if defined(HAS_SHADOW_MEMORY) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) ||           \
+    defined(__APPLE__)
     print_message("skipped: the cap of %zu MiB on the address space\n", n_bytes >> 20);
 #else
     assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){n_bytes, n_bytes}), 0);

@@ -1,5 +1,5 @@
-// Every count and size in the fixtures' headers and configs takes absurd values in turn. Each must be refused as
-// a bad model, within 1 GiB and 5 seconds.
+// Every count and size in the fixtures' headers and configs takes absurd values in turn. Each must be refused
+// as a bad model, within 1 GiB and 5 seconds.
 #include "base/size.h"
 #include "caps.h"
 #include "format/entry.h"
@@ -18,8 +18,8 @@
 #define GGUF "model.gguf"
 #define WEIGHTS "model.safetensors"
 
-static const int64_t ABSURD[] = {INT32_MAX,  INT64_C(1) << 31, INT64_C(1) << 32, INT64_C(1) << 40,
-                                 INT64_MAX, INT64_MIN,        -1};
+static const int64_t ABSURD[] = {
+    INT32_MAX, INT64_C(1) << 31, INT64_C(1) << 32, INT64_C(1) << 40, INT64_MAX, INT64_MIN, -1};
 
 static weft_error err;
 static size_t n_refused;
@@ -114,7 +114,8 @@ static void change_gguf_fields(const char *folder, bool changes_keys) {
             if (f->n_bytes == 4 && (uint32_t)ABSURD[i] == 0) continue;
             overwrite(file, f->at, &ABSURD[i], f->n_bytes);
             expect_refusal(GGUF, name, ABSURD[i]);
-            if (!strstr(err.message, name)) expect_words(changes_keys ? (const char *[]){NULL} : CAUSES, name);
+            if (!strstr(err.message, name))
+                expect_words(changes_keys ? (const char *[]){NULL} : CAUSES, name);
         }
         overwrite(file, f->at, header + f->at, f->n_bytes);
     }

@@ -1,5 +1,5 @@
-// The stated limits of model files, at each and one past it. Where a whole model at the limit would be slow to
-// build, it is enough that the reader gets as far as what the file lacks.
+// The stated limits of model files, at each and one past it. Where a whole model at the limit would be slow
+// to build, it is enough that the reader gets as far as what the file lacks.
 #include "base/size.h"
 #include "format/bounds.h"
 #include "format/entry.h"
@@ -75,7 +75,8 @@ static void files_of_a_folder(void **state) {
     memset(commas, ',', WF_MAX_JSON_ITEMS + 2);
     assert_ok(wf_hf_check_json_size(commas, WF_MAX_JSON_ITEMS, &err));
     assert_fails(wf_hf_check_json_size(commas, WF_MAX_JSON_ITEMS + 1, &err), WEFT_BAD_MODEL, "8388608 keys");
-    memcpy(commas, "\"\\\"", 3); // in a string, they do not count
+    commas[0] = commas[2] = '"'; // in a string, they do not count
+    commas[1] = '\\';
     commas[3] = '[';
     assert_ok(wf_hf_check_json_size(commas, WF_MAX_JSON_ITEMS + 2, &err));
     free(commas);
@@ -97,7 +98,8 @@ static void files_of_a_folder(void **state) {
     assert_ok(wf_hf_map_text(&file, "config.json", &err));
     wf_file_unmap(file);
     save_with_size("config.json", WF_MAX_HEADER_BYTES + 1);
-    assert_refused(".", WEFT_BAD_MODEL, "config.json: the file has 134217729 bytes, and the limit is 128 MiB");
+    assert_refused(".", WEFT_BAD_MODEL,
+                   "config.json: the file has 134217729 bytes, and the limit is 128 MiB");
 }
 
 typedef struct {
@@ -108,10 +110,11 @@ typedef struct {
 
 // A model that is all ones but for one key, and that lacks most of its first layer.
 static void open_changed(const size_limit *changed, uint32_t value) {
-    static const char *const KEYS[] = {"context_length", "embedding_length", "attention.head_count",
-                                       "attention.layer_norm_rms_epsilon", "ssm.time_step_rank",
-                                       "ssm.group_count", "ssm.state_size", "ssm.inner_size",
-                                       "block_count", "attention.key_length"};
+    static const char *const KEYS[] = {"context_length",       "embedding_length",
+                                       "attention.head_count", "attention.layer_norm_rms_epsilon",
+                                       "ssm.time_step_rank",   "ssm.group_count",
+                                       "ssm.state_size",       "ssm.inner_size",
+                                       "block_count",          "attention.key_length"};
     static const float zero;
     const toy_tensor tensors[] = {{"token_embd.weight", WF_F32, 1, 1, &zero, 4},
                                   {"output_norm.weight", WF_F32, 1, 1, &zero, 4},
@@ -185,7 +188,8 @@ static void tables_of_a_tokenizer(void **state) {
     (void)state;
     assert_ok(load_unigram(2048, 16384, 128));
     assert_fails(load_unigram(2049, 16384, 128), WEFT_BAD_MODEL, "the limit is 32 MiB");
-    assert_fails(load_unigram(1, 16385, 128), WEFT_BAD_MODEL, "token 0 has 16385 bytes, and the limit is 16384");
+    assert_fails(load_unigram(1, 16385, 128), WEFT_BAD_MODEL,
+                 "token 0 has 16385 bytes, and the limit is 16384");
     assert_fails(load_unigram(1, 1, 129), WEFT_BAD_MODEL, "replacement of 129 bytes, and the limit is 128");
 }
 

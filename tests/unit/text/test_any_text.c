@@ -6,11 +6,13 @@
 
 #include <stdlib.h>
 
+// clang-format off
 static const char *const PARTS[] = {
-    "The quick fox's 42 jumps.\n", "a", " ", "1", "\u0323\u0301", "\xFF", TOY_CONTROL, TOY_ADDED " ", "<|c",
-    "\u4E2D", "\U0001F1E6", "A", "\n", "\r\n", "\t", "'ll", "!", "\u00A0", "\u200C", "\u2581", "\uFEFF",
-    "\xE2\x96", "\xED\xA0\x80", "\u1100\u1161", "\u0130", "\u0663", ""};
-enum { N_LONG_PARTS = 11 }; // the first ones; the last is a zero byte
+    "The quick fox's 42 jumps.\n", "a", " ", "1", "\u0323\u0301", "\xFF", TOY_CONTROL, TOY_ADDED, "<|c", "\u4E2D",
+    "\U0001F1E6", "A", "\n", "\r\n", "\t", "'ll", "!", "\u00A0", "\u200C", "\u2581", "\uFEFF", "\xE2\x96",
+    "\xED\xA0\x80", "\u1100\u1161", "\u0130", "\u0663", "" /* a zero byte */};
+// clang-format on
+enum { N_LONG_PARTS = 11 }; // the first ones are also repeated into long texts
 
 static weft_error err;
 
@@ -30,7 +32,8 @@ static void check_text(const toy_tokenizer *toy, wf_string text, unsigned flags)
             fail_msg("%s makes a control token of text", toy->name);
     assert_ok(wf_detokenize(toy->tokenizer, tokens, n_tokens, flags, &decoded, &n_bytes, &err));
     if (toy_keeps(toy, text) && (n_bytes != text.n_bytes || memcmp(decoded, text.bytes, n_bytes) != 0))
-        fail_msg("%s turns \"%.*s\" into \"%.200s\"", toy->name, (int)wf_min(text.n_bytes, 200), text.bytes, decoded);
+        fail_msg("%s turns \"%.*s\" into \"%.200s\"", toy->name, (int)wf_min(text.n_bytes, 200), text.bytes,
+                 decoded);
     free(decoded);
     free(tokens);
 }
@@ -51,11 +54,13 @@ static void random_texts_come_back(void **state) {
             else
                 n_bytes = add_part(text, n_bytes, (choice >> 8) % WF_COUNT(PARTS));
         }
-        check_text(&toys[round % n_toys], (wf_string){text, n_bytes}, round / n_toys % 2 ? WEFT_PARSE_SPECIAL : 0);
+        check_text(&toys[round % n_toys], (wf_string){text, n_bytes},
+                   round / n_toys % 2 ? WEFT_PARSE_SPECIAL : 0);
     }
 }
 
-// Each text takes some hundredths of a second and a few megabytes. A quadratic step would be 10^10 operations.
+// Each text takes some hundredths of a second and a few megabytes. A quadratic step would be 10^10
+// operations.
 static void long_runs_take_linear_time_and_memory(void **state) {
     (void)state;
     enum { LONG = 1 << 17 };
@@ -67,7 +72,8 @@ static void long_runs_take_linear_time_and_memory(void **state) {
         size_t n_bytes = 0;
         while (n_bytes < LONG) n_bytes = add_part(text, n_bytes, part);
         for (const toy_tokenizer *toy = toys; toy < toys + n_toys; toy++) {
-            if (toy->is_byte_level && strcmp(toy->name, "tekken") != 0) continue; // test_splitter has the others
+            if (toy->is_byte_level && strcmp(toy->name, "tekken") != 0)
+                continue; // test_splitter has the others
             cap_cpu_seconds(5);
             check_text(toy, (wf_string){text, n_bytes}, WEFT_PARSE_SPECIAL);
         }

@@ -112,7 +112,8 @@ const toy_tokenizer *toy_tokenizers(size_t *n) {
         for (size_t i = 0; i < WF_COUNT(kinds); i++)
             toys[n_toys++] = make(kinds[i], kinds[i].name, WF_SPACE_MARK);
         for (size_t i = 0; wf_pretokenizer_at(i); i++) {
-            const toy_tokenizer toy = {wf_pretokenizer_at(i)->name, .is_byte_level = true, .keeps_text = true};
+            const toy_tokenizer toy = {wf_pretokenizer_at(i)->name, .is_byte_level = true,
+                                       .keeps_text = true};
             if (n_toys == MAX_TOYS) abort();
             if (has_new_patterns(i)) toys[n_toys++] = make(toy, "gpt2", "\u0120");
         }

@@ -1,5 +1,5 @@
-// A small tokenizer of each kind, and a byte-level one for each set of patterns. All have a token for each byte,
-// but for WordPiece and BPE over characters.
+// A small tokenizer of each kind, and a byte-level one for each set of patterns. All have a token for each
+// byte, but for WordPiece and BPE over characters.
 #pragma once
 
 #include "text/tokenizer.h"
