@@ -151,8 +151,8 @@ def test_other_spellings_of_settings(tmp_path, name, settings, expected):
         ("tiny-qwen3-moe", {"decoder_sparse_step": 2}, "decoder_sparse_step"),
         (
             "tiny-qwen3-moe",
-            {"num_experts": 2000000000},
-            "lack 'layers.0.mlp.experts.1999999999.gate_proj.weight'",
+            {"num_experts": 60000000},
+            "lack 'layers.0.mlp.experts.59999999.gate_proj.weight'",
         ),
         ("tiny-qwen3-moe", {"num_experts_per_tok": 7}, "'num_experts_per_tok' is 7"),
         ("tiny-phi3", {"partial_rotary_factor": 0.5}, "'long_factor' is not a list of 4"),

@@ -137,9 +137,9 @@ static size_t put_safetensors(int file, wf_string content) {
         size_t n_bytes = strstr(type, "32") ? 4 : strstr(type, "16") ? 2 : 1;
         for (size_t i = 0; i < json_array_size(shape); i++)
             n_bytes *= (size_t)json_integer_value(json_array_get(shape, i));
-        json_object_set_new(tensor, "data_offsets",
-                            json_pack("[II]", (json_int_t)offset, (json_int_t)(offset + n_bytes)));
+        const json_int_t begin = (json_int_t)offset;
         offset += n_bytes;
+        json_object_set_new(tensor, "data_offsets", json_pack("[II]", begin, (json_int_t)offset));
     }
     char *text = header ? json_dumps(header, JSON_COMPACT) : NULL;
     if (text) content = (wf_string){text, strlen(text)};

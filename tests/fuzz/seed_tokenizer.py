@@ -116,7 +116,12 @@ for pre in (
     gguf("gpt2", pre, {"end_token_ids": [3]})
 gguf("llama")
 gguf("llama", "listed", {"merges": MERGES}, **{"metaspace.prepend_scheme": "first"})
-gguf("bert", "default", {"max_word_characters": 5, "split_ideographs": True}, **{"normalizer.strip_accents": True})
+gguf(
+    "bert",
+    "default",
+    {"max_word_characters": 5, "split_ideographs": True},
+    **{"normalizer.strip_accents": True},
+)
 gguf("t5", remove_extra_whitespaces=True, precompiled_charsmap=Value(U8, list(charsmap())))
 gguf("t5", "split", {"spaces": "split", "charsmap_by_grapheme": True})
 

@@ -224,7 +224,7 @@ static void settings_are_refused_by_name(void **state) {
         {LLAMA, "{'head_dim': 3}", WEFT_UNSUPPORTED, "head size is 3"},
         {LLAMA, "{'head_dim': 4}", WEFT_BAD_MODEL, "k_proj.weight' has 6 outputs"},
         {LLAMA, "{'vocab_size': 60000000}", WEFT_BAD_MODEL, "vocab_size is 60000000"},
-        {LLAMA, "{'num_hidden_layers': 2000000000}", WEFT_UNSUPPORTED, "'num_hidden_layers' is 2000000000"},
+        {LLAMA, "{'num_hidden_layers': 1025}", WEFT_UNSUPPORTED, "'num_hidden_layers' is 1025"},
         {LLAMA, "{'num_hidden_layers': 2}", WEFT_BAD_MODEL, "lack 'layers.1.input_layernorm.weight'"},
         {LLAMA, "{'tie_word_embeddings': false}", WEFT_BAD_MODEL, "lack 'lm_head.weight'"},
         {LLAMA, "{'mlp_bias': true}", WEFT_BAD_MODEL, "gate_proj.bias"},
