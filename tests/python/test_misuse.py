@@ -1,6 +1,7 @@
 """Wrong arguments and files raise, and leave the model as it was."""
 
 import copy
+import json
 import math
 import shutil
 
@@ -128,3 +129,15 @@ def test_damaged_weights_under_a_name_that_is_not_utf8(tmp_path):
         part.write_bytes(data[:start].ljust(len(data), b"\xff"))
     with pytest.raises(weft.NotFiniteError):
         open_model(folder).generate("a")
+
+
+def test_the_default_context_fits_in_memory_and_another_must(tmp_path):
+    folder = shutil.copytree(LLAMA, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    config |= {"max_position_embeddings": 2**31 - 1}  # two terabytes of cache
+    (folder / "config.json").write_text(json.dumps(config))
+    model = open_model(folder, cache_type="f32")
+    assert 512 <= model.context_size < 2**31 - 1
+    assert model.generate(PROMPT, max_tokens=1).prompt_tokens > 1
+    with pytest.raises(MemoryError, match="context"):
+        open_model(folder, cache_type="f32", context_size=2**31 - 1)
