@@ -213,7 +213,7 @@ def check(function: Any, *arguments: object) -> None:
     """Calls a function whose last argument is a weft_error, and raises what it reports."""
     error = weft_error()
     if status := function(*arguments, error):
-        raise _errors.BY_STATUS.get(status, _errors.Error)(error.message.decode(errors="replace"))
+        raise _errors.exception_for(status, error.message.decode(errors="replace"))
 
 
 def release(free: Any, handle: c_void_p) -> None:

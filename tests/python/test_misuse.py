@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+import os
 import shutil
 
 import numpy as np
@@ -82,7 +83,7 @@ def test_wrong_requests(model):
         model.generate("a", grammar="root ::= missing", stream=True)
     with pytest.raises(ValueError, match="'mean', 'cls', 'last'"):
         model.embed("a", pooling="max")
-    with pytest.raises(weft.UnsupportedError, match="pooling"):
+    with pytest.raises(weft.UnsupportedError, match="--pooling is pooling"):
         model.embed("a")
     with pytest.raises(weft.UnsupportedError, match="rerank"):
         model.rerank("a", ["b"])
@@ -134,10 +135,10 @@ def test_damaged_weights_under_a_name_that_is_not_utf8(tmp_path):
 def test_the_default_context_fits_in_memory_and_another_must(tmp_path):
     folder = shutil.copytree(LLAMA, tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())
-    config |= {"max_position_embeddings": 2**31 - 1}  # two terabytes of cache
+    config |= {"max_position_embeddings": 2**26}  # at 1 KiB of cache each
     (folder / "config.json").write_text(json.dumps(config))
     model = open_model(folder, cache_type="f32")
-    assert 512 <= model.context_size < 2**31 - 1
+    assert 512 <= model.context_size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1024
     assert model.generate(PROMPT, max_tokens=1).prompt_tokens > 1
-    with pytest.raises(MemoryError, match="context"):
+    with pytest.raises(MemoryError, match="-c is context_size"):
         open_model(folder, cache_type="f32", context_size=2**31 - 1)
