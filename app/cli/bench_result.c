@@ -17,7 +17,7 @@ static json_t *machine_keys(void) {
     wf_cpu cpu;
     wf_cpu_detect(&cpu);
     return json_pack("{s:s, s:o, s:s, s:s}", "build_commit", weft_version(), "cpu_info",
-                     json_from_label(cpu.name), "gpu_info", "", "backends", "CPU");
+                     wf_json_text(cpu.name), "gpu_info", "", "backends", "CPU");
 }
 
 static json_t *model_keys(const bench_test *t) {
@@ -25,8 +25,8 @@ static json_t *model_keys(const bench_test *t) {
     wf_describe(&d, wf_model_source(t->model));
     char type[128];
     snprintf(type, sizeof type, "%s %s", d.architecture, d.by_type[0].type);
-    return json_pack("{s:o, s:o, s:I, s:I}", "model_filename", json_from_label(t->model_name), "model_type",
-                     json_from_label(type), "model_size", (json_int_t)d.all.n_bytes, "model_n_params",
+    return json_pack("{s:o, s:o, s:I, s:I}", "model_filename", wf_json_text(t->model_name), "model_type",
+                     wf_json_text(type), "model_size", (json_int_t)d.all.n_bytes, "model_n_params",
                      (json_int_t)d.all.n_values);
 }
 
@@ -107,7 +107,7 @@ json_t *bench_result(const bench_runner *r) {
 bool bench_result_add_against(json_t *result, const char *flags, const bench_runner *other,
                               ratio_estimate ratio) {
     return merge(result, json_pack("{s:o, s:o, s:f, s:f, s:f, s:I, s:b}", "against_flags",
-                                   json_from_label(flags), "against", bench_result(other), "ratio",
-                                   ratio.ratio, "ratio_low", ratio.low, "ratio_high", ratio.high, "n_pairs",
+                                   wf_json_text(flags), "against", bench_result(other), "ratio", ratio.ratio,
+                                   "ratio_low", ratio.low, "ratio_high", ratio.high, "n_pairs",
                                    (json_int_t)ratio.n_pairs, "measurable", ratio.measurable));
 }

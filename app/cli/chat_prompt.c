@@ -38,12 +38,8 @@ weft_status prompter_read_flags(chat_prompter *p, const settings *s, weft_error 
     return WEFT_OK;
 }
 
-// Templates know the switch by two names.
 static weft_status switch_reasoning(chat_prompter *p, bool is_on, weft_error *err) {
-    if (json_object_set_new(p->variables, "enable_thinking", json_boolean(is_on)) != 0 ||
-        json_object_set_new(p->variables, "thinking", json_boolean(is_on)) != 0)
-        return wf_fail_memory(err, "writing the prompt");
-    return WEFT_OK;
+    return wf_set_reasoning_switch(p->variables, is_on) ? WEFT_OK : wf_fail_memory(err, "writing the prompt");
 }
 
 // NULL if it fails, which the first real turn will explain.

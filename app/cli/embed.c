@@ -8,8 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { POOL_RANK = WEFT_POOL_NONE + 1 };
-
 typedef struct {
     const settings *s;
     input_text input, separator, pair_separator, query;

@@ -11,7 +11,7 @@ weft_status generator_open(generator *g, const settings *s, weft_error *err) {
     WF_TRY(read_constraint(&g->constraint, s, err));
     WF_TRY(open_named_model(&g->model, s, err));
     WF_TRY(compile_constraint(&g->constraint, g->model, err));
-    WF_TRY(open_engine(&g->engine, &g->draft_model, g->model, s, err));
+    WF_TRY(open_engine(&g->engine, &g->draft_model, g->model, engine_options(s), s, err));
     WF_TRY(weft_sequence_new(&g->sequence, g->engine, err));
     g->n_context = weft_engine_context_size(g->engine);
     g->max_generated = s->n_predict;

@@ -78,7 +78,6 @@ weft_engine_options engine_options(const settings *s) {
                                  .n_batch_threads = s->n_batch_threads,
                                  .n_context = s->n_context,
                                  .n_batch = s->n_batch,
-                                 .checkpoint_bytes = s->checkpoint_bytes,
                                  .key_type = CACHE_TYPES[s->key_type],
                                  .value_type = CACHE_TYPES[s->value_type]};
 }
@@ -142,10 +141,9 @@ static bool has_draft_type(const settings *s, draft_type first, draft_type last)
 }
 
 weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,
-                        const settings *s, weft_error *err) {
+                        weft_engine_options options, const settings *s, weft_error *err) {
     *out = NULL;
     *draft_model = NULL;
-    weft_engine_options options = engine_options(s);
     if (s->draft.max_tokens == 0 || has_draft_type(s, DRAFT_NONE, DRAFT_NONE))
         return new_engine(out, model, &options, err);
     if (s->draft.models.n > 1) return usage_error(err, "name one draft model, not %zu", s->draft.models.n);

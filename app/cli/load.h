@@ -29,7 +29,7 @@ weft_status new_engine(weft_engine **out, const weft_model *model, const weft_en
 // An engine that generates, with the speculation that the settings ask for. `*draft_model` is NULL without
 // one. Free it after the engine, and after a failure too.
 weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,
-                        const settings *s, weft_error *err);
+                        weft_engine_options options, const settings *s, weft_error *err);
 // The template of --chat-template or --chat-template-file, or else the model's.
 weft_status open_template(weft_template **out, const weft_model *model, const settings *s, weft_error *err);
 

@@ -14,10 +14,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { USUAL_PARALLEL = 16, USUAL_IDLE_MIB = 8192, POOL_RANK = WEFT_POOL_NONE + 1 };
+enum { USUAL_PARALLEL = 16, USUAL_IDLE_MIB = 8192 };
 
 typedef struct {
-    settings settings;
+    const settings *settings;
     server_options options;
     listener listener;
     constraint_choice constraint;
@@ -28,6 +28,7 @@ typedef struct {
     wf_disk_cache *disk;
     char *name;
     server_log log;
+    atomic_size_t claimed;
     service service;
 } serving;
 
@@ -40,8 +41,8 @@ static size_t idle_bytes(const settings *s) {
 // As in llama.cpp, --alias may list several names.
 static weft_status choose_name(serving *v, weft_error *err) {
     model_name model;
-    WF_TRY(named_model(&model, &v->settings, err));
-    const char *alias = v->settings.serve.alias, *first = alias ? alias : model.text;
+    WF_TRY(named_model(&model, v->settings, err));
+    const char *alias = v->settings->serve.alias, *first = alias ? alias : model.text;
     const char *end = first + (alias ? strcspn(alias, ",") : strlen(first));
     if (!alias && !model.from_hub && access(model.text, F_OK) == 0) {
         while (end > model.text + 1 && end[-1] == '/') end--;
@@ -69,15 +70,15 @@ static weft_status offer_embeddings(service *out, const settings *s, weft_error 
 // A model whose own template is absent or broken can still complete texts.
 static weft_status offer_chat(serving *v, weft_error *err) {
     weft_error why;
-    const weft_status status = prompter_open(&v->prompter, v->model, &v->settings, &why);
-    if (status != WEFT_OK && v->settings.chat_template.value) return wf_fail(err, status, "%s", why.message);
+    const weft_status status = prompter_open(&v->prompter, v->model, v->settings, &why);
+    if (status != WEFT_OK && v->settings->chat_template.value) return wf_fail(err, status, "%s", why.message);
     if (status != WEFT_OK) note("chat is not served: %s", why.message);
     v->service.chat_template = status == WEFT_OK ? v->prompter.template : NULL;
     return WEFT_OK;
 }
 
 static weft_status offer_generation(serving *v, weft_error *err) {
-    const settings *s = &v->settings;
+    const settings *s = v->settings;
     WF_TRY(compile_constraint(&v->constraint, v->model, err));
     WF_TRY(choose_sampling(&v->sampling, v->model, s, err));
     service *out = &v->service;
@@ -93,11 +94,11 @@ static weft_status offer_generation(serving *v, weft_error *err) {
 }
 
 static weft_status start_engine(serving *v, weft_error *err) {
-    settings *s = &v->settings;
-    // The engine's own budget is for one conversation.
-    s->checkpoint_bytes = idle_bytes(s) / 4;
-    if (!v->service.generates) s->draft.max_tokens = 0;
-    WF_TRY(open_engine(&v->engine, &v->draft_model, v->model, s, err));
+    const settings *s = v->settings;
+    weft_engine_options engine = engine_options(s);
+    engine.checkpoint_bytes = idle_bytes(s) / 4; // the engine's own budget is for one conversation
+    WF_TRY(v->service.generates ? open_engine(&v->engine, &v->draft_model, v->model, engine, s, err)
+                                : new_engine(&v->engine, v->model, &engine, err));
     v->service.n_context = weft_engine_context_size(v->engine);
     v->service.n_parallel = s->serve.n_parallel ? s->serve.n_parallel : USUAL_PARALLEL;
     if (s->serve.cache_folder && v->service.generates) {
@@ -112,7 +113,7 @@ static weft_status start_engine(serving *v, weft_error *err) {
 }
 
 static weft_status serve(serving *v, weft_error *err) {
-    const settings *s = &v->settings;
+    const settings *s = v->settings;
     WF_TRY(read_server_options(&v->options, s, err));
     WF_TRY(read_constraint(&v->constraint, s, err));
     WF_TRY(prompter_read_flags(&v->prompter, s, err));
@@ -125,6 +126,7 @@ static weft_status serve(serving *v, weft_error *err) {
     offered->model = v->model;
     offered->started = time(NULL);
     offered->log = &v->log;
+    offered->claimed = &v->claimed;
     if (!(offered->store = store_new(STORE_BYTES, STORE_VALUES)))
         return wf_fail_memory(err, "starting the server");
     offered->template_variables = v->prompter.variables;
@@ -142,7 +144,7 @@ static weft_status serve(serving *v, weft_error *err) {
 }
 
 weft_status run_server(const settings *s, weft_error *err) {
-    serving v = {.settings = *s, .listener.socket = -1, .log = SERVER_LOG(note)};
+    serving v = {.settings = s, .listener.socket = -1, .log = SERVER_LOG(note)};
     const weft_status status = serve(&v, err);
     scheduler_free(v.service.scheduler);
     store_free(v.service.store);

@@ -48,6 +48,8 @@ typedef struct {
     weft_logit_bias items[MAX_BIASES];
 } bias_list;
 
+enum { POOL_RANK = WEFT_POOL_NONE + 1 };
+
 typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_JSONL, FORMAT_CSV } output_format;
 
 typedef enum { ROPE_OWN, ROPE_NONE, ROPE_LINEAR, ROPE_YARN } rope_scaling;
@@ -132,11 +134,10 @@ typedef struct {
         optional_number idle_mib;
         bool no_page, embeds, reranks;
     } serve;
-    size_t checkpoint_bytes; // has no flag
 
     struct {
         const char *output, *query, *separator, *pair_separator;
-        size_t format, pooling; // a weft_pooling, or one past them for "rank"
+        size_t format, pooling; // a weft_pooling, or POOL_RANK
         size_t norm;            // SIZE_MAX for none
         bool truncate;
     } embed;

@@ -45,7 +45,7 @@ static const char *stop_reason(const message_writer *w) {
 
 static json_t *describe_message(const message_writer *w, const char *reason, const char *stop_string) {
     return json_pack("{s:s, s:s, s:s, s:o, s:O, s:s?, s:s?, s:o}", "id", w->id, "type", "message", "role",
-                     "assistant", "model", json_from_text(w->call->service->name), "content", w->content,
+                     "assistant", "model", wf_json_text(w->call->service->name), "content", w->content,
                      "stop_reason", reason, "stop_sequence", stop_string, "usage",
                      describe_usage(w->request.reply));
 }
@@ -168,7 +168,7 @@ static json_t *describe_fault(const fault *f) {
                  f->n_context);
     const int n_bytes = snprintf(message, sizeof message, "%s%s", opening, f->message);
     return json_pack("{s:s, s:{s:s, s:o}}", "type", "error", "error", "type", error_type(f->status),
-                     "message", json_from_bytes(message, (size_t)n_bytes));
+                     "message", wf_json_bytes(message, (size_t)n_bytes));
 }
 
 static const fault_style FAULTS = {describe_fault, "error"};

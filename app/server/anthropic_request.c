@@ -165,7 +165,8 @@ static bool read_thinking(translation *t, field thinking) {
     if (strcmp(type, "enabled") != 0) return true;
     const field given = field_member(field_root(t->fields, thinking.fault), "chat_template_kwargs");
     TRY(expect_object(given));
-    json_t *variables = json_pack("{s:b, s:b}", "enable_thinking", 1, "thinking", 1);
+    json_t *variables = json_object();
+    variables = json_unless_failed(variables, !wf_set_reasoning_switch(variables, true));
     if (given.json) variables = json_joined(variables, json_incref(given.json));
     TRY(translate_value(t, "chat_template_kwargs", variables, given));
     return translate_field(t, "thinking_budget_tokens", field_member(thinking, "budget_tokens"));
@@ -186,7 +187,8 @@ bool anthropic_translate(translation *t, call *c) {
     const field body = field_root(c->body, &c->fault);
     const field messages = field_member(body, "messages"), tools = field_member(body, "tools");
     TRY(translation_start(t, c, OWN_FIELDS, "messages"));
-    TRY(require_field(messages) && expect_array(messages) && expect_array(tools));
+    TRY(require_field(messages) && expect_array(messages) && limit_items(messages, MAX_MESSAGES));
+    TRY(expect_array(tools) && limit_items(tools, MAX_TOOLS));
     if (json_array_size(messages.json) == 0) return refuse_field(messages, "must have at least one message");
     TRY(read_system(t, field_member(body, "system")));
     for (size_t i = 0; i < json_array_size(messages.json); i++) TRY(read_message(t, field_item(messages, i)));

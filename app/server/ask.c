@@ -72,10 +72,8 @@ bool ask_read_prompts(ask *a, call *c, json_t *prompts, const char *name) {
     const field all = field_named(prompts, name, &c->fault);
     TRY(require_field(all));
     if (!ask_has_several(prompts)) return read_prompt(a, c, all);
-    const size_t n_prompts = json_array_size(prompts);
-    if (n_prompts > MAX_PROMPTS)
-        return refuse_field(all, "must have at most %d items, not %zu", MAX_PROMPTS, n_prompts);
-    for (size_t i = 0; i < n_prompts; i++) TRY(read_prompt(a, c, field_item(all, i)));
+    TRY(limit_items(all, MAX_PROMPTS));
+    for (size_t i = 0; i < json_array_size(prompts); i++) TRY(read_prompt(a, c, field_item(all, i)));
     return true;
 }
 

@@ -5,6 +5,8 @@
 #include "job.h"
 #include "routes.h"
 
+enum { MAX_MESSAGES = 32768, MAX_TOOLS = 1024 };
+
 typedef struct {
     weft_token *tokens;
     size_t n_tokens;

@@ -14,20 +14,9 @@ const char *const ASK_CHAT_FIELDS[] = {
 // Those that go to the template as they are.
 static const char *const RENDERED[] = {"messages", "tools", "documents", "add_generation_prompt",
                                        "continue_final_message"};
-// Templates know the switch for reasoning by two names.
-static const char *const SWITCHES[] = {"enable_thinking", "thinking"};
 
 static field budget_field(field body) {
     return field_any(body, NAMES("reasoning_budget_tokens", "thinking_budget_tokens"));
-}
-
-static bool names_switch(const json_t *variables) {
-    return json_object_get(variables, SWITCHES[0]) || json_object_get(variables, SWITCHES[1]);
-}
-
-static bool set_switch(json_t *variables, bool is_on) {
-    return json_object_set_new(variables, SWITCHES[0], json_boolean(is_on)) == 0 &&
-           json_object_set_new(variables, SWITCHES[1], json_boolean(is_on)) == 0;
 }
 
 // The service's variables, then what the effort implies, and then the request's own.
@@ -38,10 +27,11 @@ static bool set_variables(json_t *variables, const service *s, field body) {
     TRY(expect_object(own) && read_string(effort, &level));
     bool has_memory = !s->template_variables || json_object_update(variables, s->template_variables) == 0;
     if (field_is(effort, "none")) {
-        has_memory &= set_switch(variables, false);
+        has_memory &= wf_set_reasoning_switch(variables, false);
     } else if (level) {
         has_memory &= json_object_set(variables, "reasoning_effort", effort.json) == 0;
-        if (!names_switch(variables) && !names_switch(own.json)) has_memory &= set_switch(variables, true);
+        if (!wf_has_reasoning_switch(variables) && !wf_has_reasoning_switch(own.json))
+            has_memory &= wf_set_reasoning_switch(variables, true);
     }
     if (own.json) has_memory &= json_object_update(variables, own.json) == 0;
     return has_memory || fail_memory(body.fault);
@@ -79,7 +69,8 @@ static bool check_chat(const service *s, field body) {
                       "/v1/completions");
     const field functions = field_member(body, "functions");
     if (json_array_size(functions.json)) return refuse_field(functions, "is not supported; send 'tools'");
-    return require_field(field_member(body, "messages"));
+    const field messages = field_member(body, "messages");
+    return require_field(messages) && limit_items(messages, MAX_MESSAGES);
 }
 
 static bool render(ask_prompt *out, tool_use **tools, call *c, json_t *fields) {

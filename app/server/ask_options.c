@@ -1,7 +1,7 @@
 // How a request wants its text generated: where it ends, what is scored, and what form it must have.
 #include "ask_parts.h"
 
-enum { MAX_STRINGS = 256 };
+enum { MAX_STRINGS = 256, MAX_STRING_BYTES = 1024 };
 
 // clang-format off
 const char *const ASK_OPTION_FIELDS[] = {
@@ -18,13 +18,15 @@ bool read_strings(field f, const char ***out, size_t *n_strings) {
     const bool is_one = json_is_string(f.json);
     if (!is_one && !json_is_array(f.json)) return refuse_type(f, "a string or an array of strings");
     const size_t n = is_one ? 1 : json_array_size(f.json);
-    if (n > MAX_STRINGS) return refuse_field(f, "must have at most %d items, not %zu", MAX_STRINGS, n);
+    TRY(limit_items(f, MAX_STRINGS));
     *out = calloc(n + 1, sizeof **out);
     if (!*out) return fail_memory(f.fault);
     for (size_t i = 0; i < n; i++) {
         const field item = is_one ? f : field_item(f, i);
         if (!item.json) return refuse_type(item, "a string");
         TRY(read_string(item, &(*out)[i]));
+        if (json_string_length(item.json) > MAX_STRING_BYTES)
+            return refuse_field(item, "must have at most %d bytes", MAX_STRING_BYTES);
     }
     *n_strings = n;
     return true;

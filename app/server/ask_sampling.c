@@ -4,6 +4,8 @@
 #include <float.h>
 #include <math.h>
 
+enum { MAX_BIASES = 1 << 18 }; // each token of the largest vocabularies
+
 typedef struct {
     const weft_model *model;
     wf_buffer room;
@@ -66,6 +68,8 @@ static bool add_biases(bias_list *list, const weft_token *tokens, size_t n_token
         if (!json_is_number(amount.json)) return refuse_type(amount, "a number or false");
         TRY(read_float(amount, -FLT_MAX, FLT_MAX, &bias));
     }
+    if (n_tokens > MAX_BIASES - list->n_biases)
+        return refuse(amount.fault, "logit_bias", "must name at most %d tokens", MAX_BIASES);
     weft_logit_bias *all = wf_buffer_reserve(&list->room, list->n_biases + n_tokens, sizeof *all);
     if (!all) return fail_memory(amount.fault);
     for (size_t i = 0; i < n_tokens; i++) all[list->n_biases++] = (weft_logit_bias){tokens[i], bias};

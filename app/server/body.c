@@ -46,25 +46,38 @@ static char *mend_number(char *at, const char *end) {
     return after - 1;
 }
 
-static bool prepare(char *at, char *end, fault *f) {
+// Counts the values inside the outermost, and one more for each empty array or object.
+static bool prepare(char *at, char *end, size_t *n_values, fault *f) {
     for (long depth = 0; at < end; at++) {
         if (*at == '"' && (at = mend_string(at + 1, end)) == end) break;
         if (*at == '-' || isdigit((unsigned char)*at)) at = mend_number(at, end);
-        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        const bool opens = *at == '{' || *at == '[';
+        depth += opens - (*at == '}' || *at == ']');
+        *n_values += opens || *at == ',';
         if (depth > MAX_JSON_DEPTH)
             return refuse(f, NULL, "the request's JSON is nested more than %d deep", MAX_JSON_DEPTH);
+        if (*n_values > MAX_JSON_VALUES)
+            return fail(f, STATUS_TOO_LARGE, NULL, "the request's JSON has more than %d values",
+                        MAX_JSON_VALUES);
     }
     return true;
 }
 
-bool parse_body(json_t **out, char *bytes, size_t n_bytes, fault *f) {
+bool parse_json(json_t **out, char *bytes, size_t n_bytes, claim *memory, fault *f) {
+    size_t n_values = 0;
+    TRY(claim_more(memory, n_bytes, BODY_BYTE_COST, NULL, f) &&
+        prepare(bytes, bytes + n_bytes, &n_values, f));
+    TRY(claim_more(memory, n_values, BODY_VALUE_COST, NULL, f));
+    json_error_t error;
+    *out = wf_json_load(bytes, n_bytes, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+    if (!*out && wf_json_lacked_memory(&error)) return fail_memory(f);
+    return *out ||
+           refuse(f, NULL, "the request's body is not JSON: %s, at byte %d", error.text, error.position);
+}
+
+bool parse_body(json_t **out, char *bytes, size_t n_bytes, claim *memory, fault *f) {
     if (n_bytes == 0) return refuse(f, NULL, "the request has no body; send a JSON object");
     const size_t n_mark = n_bytes >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    TRY(prepare(bytes, bytes + n_bytes, f));
-    json_error_t error;
-    *out = wf_json_load(bytes + n_mark, n_bytes - n_mark, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
-    if (!*out && wf_json_lacked_memory(&error)) return fail_memory(f);
-    if (!*out)
-        return refuse(f, NULL, "the request's body is not JSON: %s, at byte %d", error.text, error.position);
+    TRY(parse_json(out, bytes + n_mark, n_bytes - n_mark, memory, f));
     return json_is_object(*out) || refuse(f, NULL, "the request's body must be a JSON object");
 }

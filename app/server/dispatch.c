@@ -30,24 +30,19 @@ static void report_fault(request *r) {
     if (r->call.fault.status == STATUS_CLIENT_GONE && atomic_load(&r->dispatcher->is_giving_up))
         fault_set(&r->call.fault, STATUS_UNAVAILABLE, NULL, "the server shut down before this request ended");
     r->has_failed = true;
-    exchange_fail(r->call.exchange, r->route && r->route->faults ? r->route->faults : &OPENAI_FAULTS,
-                  &r->call.fault);
+    exchange_fail(r->call.exchange, route_faults(r->route), &r->call.fault);
 }
 
-static bool read_body(request *r) {
-    if (strcmp(r->method, "POST") != 0) return true;
+static bool run_handler(request *r) {
     const size_t n_bytes = evbuffer_get_length(r->body);
     char *bytes = (char *)evbuffer_pullup(r->body, -1);
-    if (n_bytes && !bytes) return fail_memory(&r->call.fault);
-    const bool is_parsed = parse_body(&r->call.body, bytes, n_bytes, &r->call.fault);
-    evbuffer_drain(r->body, n_bytes);
-    return is_parsed;
+    return n_bytes && !bytes ? fail_memory(&r->call.fault) : run_route(r->route, &r->call, bytes, n_bytes);
 }
 
 static void *answer(void *user) {
     request *r = user;
-    if (!read_body(r) || !r->route->handle(&r->call)) report_fault(r);
-    json_decref(r->call.body);
+    if (!run_handler(r)) report_fault(r);
+    evbuffer_drain(r->body, SIZE_MAX);
     exchange_finish(r->call.exchange);
     return NULL;
 }
@@ -80,6 +75,7 @@ static void on_handled(void *user, int status) {
 
 static void request_free(request *r) {
     if (r->body) evbuffer_free(r->body);
+    claim_release(&r->call.memory);
     free(r->path);
     free(r->tail);
     free(r->query);
@@ -171,7 +167,7 @@ static bool start(request *r, struct evhttp_request *http) {
     if (evbuffer_get_length(body) > MAX_BODY_BYTES)
         return fail(f, STATUS_TOO_LARGE, NULL, "the request's body has %zu bytes, and the most is %d",
                     evbuffer_get_length(body), MAX_BODY_BYTES);
-    if (evbuffer_add_buffer(r->body, body) != 0) return fail_memory(f);
+    if (strcmp(r->method, "POST") == 0 && evbuffer_add_buffer(r->body, body) != 0) return fail_memory(f);
     if (!(r->route->flags & ROUTE_INSTANT)) return answer_on_thread(r);
     answer(r);
     return true;
@@ -202,8 +198,8 @@ static request *request_new(dispatcher *d, struct evhttp_request *http) {
                    .query = copy(evhttp_uri_get_query(uri)),
                    .body = evbuffer_new(),
                    .started = wf_seconds()};
-    r->call = (call){.service = d->service, .query = r->query};
-    const exchange_owner owner = {on_handled, on_ended, r, d->options->idle_seconds};
+    r->call = (call){.service = d->service, .query = r->query, .memory.all = d->service->claimed};
+    const exchange_owner owner = {on_handled, on_ended, r, &d->connections, d->options->idle_seconds};
     if (r->path && r->query && r->body && (r->call.exchange = exchange_new(http, owner))) return r;
     request_free(r);
     return NULL;
@@ -213,14 +209,18 @@ void dispatch(struct evhttp_request *http, void *user) {
     dispatcher *d = user;
     request *r = request_new(d, http);
     if (!r) {
-        evhttp_send_error(http, STATUS_INTERNAL, "Out of Memory");
+        evhttp_send_error(http, STATUS_INTERNAL, "Out of Memory"); // and closes the connection
         return;
     }
     r->next = d->requests;
     d->requests = r;
     add_header(http, "Vary", "Origin");
     add_header(http, "X-Content-Type-Options", "nosniff");
-    if (start(r, http)) return;
+    const bool has_started = start(r, http);
+    // A body that no handler takes has no claim, and must not wait for the client to read the reply.
+    evbuffer_drain(evhttp_request_get_input_buffer(http), SIZE_MAX);
+    if (has_started) return;
+    evbuffer_drain(r->body, SIZE_MAX);
     report_fault(r);
     exchange_finish(r->call.exchange);
 }

@@ -1,6 +1,7 @@
 // Takes each request past the guards to its handler.
 #pragma once
 
+#include "connections.h"
 #include "server.h"
 
 #include <event2/http.h>
@@ -11,6 +12,7 @@ typedef struct {
     const service *service;
     const server_options *options;
     struct event_base *base;
+    connections connections;
     struct request *requests; // until their replies are out
     size_t n_threads;
     bool is_draining; // new requests are refused, and the loop ends with the last of the others

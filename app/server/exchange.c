@@ -33,6 +33,7 @@ struct exchange {
     exchange_owner owner;
     struct evhttp_request *request;
     struct evhttp_connection *connection; // NULL once it has closed
+    connection *held;
     struct evbuffer *outgoing;
     struct event *silence;
     bool has_started, is_handled;
@@ -60,19 +61,6 @@ void exchange_reply(exchange *x, int status, const char *content_type, const cha
     pthread_mutex_unlock(&x->lock);
 }
 
-// Takes over `json`.
-static char *written(json_t *json) {
-    char *text = wf_json_dump(json, JSON_COMPACT | JSON_ENCODE_ANY);
-    json_decref(json);
-    return text;
-}
-
-void exchange_reply_json(exchange *x, int status, json_t *body) {
-    char *text = written(body);
-    exchange_reply(x, status, "application/json", text, text ? strlen(text) : 0);
-    free(text);
-}
-
 void exchange_start_events(exchange *x) {
     exchange_add_header(x, "Content-Type", "text/event-stream; charset=utf-8");
     exchange_add_header(x, "Cache-Control", "no-cache");
@@ -92,25 +80,12 @@ void exchange_event_text(exchange *x, const char *name, const char *line) {
     event_active(x->wake, 0, 0);
 }
 
-void exchange_event(exchange *x, const char *name, json_t *data) {
-    char *line = written(data);
-    exchange_event_text(x, name, line);
-    free(line);
-}
-
-void exchange_fail(exchange *x, const fault_style *style, const fault *f) {
+bool exchange_note_fault(exchange *x, int status) {
     pthread_mutex_lock(&x->lock);
     const bool is_stream = x->said.is_stream;
-    x->said.fault_status = f->status;
+    x->said.fault_status = status;
     pthread_mutex_unlock(&x->lock);
-    if (is_stream) {
-        exchange_event(x, style->event_name, style->describe(f));
-        return;
-    }
-    if (f->status == STATUS_TOO_MANY || f->status == STATUS_UNAVAILABLE)
-        exchange_add_header(x, "Retry-After", "5");
-    if (f->status == STATUS_UNAUTHORIZED) exchange_add_header(x, "WWW-Authenticate", "Bearer");
-    exchange_reply_json(x, f->status, style->describe(f));
+    return is_stream;
 }
 
 const atomic_bool *exchange_gone(const exchange *x) { return &x->gone; }
@@ -152,8 +127,7 @@ void exchange_cut(exchange *x) {
 }
 
 // libevent frees a request that has been answered, and leaves any other to us.
-static void on_closed(struct evhttp_connection *connection, void *user) {
-    (void)connection;
+static void on_closed(void *user) {
     exchange *x = user;
     x->connection = NULL;
     exchange_cancel(x);
@@ -164,7 +138,7 @@ static void on_sent(struct evhttp_request *request, void *user) {
     (void)request;
     exchange *x = user;
     const struct timeval idle = {.tv_sec = x->owner.idle_seconds};
-    evhttp_connection_set_closecb(x->connection, NULL, NULL);
+    connection_resume(x->held);
     bufferevent_setwatermark(socket_of(x), EV_READ, 0, 0);
     bufferevent_set_timeouts(socket_of(x), &idle, &idle);
     end(x);
@@ -173,7 +147,7 @@ static void on_sent(struct evhttp_request *request, void *user) {
 static void put_headers(exchange *x, const outline *o) {
     struct evkeyvalq *headers = evhttp_request_get_output_headers(x->request);
     for (size_t i = 0; i < o->n_headers; i++)
-        evhttp_add_header(headers, o->headers[i].name, o->headers[i].value);
+        if (evhttp_add_header(headers, o->headers[i].name, o->headers[i].value) != 0) exchange_cut(x);
 }
 
 static const char *reason(int status) { return status == STATUS_TOO_MANY ? "Too Many Requests" : NULL; }
@@ -248,25 +222,25 @@ static void watch_client(exchange *x) {
     bufferevent_set_timeouts(socket, NULL, &(struct timeval){.tv_sec = x->owner.idle_seconds});
     bufferevent_enable(socket, EV_READ);
     setsockopt(bufferevent_getfd(socket), IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    evhttp_connection_set_closecb(x->connection, on_closed, x);
     evhttp_request_set_on_complete_cb(x->request, on_sent, x);
 }
 
 exchange *exchange_new(struct evhttp_request *request, exchange_owner owner) {
     exchange *x = malloc(sizeof *x);
     if (!x) return NULL;
-    struct evhttp_connection *connection = evhttp_request_get_connection(request);
-    struct event_base *base = evhttp_connection_get_base(connection);
+    struct evhttp_connection *http = evhttp_request_get_connection(request);
+    struct event_base *base = evhttp_connection_get_base(http);
     *x = (exchange){.lock = PTHREAD_MUTEX_INITIALIZER,
                     .said.status = STATUS_INTERNAL,
                     .output = evbuffer_new(),
                     .wake = event_new(base, -1, 0, on_wake, x),
                     .owner = owner,
                     .request = request,
-                    .connection = connection,
+                    .connection = http,
                     .outgoing = evbuffer_new(),
                     .silence = evtimer_new(base, on_silence, x)};
-    if (!x->output || !x->wake || !x->outgoing || !x->silence) {
+    if (!x->output || !x->wake || !x->outgoing || !x->silence ||
+        !(x->held = connection_hold(owner.connections, http, on_closed, x))) {
         exchange_free(x);
         return NULL;
     }

@@ -1,6 +1,7 @@
 // An exchange, as the thread of the event loop sees it.
 #pragma once
 
+#include "connections.h"
 #include "exchange.h"
 
 #include <event2/http.h>
@@ -11,6 +12,7 @@ typedef struct {
     void (*handled)(void *user, int status); // after exchange_finish; the status is as the log should show it
     void (*ended)(void *user); // after that, once the reply is out or lost. The exchange is freed
     void *user;
+    connections *connections;
     int idle_seconds;
 } exchange_owner;
 

@@ -1,7 +1,6 @@
 #include "fault.h"
 
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 void fault_set(fault *f, int status, const char *field, const char *format, ...) {
@@ -37,24 +36,6 @@ void fault_from_context(fault *f, const char *field, size_t n_prompt, size_t n_c
     f->n_context = n_context;
 }
 
-json_t *json_from_bytes(const char *bytes, size_t n_bytes) {
-    if (n_bytes == 0) return json_string("");
-    if (wf_utf8_valid_prefix(bytes, n_bytes) == n_bytes) return json_stringn_nocheck(bytes, n_bytes);
-    static const char REPLACEMENT[3] = {'\xEF', '\xBF', '\xBD'};
-    char *text = malloc(sizeof REPLACEMENT * n_bytes);
-    if (!text) return NULL;
-    size_t n = 0;
-    for (size_t at = 0; at < n_bytes;) {
-        const size_t length = wf_utf8_length(bytes + at, n_bytes - at);
-        memcpy(text + n, length ? bytes + at : REPLACEMENT, length ? length : sizeof REPLACEMENT);
-        n += length ? length : sizeof REPLACEMENT;
-        at += length ? length : 1;
-    }
-    json_t *string = json_stringn_nocheck(text, n);
-    free(text);
-    return string;
-}
-
 static const char *openai_type(int status) {
     switch (status) {
     case STATUS_UNAUTHORIZED: return "authentication_error";
@@ -66,10 +47,9 @@ static const char *openai_type(int status) {
 }
 
 static json_t *describe_for_openai(const fault *f) {
-    json_t *error =
-        json_pack("{s:o, s:s, s:o, s:s?}", "message", json_from_bytes(f->message, strlen(f->message)), "type",
-                  openai_type(f->status), "param",
-                  *f->field ? json_from_bytes(f->field, strlen(f->field)) : json_null(), "code", f->code);
+    json_t *error = json_pack("{s:o, s:s, s:o, s:s?}", "message", wf_json_text(f->message), "type",
+                              openai_type(f->status), "param",
+                              *f->field ? wf_json_text(f->field) : json_null(), "code", f->code);
     if (f->n_context) {
         json_object_set_new(error, "n_prompt_tokens", json_integer((json_int_t)f->n_prompt));
         json_object_set_new(error, "n_ctx", json_integer((json_int_t)f->n_context));

@@ -14,6 +14,7 @@ enum {
     STATUS_FORBIDDEN = 403,
     STATUS_NOT_FOUND = 404,
     STATUS_BAD_METHOD = 405,
+    STATUS_TIMEOUT = 408,
     STATUS_TOO_LARGE = 413,
     STATUS_TOO_MANY = 429,
     STATUS_CLIENT_GONE = 499, // only ever logged
@@ -55,7 +56,3 @@ typedef struct {
 } fault_style;
 
 extern const fault_style OPENAI_FAULTS;
-
-// A JSON string of any bytes: those that are not UTF-8 become U+FFFD.
-json_t *json_from_bytes(const char *bytes, size_t n_bytes);
-static inline json_t *json_from_text(const char *text) { return json_from_bytes(text, strlen(text)); }

@@ -140,6 +140,11 @@ bool expect_object(field f) { return !f.json || json_is_object(f.json) || refuse
 
 bool expect_array(field f) { return !f.json || json_is_array(f.json) || refuse_type(f, "an array"); }
 
+bool limit_items(field f, size_t max) {
+    const size_t n = json_array_size(f.json) + json_object_size(f.json);
+    return n <= max || refuse_field(f, "must have at most %zu items, not %zu", max, n);
+}
+
 bool require_field(field f) { return f.json || refuse_field(f, "is required"); }
 
 static bool is_listed(const char *name, const char *const *const *lists) {

@@ -42,6 +42,8 @@ bool read_bytes(field f, const char **out, size_t *n_bytes);
 bool read_choice(field f, const char *const *names, int *out);
 bool expect_object(field f);
 bool expect_array(field f);
+// Refuses only an array or an object that is too long.
+bool limit_items(field f, size_t max);
 
 bool require_field(field f);
 

@@ -27,6 +27,9 @@ typedef struct {
     double reading_seconds, writing_seconds; // the first token comes from the reading
 } task_work;
 
+// For speeds and means, which are 0 before any work.
+static inline double ratio(double a, double b) { return b > 0 ? a / b : 0; }
+
 // By the model's own logits, before any bias, penalty, constraint or temperature.
 typedef struct {
     weft_token token;

@@ -13,7 +13,7 @@ static json_t *one_if_off(float value) { return json_real(value ? value : 1); }
 
 static json_t *describe_texts(const char *const *texts, size_t n_texts) {
     json_t *list = json_array();
-    for (size_t i = 0; i < n_texts; i++) list = json_appended(list, json_from_text(texts[i]));
+    for (size_t i = 0; i < n_texts; i++) list = json_appended(list, wf_json_text(texts[i]));
     return list;
 }
 
@@ -51,7 +51,7 @@ json_t *llama_settings(const weft_sampling *s, size_t max_tokens, const char *co
 static json_t *describe_token(const weft_model *model, weft_token token) {
     size_t n_bytes = 0;
     const char *text = weft_token_text(model, token, &n_bytes);
-    return json_from_bytes(text, text ? n_bytes : 0);
+    return wf_json_bytes(text, text ? n_bytes : 0);
 }
 
 static bool get_props(call *c) {
@@ -64,8 +64,8 @@ static bool get_props(call *c) {
         "s:b}",
         "default_generation_settings", "n_ctx", (json_int_t)s->n_context, "params",
         llama_settings(&sampling, s->max_tokens, s->stops, s->n_stops), "total_slots",
-        (json_int_t)s->n_parallel, "model_alias", json_from_text(s->name), "model_path",
-        json_from_text(s->path), "modalities", "vision", 0, "audio", 0, "chat_template",
+        (json_int_t)s->n_parallel, "model_alias", wf_json_text(s->name), "model_path", wf_json_text(s->path),
+        "modalities", "vision", 0, "audio", 0, "chat_template",
         chats ? wf_template_source(s->chat_template) : "", "chat_template_caps", "supports_tools", chats,
         "supports_tool_calls", chats, "supports_system_role", chats, "bos_token",
         describe_token(s->model, weft_token_bos(s->model)), "eos_token",

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_RESPONSE_FIELDS = 256 };
+
 static const char *const OWN_FIELDS[] = {"model",
                                          "prompt",
                                          "input_prefix",
@@ -53,6 +55,7 @@ static bool read_completion(completion *w) {
     if (is_after_sampling && w->ask->plan.scores)
         return refuse_field(after_sampling, "is not supported: probabilities are the model's own");
     TRY(expect_array(w->wanted = field_member(body, "response_fields")));
+    TRY(limit_items(w->wanted, MAX_RESPONSE_FIELDS));
     for (size_t i = 0; i < json_array_size(w->wanted.json); i++) {
         const field name = field_item(w->wanted, i);
         TRY(require_field(name) && read_string(name, &(const char *){NULL}));
@@ -71,7 +74,7 @@ static json_t *describe_piece(completion *w, size_t index, const char *text, siz
     w->cursors[index].n_tokens = c->n_tokens;
     json_t *piece =
         json_pack("{s:I, s:o, s:o, s:b, s:i, s:I, s:I}", "index", (json_int_t)index, "content",
-                  json_from_bytes(text, n_bytes), "tokens",
+                  wf_json_bytes(text, n_bytes), "tokens",
                   llama_tokens(c->tokens, first, w->streams || w->returns_tokens ? c->n_tokens : first),
                   "stop", is_last, "id_slot", -1, "tokens_predicted", (json_int_t)c->work.n_generated,
                   "tokens_evaluated", (json_int_t)prompt_of(w, index)->n_tokens);
@@ -86,7 +89,7 @@ static json_t *describe_prompt(const completion *w, const ask_prompt *p) {
     size_t n_bytes = 0;
     const weft_status status = weft_detokenize(w->call->service->model, p->tokens, p->n_tokens,
                                                WEFT_PARSE_SPECIAL, &text, &n_bytes, NULL);
-    json_t *prompt = status == WEFT_OK ? json_from_bytes(text, n_bytes) : NULL;
+    json_t *prompt = status == WEFT_OK ? wf_json_bytes(text, n_bytes) : NULL;
     weft_free(text);
     return prompt;
 }
@@ -123,12 +126,12 @@ static bool end_choice(completion *w, size_t index, finish_reason finish) {
     const char *stop_type = is_stopped ? "word" : finish == FINISH_LENGTH ? "limit" : "eos";
     json_t *result =
         json_joined(describe_piece(w, index, c->answer.bytes, w->streams ? 0 : at->n_bytes, true),
-                    json_pack("{s:o, s:o, s:o, s:b, s:b, s:s, s:o, s:I}", "model", json_from_text(s->name),
+                    json_pack("{s:o, s:o, s:o, s:b, s:b, s:s, s:o, s:I}", "model", wf_json_text(s->name),
                               "generation_settings",
                               llama_settings(&a->plan.sampling, a->plan.max_tokens, a->stops, a->n_stops),
                               "prompt", describe_prompt(w, prompt), "has_new_line", at->has_new_line,
                               "truncated", w->is_trimmed || is_full, "stop_type", stop_type, "stopping_word",
-                              json_from_text(is_stopped ? c->stop_string : ""), "tokens_cached",
+                              wf_json_text(is_stopped ? c->stop_string : ""), "tokens_cached",
                               (json_int_t)c->work.n_cached));
     result = select_fields(result, w->wanted.json);
     if (!w->streams)

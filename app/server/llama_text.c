@@ -16,8 +16,7 @@ static json_t *describe_pieces(const weft_model *model, const weft_token *tokens
     for (size_t i = 0; i < n_tokens; i++) {
         size_t n = 0;
         const char *text = weft_token_text(model, tokens[i], &n);
-        json_t *piece =
-            wf_utf8_valid_prefix(text, n) == n ? json_from_bytes(text, n) : describe_bytes(text, n);
+        json_t *piece = wf_utf8_valid_prefix(text, n) == n ? wf_json_bytes(text, n) : describe_bytes(text, n);
         pieces = json_appended(pieces, json_pack("{s:i, s:o}", "id", (int)tokens[i], "piece", piece));
     }
     return pieces;
@@ -37,10 +36,15 @@ bool llama_tokenize(call *c) {
     weft_error err;
     if (weft_tokenize(model, text, n_bytes, flags, &tokens, &n_tokens, &err) != WEFT_OK)
         return fail_error(&c->fault, content.path, &err);
-    json_t *list = has_pieces ? describe_pieces(model, tokens, n_tokens) : llama_tokens(tokens, 0, n_tokens);
+    const bool fits =
+        claim_more(&c->memory, n_tokens, has_pieces ? OBJECT_COST : NUMBER_COST, content.path, &c->fault);
+    if (fits) {
+        json_t *list =
+            has_pieces ? describe_pieces(model, tokens, n_tokens) : llama_tokens(tokens, 0, n_tokens);
+        exchange_reply_json(c->exchange, STATUS_OK, json_pack("{s:o}", "tokens", list));
+    }
     weft_free(tokens);
-    exchange_reply_json(c->exchange, STATUS_OK, json_pack("{s:o}", "tokens", list));
-    return true;
+    return fits;
 }
 
 // The tokens' own bytes are joined, as in llama-server, so a part of a text keeps its first space.
@@ -62,7 +66,7 @@ bool llama_detokenize(call *c) {
         join_tokens(&text, c->service->model, field_member(field_root(c->body, &c->fault), "tokens"));
     if (is_joined)
         exchange_reply_json(c->exchange, STATUS_OK,
-                            json_pack("{s:o}", "content", json_from_bytes(text.bytes, text.n_bytes)));
+                            json_pack("{s:o}", "content", wf_json_bytes(text.bytes, text.n_bytes)));
     free(text.bytes);
     return is_joined;
 }
@@ -82,7 +86,7 @@ bool llama_apply_template(call *c) {
     const size_t start = bos_length(c->service->model, prompt.text);
     exchange_reply_json(
         c->exchange, STATUS_OK,
-        json_pack("{s:o}", "prompt", json_from_bytes(prompt.text + start, prompt.n_bytes - start)));
+        json_pack("{s:o}", "prompt", wf_json_bytes(prompt.text + start, prompt.n_bytes - start)));
     weft_free(prompt.text);
     weft_free(prompt.tokens);
     return true;

@@ -15,7 +15,7 @@ json_t *describe_bytes(const char *bytes, size_t n_bytes) {
 static json_t *describe_token(const weft_model *model, scored_token t) {
     size_t n_bytes = 0;
     const char *text = weft_token_text(model, t.token, &n_bytes);
-    return json_pack("{s:i, s:o, s:o, s:o}", "id", (int)t.token, "token", json_from_bytes(text, n_bytes),
+    return json_pack("{s:i, s:o, s:o, s:o}", "id", (int)t.token, "token", wf_json_bytes(text, n_bytes),
                      "bytes", describe_bytes(text, n_bytes), "logprob", json_from_logprob(t.logprob));
 }
 

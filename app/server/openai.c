@@ -50,13 +50,12 @@ static json_t *describe_choice(size_t index, json_t *members, finish_reason fini
 
 // Takes over `choices`.
 static json_t *envelope(const completion *k, json_t *choices) {
-    const char *name = k->call->service->name;
     // clang-format off
     return json_pack("{s:s, s:s, s:I, s:o, s:s+, s:o}",
         "id", k->id,
         "object", k->streams ? k->kind->chunk_object : k->kind->object,
         "created", (json_int_t)k->created,
-        "model", json_from_bytes(name, strlen(name)),
+        "model", wf_json_text(k->call->service->name),
         "system_fingerprint", "weft-", weft_version(),
         "choices", choices);
     // clang-format on

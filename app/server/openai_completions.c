@@ -109,7 +109,7 @@ static json_t *prompt_text(const completion *k, size_t number) {
     if (weft_detokenize(k->call->service->model, p->tokens, p->n_tokens,
                         WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL, &bytes, &n_bytes, NULL) != WEFT_OK)
         return NULL;
-    json_t *text = json_from_bytes(bytes, n_bytes);
+    json_t *text = wf_json_bytes(bytes, n_bytes);
     weft_free(bytes);
     return text;
 }

@@ -6,9 +6,8 @@ enum { MAX_DOCUMENTS = 10000 };
 
 // Takes over `items`.
 static json_t *describe_list(const call *c, const char *name, json_t *items, size_t n_tokens) {
-    const char *model = c->service->name;
     return json_pack("{s:s, s:o, s:o, s:{s:I, s:I}}", "object", "list", "model",
-                     json_from_bytes(model, strlen(model)), name, items, "usage", "prompt_tokens",
+                     wf_json_text(c->service->name), name, items, "usage", "prompt_tokens",
                      (json_int_t)n_tokens, "total_tokens", (json_int_t)n_tokens);
 }
 
@@ -88,10 +87,8 @@ static bool read_text(field f, weft_input *out) {
 }
 
 static bool read_documents(reranking *k, field documents) {
-    TRY(require_field(documents) && expect_array(documents));
+    TRY(require_field(documents) && expect_array(documents) && limit_items(documents, MAX_DOCUMENTS));
     k->n_texts = json_array_size(documents.json);
-    if (k->n_texts > MAX_DOCUMENTS)
-        return refuse_field(documents, "must have at most %d items, not %zu", MAX_DOCUMENTS, k->n_texts);
     k->texts = calloc(k->n_texts + 1, sizeof *k->texts);
     k->ranks = calloc(k->n_texts + 1, sizeof *k->ranks);
     if (!k->texts || !k->ranks) return fail_memory(documents.fault);

@@ -6,7 +6,7 @@ static json_t *describe_model(const service *s) {
     wf_describe(&d, wf_model_source(s->model));
     // clang-format off
     return json_pack("{s:o, s:s, s:I, s:s, s:{s:I, s:I, s:I, s:I, s:I, s:I}}",
-        "id", json_from_bytes(s->name, strlen(s->name)),
+        "id", wf_json_text(s->name),
         "object", "model",
         "created", (json_int_t)s->started,
         "owned_by", "weft",

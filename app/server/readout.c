@@ -102,6 +102,7 @@ static bool embed_prompts(readout *r, call *c, const ask *a, weft_input *texts, 
                                         .pooling = s->pooling,
                                         .normalize = norm == WF_NORM_EUCLIDEAN && r->width == n_given};
     const size_t n_rows = r->per_token ? n_tokens : r->n_texts;
+    TRY(claim_more(&c->memory, n_rows, r->width * NUMBER_COST, input.path, &c->fault));
     TRY(run_slices(r, c, (slice){.options = options, .texts = texts}, n_given, n_rows, input));
     for (size_t i = 0; norm != SIZE_MAX && !options.normalize && i < n_rows; i++)
         wf_rescale_embedding(r->values + i * r->width, r->width, norm);

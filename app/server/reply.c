@@ -66,6 +66,8 @@ bool reply_next(reply *r, reply_event *event) {
         q->n_taken = q->n_events = 0;
         task_event next;
         TRY(job_next(r->job, &next, &r->call->fault));
+        if (r->ask->plan.scores && (next.kind == TASK_TOKEN || next.kind == TASK_PROMPT_TOKEN))
+            TRY(claim_more(&r->call->memory, next.n_top + 1, OBJECT_COST, "logprobs", &r->call->fault));
         draft *d = &r->drafts[next.task];
         TRY(draft_take(d, &next, r->ask->plan.scores, &r->call->fault));
         if (next.kind == TASK_TOKEN && d->choice.finish != FINISH_NOT_YET) job_stop(r->job, next.task);
@@ -100,8 +102,6 @@ reply_usage reply_used(const reply *r) {
     }
     return used;
 }
-
-static double ratio(double a, double b) { return b > 0 ? a / b : 0; }
 
 json_t *reply_timings(const reply *r, size_t index) {
     const task_work *w = &reply_choice(r, index)->work;

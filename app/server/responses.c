@@ -185,7 +185,7 @@ static bool begin_response(response_writer *w) {
         if (given) json_object_iter_set(w->response, i, given);
     }
     TRY(update(w, json_pack("{s:s, s:s, s:I, s:o, s:s, s:n, s:n, s:n, s:[]}", "id", id, "object", "response",
-                            "created_at", (json_int_t)time(NULL), "model", json_from_text(s->name), "status",
+                            "created_at", (json_int_t)time(NULL), "model", wf_json_text(s->name), "status",
                             "in_progress", "error", "incomplete_details", "usage", "output")));
     w->output = json_object_get(w->response, "output");
     return true;
@@ -219,7 +219,7 @@ static bool end_response(response_writer *w) {
 static void report_failure(response_writer *w) {
     const char *message = w->call->fault.message;
     if (update(w, json_pack("{s:s, s:{s:s, s:o}}", "status", "failed", "error", "code", "server_error",
-                            "message", json_from_text(message))))
+                            "message", wf_json_text(message))))
         emit_state(w, "failed");
 }
 

@@ -28,9 +28,9 @@ bool response_tool_name(char out[TOOL_NAME_SIZE], field object, const char *spac
 
 // Keeps a finished response, its items, and the conversation that ends with them.
 void response_keep(const service *s, json_t *conversation, json_t *response);
-// These two add the size of what they give to `*n_bytes`, and fail once that is more than the store holds.
-bool response_recall_conversation(call *c, field id, json_t **out, size_t *n_bytes);
-bool response_recall_item(call *c, field id, json_t **out, size_t *n_bytes);
+// These two claim the memory of what they give.
+bool response_recall_conversation(call *c, field id, json_t **out);
+bool response_recall_item(call *c, field id, json_t **out);
 // Handlers, for the id in the call's tail.
 bool response_get(call *c);
 bool response_delete(call *c);

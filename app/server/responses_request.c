@@ -118,12 +118,13 @@ static bool is_reference(field item) {
     return field_member(item, "id").json && !field_member(item, "role").json;
 }
 
-static bool read_items(response_request *r, field items, size_t *n_recalled) {
+static bool read_items(response_request *r, field items) {
+    TRY(limit_items(items, MAX_MESSAGES));
     for (size_t i = 0; i < json_array_size(items.json); i++) {
         field item = field_item(items, i);
         json_t *stored = NULL;
         if (is_reference(item)) {
-            TRY(response_recall_item(r->inner.call, field_member(item, "id"), &stored, n_recalled));
+            TRY(response_recall_item(r->inner.call, field_member(item, "id"), &stored));
             item.json = stored;
         }
         const bool is_read = read_item(r, item);
@@ -137,13 +138,13 @@ static bool read_conversation(response_request *r, field body) {
     const field instructions = field_member(body, "instructions"), input = field_member(body, "input");
     const field previous = field_member(body, "previous_response_id");
     const char *text = "";
-    size_t n_bytes = 0, n_recalled = 0;
+    size_t n_bytes = 0;
     TRY(read_bytes(instructions, &text, &n_bytes));
     if (n_bytes) TRY(begin_message(&r->inner, "system") && add_text(&r->inner, instructions));
     if (previous.json) {
         json_t *earlier = NULL;
-        TRY(response_recall_conversation(r->inner.call, previous, &earlier, &n_recalled));
-        const bool is_read = read_items(r, field_named(earlier, previous.path, body.fault), &n_recalled);
+        TRY(response_recall_conversation(r->inner.call, previous, &earlier));
+        const bool is_read = read_items(r, field_named(earlier, previous.path, body.fault));
         json_decref(earlier);
         TRY(is_read);
     }
@@ -155,7 +156,7 @@ static bool read_conversation(response_request *r, field body) {
         return is_read;
     }
     if (input.json && !json_is_array(input.json)) return refuse_type(input, "a string or an array");
-    TRY(read_items(r, input, &n_recalled));
+    TRY(read_items(r, input));
     return json_array_size(r->inner.messages) || refuse_field(input, "must have at least one message");
 }
 

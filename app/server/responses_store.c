@@ -1,9 +1,11 @@
 // A response, its conversation and each of its items are stored apart. So the small items that a long session
 // refers to on every turn outlast its large, old conversations.
+#include "body.h"
 #include "responses.h"
 #include "store.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef enum { RESPONSE = 'r', CONVERSATION = 'c', ITEM = 'i' } value_kind;
@@ -36,11 +38,14 @@ void response_keep(const service *s, json_t *conversation, json_t *response) {
     if (!is_kept) notice_once(s, "a response was too large to store");
 }
 
-static bool recall(call *c, value_kind kind, const char *id, const char *path, json_t **out,
-                   size_t *n_bytes) {
-    char key[ID_SIZE];
-    TRY(store_get(c->service->store, make_key(key, kind, id), out, n_bytes, &c->fault));
-    if (*out) return true;
+static bool recall(call *c, value_kind kind, const char *id, const char *path, json_t **out) {
+    char key[ID_SIZE], *text;
+    TRY(store_get(c->service->store, make_key(key, kind, id), &text, &c->fault));
+    if (text) {
+        const bool is_parsed = parse_json(out, text, strlen(text), &c->memory, &c->fault);
+        free(text);
+        return is_parsed;
+    }
     // As OpenAI answers. Clients send the whole conversation again on this code.
     fault_set(&c->fault, kind == CONVERSATION ? STATUS_BAD_REQUEST : STATUS_NOT_FOUND, path,
               "%s '%.60s' was not found: only recent ones are stored, until the server stops",
@@ -49,34 +54,27 @@ static bool recall(call *c, value_kind kind, const char *id, const char *path, j
     return false;
 }
 
-static bool recall_named(call *c, value_kind kind, field id, json_t **out, size_t *n_bytes) {
+static bool recall_named(call *c, value_kind kind, field id, json_t **out) {
     const char *text = "";
-    TRY(require_field(id) && read_string(id, &text) && recall(c, kind, text, id.path, out, n_bytes));
-    if (*n_bytes <= STORE_BYTES) return true;
-    json_decref(*out);
-    *out = NULL;
-    return fail(&c->fault, STATUS_TOO_LARGE, id.path, "brings the conversation to more than %d MiB",
-                STORE_BYTES >> 20);
+    return require_field(id) && read_string(id, &text) && recall(c, kind, text, id.path, out);
 }
 
-bool response_recall_conversation(call *c, field id, json_t **out, size_t *n_bytes) {
-    return recall_named(c, CONVERSATION, id, out, n_bytes);
+bool response_recall_conversation(call *c, field id, json_t **out) {
+    return recall_named(c, CONVERSATION, id, out);
 }
 
-bool response_recall_item(call *c, field id, json_t **out, size_t *n_bytes) {
-    return recall_named(c, ITEM, id, out, n_bytes);
-}
+bool response_recall_item(call *c, field id, json_t **out) { return recall_named(c, ITEM, id, out); }
 
 bool response_get(call *c) {
     json_t *response = NULL;
-    TRY(recall(c, RESPONSE, c->tail, NULL, &response, &(size_t){0}));
+    TRY(recall(c, RESPONSE, c->tail, NULL, &response));
     exchange_reply_json(c->exchange, STATUS_OK, response);
     return true;
 }
 
 bool response_delete(call *c) {
     json_t *response = NULL;
-    TRY(recall(c, RESPONSE, c->tail, NULL, &response, &(size_t){0}));
+    TRY(recall(c, RESPONSE, c->tail, NULL, &response));
     const json_t *output = json_object_get(response, "output");
     for (size_t i = 0; i < json_array_size(output); i++) forget(c->service, ITEM, json_array_get(output, i));
     forget(c->service, CONVERSATION, response);

@@ -85,7 +85,7 @@ static bool is_callable(field tool) {
 
 static bool read_allowed_tools(response_request *r, field wanted) {
     const field given = field_member(wanted, "tools");
-    TRY(require_field(given) && expect_array(given));
+    TRY(require_field(given) && expect_array(given) && limit_items(given, MAX_TOOLS));
     json_t *inner = json_pack("{s:s, s:{s:O*, s:[]}}", "type", "allowed_tools", "allowed_tools", "mode",
                               field_member(wanted, "mode").json, "tools");
     TRY(translate_value(&r->inner, "tool_choice", inner, wanted));

@@ -1,5 +1,8 @@
 #include "routes.h"
 
+#include "body.h"
+#include "json_memory.h"
+
 #include <string.h>
 
 static const route *const LISTS[] = {
@@ -34,3 +37,17 @@ bool find_route(const route **out, const char **tail, const char *method, const 
         return fail(f, STATUS_BAD_METHOD, NULL, "%.200s takes %s, not %s", path, (*out)->method, method);
     return fail(f, STATUS_NOT_FOUND, NULL, "there is nothing at %.200s", path);
 }
+
+bool run_route(const route *r, call *c, char *body, size_t n_bytes) {
+    json_memory_watch();
+    const bool has_body = strcmp(r->method, "POST") == 0;
+    const bool is_answered =
+        (!has_body || parse_body(&c->body, body, n_bytes, &c->memory, &c->fault)) && r->handle(c);
+    json_decref(c->body);
+    c->body = NULL;
+    // A handler cannot always tell a lack of memory from bad JSON.
+    if (json_memory_ran_out() && !is_answered) return fail_memory(&c->fault);
+    return is_answered;
+}
+
+const fault_style *route_faults(const route *r) { return r && r->faults ? r->faults : &OPENAI_FAULTS; }

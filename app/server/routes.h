@@ -10,6 +10,7 @@ typedef struct {
     json_t *body;      // an object for a POST, which the handler may change; otherwise NULL
     const char *tail;  // what a route's * stood for, decoded
     const char *query; // after the ?, as it was sent; may be empty
+    claim memory;      // until the reply is out
     fault fault;       // reported for a handler that returns false
 } call;
 
@@ -37,3 +38,7 @@ extern const route RESPONSES_ROUTES[], ANTHROPIC_ROUTES[], LLAMA_ROUTES[];
 // Sets `*out` to the route for a request, and `*tail` to the part of `path` that its * stands for. After a
 // failure `*out` is a route with that path, or NULL.
 bool find_route(const route **out, const char **tail, const char *method, const char *path, fault *f);
+// Parses a POST's body, which it may change, and runs the handler. It fails with the call's fault.
+bool run_route(const route *r, call *c, char *body, size_t n_bytes);
+// The route's way to report a fault. `r` may be NULL.
+const fault_style *route_faults(const route *r);

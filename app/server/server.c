@@ -1,6 +1,7 @@
 // The event loop, from the first connection to the end of the drain.
 #include "body.h"
 #include "dispatch.h"
+#include "json_memory.h"
 #include "log.h"
 
 #include <errno.h>
@@ -8,10 +9,11 @@
 #include <event2/listener.h>
 #include <event2/thread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
-enum { MAX_HEADER_BYTES = 64 << 10 };
+enum { SPARE_CONNECTIONS = 1024 }; // beyond one for each request that may run or wait
 static const int STOP_SIGNALS[] = {SIGTERM, SIGINT};
 
 typedef struct {
@@ -76,10 +78,14 @@ static bool start_http(server *s) {
                                             EVHTTP_REQ_PATCH);
     evhttp_set_default_content_type(s->http, NULL);
     evhttp_set_max_headers_size(s->http, MAX_HEADER_BYTES);
-    // libevent's own refusal is a web page, so it is left only the bodies that are far too large.
-    evhttp_set_max_body_size(s->http, (ev_ssize_t)2 * MAX_BODY_BYTES);
+    evhttp_set_max_body_size(s->http, MAX_RECEIVED_BYTES);
     evhttp_set_flags(s->http, EVHTTP_SERVER_LINGERING_CLOSE);
     evhttp_set_timeout(s->http, d->options->idle_seconds);
+    d->connections =
+        (connections){.claimed = d->service->claimed,
+                      .max_open = d->service->n_parallel + d->options->max_queue + SPARE_CONNECTIONS,
+                      .arrival_seconds = d->options->idle_seconds};
+    evhttp_set_bevcb(s->http, connections_accept, &d->connections);
     evhttp_set_gencb(s->http, dispatch, d);
     struct evconnlistener *l = evconnlistener_new(d->base, NULL, NULL, 0, 0, s->listener->socket);
     if (!l) return false;
@@ -102,6 +108,7 @@ static bool start(server *s) {
 
 static void stop(server *s) {
     if (s->http) evhttp_free(s->http);
+    connections_free(&s->dispatcher.connections);
     struct event *events[] = {s->signals[0], s->signals[1], s->deadline, s->resume};
     for (size_t i = 0; i < WF_COUNT(events); i++)
         if (events[i]) event_free(events[i]);
@@ -121,6 +128,7 @@ weft_status server_run(const service *offered, listener *l, const server_options
     server s = {.dispatcher = {.service = offered, .options = options}, .listener = l};
     running = &s;
     allow_all_files();
+    json_memory_install(malloc);
     bool is_ok = start(&s);
     if (is_ok) {
         offered->log->print("listening on %s%s%s", l->url, options->prefix, *options->prefix ? "/" : "");

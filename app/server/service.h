@@ -2,7 +2,7 @@
 // run, so every thread may read it.
 #pragma once
 
-#include "fault.h"
+#include "claim.h"
 
 // Where a reply's reasoning goes: into its own field, into the content within <think> tags, or both.
 typedef enum { REASONING_APART, REASONING_INLINE, REASONING_BOTH } reasoning_format;
@@ -32,7 +32,8 @@ typedef struct {
 
     struct scheduler *scheduler;
     struct server_log *log;
-    struct store *store; // of responses
+    struct store *store;    // of responses
+    atomic_size_t *claimed; // memory, by all requests
 } service;
 
 // Logs a line about a request that was served in spite of something, the first time that it comes up.

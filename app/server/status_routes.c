@@ -13,8 +13,6 @@ static bool get_health(call *c) {
     return true;
 }
 
-static double ratio(double a, double b) { return b > 0 ? a / b : 0; }
-
 static bool get_metrics(call *c) {
     scheduler_state s;
     scheduler_look(c->service->scheduler, &s, NULL);

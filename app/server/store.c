@@ -69,14 +69,11 @@ bool store_put(store *s, const char *key, const json_t *value) {
     return true;
 }
 
-bool store_get(store *s, const char *key, json_t **out, size_t *n_bytes, fault *f) {
+bool store_get(store *s, const char *key, char **out, fault *f) {
     pthread_mutex_lock(&s->lock);
     entry *e = find(s, key);
-    *out = e ? wf_json_load(e->text, e->n_bytes, JSON_ALLOW_NUL, NULL) : NULL;
-    if (e) {
-        e->last_use = ++s->n_uses;
-        *n_bytes += e->n_bytes;
-    }
+    *out = e ? strdup(e->text) : NULL;
+    if (e) e->last_use = ++s->n_uses;
     pthread_mutex_unlock(&s->lock);
     return !e || *out || fail_memory(f);
 }

@@ -15,6 +15,6 @@ void store_free(store *s);
 
 // `key` must be new, and shorter than ID_SIZE. Returns false if the value does not fit.
 bool store_put(store *s, const char *key, const json_t *value);
-// Gives a copy, or NULL for an unknown key, and adds its size to `*n_bytes`. Fails only for lack of memory.
-bool store_get(store *s, const char *key, json_t **out, size_t *n_bytes, fault *f);
+// Gives the value's text, from malloc, or NULL for an unknown key. Fails only for lack of memory.
+bool store_get(store *s, const char *key, char **out, fault *f);
 void store_remove(store *s, const char *key);

@@ -1,10 +1,11 @@
 #include "tool_use.h"
 
+#include "ask.h"
 #include "fields.h"
 
 #include <stdio.h>
 
-enum { MAX_TOOLS = 1024, MAX_NAME_BYTES = 256 };
+enum { MAX_NAME_BYTES = 256 };
 
 typedef enum { CHOICE_NONE, CHOICE_AUTO, CHOICE_REQUIRED } tool_choice;
 
@@ -77,6 +78,7 @@ static bool read_allowed_tools(tool_use *t, field allowed) {
     const field tools = field_member(allowed, "tools");
     int needs_call = 0;
     TRY(require_field(allowed) && expect_object(allowed) && require_field(tools) && expect_array(tools));
+    TRY(limit_items(tools, MAX_TOOLS));
     TRY(read_choice(field_member(allowed, "mode"), NAMES("auto", "required"), &needs_call));
     t->rules.needs_call = needs_call;
     for (size_t i = 0; i < json_array_size(tools.json); i++) TRY(allow(t, field_item(tools, i)));
@@ -125,9 +127,7 @@ bool tool_use_read(tool_use **out, call *c, json_t *fields) {
     const field body = field_root(fields, &c->fault), tools = field_member(body, "tools");
     const size_t n_tools = json_array_size(tools.json);
     *out = NULL;
-    TRY(expect_array(tools));
-    if (n_tools > MAX_TOOLS)
-        return refuse_field(tools, "has %zu tools, and the limit is %d", n_tools, MAX_TOOLS);
+    TRY(expect_array(tools) && limit_items(tools, MAX_TOOLS));
     if (!c->service->chat_template || (n_tools == 0 && !field_member(body, "tool_choice").json)) return true;
     tool_use *t = *out = calloc(1, sizeof *t);
     if (!t || !(t->tools = calloc(2 * n_tools + 1, sizeof *t->tools))) return fail_memory(&c->fault);

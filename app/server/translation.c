@@ -130,6 +130,8 @@ static bool note_tool_origin(translation *t, const char *member, field origin) {
 }
 
 bool add_tool(translation *t, const char *name, field tool, field parameters) {
+    if (json_array_size(t->tools) == MAX_TOOLS)
+        return refuse_field(tool, "is one too many: a request may have at most %d tools", MAX_TOOLS);
     TRY(note_tool_origin(t, "", tool) && note_tool_origin(t, ".function", tool));
     TRY(note_tool_origin(t, ".function.parameters", parameters));
     return append(t, t->tools,
@@ -205,7 +207,9 @@ static bool try_reading(translation *t, bool (*read)(ask *a, call *c, json_t *fi
 static bool read_inner(translation *t, bool (*read)(ask *a, call *c, json_t *fields)) {
     TRY(end_message(t));
     if (json_array_size(t->tools)) TRY(set(t, t->fields, "tools", json_incref(t->tools)));
-    return try_reading(t, read) || (join_user_messages(t) && try_reading(t, read));
+    if (try_reading(t, read)) return true;
+    // After a lack of memory, a second try would answer another prompt than the one that was asked for.
+    return t->call->fault.status == STATUS_BAD_REQUEST && join_user_messages(t) && try_reading(t, read);
 }
 
 static bool read_all(ask *a, call *c, json_t *fields) {

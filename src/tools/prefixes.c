@@ -47,20 +47,29 @@ typedef struct {
     size_t n_spans, n_bytes;
 } idle_share;
 
-// Moves the idle sequences' ownership of their pages by `change`, and adds up those that it leaves unowned.
+// Moves a sequence's ownership of its pages by `change`, and adds up those that it leaves unowned.
+static idle_share move_owner(const weft_sequence *s, int change) {
+    idle_share unowned = {0};
+    for (size_t k = 0, n = wf_spans_for(s->n_tokens); k < n; k++) {
+        wf_page *pages[] = {s->spans[k].whole, s->spans[k].windowed, s->spans[k].state,
+                            k + 1 == n ? s->state : NULL};
+        for (size_t j = 0; j < WF_COUNT(pages); j++) {
+            if (!pages[j] || (pages[j]->n_owners += (size_t)change) > 0) continue;
+            unowned.n_spans += j == 0;
+            unowned.n_bytes += pages[j]->pool->page_bytes;
+        }
+    }
+    return unowned;
+}
+
+// The draft model's pages take memory, but no room in the cache.
 static idle_share move_owners(const wf_prefixes *p, int change) {
     idle_share unowned = {0};
     for (size_t i = 0; i < p->n_idle; i++) {
-        const weft_sequence *s = p->idle[i];
-        for (size_t k = 0, n = wf_spans_for(s->n_tokens); k < n; k++) {
-            wf_page *pages[] = {s->spans[k].whole, s->spans[k].windowed, s->spans[k].state,
-                                k + 1 == n ? s->state : NULL};
-            for (size_t j = 0; j < WF_COUNT(pages); j++) {
-                if (!pages[j] || (pages[j]->n_owners += (size_t)change) > 0) continue;
-                unowned.n_spans += j == 0;
-                unowned.n_bytes += pages[j]->pool->page_bytes;
-            }
-        }
+        const weft_sequence *shadow = p->idle[i]->shadow.sequence;
+        const idle_share own = move_owner(p->idle[i], change);
+        unowned.n_spans += own.n_spans;
+        unowned.n_bytes += own.n_bytes + (shadow ? move_owner(shadow, change).n_bytes : 0);
     }
     return unowned;
 }
@@ -104,9 +113,11 @@ weft_status wf_prefixes_append(wf_prefixes *p, weft_sequence *s, const weft_toke
     }
 }
 
-static size_t used_bytes(const wf_cache *c) {
+static size_t used_bytes(const weft_engine *e) {
+    if (!e) return 0;
+    const wf_cache *c = &e->cache;
     return c->whole.n_used * c->whole.page_bytes + c->windowed.n_used * c->windowed.page_bytes +
-           c->states.n_used * c->states.page_bytes;
+           c->states.n_used * c->states.page_bytes + used_bytes(e->drafter);
 }
 
 void wf_prefixes_keep(wf_prefixes *p, weft_sequence *s) {
@@ -123,7 +134,6 @@ void wf_prefixes_keep(wf_prefixes *p, weft_sequence *s) {
     if (p->n_idle == WF_MAX_IDLE) drop(p, 0);
     p->idle[p->n_idle++] = s;
 
-    const wf_cache *cache = &p->engine->cache;
-    const size_t busy_bytes = used_bytes(cache) - only_idle(p).n_bytes;
-    while (used_bytes(cache) - busy_bytes > p->max_idle_bytes && wf_prefixes_evict(p)) continue;
+    const size_t busy_bytes = used_bytes(p->engine) - only_idle(p).n_bytes;
+    while (used_bytes(p->engine) - busy_bytes > p->max_idle_bytes && wf_prefixes_evict(p)) continue;
 }

@@ -24,6 +24,7 @@
 #include "tools/disk_cache.h"
 #include "tools/embedding_norm.h"
 #include "tools/imatrix.h"
+#include "tools/json_values.h"
 #include "tools/perplexity.h"
 #include "tools/prefixes.h"
 #include "tools/quantize.h"

@@ -6,8 +6,10 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+import agent_model  # noqa: E402
 import harness  # noqa: E402
 import mock_hub  # noqa: E402
+from serving import Server  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -41,3 +43,16 @@ def hub(tmp_path):
     """An empty hub on 127.0.0.1 and an empty cache: see mock_hub.HubAndCache."""
     with mock_hub.HubAndCache(tmp_path / "home") as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def agent_file(tmp_path_factory):
+    """The scripted model of agent_model.py."""
+    return agent_model.write(tmp_path_factory.mktemp("agent"))
+
+
+@pytest.fixture(scope="module")
+def server(agent_file):
+    """Serves that model. A module that needs another has a fixture of its own."""
+    with Server("-m", agent_file, "-c", 2048, "--seed", 1) as running:
+        yield running

@@ -166,10 +166,31 @@ def outputs() -> Iterator[Fact]:
     yield from (("bench -o csv", column) for column in columns)
 
 
+# The server
+
+
+def server_source() -> str:
+    return "".join(path.read_text() for path in (ROOT / "app" / "server").glob("*.c"))
+
+
+def routes() -> Iterator[Fact]:
+    found = re.findall(r'\{(?:\.method = )?"([A-Z]+)",\s+(?:\.path = )?"(/[^"]*)"', server_source())
+    yield from ((path, method) for method, path in found)
+    yield from (("/metrics", name) for name in re.findall(r'"((?:llamacpp|weft):\w+)"', server_source()))
+
+
+def request_words() -> Iterator[Fact]:
+    """The members of a request that the server reads, at any depth, and the choices that they take."""
+    source = server_source()
+    lists = re.findall(r"NAMES\(([^)]*)\)|_FIELDS\[\] = \{([^}]*)\}", source)
+    yield from ((name, "read") for name in re.findall(r'"([\w-]+)"', " ".join(a + b for a, b in lists)))
+    yield from ((name, "read") for name in re.findall(r'field_member\([^";]*,\s+"(\w+)"\)', source))
+
+
 # The records
 
 PARTS: dict[str, Callable[[], Iterable[Fact]]] = {
-    part.__name__: part for part in (library, flags, variables, llama_cpp, outputs)
+    part.__name__: part for part in (library, flags, variables, llama_cpp, outputs, routes, request_words)
 }
 
 

@@ -13,17 +13,6 @@ TOOLS = [anthropic_tool(TIDE)]
 BILLING = "x-anthropic-billing-header: cc_version=2.1.101.e51; cc_entrypoint=cli; cch=a5145;"
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return agent_model.write(tmp_path_factory.mktemp("agent"))
-
-
-@pytest.fixture(scope="module")
-def server(model):
-    with Server("-m", model, "-c", 2048, "--seed", 1) as running:
-        yield running
-
-
 def asking(content, **fields):
     return {"model": "claude", "max_tokens": 32000, "messages": [says("user", content)], **fields}
 
@@ -202,7 +191,7 @@ def test_refusals(server, body, words):
     assert words in reply["error"]["message"]
 
 
-def test_the_key(model):
-    with Server("-m", model, "-c", 64, "--api-key", "sesame") as server:
+def test_the_key(agent_file):
+    with Server("-m", agent_file, "-c", 64, "--api-key", "sesame") as server:
         assert server.post(PATH, asking("Hi"), status=401)["error"]["type"] == "authentication_error"
         assert server.post(PATH, asking("Hi"), headers={"x-api-key": "sesame"})["stop_reason"] == "end_turn"

@@ -14,17 +14,6 @@ TOOLS = [responses_tool(TIDE)]
 PORT = '{"port":"Brest"}'
 
 
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    return agent_model.write(tmp_path_factory.mktemp("agent"))
-
-
-@pytest.fixture(scope="module")
-def server(model):
-    with Server("-m", model, "-c", 2048, "--seed", 1) as running:
-        yield running
-
-
 @pytest.fixture(params=["whole", "streamed"])
 def respond(server, request):
     def run(given, **fields):
@@ -236,13 +225,13 @@ def test_get_and_delete(server):
     same_as_chat(server, {"messages": messages}, input="Three", previous_response_id=second["id"])
 
 
-def test_user_messages_are_joined_for_a_template_that_wants_turns(model, tmp_path):
+def test_user_messages_are_joined_for_a_template_that_wants_turns(agent_file, tmp_path):
     strict = (
         "{% for m in messages %}{% if not loop.first and m.role == loop.previtem.role %}"
         "{{ raise_exception('roles must alternate') }}{% endif %}{% endfor %}"
     )
     (tmp_path / "strict.jinja").write_text(strict + agent_model.TEMPLATE)
-    with Server("-m", model, "-c", 256, "--chat-template-file", tmp_path / "strict.jinja") as server:
+    with Server("-m", agent_file, "-c", 256, "--chat-template-file", tmp_path / "strict.jinja") as server:
         calling = says("assistant", None, tool_calls=[chat_call("c", "tide", PORT)])
         messages = [says("user", "A\nB"), calling, says("tool", "C\nD", tool_call_id="c")]
         call = {"type": "function_call", "call_id": "c", "name": "tide", "arguments": PORT}

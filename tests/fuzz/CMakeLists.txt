@@ -26,3 +26,12 @@ weft_fuzzer(tokenizer SOURCES ../unit/text/toy_tokenizers.c USES fuzz_bundle)
 # Text
 
 # The server
+if(TARGET wf_server)
+  weft_fuzzer(requests SOURCES json_mutator.c ../unit/server/in_process.c USES wf_server)
+  set(talker ${CMAKE_CURRENT_BINARY_DIR}/requests.gguf)
+  target_compile_definitions(fuzz_requests PRIVATE WEFT_TALKER="${talker}")
+  if(WEFT_FUZZ)
+    add_custom_command(TARGET fuzz_requests POST_BUILD WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+      COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=bench:tests/cli tests/fuzz/requests_model.py ${talker})
+  endif()
+endif()

@@ -11,12 +11,11 @@ static bool put(store *s, const char *key, size_t n_bytes) {
 
 // 0 for a value that is not there.
 static size_t size_of(store *s, const char *key) {
-    json_t *value = NULL;
-    size_t n_bytes = 0;
+    char *text = NULL;
     fault f;
-    assert_true(store_get(s, key, &value, &n_bytes, &f));
-    assert_int_equal(value ? json_string_length(json_array_get(value, 0)) + 4 : 0, n_bytes);
-    json_decref(value);
+    assert_true(store_get(s, key, &text, &f));
+    const size_t n_bytes = text ? strlen(text) : 0;
+    free(text);
     return n_bytes;
 }
 
