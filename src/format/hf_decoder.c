@@ -103,6 +103,9 @@ void wf_hf_put_window(wf_hf_reader *r, bool always) {
 void wf_hf_read_experts(wf_hf_reader *r, const char *used_setting, const char *width_setting) {
     const char *setting = wf_config_get(r->config, "num_local_experts") ? "num_local_experts" : "num_experts";
     r->n_experts = wf_hf_copy_count(r, "expert_count", setting, 0);
+    if (r->n_experts > WF_MAX_EXPERTS)
+        wf_hf_fail(r, WEFT_UNSUPPORTED, "'%s' is %" PRIu32 ", and the most is %d", setting, r->n_experts,
+                   WF_MAX_EXPERTS);
     const uint32_t n_used = wf_hf_copy_count(r, "expert_used_count", used_setting, 0);
     if (n_used > r->n_experts)
         wf_hf_fail(r, WEFT_BAD_MODEL, "'%s' is %" PRIu32 ", but '%s' is only %" PRIu32, used_setting, n_used,

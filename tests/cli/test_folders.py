@@ -149,11 +149,8 @@ def test_other_spellings_of_settings(tmp_path, name, settings, expected):
         ("tiny-qwen3", {"rope_parameters": {FULL: YARN}}, "'full_attention'"),
         ("tiny-qwen3-moe", {"mlp_only_layers": [0]}, "mlp_only_layers"),
         ("tiny-qwen3-moe", {"decoder_sparse_step": 2}, "decoder_sparse_step"),
-        (
-            "tiny-qwen3-moe",
-            {"num_experts": 60000000},
-            "lack 'layers.0.mlp.experts.59999999.gate_proj.weight'",
-        ),
+        ("tiny-qwen3-moe", {"num_experts": 16384}, "lack 'layers.0.mlp.experts.16383.gate_proj.weight'"),
+        ("tiny-qwen3-moe", {"num_experts": 16385}, "'num_experts' is 16385, and the most is 16384"),
         ("tiny-qwen3-moe", {"num_experts_per_tok": 7}, "'num_experts_per_tok' is 7"),
         ("tiny-phi3", {"partial_rotary_factor": 0.5}, "'long_factor' is not a list of 4"),
         ("tiny-lfm2", {"conv_bias": True}, "conv_bias"),

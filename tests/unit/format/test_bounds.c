@@ -1,7 +1,7 @@
 // The stated limits of model files, at each and one past it. Where a whole model at the limit would be slow
 // to build, it is enough that the reader gets as far as what the file lacks.
 #include "base/size.h"
-#include "format/bounds.h"
+#include "format/catalog.h"
 #include "format/entry.h"
 #include "format/hf_config.h"
 #include "format/tokens.h"
@@ -102,6 +102,32 @@ static void files_of_a_folder(void **state) {
                    "config.json: the file has 134217729 bytes, and the limit is 128 MiB");
 }
 
+// A folder's keys, tensors and files get no check from the reader of GGUF.
+static void what_a_folder_becomes(void **state) {
+    (void)state;
+    static uint8_t values[WF_MAX_ARRAY_VALUES + 1];
+    wf_source *source = calloc(1, sizeof *source);
+    assert_non_null(source);
+    wf_metadata *m = source->metadata = wf_metadata_new();
+    assert_fails(wf_metadata_set_bytes(m, "a", (wf_string){(char *)values, sizeof values}, &err),
+                 WEFT_BAD_MODEL, "the limit is 4194304");
+    for (unsigned i = 0; i < WF_MAX_KEYS; i++)
+        assert_ok(wf_metadata_set_u32(m, (char[]){(char)('0' + i % 70), (char)('0' + i / 70), 0}, 0, &err));
+    assert_fails(wf_metadata_set_u32(m, "a", 0, &err), WEFT_BAD_MODEL, "more than 4096 keys");
+
+    char name[WF_NAME_BYTES + 1] = "";
+    memset(name, 'a', WF_NAME_BYTES);
+    assert_ok(wf_catalog_add(source, &(wf_stored_tensor){.view.name = name + 1}, &err));
+    assert_fails(wf_catalog_add(source, &(wf_stored_tensor){.view.name = name}, &err), WEFT_BAD_MODEL,
+                 "more than 255 bytes");
+
+    wf_file file;
+    source->n_files = WF_MAX_FILES; // without mapping so many
+    assert_fails(wf_catalog_map(&file, source, PATH, &err), WEFT_BAD_MODEL, "more than 4096 files");
+    source->n_files = 0;
+    wf_source_free(source);
+}
+
 typedef struct {
     const char *architecture, *key;
     uint32_t limit;
@@ -197,6 +223,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(gguf_headers),
         scratch_test(files_of_a_folder),
+        cmocka_unit_test(what_a_folder_becomes),
         scratch_test(sizes_of_a_network),
         cmocka_unit_test(tables_of_a_tokenizer),
     };
