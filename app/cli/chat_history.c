@@ -3,6 +3,7 @@
 #include "input.h"
 #include "terminal.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -123,7 +124,9 @@ weft_status history_load(chat_history *out, const char *path, weft_error *err) {
 // As an editor saves: through a link, and a private file stays private.
 static weft_status replace_file(const char *path, const char *text, weft_error *err) {
     struct stat info;
-    char *target = lstat(path, &info) == 0 && S_ISLNK(info.st_mode) ? realpath(path, NULL) : NULL;
+    const bool is_link = lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+    char *target = is_link ? realpath(path, NULL) : NULL;
+    if (is_link && !target && errno == ENOMEM) return wf_fail_memory(err, "saving the chat");
     wf_output out;
     weft_status status = wf_output_open(&out, target ? target : path, err);
     if (status == WEFT_OK) {

@@ -91,7 +91,7 @@ static weft_status get_json(json_t **reply, pager *p, weft_error *err) {
     p->n_bytes += body.offset;
     if (status == WEFT_OK && p->n_bytes > MAX_LISTING_MIB << 20)
         status = wf_fail(err, WEFT_IO, "the list of files is over %d MiB", MAX_LISTING_MIB);
-    *reply = status == WEFT_OK && text ? json_loadb(text, body.offset, 0, NULL) : NULL;
+    *reply = status == WEFT_OK && text ? wf_json_load(text, body.offset, 0, NULL) : NULL;
     free(text);
     memcpy(p->url, body.next_page, PATH_MAX);
     return status;
@@ -157,7 +157,7 @@ static weft_status saved_path(char path[PATH_MAX], const hub_repo *repo, const c
 weft_status hub_listing_save(const hub_listing *listing, const hub_repo *repo, weft_error *err) {
     char path[PATH_MAX];
     WF_TRY(saved_path(path, repo, listing->commit, err));
-    char *text = json_dumps(listing->entries, JSON_COMPACT);
+    char *text = wf_json_dump(listing->entries, JSON_COMPACT);
     if (!text) return wf_fail_memory(err, "saving the list of files");
     const weft_status status = hub_put_text(repo, path, text, err);
     free(text);

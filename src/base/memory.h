@@ -1,8 +1,12 @@
-// Large blocks of memory, straight from the system.
+// Large blocks of memory, straight from the system, and its word for having none.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "weft.h"
+
+#include <errno.h>
+
+// For a call on a file that has just failed. The C library allocates in some of those.
+static inline weft_status wf_errno_status(void) { return errno == ENOMEM ? WEFT_NO_MEMORY : WEFT_IO; }
 
 // Zeroed and page-aligned; a page costs nothing until it is touched. Huge pages where the system gives them.
 // NULL on failure.

@@ -81,6 +81,10 @@ weft_status wf_stream_read_calls(weft_stream *s, const wf_calls *calls, wf_call_
 
 static weft_status add(weft_stream *s, const char *bytes, size_t n_bytes, bool is_last, weft_error *err) {
     if (s->ended) return WEFT_OK;
+    // So that a failure leaves the stream as it was. Any byte may become U+FFFD.
+    const size_t most_added = strlen("\uFFFD") * (s->stops.n_partial + n_bytes);
+    WF_TRY(wf_held_reserve(&s->stops.held, most_added, err));
+    WF_TRY(wf_held_reserve(&s->reasoning.held, s->stops.held.n_bytes + most_added, err));
     size_t n_decided;
     WF_TRY(wf_stops_add(&s->stops, bytes, n_bytes, is_last, &n_decided, err));
     s->ended = is_last || s->stops.met;

@@ -1,5 +1,6 @@
 #include "format/file.h"
 
+#include "base/memory.h"
 #include "base/size.h"
 #include "format/watch.h"
 
@@ -56,8 +57,8 @@ static weft_status map_descriptor(wf_file *out, int descriptor, const char *path
     const size_t n_bytes = (size_t)info.st_size;
     const void *bytes = mmap(NULL, n_bytes, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
-        return wf_fail(err, errno == ENOMEM ? WEFT_NO_MEMORY : WEFT_IO,
-                       "cannot map %zu bytes into memory: %s", n_bytes, strerror(errno));
+        return wf_fail(err, wf_errno_status(), "cannot map %zu bytes into memory: %s", n_bytes,
+                       strerror(errno));
     *out = (wf_file){bytes, n_bytes, info.st_dev, info.st_ino, wf_watch_new(descriptor, &info, path)};
     if (out->watch) return WEFT_OK;
     wf_file_unmap(*out);

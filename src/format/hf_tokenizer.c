@@ -1,5 +1,6 @@
 #include "format/hf_tokenizer.h"
 
+#include "base/memory.h"
 #include "format/file.h"
 #include "format/hf_config.h"
 #include "format/hf_tokenizer_parts.h"
@@ -73,7 +74,7 @@ static weft_status set_templates_from_folder(wf_metadata *m, const char *parent,
     WF_TRY(wf_path_join(folder, parent, TEMPLATE_FOLDER, err));
     struct dirent **files = NULL;
     const int n = scandir(folder, &files, is_template_file, by_bytes);
-    if (n < 0) return wf_fail(err, WEFT_IO, "cannot list " TEMPLATE_FOLDER);
+    if (n < 0) return wf_fail(err, wf_errno_status(), "cannot list " TEMPLATE_FOLDER ": %s", strerror(errno));
     wf_string *names = calloc((size_t)n + 1, sizeof *names);
     weft_status status = names ? WEFT_OK : wf_fail_memory(err, "reading templates");
     for (int i = 0; status == WEFT_OK && i < n; i++) {

@@ -4,6 +4,10 @@
 #include "base/size.h"
 #include "format/bounds.h"
 #include "format/hf_config.h"
+#include "format/json.h"
+
+#include <errno.h>
+#include <string.h>
 
 static weft_status set_normalizer(wf_metadata *m, const json_t *stage, weft_error *err) {
     const json_t *step = wf_hf_only_step(stage, "normalizers");
@@ -43,56 +47,75 @@ static weft_status read_lines(json_t *vocab, wf_file file, weft_error *err) {
         const char *line_end = memchr(line, '\n', (size_t)(end - line));
         size_t n_bytes = (size_t)((line_end ? line_end : end) - line);
         if (n_bytes > 0 && line[n_bytes - 1] == '\r') n_bytes--;
+        errno = 0;
         json_t *spelling = memchr(line, 0, n_bytes) ? NULL : json_stringn(line, n_bytes);
         const int failure = json_object_set_new(vocab, json_string_value(spelling), json_integer(id));
         json_decref(spelling);
+        if (failure && errno == ENOMEM) return wf_fail_memory(err, "reading it");
         if (failure) return wf_fail(err, WEFT_BAD_MODEL, "line %lld is not UTF-8 text", (long long)id + 1);
         line = line_end ? line_end + 1 : end;
     }
     return WEFT_OK;
 }
 
+typedef struct {
+    json_t *list;
+    bool is_short; // memory ran out
+} added_tokens;
+
 // Makes the token of a role special, and gives [spelling, id], or NULL if the vocabulary lacks it.
-static json_t *add_role(json_t *added, const json_t *vocab, const json_t *config, const char *key,
+static json_t *add_role(added_tokens *added, const json_t *vocab, const json_t *config, const char *key,
                         const char *usual) {
     const char *named = wf_hf_spelling(json_object_get(config, key)), *spelling = *named ? named : usual;
     json_t *id = json_object_get(vocab, spelling);
     if (!id) return NULL;
-    json_array_append_new(added, json_pack("{sO,ss,sb}", "id", id, "content", spelling, "special", true));
-    return json_pack("[sO]", spelling, id);
+    json_t *token = json_pack("{sO,ss,sb}", "id", id, "content", spelling, "special", true);
+    json_t *pair = json_pack("[sO]", spelling, id);
+    added->is_short |= json_array_append_new(added->list, token) != 0 || !pair;
+    return pair;
 }
 
 // tokenizer_config.json lists the added tokens by id.
-static void add_listed_tokens(json_t *added, const json_t *config) {
+static void add_listed_tokens(added_tokens *added, const json_t *config) {
     const char *id;
     json_t *token;
     json_object_foreach(json_object_get(config, "added_tokens_decoder"), id, token) {
-        json_t *copy = json_copy(token);
-        json_object_set_new(copy, "id", json_loads(id, JSON_DECODE_ANY, NULL));
-        json_array_append_new(added, copy);
+        json_error_t problem;
+        json_t *copy = wf_json_copy(token), *number = wf_json_load(id, strlen(id), JSON_DECODE_ANY, &problem);
+        if (!number) added->is_short |= wf_json_lacked_memory(&problem);
+        if (number && json_is_object(copy)) added->is_short |= json_object_set(copy, "id", number) != 0;
+        added->is_short |= json_array_append_new(added->list, copy) != 0;
+        json_decref(number);
     }
 }
 
-// What transformers' BertTokenizer builds. NULL if the vocabulary lacks a token that it needs.
-static json_t *describe(json_t *vocab, const json_t *config) {
-    json_t *added = json_array();
-    json_decref(add_role(added, vocab, config, "pad_token", "[PAD]"));
-    json_decref(add_role(added, vocab, config, "mask_token", "[MASK]"));
-    json_t *unknown = add_role(added, vocab, config, "unk_token", "[UNK]");
-    json_t *first = add_role(added, vocab, config, "cls_token", "[CLS]");
-    json_t *last = add_role(added, vocab, config, "sep_token", "[SEP]");
-    add_listed_tokens(added, config);
+// What transformers' BertTokenizer builds.
+static weft_status describe(json_t **out, json_t *vocab, const json_t *config, weft_error *err) {
+    added_tokens added = {.list = json_array()};
+    json_decref(add_role(&added, vocab, config, "pad_token", "[PAD]"));
+    json_decref(add_role(&added, vocab, config, "mask_token", "[MASK]"));
+    json_t *unknown = add_role(&added, vocab, config, "unk_token", "[UNK]");
+    json_t *first = add_role(&added, vocab, config, "cls_token", "[CLS]");
+    json_t *last = add_role(&added, vocab, config, "sep_token", "[SEP]");
+    add_listed_tokens(&added, config);
     const bool lowercases = wf_hf_flag(config, "do_lower_case", true);
     json_t *tokenizer = json_pack(
-        "{sO,s{ss,sb,sb,sb},s{ss},s{ss,sO,sO},s{ss,ss,sO,sO}}", "added_tokens", added, "normalizer", "type",
-        "BertNormalizer", "lowercase", lowercases, "strip_accents",
+        "{sO,s{ss,sb,sb,sb},s{ss},s{ss,sO,sO},s{ss,ss,sO,sO}}", "added_tokens", added.list, "normalizer",
+        "type", "BertNormalizer", "lowercase", lowercases, "strip_accents",
         wf_hf_flag(config, "strip_accents", lowercases), "handle_chinese_chars",
         wf_hf_flag(config, "tokenize_chinese_chars", true), "pre_tokenizer", "type", "BertPreTokenizer",
         "post_processor", "type", "BertProcessing", "cls", first, "sep", last, "model", "type", "WordPiece",
         "continuing_subword_prefix", "##", "unk_token", json_array_get(unknown, 0), "vocab", vocab);
-    json_t *const parts[] = {added, unknown, first, last};
+    const bool has_roles = unknown && first && last;
+    json_t *const parts[] = {added.list, unknown, first, last};
     for (size_t i = 0; i < WF_COUNT(parts); i++) json_decref(parts[i]);
-    return tokenizer;
+    if (tokenizer && !added.is_short) {
+        *out = tokenizer;
+        return WEFT_OK;
+    }
+    json_decref(tokenizer);
+    if (has_roles || added.is_short) return wf_fail_memory(err, "reading it");
+    return wf_fail(err, WEFT_BAD_MODEL, "it lacks one of the tokens for [UNK], [CLS] and [SEP]");
 }
 
 weft_status wf_hf_read_vocab_txt(json_t **tokenizer, const char *path, const json_t *tokenizer_config,
@@ -100,10 +123,9 @@ weft_status wf_hf_read_vocab_txt(json_t **tokenizer, const char *path, const jso
     wf_file file;
     WF_TRY(wf_hf_map_text(&file, path, err));
     json_t *vocab = json_object();
-    const weft_status status = vocab ? read_lines(vocab, file, err) : wf_fail_memory(err, "reading it");
+    weft_status status = vocab ? read_lines(vocab, file, err) : wf_fail_memory(err, "reading it");
     wf_file_unmap(file);
-    if (status == WEFT_OK) *tokenizer = describe(vocab, tokenizer_config);
+    if (status == WEFT_OK) status = describe(tokenizer, vocab, tokenizer_config, err);
     json_decref(vocab);
-    if (status != WEFT_OK || *tokenizer) return status;
-    return wf_fail(err, WEFT_BAD_MODEL, "it lacks one of the tokens for [UNK], [CLS] and [SEP]");
+    return status;
 }

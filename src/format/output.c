@@ -36,6 +36,7 @@ weft_status wf_output_open(wf_output *out, const char *path, weft_error *err) {
             return cannot_write(path, strerror(ENAMETOOLONG), err);
         out->stream = fopen(out->temporary, "wbxe");
         if (out->stream) return WEFT_OK;
+        if (errno == ENOMEM) return wf_fail_memory(err, "opening a file");
         if (errno != EEXIST) break;
     }
     return cannot_write(path, strerror(errno), err);

@@ -4,6 +4,7 @@
 #include "format/hf.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -29,7 +30,7 @@ weft_status wf_source_open(wf_source **out, const char *path, weft_error *err) {
 
 static bool folder_holds(const char *folder, const struct stat *wanted) {
     DIR *listing = opendir(folder);
-    if (!listing) return false;
+    if (!listing) return errno == ENOMEM; // in doubt, it is not to be overwritten
     bool found = false;
     for (const struct dirent *entry; !found && (entry = readdir(listing));) {
         struct stat info;

@@ -12,11 +12,18 @@ typedef struct {
     size_t n_bytes, room;
 } wf_held_text;
 
-static inline weft_status wf_held_add(wf_held_text *t, const char *bytes, size_t n_bytes, weft_error *err) {
+// After this, `n_bytes` more can be added without failure.
+static inline weft_status wf_held_reserve(wf_held_text *t, size_t n_bytes, weft_error *err) {
     wf_buffer buffer = {t->bytes, t->room};
     if (!wf_buffer_reserve(&buffer, t->n_bytes + n_bytes + 1, 1)) return wf_fail_memory(err, "holding text");
     t->bytes = buffer.data;
     t->room = buffer.n_bytes;
+    t->bytes[t->n_bytes] = '\0';
+    return WEFT_OK;
+}
+
+static inline weft_status wf_held_add(wf_held_text *t, const char *bytes, size_t n_bytes, weft_error *err) {
+    WF_TRY(wf_held_reserve(t, n_bytes, err));
     if (n_bytes) memcpy(t->bytes + t->n_bytes, bytes, n_bytes);
     t->bytes[t->n_bytes += n_bytes] = '\0';
     return WEFT_OK;

@@ -2,6 +2,7 @@
 // short, by a crash or a full disk, needs no other record, and writing needs no fsync.
 #include "tools/disk_store.h"
 
+#include "base/memory.h"
 #include "base/size.h"
 #include "text/buffer.h"
 #include "tools/digest.h"
@@ -55,7 +56,7 @@ static int oldest_first(const void *left, const void *right) {
 
 static weft_status list_entries(wf_buffer *list, size_t *n, const wf_disk_store *store, weft_error *err) {
     DIR *folder = opendir(store->path);
-    if (!folder) return wf_fail(err, WEFT_IO, "cannot list '%s': %s", store->path, strerror(errno));
+    if (!folder) return wf_fail(err, wf_errno_status(), "cannot list '%s': %s", store->path, strerror(errno));
     bool has_memory = true;
     for (const struct dirent *item; has_memory && (item = readdir(folder));) {
         const uint64_t key = strtoull(item->d_name, NULL, 16);

@@ -1,6 +1,7 @@
 #include "tools/perplexity.h"
 
 #include "base/elementary.h"
+#include "base/memory.h"
 #include "base/size.h"
 #include "engine/inspect.h"
 #include "tools/digest.h"
@@ -71,7 +72,7 @@ static weft_status check_same_text(const scorer *s, weft_error *err) {
 
 static weft_status chunks_from_base(scorer *s, weft_error *err) {
     s->base_in = fopen(s->options->base_path, "rb");
-    if (!s->base_in) return wf_fail(err, WEFT_IO, "%s", strerror(errno));
+    if (!s->base_in) return wf_fail(err, wf_errno_status(), "%s", strerror(errno));
     WF_TRY(wf_kl_read_header(&s->chunks, s->base_in, s->n_vocab, err));
     const size_t asked = s->options->engine.n_context;
     if (asked && asked != s->chunks.n_context)

@@ -47,16 +47,17 @@ static bool is_structure(const char *keyword) {
     return false;
 }
 
-// Returns whether it has removed the keyword.
-static bool relax(wf_site site) {
+static weft_status relax(bool *is_removed, wf_site site, weft_error *err) {
     json_t *schema = (json_t *)site.schema;
-    if (!site.keyword || is_structure(site.keyword)) return false;
+    if (!site.keyword || is_structure(site.keyword)) return WEFT_OK;
     if (strcmp(site.keyword, "oneOf") == 0 && !json_object_get(schema, "anyOf") &&
+        json_object_get(schema, "oneOf") &&
         json_object_set(schema, "anyOf", json_object_get(schema, "oneOf")) != 0)
-        return false;
+        return wf_fail_memory(err, "compiling a tool's schema");
     // It would now cover the names that the patterns did.
     if (strcmp(site.keyword, "patternProperties") == 0) json_object_del(schema, "additionalProperties");
-    return json_object_del(schema, site.keyword) == 0;
+    *is_removed = json_object_del(schema, site.keyword) == 0;
+    return WEFT_OK;
 }
 
 static weft_status compile_lax(attempt *a, const wf_call_rules *rules, const wf_tool *tool, weft_error *err) {
@@ -67,7 +68,9 @@ static weft_status compile_lax(attempt *a, const wf_call_rules *rules, const wf_
         if (status != WEFT_UNSUPPORTED || a->whole->job.n_steps > a->whole->job.max_steps ||
             json_object_size(a->arguments.schema) == 0)
             return wf_fail(err, status, "%s", own.message);
-        if (n_relaxed == MAX_RELAXED_KEYWORDS || !relax(a->arguments.fault)) {
+        bool is_removed = false;
+        if (n_relaxed < MAX_RELAXED_KEYWORDS) WF_TRY(relax(&is_removed, a->arguments.fault, err));
+        if (!is_removed) {
             json_object_clear(a->arguments.schema);
             wf_error_prefix(&own, "the whole schema");
         }

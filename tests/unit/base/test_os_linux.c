@@ -1,4 +1,4 @@
-// The default thread count and the CPU's name, on made-up /proc and /sys trees.
+// The default thread count, free memory and the CPU's name, on made-up /proc and /sys trees.
 #define _GNU_SOURCE
 #include "unit.h"
 
@@ -157,6 +157,67 @@ static void a_container_may_mount_only_its_own_group(void **state) {
     assert_int_equal(threads_on(0, 15), 16);
 }
 
+static void expect_room(size_t n_bytes, const char *where) {
+    const wf_memory_room room = wf_os_memory_room(root);
+    assert_int_equal(room.n_bytes, n_bytes);
+    assert_non_null(strstr(room.where, where));
+}
+
+static void swap_is_room_only_for_other_programs(void **state) {
+    (void)state;
+    expect_room(SIZE_MAX, "");
+    put("/proc/self/status", "Name:\tweft\nRssAnon:\t    1000 kB\n");
+    put("/proc/meminfo", "MemTotal:  8000 kB\nMemFree:  10 kB\nMemAvailable:  3000 kB\nSwapFree:  0 kB\n");
+    expect_room(3000 << 10, "machine");
+    put("/proc/meminfo", "MemTotal:  8000 kB\nMemAvailable:  3000 kB\nSwapFree:  500 kB\n");
+    expect_room(3500 << 10, "machine");
+    put("/proc/meminfo", "MemTotal:  8000 kB\nMemAvailable:  3000 kB\nSwapFree:  90000 kB\n");
+    expect_room(7000 << 10, "machine");
+}
+
+static void a_groups_file_cache_is_free(void **state) {
+    (void)state;
+    put("/proc/meminfo", "MemTotal:  8000 kB\n");
+    put("/proc/self/mountinfo", V2_MOUNT);
+    put("/proc/self/cgroup", "0::/pods/box\n");
+    put("/sys/fs/cgroup/pods/box/memory.max", "max\n");
+    put("/sys/fs/cgroup/pods/box/memory.current", "900\n");
+    put("/sys/fs/cgroup/pods/box/memory.stat",
+        "anon 200\nfile 690\nshmem 90\ninactive_file 400\nactive_file 200\nslab_reclaimable 10\n");
+    expect_room(8000 << 10, "machine");
+    put("/sys/fs/cgroup/pods/box/memory.max", "1000\n");
+    expect_room(710, "cgroup");
+    put("/sys/fs/cgroup/pods/memory.max", "5000\n"); // a higher limit, of which others use more
+    put("/sys/fs/cgroup/pods/memory.current", "4900\n");
+    expect_room(100, "cgroup");
+    put("/sys/fs/cgroup/pods/memory.current", "5001\n");
+    expect_room(0, "cgroup");
+}
+
+static void version_1_uses_the_memory_controller(void **state) {
+    (void)state;
+    put("/proc/self/mountinfo", "36 30 0:31 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n");
+    put("/proc/self/cgroup", "5:cpu:/elsewhere\n4:memory:/jobs/mine\n");
+    put("/sys/fs/cgroup/memory/jobs/mine/memory.limit_in_bytes", "9223372036854771712\n");
+    expect_room(SIZE_MAX, "");
+    put("/sys/fs/cgroup/memory/jobs/memory.limit_in_bytes", "1000\n");
+    put("/sys/fs/cgroup/memory/jobs/memory.usage_in_bytes", "900\n");
+    put("/sys/fs/cgroup/memory/jobs/memory.stat",
+        "inactive_file 1\nactive_file 2\ntotal_inactive_file 300\ntotal_active_file 50\n");
+    expect_room(450, "cgroup");
+}
+
+static void rlimits_leave_what_is_not_mapped_yet(void **state) {
+    (void)state;
+    put("/proc/self/status", "VmSize:\t 3 kB\nVmData:\t 1 kB\n");
+    put("/proc/self/limits",
+        "Max data size   unlimited   unlimited  bytes\nMax address space   10240   unlimited  bytes\n");
+    expect_room(7 << 10, "ulimit -v");
+    put("/proc/self/limits",
+        "Max data size   5120   6000  bytes\nMax address space   10240   unlimited  bytes\n");
+    expect_room(4 << 10, "ulimit -d");
+}
+
 static void the_real_affinity_is_obeyed(void **state) {
     (void)state;
     cpu_set_t before, one;
@@ -223,6 +284,10 @@ int main(void) {
         in_fresh_root(the_tightest_ancestor_decides),
         in_fresh_root(version_1_uses_the_cpu_controller),
         in_fresh_root(a_container_may_mount_only_its_own_group),
+        in_fresh_root(swap_is_room_only_for_other_programs),
+        in_fresh_root(a_groups_file_cache_is_free),
+        in_fresh_root(version_1_uses_the_memory_controller),
+        in_fresh_root(rlimits_leave_what_is_not_mapped_yet),
         in_fresh_root(the_name_comes_from_cpuinfo),
         in_fresh_root(one_node_is_told_from_several),
         in_fresh_root(a_threads_times_come_from_schedstat),

@@ -1,0 +1,249 @@
+#include "scenarios.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MODEL FIXTURE("tiny-qwen3")
+#define PARAMETERS                                                                                           \
+    "{\"type\": \"object\", \"required\": [\"where_in_the_world\"], \"properties\": "                        \
+    "{\"where_in_the_world\": {\"type\": \"string\", \"pattern\": \"^[a-z]+$\"}, \"n\": {\"type\": "         \
+    "[\"integer\", \"string\"]}}}"
+// `call` writes `f`, a call's function.
+#define TEMPLATE(call)                                                                                       \
+    "{% if tools %}{{ tools | tojson(indent=1) }}{% endif %}{% for m in messages %}<{{ m.role | upper "      \
+    "}}>{{ m.content }}{% for c in m.tool_calls %}{% set f = c.function %}" call "{% endfor %}{% endfor %}"
+
+static const char *const TEMPLATES[] = {
+    TEMPLATE(
+        "<tool_call>\n{\"name\": \"{{ f.name }}\", \"arguments\": {{ f.arguments | tojson }}}\n</tool_call>"),
+    TEMPLATE("<tool_call>\n<function={{ f.name }}>\n{% for k, v in f.arguments.items() %}<parameter={{ k "
+             "}}>\n{{ v }}\n</parameter>\n{% endfor %}</function>\n</tool_call>"),
+    // Drops tools, so the conversation is rewritten for it.
+    "{% macro line(m) %}{{ '%s: %5.2f' | format(m.role, 1.5) }} {{ m.content.split() | sort | join('-') }}{% "
+    "endmacro %}"
+    "{% for m in messages %}{{ line(m) * 300 }}{% endfor %}{{ strftime_now('%d %b %Y') }}"};
+
+// One for each template.
+static const char *const REPLIES[] = {
+    "Hm.<tool_call>\n{\"name\": \"look\", \"arguments\": {\"where_in_the_world\": \"oslo\"}}\n</tool_call>",
+    "<tool_call>\n<function=look>\n<parameter=where_in_the_world>\noslo\n</"
+    "parameter>\n<parameter=n>\n1234567890123456\n</parameter>\n</function>\n</tool_call>",
+    "{\"name\": \"look\", \"arguments\": {\"where_in_the_world\": \"oslo\"}}"};
+
+static weft_status load_json(json_t **out, const char *text, size_t flags) {
+    json_error_t problem;
+    *out = wf_json_load(text, strlen(text), flags, &problem);
+    return *out ? WEFT_OK
+                : wf_fail_json(&err, &problem, WEFT_BAD_ARGUMENT, "%d: %s", problem.position, problem.text);
+}
+
+static weft_status dump_json(char **out, const json_t *value) {
+    *out = wf_json_dump(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    return *out ? WEFT_OK : wf_fail_memory(&err, "writing JSON");
+}
+
+static void round_trip(const char *text) {
+    json_t *value;
+    char *again;
+    STEP(load_json(&value, text, JSON_DECODE_ANY));
+    STEP(dump_json(&again, value));
+    record(again, strlen(again));
+    free(again);
+    json_decref(value);
+}
+
+static void expect_as_jansson(const char *text, size_t flags) {
+    json_error_t problem;
+    json_t *ours, *theirs = json_loads(text, flags, &problem);
+    assert_int_equal(load_json(&ours, text, flags) == WEFT_OK, theirs != NULL);
+    assert_true(theirs ? json_equal(ours, theirs) : strstr(err.message, problem.text) != NULL);
+    json_decref(ours);
+    json_decref(theirs);
+}
+
+// Tokens end on each side of the lengths at which jansson's buffer grows, where its own functions crash.
+void json_texts(void **state) {
+    (void)state;
+    char text[600];
+    for (int power = 16; power <= 256; power *= 2)
+        for (int n = power - 5; n <= power; n++) {
+            snprintf(text, sizeof text, "{\"\\\", %0*d\":[1.%0*d]}", n - 4, 1, n - 2, 1);
+            expect_as_jansson(text, 0);
+            sweep_all(round_trip, text);
+            snprintf(text, sizeof text, "1.%0*d", n, 1);
+            sweep_all(round_trip, text);
+        }
+#define LONG "\"longer than the first buffer\""
+    static const char *const ODD[] = {LONG,
+                                      LONG ",1",
+                                      LONG "]",
+                                      "[" LONG,
+                                      LONG "],[1",
+                                      "," LONG,
+                                      "{" LONG ":1," LONG ":2}",
+                                      "",
+                                      "\"an open string that is long"};
+    for (size_t i = 0; i < WF_COUNT(ODD); i++) {
+        expect_as_jansson(ODD[i], 0);
+        expect_as_jansson(ODD[i], JSON_DECODE_ANY | JSON_REJECT_DUPLICATES);
+    }
+}
+
+static void render(const char *source) {
+    const weft_conversation conversation = {
+        .size = sizeof conversation,
+        .json = "{\"tools\": [{\"type\": \"function\", \"function\": {\"name\": \"look\", "
+                "\"parameters\": " PARAMETERS "}}], "
+                "\"chat_template_kwargs\": {\"x\": 0.12345678901234567}, \"messages\": [{\"role\": "
+                "\"system\", \"content\": \"Be brief.\"}, "
+                "{\"role\": \"user\", \"content\": [{\"type\": \"text\", \"text\": \"thirty bytes, with its "
+                "quotes \"}]}, "
+                "{\"role\": \"assistant\", \"tool_calls\": [{\"id\": \"a\", \"function\": {\"name\": "
+                "\"look\", \"arguments\": \"{\\\"where_in_the_world\\\": \\\"oslo\\\"}\"}}]}, "
+                "{\"role\": \"tool\", \"tool_call_id\": \"a\", \"content\": \"Rain.\"}]}",
+        .messages = &(weft_message){"user", "And now?"},
+        .n_messages = 1,
+        .time = 1};
+    weft_template *t;
+    char *text;
+    weft_token *ids;
+    size_t n_bytes, n_ids;
+    STEP(weft_template_new(&t, model, source, &err));
+    wf_template_adapt_tools(t);
+    STEP(weft_template_render(t, &conversation, &text, &n_bytes, &ids, &n_ids, &err));
+    record(text, n_bytes);
+    record(ids, n_ids * sizeof *ids);
+    weft_free(text);
+    weft_free(ids);
+    weft_template_free(t);
+}
+
+void templates(void **state) {
+    (void)state;
+    for (size_t i = 0; i < WF_COUNT(TEMPLATES); i++) sweep_on(MODEL, render, TEMPLATES[i]);
+}
+
+static void sample_some(weft_sequence *s, size_t n_tokens) {
+    const weft_sampling options = {.size = sizeof options, .temperature = 1, .seed = 1};
+    weft_token token = 0;
+    for (size_t i = 0; i < n_tokens; i++) {
+        STEP(weft_sequence_sample(s, &options, &token, &err));
+        record(&token, sizeof token);
+        if (weft_token_is_end(model, token)) return;
+        STEP(weft_sequence_append(s, &token, 1, &err));
+    }
+}
+
+static void sample_under(const weft_grammar *grammar, const weft_constraint_options *options) {
+    weft_engine *engine;
+    weft_sequence *s, *copy;
+    assert_ok(weft_engine_new(&engine, model, ENGINE(.n_context = 128), &err));
+    assert_ok(weft_sequence_new(&s, engine, &err));
+    assert_ok(weft_sequence_append(s, tokens, 1, &err));
+    STEP(weft_sequence_constrain(s, grammar, options, &err));
+    sample_some(s, 12);
+    STEP(weft_sequence_fork(&copy, s, &err));
+    weft_sequence_truncate(copy, 4);
+    sample_some(copy, 2);
+    weft_engine_free(engine);
+}
+
+static void constrain(const char *source) {
+    const weft_constraint_options reasoning = {
+        .size = sizeof reasoning, .chat_prompt = "<think>", .limits_reasoning = true, .reasoning_budget = 1};
+    weft_grammar *grammar;
+    if (*source == '{' ? SURVIVES(weft_grammar_from_schema(&grammar, model, source, &err))
+                       : SURVIVES(weft_grammar_from_gbnf(&grammar, model, source, &err)))
+        sample_under(grammar, *source == '{' ? NULL : &reasoning);
+    weft_grammar_free(grammar);
+}
+
+void grammars(void **state) {
+    (void)state;
+    sweep_on(MODEL, constrain, "root ::= item{2,40}\nitem ::= [a-f\u00E9]+ | \"(\" root \")\"");
+    sweep_on(MODEL, constrain,
+             "{\"$defs\": {\"day\": {\"type\": \"string\", \"format\": \"date\"}}, \"type\": \"object\", "
+             "\"required\": [\"a\", \"z\"], \"properties\": {"
+             "\"a\": {\"type\": \"array\", \"maxItems\": 2, \"items\": {\"enum\": [1.5, \"x\", {\"k\": "
+             "[null]}]}}, "
+             "\"b\": {\"anyOf\": [{\"$ref\": \"#/$defs/day\"}, {\"type\": \"number\", \"minimum\": 0.5}]}, "
+             "\"c\": {\"allOf\": [" PARAMETERS ", {\"required\": [\"n\"]}]}, "
+             "\"d\": {\"oneOf\": [{\"const\": [1]}, {\"type\": \"integer\", \"maximum\": 99}]}}}");
+}
+
+// Tokens that would outgrow a stream's first buffers come from a stop string that holds them back.
+static void stream_text(const char *text) {
+    char stop[600] = "";
+    memset(stop, 'z', sizeof stop - 1);
+    const weft_stream_options options = {.size = sizeof options,
+                                         .stops = (const char *[]){"END", stop},
+                                         .n_stops = 2,
+                                         .chat_prompt = "<think>"};
+    weft_stream *stream;
+    weft_token *ids;
+    size_t n_ids;
+    assert_ok(weft_tokenize(model, text, strlen(text), 0, &ids, &n_ids, &err));
+    STEP(weft_stream_new(&stream, model, &options, record_text, NULL, &err));
+    for (size_t i = 0; i < 300 + n_ids; i++) STEP(weft_stream_push(stream, ids[i < 300 ? 0 : i - 300], &err));
+    STEP(weft_stream_finish(stream, &err));
+    weft_stream_free(stream);
+    weft_free(ids);
+}
+
+void streams(void **state) {
+    (void)state;
+    sweep_on(MODEL, stream_text, "z hm</think>caf\u00E9 \xFF EN");
+}
+
+static void record_call(void *user, wf_call_piece piece, const char *text, size_t n_bytes) {
+    record_text(user, (weft_text_kind)(piece + 2), text, n_bytes);
+}
+
+static void read_calls(const wf_calls *calls, const char *reply) {
+    weft_stream *stream;
+    weft_token *ids;
+    size_t n_ids, n_read = 0;
+    assert_ok(weft_tokenize(model, reply, strlen(reply), 0, &ids, &n_ids, &err));
+    assert_ok(weft_stream_new(&stream, model,
+                              &(weft_stream_options){.size = sizeof(weft_stream_options), .chat_prompt = ""},
+                              record_text, NULL, &err));
+    STEP(wf_stream_read_calls(stream, calls, record_call, NULL, &err));
+    while (n_read < n_ids && SURVIVES(weft_stream_push(stream, ids[n_read], &err))) n_read++;
+    if (n_read == n_ids) (void)SURVIVES(weft_stream_finish(stream, &err));
+    weft_stream_free(stream);
+    weft_free(ids);
+}
+
+static size_t syntax_index;
+
+static void call_tools(const char *source) {
+    weft_template *t;
+    assert_ok(weft_template_new(&t, model, source, &err));
+    json_t *parameters = json_loads(PARAMETERS, 0, NULL),
+           *loose = json_loads("{\"properties\": {\"a\": {\"type\": \"array\", \"uniqueItems\": true}, "
+                               "\"b\": {\"oneOf\": [{\"type\": \"object\"}, {\"required\": [\"c\"]}]}}}",
+                               0, NULL);
+    const wf_tool tools[] = {{"look", parameters, true}, {"wait", NULL, false}, {"list", loose, false}},
+                  *faulty;
+    const wf_call_rules rules = {.syntax = wf_template_call_syntax(t),
+                                 .tools = tools,
+                                 .n_tools = WF_COUNT(tools),
+                                 .needs_call = syntax_index > 0,
+                                 .is_parallel = true};
+    wf_calls *calls;
+    if (SURVIVES(wf_calls_new(&calls, wf_model_tokenizer(model), &rules, &faulty, &err))) {
+        sample_under(wf_calls_grammar(calls),
+                     &(weft_constraint_options){.size = sizeof(weft_constraint_options), .chat_prompt = ""});
+        read_calls(calls, REPLIES[syntax_index]);
+    }
+    wf_calls_free(calls);
+    json_decref(parameters);
+    json_decref(loose);
+    weft_template_free(t);
+}
+
+void tool_calls(void **state) {
+    (void)state;
+    for (syntax_index = 0; syntax_index < WF_COUNT(TEMPLATES); syntax_index++)
+        sweep_on(MODEL, call_tools, TEMPLATES[syntax_index]);
+}
