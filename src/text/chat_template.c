@@ -4,7 +4,7 @@
 #include "format/tokens.h"
 #include "text/calls/history.h"
 #include "text/calls/syntax.h"
-#include "text/utf8.h"
+#include "text/message.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -96,7 +96,7 @@ weft_status wf_template_new(weft_template **out, const wf_metadata *metadata, co
         wf_template_free(t);
         *out = NULL;
     }
-    return status;
+    return wf_mend_message(status, err);
 }
 
 void wf_template_free(weft_template *t) {
@@ -196,5 +196,5 @@ weft_status wf_template_render(const weft_template *t, const weft_conversation *
     free(out->text);
     free(out->tokens);
     *out = (wf_prompt){0};
-    return status;
+    return wf_mend_message(status, err);
 }

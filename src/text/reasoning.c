@@ -58,9 +58,9 @@ static size_t without_final_space(const char *text, size_t n_bytes) {
     return n_bytes;
 }
 
-static size_t leading_space(const wf_held_text *t) {
-    size_t n = 0;
-    while (n < t->n_bytes && is_space(t->bytes[n])) n++;
+static size_t leading_space(const wf_reasoning *r) {
+    size_t n = r->n_blank;
+    while (n < r->held.n_bytes && is_space(r->held.bytes[n])) n++;
     return n;
 }
 
@@ -71,6 +71,7 @@ static bool may_take(const wf_reasoning *r, const move *m) {
 static void take(wf_reasoning *r, const move *m) {
     r->place = m->to;
     r->drops_space = true;
+    r->n_blank = 0;
 }
 
 void wf_reasoning_start(wf_reasoning *r, const char *prompt) {
@@ -113,7 +114,10 @@ static const move *move_at(const wf_reasoning *r, size_t at, bool is_last) {
 // Hands over the first `n_bytes`, and returns how many it did. White space may prove to end the reasoning.
 static size_t release(const wf_reasoning *r, size_t n_bytes) {
     const bool is_reasoning = is_in(r, REASONING_PLACES);
-    if (is_reasoning) n_bytes = without_final_space(r->held.bytes, n_bytes);
+    if (is_reasoning) {
+        const size_t n_words = without_final_space(r->held.bytes + r->n_blank, n_bytes - r->n_blank);
+        n_bytes = n_words ? r->n_blank + n_words : 0;
+    }
     if (n_bytes && !is_in(r, HIDDEN_PLACES))
         (r->place == ADDRESSED ? r->addressed_fn : r->fn)(
             r->user, is_reasoning ? WEFT_TEXT_REASONING : WEFT_TEXT_ANSWER, r->held.bytes, n_bytes);
@@ -122,7 +126,7 @@ static size_t release(const wf_reasoning *r, size_t n_bytes) {
 
 // Both steps return whether they moved to another place.
 static bool step_from_opening(wf_reasoning *r, bool is_last) {
-    const size_t at = leading_space(&r->held);
+    const size_t at = r->n_blank = leading_space(r);
     const move *m = move_at(r, at, is_last);
     if (!m) {
         r->place = ANSWER;
@@ -135,15 +139,16 @@ static bool step_from_opening(wf_reasoning *r, bool is_last) {
 }
 
 static bool step(wf_reasoning *r, bool is_last) {
-    if (r->drops_space) wf_held_drop(&r->held, leading_space(&r->held));
+    if (r->drops_space) wf_held_drop(&r->held, leading_space(r));
     if (r->held.n_bytes == 0) return false;
     r->drops_space = false;
     const move *m = NULL;
-    size_t at = 0;
+    size_t at = r->n_blank;
     while (at < r->held.n_bytes && !(m = move_at(r, at, is_last))) at++;
     const size_t n_released = release(r, at);
     const bool moves = m && is_whole(r, at, m);
     wf_held_drop(&r->held, moves ? at + strlen(m->marker) : n_released);
+    r->n_blank = at - n_released;
     if (moves) take(r, m);
     return moves;
 }

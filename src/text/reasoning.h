@@ -13,6 +13,7 @@ typedef struct {
     unsigned place;
     bool drops_space; // a marker came last, and the white space after it belongs to it
     wf_held_text held;
+    size_t n_blank; // `held` starts with so much white space, which needs no second look
 } wf_reasoning;
 
 // Turns the splitting on, for the reply to `prompt`, whose last words may open the reasoning.

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import re
 import subprocess
 from decimal import Decimal
@@ -63,6 +64,22 @@ def test_a_grammar_matches_what_its_pattern_does(gbnf, pattern):
     assert all(
         re.fullmatch(pattern, text) for text in ask(gbnf=gbnf, n_samples=10)["samples"] if text is not None
     )
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_one_of_is_refused_just_if_two_options_overlap(seed):
+    chance = random.Random(seed)
+    tags = [chance.sample([*range(40), *map(float, range(40)), *"abcdefgh", [1], [2]], 2) for _ in range(7)]
+    options: list[dict[str, object]] = [{"enum": own} for own in tags]
+    if seed % 2:
+        options = [{"type": "object", "properties": {"k": own}, "required": ["k"]} for own in options]
+    overlaps = any(tag in second for first, second in itertools.combinations(tags, 2) for tag in first)
+    if seed % 8 == 1:  # these two may both lack their tags
+        options[0]["required"] = options[-1]["required"] = []
+    if seed % 8 == 3:  # and these may both be null
+        options[0]["type"] = options[-1]["type"] = ["object", "null"]
+    error = ask(schema={"oneOf": options}).get("error")
+    assert "can match both" in error if overlaps or seed % 8 in (1, 3) else error is None
 
 
 def test_ambiguous_recursion_does_not_multiply():

@@ -183,12 +183,15 @@ static void shorten_ids(wj_run *r, const wj_list *messages) {
 static wj_value take_result(wj_run *r, wj_list *results, const wj_dict *call) {
     const wj_value id = wj_field(r, call, "id");
     size_t found = 0;
-    for (size_t i = results->n; wj_is_given(id) && i-- > 0;) {
-        const wj_value answered = wj_field(r, wj_at(results, i).dict, "tool_call_id");
-        if (wj_is_given(answered) && wj_equal(r, id, answered)) found = i;
+    for (size_t i = 0; wj_is_given(id) && i < results->n; i++) {
+        if (!wj_equal(r, id, wj_field(r, wj_at(results, i).dict, "tool_call_id"))) continue;
+        found = i;
+        break;
     }
     const wj_value result = wj_at(results, found);
-    memmove(results->items + found, results->items + found + 1, (--results->n - found) * sizeof result);
+    memmove(results->items + 1, results->items, found * sizeof result);
+    results->items++;
+    results->n--;
     return result;
 }
 

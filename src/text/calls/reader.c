@@ -16,8 +16,8 @@ static void read_text(wf_call_reader *r) {
     wf_pattern_search search = search_in(r);
     search.stops_at_commit = true;
     wf_match match = WF_NO_MATCH;
-    size_t n_text = 0;
-    for (size_t at = 0; at < r->held.n_bytes && match == WF_NO_MATCH; at++) {
+    size_t n_text = 0, at = r->n_blank;
+    for (; at < r->held.n_bytes; at++) {
         if (wf_is_gap(r->held.bytes[at])) continue;
         match = wf_pattern_match(&search, syntax->open, syntax->head, r->held.bytes + at);
         if (match != WF_NO_MATCH) break;
@@ -27,6 +27,7 @@ static void read_text(wf_call_reader *r) {
         return;
     }
     release(r, n_text);
+    r->n_blank = at - n_text;
     if (match == WF_MATCH) r->place = WF_BEFORE_CALL;
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     void *call_user;
     wf_reader_place place;
     wf_held_text held;
+    size_t n_blank; // in text, `held` starts with so much white space, which needs no second look
     wf_argument_reader arguments;
 } wf_call_reader;
 

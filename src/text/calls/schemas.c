@@ -1,6 +1,7 @@
 // Each tool's schema is compiled on its own, so that a failure has one culprit, and a retry costs little.
 #include "text/calls/internal.h"
 #include "text/grammar/schema.h"
+#include "text/message.h"
 
 // Past these, a tool that is not strict takes any object.
 enum { MAX_RELAXED_KEYWORDS = 64, MAX_LAX_STEPS = 4000000 };
@@ -74,6 +75,7 @@ static weft_status compile_lax(attempt *a, const wf_call_rules *rules, const wf_
             json_object_clear(a->arguments.schema);
             wf_error_prefix(&own, "the whole schema");
         }
+        wf_mend_message(status, &own);
         if (rules->on_relaxed) rules->on_relaxed(rules->user, tool, own.message);
     }
 }
@@ -93,5 +95,5 @@ weft_status wf_add_arguments(wf_node *rule, wf_calls *calls, const wf_call_rules
     json_decref(schema);
     *rule = a.arguments.rule;
     calls->json_rules[index] = a.arguments.json_rule;
-    return status;
+    return wf_mend_message(status, err);
 }

@@ -1,6 +1,6 @@
 #include "text/grammar/grammar.h"
 
-#include "text/utf8.h"
+#include "text/message.h"
 
 #include <stdlib.h>
 
@@ -18,7 +18,8 @@ static void make_frame(void *user) {
     f->g->starts = wf_add_preambles(&f->g->graph, f->g->tokenizer, (wf_reply){.text = f->root});
 }
 
-static weft_status compile(weft_grammar *g, wf_grammar_syntax syntax, const char *source, weft_error *err) {
+weft_status wf_grammar_compile(weft_grammar *g, wf_grammar_syntax syntax, const char *source,
+                               weft_error *err) {
     const char *what = syntax == WF_GBNF ? "grammar" : "schema";
     if (!source) return wf_fail(err, WEFT_BAD_ARGUMENT, "the %s is NULL", what);
     const size_t n_bytes = strlen(source), n_valid = wf_utf8_valid_prefix(source, n_bytes);
@@ -29,7 +30,8 @@ static weft_status compile(weft_grammar *g, wf_grammar_syntax syntax, const char
         return wf_fail(err, WEFT_BAD_ARGUMENT, "the %s is not UTF-8 at byte %zu", what, n_valid);
     frame f = {.g = g};
     WF_TRY(wf_job_run(&g->job, make_frame, &f, err));
-    return (syntax == WF_GBNF ? wf_compile_gbnf : wf_compile_schema)(g, f.root, source, err);
+    return wf_mend_message((syntax == WF_GBNF ? wf_compile_gbnf : wf_compile_schema)(g, f.root, source, err),
+                           err);
 }
 
 void wf_grammar_init(weft_grammar *g, const wf_tokenizer *tokenizer) {
@@ -44,7 +46,7 @@ weft_status wf_grammar_new(weft_grammar **out, const wf_tokenizer *tokenizer, wf
     weft_grammar *g = *out = malloc(sizeof *g);
     if (!g) return wf_fail_memory(err, "compiling a grammar");
     wf_grammar_init(g, tokenizer);
-    const weft_status status = compile(g, syntax, source, err);
+    const weft_status status = wf_grammar_compile(g, syntax, source, err);
     if (status != WEFT_OK) {
         wf_grammar_free(g);
         *out = NULL;

@@ -21,6 +21,8 @@ void wf_grammar_free(weft_grammar *g);
 
 // For the compilers. An empty grammar has its limits set; its owner clears `memory`.
 void wf_grammar_init(weft_grammar *g, const wf_tokenizer *tokenizer);
+weft_status wf_grammar_compile(weft_grammar *g, wf_grammar_syntax syntax, const char *source,
+                               weft_error *err);
 // Each fills `root`, which is a hole, with its rule, and finishes the graph.
 weft_status wf_compile_gbnf(weft_grammar *g, wf_node root, const char *source, weft_error *err);
 weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err);

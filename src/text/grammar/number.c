@@ -90,16 +90,18 @@ static uint64_t times_ten_plus(wf_job *job, uint64_t n, int digit) {
     return n;
 }
 
+static uint64_t greatest_divisor(uint64_t a, uint64_t b) { return b ? greatest_divisor(b, a % b) : a; }
+
 // Several factors make their least common multiple.
 void wf_number_divide(wf_job *job, wf_number_rules *rules, const json_t *factor) {
+    wf_spend(job, 250);
     const wf_decimal d = wf_decimal_of(factor);
     const size_t n_own = strlen(d.fraction), n_decimals = wf_max(n_own, rules->n_decimals);
     uint64_t a = 0, b = rules->divisor;
     for (const char *c = d.whole; *c; c++) a = times_ten_plus(job, a, *c - '0');
     for (size_t i = 0; i < n_decimals; i++) a = times_ten_plus(job, a, i < n_own ? d.fraction[i] - '0' : 0);
     for (size_t i = rules->n_decimals; i < n_decimals; i++) b = times_ten_plus(job, b, 0);
-    uint64_t multiple = a;
-    while (b && multiple % b) multiple += a;
+    const uint64_t multiple = b ? a / greatest_divisor(a, b) * b : a;
     if (multiple > MAX_DIVISOR)
         wf_job_fail(job, WEFT_UNSUPPORTED, "the factors' common multiple is over %d", MAX_DIVISOR);
     rules->divisor = (uint32_t)multiple;

@@ -187,6 +187,7 @@ static wf_regex parse_choices(parser *p, size_t depth) {
 
 wf_regex wf_regex_search(wf_regexes *r, const char *pattern) {
     parser p = {r, r->arena, pattern};
+    wf_spend(r->arena->job, strlen(pattern) / 4);
     const wf_regex found = parse_choices(&p, 0);
     if (*p.at) malformed(&p, "a ) has no (");
     return wf_regex_join(r, WF_REGEX_THEN,

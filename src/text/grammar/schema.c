@@ -28,26 +28,37 @@ static json_t *tag_of(wf_schema *s, wf_term term) {
     return json_is_string(name) ? wf_schema_keep(s, json_pack("{s[O]}", "required", name)) : NULL;
 }
 
-static wf_node options(wf_schema *s, const wf_terms *terms, wf_term term) {
-    const bool is_exclusive = term % WF_N_TERM_KINDS == WF_ONE_OF_TERM;
-    const wf_terms rest = wf_terms_with(s, terms, term, is_exclusive ? tag_of(s, term) : NULL);
-    const json_t *list = wf_term_value(s, term, is_exclusive ? "oneOf" : "anyOf");
-    wf_node any = WF_FAIL;
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        wf_terms option = wf_terms_with(s, &rest, WF_NO_TERM, json_array_get(list, i));
-        any = wf_either(s->graph, any, wf_schema_rule(s, &option));
-        for (size_t j = 0; is_exclusive && j < i; j++) {
-            wf_terms both = wf_terms_with(s, &option, WF_NO_TERM, json_array_get(list, j));
+static void note_overlaps(wf_schema *s, const wf_terms *options, const json_t *list) {
+    const bool *is_apart = wf_options_apart(s, options, json_array_size(list));
+    wf_words doubtful = {0}; // the options so far that are not apart
+    for (uint32_t i = 0; i < json_array_size(list); i++) {
+        for (size_t k = 0; k < (is_apart[i] ? doubtful.n : i); k++) {
+            const size_t j = is_apart[i] ? doubtful.at[k] : k;
+            wf_terms both = wf_terms_with(s, &options[i], WF_NO_TERM, json_array_get(list, j));
             const wf_node rule = wf_schema_rule_in(s, WF_JSON_STYLE, &both);
             WF_PUSH(&s->memory, &s->overlaps, (overlap){rule, s->site, j, i});
         }
+        if (!is_apart[i]) WF_PUSH(&s->scratch, &doubtful, i);
     }
+}
+
+static wf_node any_option(wf_schema *s, const wf_terms *terms, wf_term term) {
+    const bool is_exclusive = term % WF_N_TERM_KINDS == WF_ONE_OF_TERM;
+    const wf_terms rest = wf_terms_with(s, terms, term, is_exclusive ? tag_of(s, term) : NULL);
+    const json_t *list = wf_term_value(s, term, is_exclusive ? "oneOf" : "anyOf");
+    wf_terms *options = wf_arena_new(&s->scratch, json_array_size(list), sizeof *options);
+    wf_node any = WF_FAIL;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        options[i] = wf_terms_with(s, &rest, WF_NO_TERM, json_array_get(list, i));
+        any = wf_either(s->graph, any, wf_schema_rule(s, &options[i]));
+    }
+    if (is_exclusive) note_overlaps(s, options, list);
     return any;
 }
 
 static wf_node body_of(wf_schema *s, const wf_terms *terms) {
     for (size_t i = 0; i < terms->n; i++)
-        if (terms->at[i] % WF_N_TERM_KINDS >= WF_ANY_OF_TERM) return options(s, terms, terms->at[i]);
+        if (terms->at[i] % WF_N_TERM_KINDS >= WF_ANY_OF_TERM) return any_option(s, terms, terms->at[i]);
     const json_t *values = wf_listed_values(s, terms);
     if (values) return wf_schema_listed(s, terms, values);
     wf_graph *graph = s->graph;

@@ -79,6 +79,8 @@ void wf_schema_check(wf_schema *s, int result);
 json_t *wf_term_value(wf_schema *s, wf_term term, const char *keyword);
 // The same, but NULL for a term that is not plain.
 json_t *wf_keyword(wf_schema *s, wf_term term, const char *keyword);
+// The schema under `name` in the term's `properties`, or NULL.
+json_t *wf_property(wf_schema *s, wf_term term, const char *name);
 unsigned wf_terms_types(const wf_schema *s, const wf_terms *terms);
 // The tightest bounds that two keywords give for a count.
 void wf_terms_counts(wf_schema *s, const wf_terms *terms, const char *min_keyword, const char *max_keyword,
@@ -110,12 +112,17 @@ typedef struct {
 // Finishes the graph, which starts zeroed but for its arena.
 weft_status wf_compile_arguments(wf_graph *graph, wf_arguments *arguments, weft_error *err);
 
-// schema_values.c
+// schema_lists.c
 
 // Whether `value` is among the first `n_values` of an array.
 bool wf_lists_value(wf_schema *s, const json_t *values, size_t n_values, const json_t *value);
 // The values that every const and enum has, as an array, or NULL if there are no such terms.
 json_t *wf_listed_values(wf_schema *s, const wf_terms *terms);
+// A flag for each option of a oneOf. No value matches two options that both have it.
+const bool *wf_options_apart(wf_schema *s, const wf_terms *options, size_t n_options);
+
+// schema_values.c
+
 wf_node wf_schema_listed(wf_schema *s, const wf_terms *terms, const json_t *values);
 
 // True, false or null.

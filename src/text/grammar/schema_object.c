@@ -68,7 +68,7 @@ static wf_terms value_terms(object *o, const char *name, unsigned matched) {
     wf_terms value = {0};
     for (size_t i = 0; i < o->terms->n; i++) {
         const wf_term term = o->terms->at[i];
-        json_t *own = name ? json_object_get(wf_keyword(o->s, term, "properties"), name) : NULL;
+        json_t *own = name ? wf_property(o->s, term, name) : NULL;
         wf_terms_add(o->s, &value, own);
         bool is_covered = own;
         for (size_t p = 0; p < o->n_patterns; p++)
@@ -89,7 +89,7 @@ static wf_terms named_value_terms(object *o, const char *name) {
     return value_terms(o, name, matched);
 }
 
-// Every two options of a oneOf are tried together, and mostly their tags differ. This finds that cheaply.
+// Two options of a oneOf may be tried together, and mostly their tags differ. This finds that cheaply.
 static bool has_clashing_tags(object *o) {
     const char *name;
     const json_t *is_required;
@@ -132,13 +132,16 @@ static wf_terms other_key_terms(object *o, unsigned matched) {
     json_t *names = wf_schema_keep(s, json_array());
     const char *name;
     const json_t *is_required;
-    json_object_foreach(o->names, name, is_required)
+    json_object_foreach(o->names, name, is_required) {
+        wf_spend(s->job, 20 + strlen(name) / 4);
         wf_schema_check(s, json_array_append_new(names, json_string(name)));
+    }
     wf_terms key =
         wf_terms_with(s, &o->key, WF_NO_TERM,
                       wf_schema_keep(s, json_pack("{ss s{sO}}", "type", "string", "not", "enum", names)));
     for (size_t p = 0; p < o->n_patterns; p++) {
         const char *source = o->patterns[p].source;
+        wf_spend(s->job, strlen(source) / 4);
         s->site = o->patterns[p].site;
         wf_terms_add(s, &key,
                      wf_schema_keep(s, matched >> p & 1 ? json_pack("{ss}", "pattern", source)

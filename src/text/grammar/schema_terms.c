@@ -48,6 +48,12 @@ json_t *wf_keyword(wf_schema *s, wf_term term, const char *keyword) {
     return term % WF_N_TERM_KINDS == WF_PLAIN_TERM ? wf_term_value(s, term, keyword) : NULL;
 }
 
+json_t *wf_property(wf_schema *s, wf_term term, const char *name) {
+    const json_t *properties = wf_keyword(s, term, "properties");
+    if (properties) wf_spend(s->job, strlen(name) / 16);
+    return json_object_get(properties, name);
+}
+
 // Reads one step of a JSON pointer that is part of a URI.
 static void scan_step(const char **at, char *step) {
     while (**at && **at != '/') {
@@ -128,8 +134,10 @@ void wf_terms_counts(wf_schema *s, const wf_terms *terms, const char *min_keywor
     }
 }
 
-static bool find_path(char *path, size_t n_used, json_t *at, const json_t *wanted) {
-    if (at == wanted) {
+// Its steps are counted for the sake of another try, and cannot fail this one.
+static bool find_path(const wf_schema *s, char *path, size_t n_used, json_t *at) {
+    s->job->n_steps += 4;
+    if (at == s->site.schema) {
         path[n_used] = '\0';
         return true;
     }
@@ -138,19 +146,19 @@ static bool find_path(char *path, size_t n_used, json_t *at, const json_t *wante
     size_t index;
     json_t *child;
     json_object_foreach(at, key, child) {
-        const size_t n = (size_t)snprintf(path + n_used, room, "/%s", key);
-        if (find_path(path, n_used + wf_min(n, room - 1), child, wanted)) return true;
+        const size_t n = (size_t)snprintf(path + n_used, room, "/%.*s", (int)room, key);
+        if (find_path(s, path, n_used + wf_min(n, room - 1), child)) return true;
     }
     json_array_foreach(at, index, child) {
         const size_t n = (size_t)snprintf(path + n_used, room, "/%zu", index);
-        if (find_path(path, n_used + wf_min(n, room - 1), child, wanted)) return true;
+        if (find_path(s, path, n_used + wf_min(n, room - 1), child)) return true;
     }
     return false;
 }
 
 bool wf_schema_name_site(const wf_schema *s, weft_error *err) {
     char path[PATH_BYTES] = "#";
-    if (!s->site.keyword || !find_path(path, 1, s->document, s->site.schema)) return false;
+    if (!s->site.keyword || !find_path(s, path, 1, s->document)) return false;
     wf_error_prefix(err, "'%s' at %s", s->site.keyword, path);
     return true;
 }

@@ -1,4 +1,4 @@
-// Strings and numbers, and the values that const and enum list.
+// The rules for strings and numbers, and for the values that const and enum list.
 #include "text/grammar/number.h"
 #include "text/grammar/schema.h"
 
@@ -130,49 +130,6 @@ wf_node wf_schema_number(wf_schema *s, const wf_terms *terms) {
     return wf_terms_types(s, terms) & WF_TYPE_FRACTION ? s->text.number : s->text.integer;
 }
 
-// As JSON Schema has it, 1 equals 1.0.
-static bool are_equal(wf_schema *s, json_t *a, const json_t *b) {
-    wf_spend(s->job, 1);
-    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
-        return json_number_value(a) == json_number_value(b);
-    if (json_typeof(a) != json_typeof(b)) return false;
-    if (!json_is_array(a) && !json_is_object(a)) return json_equal(a, b);
-    bool all = json_array_size(a) == json_array_size(b) && json_object_size(a) == json_object_size(b);
-    const char *key;
-    size_t index;
-    json_t *child;
-    json_array_foreach(a, index, child) all = all && are_equal(s, child, json_array_get(b, index));
-    json_object_foreach(a, key, child) all =
-        all && json_object_get(b, key) && are_equal(s, child, json_object_get(b, key));
-    return all;
-}
-
-bool wf_lists_value(wf_schema *s, const json_t *values, size_t n_values, const json_t *value) {
-    for (size_t i = 0; i < n_values; i++)
-        if (are_equal(s, json_array_get(values, i), value)) return true;
-    return false;
-}
-
-static json_t *values_of(wf_schema *s, wf_term term) {
-    if (term % WF_N_TERM_KINDS == WF_ENUM_TERM) return wf_term_value(s, term, "enum");
-    return term % WF_N_TERM_KINDS == WF_CONST_TERM
-               ? wf_schema_keep(s, json_pack("[O]", wf_term_value(s, term, "const")))
-               : NULL;
-}
-
-json_t *wf_listed_values(wf_schema *s, const wf_terms *terms) {
-    json_t *common = NULL;
-    for (size_t i = 0; i < terms->n; i++) {
-        json_t *values = values_of(s, terms->at[i]),
-               *both = values && common ? wf_schema_keep(s, json_array()) : values;
-        for (size_t v = 0; both != values && v < json_array_size(common); v++)
-            if (wf_lists_value(s, values, json_array_size(values), json_array_get(common, v)))
-                wf_schema_check(s, json_array_append(both, json_array_get(common, v)));
-        if (both) common = both;
-    }
-    return common;
-}
-
 // An array or an object becomes a schema that only it satisfies, and so meets the other terms.
 static wf_node listed_container(wf_schema *s, const wf_terms *terms, json_t *value) {
     json_t *shape = wf_schema_keep(
@@ -187,6 +144,7 @@ static wf_node listed_container(wf_schema *s, const wf_terms *terms, json_t *val
         wf_schema_check(s, json_array_append(json_object_get(shape, "prefixItems"),
                                              wf_schema_keep(s, json_pack("{sO}", "const", child))));
     json_object_foreach(value, key, child) {
+        wf_spend(s->job, strlen(key) / 2);
         wf_schema_check(s, json_object_set(json_object_get(shape, "properties"), key,
                                            wf_schema_keep(s, json_pack("{sO}", "const", child))));
         wf_schema_check(s, json_array_append_new(json_object_get(shape, "required"), json_string(key)));

@@ -2,11 +2,12 @@
 
 typedef struct wf_visit {
     wf_place place;
-    uint32_t previous; // the one before at the same node, counting from 1
+    uint32_t previous; // the one before in the same bucket, counting from 1
 } visit;
 
 typedef struct wf_waiting_call {
     wf_node rule;
+    uint32_t rank;
     wf_place back;
 } waiting_call;
 
@@ -14,20 +15,66 @@ static const wf_node_data *node_of(const wf_states *s, wf_node node) { return &s
 
 void wf_states_init(wf_states *s, const wf_graph *graph, wf_arena *arena) {
     *s = (wf_states){.graph = graph, .arena = arena, .sets = {.arena = arena}};
-    s->last_visits = wf_arena_new(arena, graph->nodes.n, sizeof *s->last_visits);
     wf_table_add(&s->sets, NULL, 0);
+}
+
+static uint32_t *bucket_of(const wf_states *s, wf_place p) {
+    const uint64_t mixed = (((uint64_t)p.context << 32 | p.node) + p.count * 0x10001ull) * 0x9E3779B97F4A7C15;
+    return &s->buckets.at[(mixed >> 32) * s->buckets.n >> 32];
+}
+
+static void link_visit(wf_states *s, uint32_t i) {
+    uint32_t *bucket = bucket_of(s, s->visits.at[i].place);
+    s->visits.at[i].previous = *bucket;
+    *bucket = i + 1;
+}
+
+static void add_buckets(wf_states *s) {
+    const size_t n = wf_max(256, 4 * s->buckets.n);
+    WF_RESERVE(s->arena, &s->buckets, n);
+    memset(s->buckets.at, 0, s->buckets.n * sizeof *s->buckets.at);
+    s->buckets.n = n;
+    for (uint32_t i = 0; i < s->visits.n; i++) link_visit(s, i);
+}
+
+static void forget_visits(wf_states *s) {
+    for (size_t i = 0; i < s->visits.n; i++) *bucket_of(s, s->visits.at[i].place) = 0;
+    s->visits.n = s->n_followed = 0;
 }
 
 static void reach(wf_states *s, wf_node node, uint32_t count, uint32_t context) {
     if (wf_node_fails(s->graph, node)) return;
-    for (uint32_t i = s->last_visits[node]; i; i = s->visits.at[i - 1].previous) {
+    if (2 * s->visits.n >= s->buckets.n) add_buckets(s);
+    const wf_place place = {node, count, context};
+    wf_spend(s->arena->job, 1);
+    for (uint32_t i = *bucket_of(s, place); i; i = s->visits.at[i - 1].previous) {
         const wf_place *seen = &s->visits.at[i - 1].place;
-        if (seen->count == count && seen->context == context) return;
+        if (seen->node == node && seen->count == count && seen->context == context) return;
         wf_spend(s->arena->job, 1);
     }
+    WF_PUSH(s->arena, &s->visits, (visit){.place = place});
+    link_visit(s, (uint32_t)s->visits.n - 1);
+}
+
+static void add_call(wf_states *s, waiting_call call) {
+    WF_PUSH(s->arena, &s->calls, call);
+    waiting_call *heap = s->calls.at;
+    size_t at = s->calls.n - 1;
+    for (; at > 0 && heap[(at - 1) / 2].rank < call.rank; at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
+    heap[at] = call;
+}
+
+static void drop_first_call(wf_states *s) {
+    waiting_call *heap = s->calls.at;
+    const size_t n = --s->calls.n;
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < n; at = child) {
+        child += child + 1 < n && heap[child + 1].rank > heap[child].rank;
+        if (heap[child].rank <= heap[n].rank) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = heap[n];
     wf_spend(s->arena->job, 1);
-    WF_PUSH(s->arena, &s->visits, (visit){{node, count, context}, s->last_visits[node]});
-    s->last_visits[node] = (uint32_t)s->visits.n;
 }
 
 // A call at the end of a rule returns straight to that rule's callers, so right recursion needs no depth.
@@ -38,7 +85,7 @@ static void call(wf_states *s, wf_node rule, wf_place back) {
     size_t n = 1;
     const wf_place *backs = node->kind == WF_RETURN ? wf_state_places(s, back.context, &n) : &back;
     wf_spend(s->arena->job, n);
-    for (size_t i = 0; i < n; i++) WF_PUSH(s->arena, &s->calls, (waiting_call){rule, backs[i]});
+    for (size_t i = 0; i < n; i++) add_call(s, (waiting_call){rule, node_of(s, rule)->rank, backs[i]});
 }
 
 static void follow_repeat(wf_states *s, wf_place p, const wf_node_data *node) {
@@ -94,17 +141,9 @@ static uint32_t number_members(wf_states *s) {
 
 // No rule that is entered later can call the one of the highest rank, so its context is complete.
 static void enter_next_rule(wf_states *s) {
-    wf_spend(s->arena->job, 1 + s->calls.n / 4);
-    wf_node rule = s->calls.at[0].rule;
-    for (size_t i = 1; i < s->calls.n; i++)
-        if (node_of(s, s->calls.at[i].rule)->rank > node_of(s, rule)->rank) rule = s->calls.at[i].rule;
-    size_t n_left = 0;
-    for (size_t i = 0; i < s->calls.n; i++)
-        if (s->calls.at[i].rule == rule)
-            WF_PUSH(s->arena, &s->members, s->calls.at[i].back);
-        else
-            s->calls.at[n_left++] = s->calls.at[i];
-    s->calls.n = n_left;
+    const wf_node rule = s->calls.at[0].rule;
+    for (; s->calls.n > 0 && s->calls.at[0].rule == rule; drop_first_call(s))
+        WF_PUSH(s->arena, &s->members, s->calls.at[0].back);
     reach(s, rule, 0, number_members(s));
 }
 
@@ -113,8 +152,8 @@ static void keep_committed(wf_states *s) {
     for (const visit *v = s->visits.at; v < s->visits.at + s->visits.n; v++)
         if (node_of(s, v->place.node)->kind == WF_COMMIT) WF_PUSH(s->arena, &s->members, v->place);
     if (s->members.n == 0) return;
-    for (size_t i = 0; i < s->visits.n; i++) s->last_visits[s->visits.at[i].place.node] = 0;
-    s->visits.n = s->n_followed = s->calls.n = 0;
+    forget_visits(s);
+    s->calls.n = 0;
     for (const wf_place *p = s->members.at; p < s->members.at + s->members.n; p++)
         reach(s, node_of(s, p->node)->next, p->count, p->context);
     s->members.n = 0;
@@ -130,9 +169,8 @@ wf_state wf_state_close(wf_states *s) {
         const uint8_t kind = node_of(s, v->place.node)->kind;
         if (kind == WF_BYTES || kind == WF_TOKENS || kind == WF_ACCEPT)
             WF_PUSH(s->arena, &s->members, v->place);
-        s->last_visits[v->place.node] = 0;
     }
-    s->visits.n = s->n_followed = 0;
+    forget_visits(s);
     return number_members(s);
 }
 

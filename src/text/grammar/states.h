@@ -24,9 +24,9 @@ typedef struct {
     wf_table sets; // states and contexts
     // The rest serves the state that is being made.
     WF_LIST(struct wf_visit) visits;
-    uint32_t *last_visits; // by node
+    wf_words buckets; // by the hash of a place: the last such visit, counting from 1
     size_t n_followed;
-    WF_LIST(struct wf_waiting_call) calls;
+    WF_LIST(struct wf_waiting_call) calls; // a heap, with the highest rank first
     wf_places members;
 } wf_states;
 

@@ -26,6 +26,7 @@ static void write_escape(writer *w, int32_t c, bool mark) {
 
 static void write_string(writer *w, const wj_string *s) {
     wj_add_text(w->r, &w->out, "\"");
+    wj_charge(w->r, s->n_bytes / 4);
     size_t done = 0;
     for (size_t at = 0; at < s->n_bytes;) {
         const size_t start = at;
@@ -138,7 +139,23 @@ static void run_conversion(wj_run *r, void *context) {
     c->value = convert(r, c->json);
 }
 
+// jansson's memory is not the run's, and may be a hundred times that of the text.
+static void check_count(wj_run *r, const wj_string *text) {
+    size_t n_values = 1;
+    bool is_in_string = false;
+    for (size_t i = 0; i < text->n_bytes; i++) {
+        const char c = text->bytes[i];
+        is_in_string ^= c == '"';
+        if (is_in_string)
+            i += c == '\\';
+        else
+            n_values += c == ',' || c == '[' || c == '{';
+    }
+    if (n_values > WJ_MAX_JSON_VALUES) wj_fail_limit(r, WJ_MAX_JSON_VALUES, "values in JSON");
+}
+
 wj_value wj_from_json(wj_run *r, const wj_string *text, json_error_t *error) {
+    check_count(r, text);
     json_error_t unasked;
     if (!error) error = &unasked;
     conversion c = {.json =

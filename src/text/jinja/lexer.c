@@ -213,6 +213,7 @@ static wj_string *normalise_line_ends(wj_run *r, const wj_string *source) {
 }
 
 const wj_token *wj_lex(wj_run *r, const wj_string *source) {
+    if (source->n_bytes > WJ_MAX_SOURCE) wj_fail_limit(r, WJ_MAX_SOURCE, "bytes in a template");
     lexer l = {.r = r, .source = normalise_line_ends(r, source)};
     r->line = 1;
     while (l.at < l.source->n_bytes) {

@@ -25,6 +25,28 @@ static bool has_item(wj_loop *l, size_t index) {
     return index < l->items->n;
 }
 
+// For the loop's body, which may make the list of items grow.
+static bool looks_ahead(wj_loop *l, size_t index) {
+    const size_t capacity = l->items->capacity;
+    const bool is_there = has_item(l, index);
+    l->m->r->n_escapes += l->items->capacity != capacity;
+    return is_there;
+}
+
+// Gives back the memory of a pass that has kept nothing, so that loops within loops need no more than one.
+static void run_pass(wj_machine *m, wj_loop *l) {
+    wj_run *r = m->r;
+    const wj_memory before = r->memory;
+    const size_t n_escapes = r->n_escapes, out_capacity = m->out->capacity;
+    wj_scope *outer = wj_open_scope(m, l->scope);
+    r->line = l->node->line;
+    wj_define(m, WJ_LOOP_VARIABLE, (wj_value){.type = WJ_LOOP, .loop = l});
+    wj_assign(m, l->node->a, wj_at(l->items, l->index));
+    wj_execute(m, l->node->body);
+    wj_close_scope(m, outer);
+    if (r->n_escapes == n_escapes && m->out->capacity == out_capacity) wj_rewind(r, before);
+}
+
 static void run_loop(wj_machine *m, const wj_node *n, wj_scope *scope, wj_value iterable, size_t depth) {
     m->r->line = n->line;
     wj_list *all = wj_iterate(m->r, iterable);
@@ -32,13 +54,8 @@ static void run_loop(wj_machine *m, const wj_node *n, wj_scope *scope, wj_value 
                         .items = n->c ? wj_list_new(m->r) : all, .depth = depth);
     bool has_completed_a_pass = false; // which is what `else` asks in Jinja
     for (size_t i = 0; m->jump != WJ_BREAK && has_item(l, i); i++) {
-        wj_scope *outer = wj_open_scope(m, scope);
         l->index = i;
-        m->r->line = n->line;
-        wj_define(m, WJ_LOOP_VARIABLE, (wj_value){.type = WJ_LOOP, .loop = l});
-        wj_assign(m, n->a, wj_at(l->items, i));
-        wj_execute(m, n->body);
-        wj_close_scope(m, outer);
+        run_pass(m, l);
         has_completed_a_pass |= !m->jump;
         if (m->jump == WJ_CONTINUE) m->jump = WJ_NO_JUMP;
     }
@@ -72,6 +89,7 @@ static wj_value cycle(wj_run *r, const wj_call *c) {
 
 static wj_value changed(wj_run *r, const wj_call *c) {
     const wj_value before = c->self.loop->last_changed;
+    r->n_escapes++;
     c->self.loop->last_changed = wj_of_list(WJ_TUPLE, wj_list_join(r, wj_list_new(r), c->positional));
     return wj_bool(!wj_equal(r, before, c->self.loop->last_changed));
 }
@@ -83,15 +101,15 @@ wj_value wj_loop_member(wj_run *r, wj_loop *l, const wj_string *name) {
     if (wj_spells(name, "index0")) return wj_int((int64_t)i);
     if (wj_spells(name, "index")) return wj_int((int64_t)i + 1);
     if (wj_spells(name, "first")) return wj_bool(i == 0);
-    if (wj_spells(name, "last")) return wj_bool(!has_item(l, i + 1));
+    if (wj_spells(name, "last")) return wj_bool(!looks_ahead(l, i + 1));
     if (wj_spells(name, "depth0")) return wj_int((int64_t)l->depth);
     if (wj_spells(name, "depth")) return wj_int((int64_t)l->depth + 1);
     if (wj_spells(name, "previtem"))
         return i ? wj_at(l->items, i - 1) : wj_undefined(r, "there is no previous item");
     if (wj_spells(name, "nextitem"))
-        return has_item(l, i + 1) ? wj_at(l->items, i + 1) : wj_undefined(r, "there is no next item");
+        return looks_ahead(l, i + 1) ? wj_at(l->items, i + 1) : wj_undefined(r, "there is no next item");
     const bool is_length = wj_spells(name, "length"), is_from_zero = wj_spells(name, "revindex0");
     if (!is_length && !is_from_zero && !wj_spells(name, "revindex")) return wj_absent();
-    has_item(l, SIZE_MAX);
+    looks_ahead(l, SIZE_MAX);
     return wj_int((int64_t)(l->items->n - (is_length ? 0 : i + is_from_zero)));
 }

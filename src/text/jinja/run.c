@@ -12,20 +12,47 @@
 #include <xlocale.h>
 #endif
 
+// AddressSanitizer is told where one allocation in a chunk ends, and a gap keeps the next one off.
+#ifndef __has_feature
+#define __has_feature(feature) 0 // NOLINT(bugprone-reserved-identifier)
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = 8 };
+#define POISON ASAN_POISON_MEMORY_REGION
+#define UNPOISON ASAN_UNPOISON_MEMORY_REGION
+#else
+enum { GAP_BYTES = 0 };
+#define POISON(bytes, n_bytes) ((void)0)
+#define UNPOISON(bytes, n_bytes) ((void)0)
+#endif
+
 enum { CHUNK_BYTES = 32 << 10, ALIGNMENT = 8 };
 
 struct wj_chunk {
     struct wj_chunk *next;
+    size_t n_bytes;
     _Alignas(ALIGNMENT) char bytes[];
 };
 
-void wj_run_clear(wj_run *r) {
-    while (r->chunks) {
-        struct wj_chunk *next = r->chunks->next;
-        free(r->chunks);
-        r->chunks = next;
-    }
+static void forget_cursor_in(wj_run *r, const char *bytes, size_t n_bytes) {
+    if ((uintptr_t)r->cursor.text - (uintptr_t)bytes < n_bytes) r->cursor.text = NULL;
 }
+
+void wj_rewind(wj_run *r, wj_memory earlier) {
+    while (r->memory.chunks != earlier.chunks) {
+        struct wj_chunk *next = r->memory.chunks->next;
+        forget_cursor_in(r, r->memory.chunks->bytes, r->memory.chunks->n_bytes);
+        free(r->memory.chunks);
+        r->memory.chunks = next;
+    }
+    POISON(earlier.room,
+           r->memory.n_allocated == earlier.n_allocated ? earlier.n_room - r->memory.n_room : earlier.n_room);
+    forget_cursor_in(r, earlier.room, earlier.n_room);
+    r->memory = earlier;
+}
+
+void wj_run_clear(wj_run *r) { wj_rewind(r, (wj_memory){0}); }
 
 static bool completes(wj_run *r, void (*fn)(wj_run *r, void *context), void *context) {
     jmp_buf here;
@@ -42,6 +69,7 @@ weft_status wj_try(wj_run *r, void (*fn)(wj_run *r, void *context), void *contex
     locale_t hosts = uselocale(plain);
     jmp_buf *outer = r->on_failure;
     const size_t depth = r->depth, line = r->line;
+    if (!outer) r->stack_start = (uintptr_t)__builtin_frame_address(0);
     const bool is_complete = completes(r, fn, context);
     r->on_failure = outer;
     r->depth = depth;
@@ -68,18 +96,25 @@ void wj_fail_limit(wj_run *r, size_t limit, const char *unit) {
     wj_fail(r, "over the limit of %zu %s", limit, unit);
 }
 
+void wj_fail_depth(wj_run *r) {
+    wj_fail(r, "maximum recursion depth exceeded: over %d levels, or %d KiB of stack", WJ_MAX_DEPTH,
+            WJ_MAX_STACK >> 10);
+}
+
 void wj_fail_memory(wj_run *r) {
     wf_error_set(&r->error, WEFT_NO_MEMORY, "out of memory running a template");
     longjmp(*r->on_failure, 1);
 }
 
 static char *add_chunk(wj_run *r, size_t n_bytes) {
-    if (n_bytes > WJ_MAX_MEMORY - r->n_allocated) wj_fail_limit(r, WJ_MAX_MEMORY >> 20, "MiB of memory");
+    if (n_bytes > WJ_MAX_MEMORY - r->memory.n_allocated)
+        wj_fail_limit(r, WJ_MAX_MEMORY >> 20, "MiB of memory");
     struct wj_chunk *chunk = malloc(sizeof *chunk + n_bytes);
     if (!chunk) wj_fail_memory(r);
-    chunk->next = r->chunks;
-    r->chunks = chunk;
-    r->n_allocated += n_bytes;
+    chunk->n_bytes = n_bytes;
+    chunk->next = r->memory.chunks;
+    r->memory.chunks = chunk;
+    r->memory.n_allocated += n_bytes;
     return chunk->bytes;
 }
 
@@ -87,14 +122,16 @@ void *wj_allocate(wj_run *r, size_t n_items, size_t item_bytes) {
     size_t n_bytes;
     if (!wf_checked_mul(&n_bytes, n_items, item_bytes)) n_bytes = SIZE_MAX;
     if (n_bytes > CHUNK_BYTES / 4) return add_chunk(r, n_bytes);
-    n_bytes = wf_round_up(n_bytes, ALIGNMENT);
-    if (n_bytes >= r->n_room) {
-        r->room = add_chunk(r, CHUNK_BYTES);
-        r->n_room = CHUNK_BYTES;
+    const size_t n_taken = wf_round_up(n_bytes, ALIGNMENT) + GAP_BYTES;
+    if (n_taken >= r->memory.n_room) {
+        r->memory.room = add_chunk(r, CHUNK_BYTES);
+        r->memory.n_room = CHUNK_BYTES;
+        POISON(r->memory.room, CHUNK_BYTES);
     }
-    r->room += n_bytes;
-    r->n_room -= n_bytes;
-    return r->room - n_bytes;
+    UNPOISON(r->memory.room, n_bytes);
+    r->memory.room += n_taken;
+    r->memory.n_room -= n_taken;
+    return r->memory.room - n_taken;
 }
 
 void *wj_duplicate(wj_run *r, const void *source, size_t n_bytes) {

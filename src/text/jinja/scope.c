@@ -7,12 +7,18 @@ struct wj_binding {
     wj_value value;
 };
 
+// It is kept for reuse, beyond the pass of a loop that needed it.
+static void *allocate_spare(wj_run *r, size_t n_bytes) {
+    r->n_escapes++;
+    return wj_allocate(r, 1, n_bytes);
+}
+
 wj_scope *wj_open_scope(wj_machine *m, wj_scope *parent) {
     wj_scope *previous = m->scope, *s = m->spare_scopes;
     if (s)
         m->spare_scopes = s->parent;
     else
-        s = wj_allocate(m->r, 1, sizeof *s);
+        s = allocate_spare(m->r, sizeof *s);
     *s = (wj_scope){.parent = parent};
     m->scope = s;
     return previous;
@@ -69,7 +75,7 @@ void wj_define(wj_machine *m, uint32_t variable, wj_value value) {
     if (b)
         m->spare_bindings = b->next;
     else
-        b = wj_allocate(m->r, 1, sizeof *b);
+        b = allocate_spare(m->r, sizeof *b);
     *b = (struct wj_binding){m->scope->bindings, variable, value};
     m->scope->bindings = b;
 }
@@ -80,7 +86,10 @@ void wj_assign(wj_machine *m, const wj_node *target, wj_value value) {
     } else if (target->kind == WJ_NODE_ATTRIBUTE) {
         const wj_value owner = wj_look_up(m, target->a);
         if (owner.type != WJ_NAMESPACE) wj_fail(m->r, "cannot assign attribute on non-namespace object");
+        const size_t capacity = owner.dict->capacity;
         wj_dict_set(m->r, owner.dict, target->value, value);
+        m->r->n_escapes +=
+            owner.dict->capacity != capacity || (value.type != WJ_NONE && !wj_is_number(value));
     } else {
         size_t n = 0, i = 0;
         for (const wj_node *item = target->a; item; item = item->next) n++;

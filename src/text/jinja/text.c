@@ -33,6 +33,7 @@ wj_string *wj_substring(wj_run *r, const wj_string *s, size_t start, size_t end)
 }
 
 wj_string *wj_marked(wj_run *r, const wj_string *s) {
+    wj_charge_bytes(r, s->n_bytes);
     wj_string *marked = wj_string_new(r, s->bytes, s->n_bytes);
     marked->marks = memset(wj_allocate(r, s->n_bytes, 1), true, s->n_bytes);
     return marked;
@@ -79,6 +80,7 @@ wj_string *wj_concatenate(wj_run *r, wj_string *a, wj_string *b) {
 }
 
 const char *wj_terminated(wj_run *r, const wj_string *s) {
+    wj_charge_bytes(r, s->n_bytes);
     char *text = memcpy(wj_allocate(r, s->n_bytes + 1, 1), s->bytes, s->n_bytes);
     text[s->n_bytes] = '\0';
     return text;
@@ -122,16 +124,22 @@ size_t wj_count_chars(wj_run *r, wj_string *s) {
     return s->n_chars = n;
 }
 
+static size_t distance(size_t a, size_t b) { return a < b ? b - a : a - b; }
+
 size_t wj_char_offset(wj_run *r, wj_string *s, size_t index) {
     const size_t n_chars = wj_count_chars(r, s);
     if (index >= n_chars) return s->n_bytes;
     if (n_chars == s->n_bytes) return index;
-    const bool from_end = index > n_chars / 2;
-    const size_t distance = from_end ? n_chars - index : index;
-    wj_charge(r, distance / 4);
-    size_t at = from_end ? s->n_bytes : 0;
-    for (size_t i = 0; i < distance; i++) (from_end ? wj_previous_char : wj_next_char)(s, &at);
-    return at;
+    size_t from = index > n_chars / 2 ? n_chars : 0, at = from ? s->n_bytes : 0;
+    if (r->cursor.text == s->bytes && r->cursor.index < n_chars &&
+        distance(r->cursor.index, index) < distance(from, index))
+        from = r->cursor.index, at = r->cursor.offset;
+    wj_charge(r, distance(from, index) / 4);
+    for (; from < index; from++) wj_next_char(s, &at);
+    for (; from > index; from--) wj_previous_char(s, &at);
+    r->cursor.text = s->bytes;
+    r->cursor.index = index;
+    return r->cursor.offset = at;
 }
 
 int32_t wj_next_char(const wj_string *s, size_t *at) {

@@ -1,6 +1,7 @@
 // The Jinja interpreter: the language against jinja2's recorded answers, marks, and limits.
 #include "unit.h"
 
+#include "base/random.h"
 #include "base/size.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/syntax.h"
@@ -191,15 +192,94 @@ static void growing_a_value_takes_linear_time(void **state) {
     };
     for (size_t i = 0; i < WF_COUNT(SOURCES); i++) {
         assert_non_null(render(SOURCES[i], "{}"));
-        assert_in_range(run.n_allocated, 1, 16 << 20);
+        assert_in_range(run.memory.n_allocated, 1, 16 << 20);
+    }
+}
+
+static void a_string_is_indexed_in_linear_time(void **state) {
+    (void)state;
+    const wj_string *output = render("{% set s = 'aé中😀' * 5000 %}{% for c in s %}"
+                                     "{{ '' if s[loop.index0] == c else loop.index }}{% endfor %}"
+                                     "{{ s[9001] }}{{ s[:9003][-1] }}{{ s[1:][9002] }}{{ s[8996] }}",
+                                     "{}");
+    assert_true(output && wj_spells(output, "é中😀a"));
+}
+
+static void a_pass_of_a_loop_gives_its_memory_back(void **state) {
+    (void)state;
+    assert_non_null(render("{% set xs = range(200) | list %}" REPEAT(
+                               200, "{% set ns.s = xs | map('string') | join | length %}{{ ns.s }}"),
+                           "{}"));
+    assert_in_range(run.memory.n_allocated, 1, 1 << 20); // all passes together take over 6 MB
+}
+
+// Each statement leaves something behind, or reads that.
+static char *add_random_statements(char *end, uint64_t *seed, const char *first_in_pass, int depth) {
+    static const char *const LOOPS[] = {"for i in range(6)", "for i in 'aé中bcdefgh' if i ~ '' != 'b'",
+                                        "for i in [1, 2] | map('string')"};
+    static const char *const STATEMENTS[] = {
+        "{% set ns.s = ns.s[-40:] ~ i %}",
+        "{% set ns.a = ns.a[-5:] + [i ~ ''] %}",
+        "{% set ns.u = ns[i ~ ''] %}",
+        "{% set ns.n = ns.a | length %}{% set ns.x = 1 %}{% set ns.y = none %}",
+        "{{ ns.s }}{{ ns.a }}{{ ns.n }}",
+        "{{ ns.u.x if ns.u }}{{ ns.y }}",
+        "{{ loop.last }}",
+        "{{ loop.revindex }}",
+        "{{ loop.changed(i ~ '') }}",
+        "{% macro f() %}{{ t }}{{ i }}{% endmacro %}{% set ns.f = f %}",
+        "{{ ns.f() if ns.f }}",
+        "{{ c.next() }}",
+        "{% set t = ns.s + (i | string | upper) %}{% set v = ns.a + [t] %}",
+        "{{ t }}{{ v }}{{ (t ~ 'éé')[1] }}",
+        "{{ g | first }}",
+        "{% set b %}{{ i }}{% endset %}{{ b * 9 }}",
+        "{% if loop.index == 2 %}{% continue %}{% endif %}"};
+    for (uint64_t n = 1 + wf_random_next(seed) % 4; n > 0; n--) {
+        if (depth == 0 || (depth == 1 && wf_random_next(seed) % 4 == 0)) {
+            end = stpcpy(stpcpy(stpcpy(end, "{% "), LOOPS[wf_random_next(seed) % WF_COUNT(LOOPS)]), " %}");
+            end = stpcpy(add_random_statements(stpcpy(end, first_in_pass), seed, first_in_pass, depth + 1),
+                         "{% endfor %}");
+        } else {
+            end = stpcpy(end, STATEMENTS[wf_random_next(seed) % WF_COUNT(STATEMENTS)]);
+        }
+    }
+    return end;
+}
+
+// The caller frees the text.
+static char *render_random(uint64_t seed, const char *first_in_pass) {
+    static char source[20000];
+    char *end = stpcpy(source, "{% set ns = namespace(s='', a=[], k=0) %}{% set c = cycler('a', 'b') %}"
+                               "{% set g = range(9) | map('string') %}");
+    add_random_statements(end, &seed, first_in_pass, 0);
+    const wj_string *output = render(source, "{}");
+    assert_non_null(output);
+    return output ? strndup(output->bytes, output->n_bytes) : NULL;
+}
+
+// A pass that stores a list keeps its memory.
+static void giving_memory_back_changes_no_text(void **state) {
+    (void)state;
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        char *freeing = render_random(seed, ""), *keeping = render_random(seed, "{% set ns.k = [] %}");
+        assert_string_equal(freeing, keeping);
+        free(freeing);
+        free(keeping);
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_language_is_jinja2s), cmocka_unit_test(marks_follow_the_text),
-        cmocka_unit_test(errors_give_their_line),  cmocka_unit_test(a_runaway_template_meets_a_limit),
-        cmocka_unit_test(memory_has_a_limit),      cmocka_unit_test(growing_a_value_takes_linear_time),
+        cmocka_unit_test(the_language_is_jinja2s),
+        cmocka_unit_test(marks_follow_the_text),
+        cmocka_unit_test(errors_give_their_line),
+        cmocka_unit_test(a_runaway_template_meets_a_limit),
+        cmocka_unit_test(memory_has_a_limit),
+        cmocka_unit_test(growing_a_value_takes_linear_time),
+        cmocka_unit_test(a_string_is_indexed_in_linear_time),
+        cmocka_unit_test(a_pass_of_a_loop_gives_its_memory_back),
+        cmocka_unit_test(giving_memory_back_changes_no_text),
     };
     return cmocka_run_group_tests(tests, NULL, clear_run);
 }
