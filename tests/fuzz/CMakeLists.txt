@@ -24,6 +24,10 @@ weft_fuzzer(folder USES fuzz_bundle)
 weft_fuzzer(tokenizer SOURCES ../unit/text/toy_tokenizers.c USES fuzz_bundle)
 
 # Text
+weft_fuzzer(jinja SOURCES text_input.c json_graft.c json_mutator.c USES wf_text)
+weft_fuzzer(gbnf SOURCES text_input.c grammar_walk.c USES wf_text)
+weft_fuzzer(schema SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.c USES wf_text)
+weft_fuzzer(calls SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.c USES wf_text)
 
 # The server
 if(TARGET wf_server)
