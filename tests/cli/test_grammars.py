@@ -69,7 +69,8 @@ def test_a_grammar_matches_what_its_pattern_does(gbnf, pattern):
 @pytest.mark.parametrize("seed", range(24))
 def test_a_one_of_is_refused_just_if_two_options_overlap(seed):
     chance = random.Random(seed)
-    tags = [chance.sample([*range(40), *map(float, range(40)), *"abcdefgh", [1], [2]], 2) for _ in range(7)]
+    values = [*range(100), *map(float, range(100)), *"abcdefghijklmnop", *([n] for n in range(16))]
+    tags = [chance.sample(values, 2) for _ in range(7)]
     options: list[dict[str, object]] = [{"enum": own} for own in tags]
     if seed % 2:
         options = [{"type": "object", "properties": {"k": own}, "required": ["k"]} for own in options]

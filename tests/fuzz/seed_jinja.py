@@ -20,4 +20,4 @@ lines = (FIXTURES / "language.txt").read_text(encoding="utf-8").split("\n")
 cases = [(line.split("  =>  ")[0].replace("⏎", "\n"),) for line in lines if "  =>  " in line]
 requests = json.loads((FIXTURES / "requests.json").read_bytes()).values()
 chats = zip(itertools.cycle([*TEMPLATES.values(), STRICT]), (json.dumps(r) for r in [*requests] * 2))
-write([*cases, *chats])
+write([*cases, ("{% include 'other' %}",), *chats])

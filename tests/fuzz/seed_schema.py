@@ -7,7 +7,7 @@ from typing import Any
 from text_seeds import write
 
 TREE = {"type": "object", "properties": {"k": {"type": "array", "items": {"$ref": "#/$defs/a~1b"}}}}
-TAGGED = [{"properties": {"k": {"const": k}}, "type": "object"} for k in "ab"]
+TAGGED = [{"properties": {"k": {"const": k}}, "type": "object"} for k in "abcde"]
 CASES: list[tuple[Any, Any]] = [
     ({"a": [1.5e3, None, "é\n😀"]}, {}),
     ({"a": 1, "b": True}, {"properties": {"a": {"type": "integer"}, "b": {}}, "required": ["a"]}),
@@ -26,6 +26,7 @@ CASES: list[tuple[Any, Any]] = [
     (12, {"allOf": [{"multipleOf": 4}, {"multipleOf": 6, "enum": [12.0, 5]}, {"const": 12}]}),
     ({"k": [{"k": []}]}, {"$ref": "#/$defs/a~1b", "$defs": {"a/b": TREE}}),
     ({"k": "b"}, {"oneOf": TAGGED, "discriminator": {"propertyName": "k"}}),
+    (2, {"oneOf": [{"const": 1}, {"enum": [2, "a"]}, {"const": [1]}, {"const": [2]}, {"type": "null"}]}),
     (None, {"anyOf": [{"type": ["null", "boolean"]}, {"not": {"type": "string"}}]}),
 ]
 
