@@ -19,6 +19,7 @@ static const char RULES[] =
     "  turns it into `chat`. `-no-cnv` turns `chat` into `complete`.\n"
     "- `chat -p` answers and exits, as if `-st` were given.\n"
     "- `embed` prints JSON by default.\n"
+    "- `--rpc` has no effect. To split a model over [many machines](machines.md), use `mpirun`.\n"
     "- An honoured option refuses a value that weft lacks, such as some cache types and named templates.\n"
     "- llama.cpp's configuration files are not read.\n\n"
     "The tables leave out some spellings, which work too. `weft help llama.cpp` prints this page from the\n"

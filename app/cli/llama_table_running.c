@@ -50,10 +50,12 @@ const llama_group LLAMA_RUNNING[] = {
      {"--op-offload / --no-op-offload", COMMON, .arity = NO_VALUE},
      {"--no-host", COMMON, NO_VALUE, .variables = "LLAMA_ARG_NO_HOST"},
      {"-bs --backend-sampling", COMMON, NO_VALUE, .variables = "LLAMA_ARG_BACKEND_SAMPLING"},
-     {"-rpc --rpc", COMMON | BENCH, ONE_VALUE, .variables = "LLAMA_ARG_RPC"},
      {"-nkvo --no-kv-offload", BENCH, .arity = ONE_VALUE},
      {"-nopo --no-op-offload", BENCH, .arity = ONE_VALUE},
      {"--no-host", BENCH, .arity = ONE_VALUE})},
+
+    {IDLE("weft splits a model over machines under mpirun"), ROWS(
+     {"-rpc --rpc", COMMON | BENCH, ONE_VALUE, .variables = "LLAMA_ARG_RPC"})},
 
     {IDLE("weft has one way to attend and to batch"), ROWS(
      {"-fa --flash-attn", COMMON | BENCH, MAYBE_VALUE, .variables = "LLAMA_ARG_FLASH_ATTN"},
