@@ -66,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def wanted(self) -> tuple[str, str | None]:
         """The path, and the name of the file if it asks for one."""
-        path, files = unquote(urlsplit(self.path).path), f"/{REPO}/resolve/{self.server.commit}/"
+        path, files = unquote(urlsplit(self.path).path), f"/{self.server.repo}/resolve/{self.server.commit}/"
         return path, path.removeprefix(files) if path.startswith(files) else None
 
     def answer(self) -> None:
@@ -74,9 +74,9 @@ class Handler(BaseHTTPRequestHandler):
         hub, (path, name) = self.server, self.wanted()
         if name in hub.files:
             self.send_file(hub.files[name])
-        elif path == f"/api/models/{REPO}/revision/main":
-            self.reply(200, json.dumps({"id": REPO, "sha": hub.commit}).encode())
-        elif path == f"/api/models/{REPO}/tree/{hub.commit}":
+        elif path == f"/api/models/{hub.repo}/revision/main":
+            self.reply(200, json.dumps({"id": hub.repo, "sha": hub.commit}).encode())
+        elif path == f"/api/models/{hub.repo}/tree/{hub.commit}":
             self.send_page(int(parse_qs(urlsplit(self.path).query).get("cursor", ["0"])[0]))
         else:
             self.reply(404)
@@ -90,7 +90,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Hub(ThreadingHTTPServer):
-    """Serves `files` as REPO. Each fault answers one request in place of the hub."""
+    """Serves `files` as `repo`. Each fault answers one request in place of the hub."""
 
     def __init__(
         self, tls: ssl.SSLContext | None = None, address: tuple[str, int] = ("127.0.0.1", 0)
@@ -99,6 +99,7 @@ class Hub(ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://{address[0]}:{self.server_port}"
+        self.repo = REPO
         self.files: dict[str, bytes] = {}
         self.overrides: dict[str, dict[str, Any]] = {}  # of a file's entry in the listing
         self.api_faults: list[Callable[[Handler], object]] = []

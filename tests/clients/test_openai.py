@@ -2,12 +2,14 @@
 
 import json
 import math
+import re
 from typing import Any
 
 import openai
 import pydantic
 import pytest
 
+import harness
 import talker
 from encoders import FOLDERS, reference
 from serving import Server
@@ -37,6 +39,14 @@ def complete(client, request):
             return stream.get_final_completion()
 
     return run
+
+
+def test_the_example_in_the_docs(client, capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", (harness.ROOT / "docs" / "api.md").read_text(), re.S)
+    usual = "http://127.0.0.1:8080/v1"
+    assert usual in example
+    exec(example.replace(usual, str(client.base_url)), {})
+    assert capsys.readouterr().out == "Hello there, friend.\n"
 
 
 def test_chat(complete):

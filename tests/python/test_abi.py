@@ -124,10 +124,11 @@ def test_a_library_that_does_not_load_names_the_packages(monkeypatch):
         _native._load()
 
 
-def test_the_examples_in_the_docs_run(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, capsys):
     scripted_model.write(tmp_path / "model.gguf", "It is salty.")
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (harness.ROOT / "docs" / "python.md").read_text(), re.S)
+    examples = re.findall(r"```python\n(.*?)```", (harness.ROOT / page).read_text(), re.S)
     assert examples
     for example in examples:
         exec(example, {})

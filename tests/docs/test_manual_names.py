@@ -1,0 +1,81 @@
+"""What the manual names exists: pages, headings, files, functions, build options and flags."""
+
+import functools
+import re
+
+import pytest
+
+import harness
+import manual
+from harness import ROOT
+
+pytestmark = pytest.mark.parametrize("page", manual.PAGES)
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", manual.prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    targets = re.findall(r"\]\(([^)]+)\)", re.sub(r"`[^`]*`", "", manual.prose(page)))
+    return [target for target in targets if "://" not in target]
+
+
+def code(page):
+    return [*manual.commands(page), *manual.code_spans(page)]
+
+
+@functools.cache
+def flags_of(command):
+    options = re.findall(r"^  (-[\w-]+(?:, -[\w-]+)*)", harness.run(command, "--help").stdout, re.M)
+    return {flag for spellings in options for flag in spellings.split(", ")}
+
+
+@functools.cache
+def build_files():
+    patterns = (
+        "CMakeLists.txt",
+        "src/*/CMakeLists.txt",
+        "app/*/CMakeLists.txt",
+        "tests/*/CMakeLists.txt",
+        "cmake/*.cmake",
+    )
+    return "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
+
+
+def test_links(page):
+    for link in links(page):
+        name, _, anchor = link.partition("#")
+        target = manual.PAGES[page].parent / name if name else manual.PAGES[page]
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target.name), link
+
+
+def test_the_readme_leads_to_it(page):
+    assert page == "README.md" or f"docs/{page}" in links("README.md")
+
+
+def test_flags(page):
+    """Also in commands that are not run, and in sentences."""
+    for text in code(page):
+        for command, rest in re.findall(r"(?:^|build\S*/|[|&] )weft ([a-z]+)\b([^\"'|&]*)", text):
+            if command != "help":
+                assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= flags_of(command), text
+
+
+def test_paths(page):
+    for text in code(page):
+        for path in re.findall(
+            r"(?:^| )((?:src|app|tests|bench|scripts|examples|include|\.ci)/[\w./-]*)", text
+        ):
+            assert (ROOT / path).exists() or "NAME" in path, text
+
+
+def test_functions_and_build_options(page):
+    text, header = manual.PAGES[page].read_text(), (ROOT / "include" / "weft.h").read_text()
+    for name in re.findall(r"`(weft_[a-z_]+)[`(]", text):
+        assert re.search(rf"\b{name}\b", header + build_files()), name
+    for option in re.findall(r"-D(WEFT_\w+)", text):
+        assert re.search(rf"(option|set)\({option} ", build_files()), option
