@@ -99,7 +99,9 @@ static wf_string repaired(char *text, size_t n_bytes) {
 
 static void try_reply(const wf_calls *calls, unsigned options, char *text) {
     static walk w;
-    const char *prompt = options & PROMPT_THINKS ? "Hi<think>\n" : "Hi";
+    // Another model's reasoning cannot lead to a message for a tool.
+    const bool thinks = options & PROMPT_THINKS && !(calls->syntax->is_addressed && options & NEEDS_CALL);
+    const char *prompt = thinks ? "Hi<think>\n" : "Hi";
     w.skips_masks = strlen(text) % 32 != 0;
     if (options & WALKS && !take_walk(&w, wf_calls_grammar(calls), prompt, text)) return;
     const wf_string reply = options & WALKS ? repaired(w.text, w.n_bytes) : repaired(text, strlen(text));

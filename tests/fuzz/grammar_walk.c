@@ -44,7 +44,7 @@ static bool try_token(walker *k, weft_token token) {
     if (next == WF_DEAD) return false;
     k->state = next;
     w->tokens[w->n_tokens++] = token;
-    w->is_complete = token == END_TOKEN;
+    w->is_complete = wf_token_is_end(k->g->tokenizer, token);
     size_t n_bytes;
     const char *bytes = wf_token_text(k->g->tokenizer, token, &n_bytes);
     if (!w->is_complete) memcpy(w->text + w->n_bytes, bytes, n_bytes), w->n_bytes += n_bytes;

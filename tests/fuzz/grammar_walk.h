@@ -13,7 +13,7 @@ typedef struct {
     size_t n_tokens;
     char text[MAX_WALK_TOKENS * MAX_TOKEN_BYTES]; // with the spellings of markup, but not of the end
     size_t n_bytes;
-    bool is_complete; // it has taken the end token
+    bool is_complete; // it has taken an end token
 } walk;
 
 // With far fewer steps than a user has, so that no input takes long. The caller clears `g->memory`.

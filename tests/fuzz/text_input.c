@@ -12,7 +12,8 @@
 static const char *const CONTROLS[] = {
     "<eos>", "<|im_start|>", "<|python_tag|>", "[TOOL_CALLS]", "[CALL_ID]", "[ARGS]", "[THINK]", "[/THINK]",
     "<|tool_call_start|>", "<|tool_call_end|>", "<|tool_call>", "<tool_call|>", "<|\"|>", "<|channel>",
-    "<channel|>", "<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>"};
+    "<channel|>", "<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>", "<|call|>",
+    "<|return|>"};
 static const char *const PIECES[] = {
     "<think>", "</think>", "<tool_call>", "</tool_call>", "ab", "aaaaaaaaaaaaaaaaaa", "é", "中", "😀", "é中a",
     "\u2028", "12", "0.", "{\"", "\":", "\",\"", "\"}", "}}", "],", "\\n", "\\u00", "true", "null", ">\n", "\n</"};

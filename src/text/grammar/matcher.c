@@ -116,7 +116,9 @@ weft_status wf_matcher_mask(wf_matcher *m, const weft_token *tokens, size_t n_to
     if (status != WEFT_OK) reset(c); // it stopped midway
     if (status != WEFT_OK || q.mask) return status;
     const size_t n_read = wf_min(m->n_states - 1, n_tokens);
-    if (states[n_read] == WF_DEAD && n_read > 0)
+    if (states[0] == WF_DEAD)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "no reply that the constraint allows can follow this prompt");
+    if (states[n_read] == WF_DEAD)
         return wf_fail(err, WEFT_BAD_ARGUMENT,
                        "token %d, number %zu under the constraint, does not fit the grammar",
                        (int)tokens[n_read - 1], n_read);

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "format/tokens.h"
+#include "text/calls/syntax.h"
 #include "text/grammar/masks.h"
 #include "text/grammar/matcher.h"
 
@@ -194,6 +195,23 @@ static void a_token_may_span_the_end_of_reasoning(void **state) {
     wf_grammar_free(grammar);
 }
 
+// gpt-oss must call a tool in a message of its own, which cannot start within <think>.
+static void a_prompt_that_no_reply_can_follow_is_refused(void **state) {
+    (void)state;
+    static const char SIGN[] = "to=functions.f<|channel|>commentary";
+    const wf_call_rules rules = {wf_call_syntax_in(SIGN, strlen(SIGN), "f"), &(wf_tool){.name = "f"},
+                                 .n_tools = 1, .needs_call = true};
+    wf_calls *calls;
+    const wf_tool *faulty;
+    wf_matcher *matcher;
+    const uint64_t *mask;
+    assert_ok(wf_calls_new(&calls, tokenizer, &rules, &faulty, &err));
+    assert_ok(wf_matcher_new(&matcher, wf_calls_grammar(calls), token_index, "<think>", &err));
+    assert_fails(wf_matcher_mask(matcher, NULL, 0, &mask, &err), WEFT_BAD_ARGUMENT, "can follow this prompt");
+    wf_matcher_free(matcher);
+    wf_calls_free(calls);
+}
+
 // The first 2,000 masks fill the cache, so that the fork finds it started again.
 static void a_long_bound_is_exact_across_resets_of_the_cache(void **state) {
     (void)state;
@@ -225,6 +243,7 @@ int main(void) {
         cmocka_unit_test(token_references_match_whole_tokens),
         cmocka_unit_test(reasoning_is_free_in_a_chat),
         cmocka_unit_test(a_token_may_span_the_end_of_reasoning),
+        cmocka_unit_test(a_prompt_that_no_reply_can_follow_is_refused),
         cmocka_unit_test(a_long_bound_is_exact_across_resets_of_the_cache),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
