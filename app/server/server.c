@@ -1,6 +1,7 @@
 // The event loop, from the first connection to the end of the drain.
 #include "body.h"
 #include "dispatch.h"
+#include "event_memory.h"
 #include "json_memory.h"
 #include "log.h"
 
@@ -129,6 +130,7 @@ weft_status server_run(const service *offered, listener *l, const server_options
     running = &s;
     allow_all_files();
     json_memory_install(malloc);
+    event_memory_install(offered->log);
     bool is_ok = start(&s);
     if (is_ok) {
         offered->log->print("listening on %s%s%s", l->url, options->prefix, *options->prefix ? "/" : "");

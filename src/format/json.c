@@ -54,40 +54,60 @@ static size_t next_bytes(void *out, size_t max_bytes, void *context) {
     return n;
 }
 
-// NULL for any text that is not one value.
-static json_t *load_padded(const char *bytes, size_t n_bytes, size_t n_padding, size_t flags) {
-    json_t *pair = NULL;
+static json_t *load_fed(feed whole, size_t flags, json_error_t *problem) {
     // A second try, since glibc leaves ENOMEM behind when it has to look elsewhere for the memory.
-    for (int i = 0; i < 2; i++) {
-        feed f = {.bytes = {"[\"", NULL, "\",", bytes, "]"}, .n_left = {2, n_padding, 2, n_bytes, 1}};
+    for (int i = 0;; i++) {
+        feed f = whole;
         errno = 0;
-        pair = json_load_callback(next_bytes, &f, flags, NULL);
-        if (f.part > SEPARATOR) break;
+        json_t *pair = json_load_callback(next_bytes, &f, flags, problem);
+        if (f.part > SEPARATOR || i == 1) return pair;
     }
-    json_t *value = json_array_get(pair, 1);
+}
+
+// NULL for any text that is not one value.
+static json_t *load_value(feed f, size_t flags) {
+    json_t *pair = load_fed(f, flags, NULL), *value = json_array_get(pair, 1);
     const bool is_allowed = (flags & JSON_DECODE_ANY) || json_is_object(value) || json_is_array(value);
     value = json_array_size(pair) == 2 && is_allowed ? json_incref(value) : NULL;
     json_decref(pair);
     return value;
 }
 
+// False if the fault might be one of our own array.
+static bool find_fault(json_error_t *problem, feed f, size_t flags) {
+    const int n_ours = (int)(f.n_left[OPENING] + f.n_left[PADDING] + f.n_left[SEPARATOR]);
+    f.n_left[CLOSING] = 0;
+    json_t *pair = load_fed(f, flags, problem);
+    json_decref(pair);
+    problem->position -= n_ours;
+    if (problem->line == 1) problem->column -= n_ours;
+    return !pair && strncmp(problem->text, "']' expected", strlen("']' expected")) != 0 &&
+           json_error_code(problem) != json_error_end_of_input_expected &&
+           json_error_code(problem) != json_error_stack_overflow;
+}
+
 static json_t *lack_memory(json_error_t *problem) {
-    if (!problem) return NULL;
     *problem = (json_error_t){.text = "out of memory"};
     problem->text[JSON_ERROR_TEXT_LENGTH - 1] = json_error_out_of_memory; // where json_error_code looks
     return NULL;
 }
 
 json_t *wf_json_load(const char *bytes, size_t n_bytes, size_t flags, json_error_t *problem) {
+    json_error_t unasked;
+    if (!problem) problem = &unasked;
     const size_t longest = longest_token(bytes, n_bytes);
     if (longest >= FIRST_BUFFER) {
         size_t n_padding = FIRST_BUFFER;
         while (2 * n_padding <= longest) n_padding *= 2;
-        json_t *value = load_padded(bytes, n_bytes, n_padding, flags);
+        const feed f = {.bytes = {"[\"", NULL, "\",", bytes, "]"}, .n_left = {2, n_padding, 2, n_bytes, 1}};
+        json_t *value = load_value(f, flags);
         if (value) return value;
         if (errno == ENOMEM) return lack_memory(problem);
+        const bool is_found = find_fault(problem, f, flags);
+        if (errno == ENOMEM) return lack_memory(problem);
+        if (is_found) return NULL;
     }
-    errno = 0; // the text is short, or else wrong, and this says where
+    errno = 0;
     json_t *value = json_loadb(bytes, n_bytes, flags, problem);
     return !value && errno == ENOMEM ? lack_memory(problem) : value;
 }

@@ -33,11 +33,12 @@ GLIBCS(free);
 #define HEAP(name) (__interceptor_##name ? __interceptor_##name : __libc_##name)
 #define NEXT(name) (__interceptor_##name ? __interceptor_##name : (__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
-atomic_bool is_armed;
+static _Thread_local bool starts_thread; // a sanitizer allocates for that, and cannot do without
+atomic_bool is_steered;
 atomic_size_t n_live_allocations;
 
 static bool fails(void) {
-    if (!is_armed || !allocation_fails()) return false;
+    if (!is_steered || starts_thread || !allocation_fails()) return false;
     errno = ENOMEM;
     return true;
 }
@@ -77,9 +78,9 @@ EXPORTED char *strdup(const char *text) { return strndup(text, strlen(text)); }
 EXPORTED int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*run)(void *),
                             void *user) {
     if (fails()) return EAGAIN;
-    const bool was_armed = atomic_exchange(&is_armed, false); // a sanitizer allocates in there
+    starts_thread = true;
     const int code = NEXT(pthread_create)(id, attributes, run, user);
-    if (was_armed) is_armed = true;
+    starts_thread = false;
     return code;
 }
 

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-// Asked at each allocation while `is_armed`, on any thread. The program defines it.
+// Asked at each allocation once `is_steered`, on any thread. The program defines it.
 bool allocation_fails(void);
-extern atomic_bool is_armed;
+extern atomic_bool is_steered;
 extern atomic_size_t n_live_allocations; // blocks and mappings

@@ -23,5 +23,5 @@ __attribute__((constructor)) static void start(void) {
     plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (plan == MAP_FAILED) abort();
     close(file);
-    is_armed = true;
+    is_steered = true;
 }

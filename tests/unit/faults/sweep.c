@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <unwind.h>
 
 enum { MAX_FRAMES = 20, OWN_FRAMES = 6, MAX_STACKS = 1 << 16, MAX_CALLS = 1 << 17, MAX_REPORTS = 4 };
 
@@ -24,6 +25,7 @@ static struct {
     int n_frames;
 } run;
 
+static _Thread_local bool is_armed; // the workers allocate nothing
 static size_t n_problems, n_allocations, n_runs, n_refusals;
 static bool is_chosen[MAX_CALLS];
 
@@ -79,7 +81,17 @@ void record_text(void *user, weft_text_kind kind, const char *text, size_t n_byt
 
 // The choice of allocations
 
-static void trace(void) { run.n_frames = backtrace(run.stack, MAX_FRAMES); }
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *unused) {
+    (void)unused;
+    run.stack[run.n_frames++] = (void *)_Unwind_GetIP(frame); // NOLINT(performance-no-int-to-ptr)
+    return run.n_frames < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+// Not backtrace(), which loads a library, and so allocates.
+static void trace(void) {
+    run.n_frames = 0;
+    _Unwind_Backtrace(add_frame, NULL);
+}
 
 // By its innermost frames in this program, since a library's may recurse.
 static bool is_new_stack(void) {
@@ -101,6 +113,7 @@ static bool is_new_stack(void) {
 }
 
 bool allocation_fails(void) {
+    if (!is_armed) return false;
     const size_t number = ++run.n_calls;
     if (run.chooses || number == run.failing) trace();
     if (run.chooses) is_chosen[number % MAX_CALLS] = is_new_stack();
@@ -140,9 +153,9 @@ static void run_and_check(void (*scenario)(const char *), size_t failing, bool k
 }
 
 static void sweep_over(void (*scenario)(const char *), const char *input, bool takes_all) {
+    is_steered = true;
     run.input = input;
     n_problems = 0;
-    trace(); // the first one loads the unwinder
     run.chooses = !takes_all;
     const uint64_t expected = run_once(scenario, 0, false);
     run.chooses = false;
@@ -159,7 +172,9 @@ static void sweep_over(void (*scenario)(const char *), const char *input, bool t
 }
 
 void sweep(void (*scenario)(const char *input), const char *input) {
-    sweep_over(scenario, input, getenv("WEFT_FAIL_EACH"));
+    const bool takes_all = getenv("WEFT_FAIL_EACH");
+    sweep_over(scenario, input, takes_all);
+    if (takes_all) print_totals(); // as progress
 }
 
 void sweep_all(void (*scenario)(const char *input), const char *input) { sweep_over(scenario, input, true); }

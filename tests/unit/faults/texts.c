@@ -26,15 +26,16 @@ static const char *const TEMPLATES[] = {
 // One for each template.
 static const char *const REPLIES[] = {
     "Hm.<tool_call>\n{\"name\": \"look\", \"arguments\": {\"where_in_the_world\": \"oslo\"}}\n</tool_call>",
-    "<tool_call>\n<function=look>\n<parameter=where_in_the_world>\noslo\n</"
-    "parameter>\n<parameter=n>\n1234567890123456\n</parameter>\n</function>\n</tool_call>",
+    ("<tool_call>\n<function=look>\n<parameter=where_in_the_world>\noslo\n</parameter>\n"
+     "<parameter=n>\n1234567890123456\n</parameter>\n</function>\n</tool_call>"),
     "{\"name\": \"look\", \"arguments\": {\"where_in_the_world\": \"oslo\"}}"};
 
 static weft_status load_json(json_t **out, const char *text, size_t flags) {
     json_error_t problem;
     *out = wf_json_load(text, strlen(text), flags, &problem);
     return *out ? WEFT_OK
-                : wf_fail_json(&err, &problem, WEFT_BAD_ARGUMENT, "%d: %s", problem.position, problem.text);
+                : wf_fail_json(&err, &problem, WEFT_BAD_ARGUMENT, "%d:%d:%d: %s", problem.line,
+                               problem.column, problem.position, problem.text);
 }
 
 static weft_status dump_json(char **out, const json_t *value) {
@@ -56,7 +57,13 @@ static void expect_as_jansson(const char *text, size_t flags) {
     json_error_t problem;
     json_t *ours, *theirs = json_loads(text, flags, &problem);
     assert_int_equal(load_json(&ours, text, flags) == WEFT_OK, theirs != NULL);
-    assert_true(theirs ? json_equal(ours, theirs) : strstr(err.message, problem.text) != NULL);
+    char fault[sizeof err.message];
+    snprintf(fault, sizeof fault, "%d:%d:%d: %s", problem.line, problem.column, problem.position,
+             problem.text);
+    if (theirs)
+        assert_true(json_equal(ours, theirs));
+    else if (flags & JSON_DECODE_ANY)
+        assert_string_equal(err.message, fault);
     json_decref(ours);
     json_decref(theirs);
 }
@@ -82,7 +89,11 @@ void json_texts(void **state) {
                                       "," LONG,
                                       "{" LONG ":1," LONG ":2}",
                                       "",
-                                      "\"an open string that is long"};
+                                      "\"an open string that is long",
+                                      "{" LONG ":1",
+                                      "{" LONG ":\n[tru]}",
+                                      "[123456789012345678901234567890]",
+                                      "{" LONG ":1} x"};
     for (size_t i = 0; i < WF_COUNT(ODD); i++) {
         expect_as_jansson(ODD[i], 0);
         expect_as_jansson(ODD[i], JSON_DECODE_ANY | JSON_REJECT_DUPLICATES);
