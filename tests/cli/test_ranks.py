@@ -132,7 +132,7 @@ def refusal_of_second_rank(model, *flags):
 @pytest.mark.parametrize("offset", [-40, None])
 def test_a_different_file_is_refused(tiny_gguf, tmp_path, offset):
     data = bytearray(tiny_gguf().read_bytes())
-    data[offset or data.index(b"tokenizer.ggml.tokens") + 47] ^= 1  # a weight, or a token's spelling
+    data[offset or data.index(b"tokenizer.ggml.tokens") + 45] ^= 1  # a weight, or a token's spelling
     (tmp_path / "other.gguf").write_bytes(data)
     message = refusal_of_second_rank(tiny_gguf(), "-m", tmp_path / "other.gguf")
     assert re.search("rank 1 on .* has a different model file than rank 0", message)

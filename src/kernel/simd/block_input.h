@@ -6,11 +6,18 @@
 
 #include <stdlib.h>
 
+// Whether a dot instruction sums unsigned codes in 32 bits.
+#if defined(MAX_DOT_CODE) && !SIGNED_CODES
+#define WITH_VNNI 1
+#else
+#define WITH_VNNI 0
+#endif
+
 typedef struct {
     int8_t quants[WF_GROUP];
     union {
         int32_t sum;
-        int16_t starts[2]; // for a centred type; see centred_input
+        uint32_t start; // for a centred type; see centred_input. With VNNI, it includes WF_MAGIC_BITS
     };
     float scale, bias; // bias = -WF_MAGIC * scale
     float scaled_sum;
@@ -22,7 +29,10 @@ typedef struct {
     _Alignas(64) int8_t quants[WF_LONG_GROUP];
     int16_t sums_of_16[16], sums_of_32[8];
     float scale;
+    uint32_t scaled_start; // with VNNI, for Q3_K: -SCALED_OFFSET times the sum of all quants
 } long_input;
+
+enum { SCALED_OFFSET = 124 }; // makes Q3_K's quants times their sub-scales unsigned
 
 static WF_INLINE int32_t sum_quants(const int8_t *quants, size_t n) {
     int16_t sum = 0;
@@ -74,14 +84,15 @@ static void AT_LEVEL(round_256_grid)(void *block, size_t token, size_t n_tokens,
     round_long((long_input *)block + token, n_tokens, x, n_cols, true);
 }
 
-// A run in 16 bits that starts at -offset times its activations ends as if its codes were signed. It may wrap
-// on the way, so it can be twice as long, and needs no other correction.
+// A run that starts at -offset times its activations ends as if its codes were signed, and needs no other
+// correction. One in 16 bits may wrap on the way, so it can be twice as long.
 typedef struct {
     long_input plain;
-    int16_t starts[WF_LONG_GROUP / 8][2]; // for each run, of the two halves of a lane
+    uint32_t starts[WF_LONG_GROUP / (WITH_VNNI ? 16 : 8)]; // a lane of each run
 } centred_input;
 
-static WF_INLINE void find_starts(int16_t starts[2], const int8_t *quants, int offset, size_t run_quads) {
+static WF_INLINE uint32_t find_start(const int8_t *quants, int offset, size_t run_quads) {
+    if (WITH_VNNI) return (uint32_t)(-offset * sum_quants(quants, 4 * run_quads));
     // Biased, a quad's two pairs can be summed in the halves of one word.
     uint32_t sums = 0;
     for (size_t j = 0; j < run_quads; j++) {
@@ -90,8 +101,11 @@ static WF_INLINE void find_starts(int16_t starts[2], const int8_t *quants, int o
         quad ^= EACH_BYTE(0x80);
         sums += (quad & 0x00FF00FF) + (quad >> 8 & 0x00FF00FF);
     }
+    uint32_t start = 0;
     for (size_t h = 0; h < 2; h++)
-        starts[h] = (int16_t)((256 * run_quads - (sums >> 16 * h & 0xFFFF)) * (size_t)offset);
+        start |= (uint32_t)(uint16_t)((256 * run_quads - (sums >> 16 * h & 0xFFFF)) * (size_t)offset)
+                 << 16 * h;
+    return start;
 }
 
 static WF_INLINE void round_centred(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols,
@@ -102,11 +116,13 @@ static WF_INLINE void round_centred(void *block, size_t token, size_t n_tokens, 
         if (wf_has_long_blocks(type)) {
             centred_input *out = (centred_input *)block + b * n_tokens + token;
             AT_LEVEL(round_long_block)(&out->plain, x + b * WF_LONG_GROUP, l->n_points);
-            ROLLED for (size_t i = 0; i < WF_LONG_GROUP / 4 / run_quads; i++)
-                find_starts(out->starts[i], out->plain.quants + 4 * run_quads * i, l->offset, run_quads);
+            if (WITH_VNNI && type == WF_Q3_K)
+                out->plain.scaled_start = find_start(out->plain.quants, SCALED_OFFSET, WF_LONG_GROUP / 4);
+            ROLLED for (size_t i = 0; i < WF_LONG_GROUP / 4 / run_quads; i++) out->starts[i] =
+                find_start(out->plain.quants + 4 * run_quads * i, l->offset, run_quads);
         } else {
             short_input *out = (short_input *)block + b * n_tokens + token;
-            find_starts(out->starts, out->quants, l->offset, run_quads);
+            out->start = find_start(out->quants, l->offset, run_quads) + (WITH_VNNI ? WF_MAGIC_BITS : 0);
         }
     }
 }

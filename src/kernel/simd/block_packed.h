@@ -56,7 +56,8 @@ static WF_INLINE void add_packed(strip_sums dots, const strip *s, const uint8_t 
 
 // One token, or else two to FEW_TOKENS in tiles of three and two.
 static WF_INLINE void multiply_packed(const strip *from, wf_type type, add_groups_fn *add, bool one_token) {
-    const method m = method_of(type);
+    method m = method_of(type);
+    m.scaled = false; // that pays only if many tokens share it
     strip s = *from;
     fetcher fetch;
     if (TILES_FETCH) { // one, two or three tiles share the fetching

@@ -14,6 +14,7 @@ static WF_INLINE method method_of(wf_type type) {
     return (method){.long_blocks = wf_has_long_blocks(type),
                     .splits = IS_TOO_LARGE(l->max_code),
                     .centred = centred,
+                    .scaled = WITH_VNNI && (type == WF_Q2_K || type == WF_Q3_K),
                     .has_mins = l->has_mins,
                     .offset = offset_of(type),
                     .run_quads = wf_min(longest_run(largest), l->sub_values / 4),
@@ -110,6 +111,11 @@ static WF_INLINE void decode_grid_strip(const strip *s, wf_type type) {
     }
 }
 
+// Each byte's result fits in it, so the carries between a lane's bytes cancel.
+static WF_INLINE u32s scale_codes(u32s codes, u32s sub_scale, method m) {
+    return (codes - EACH_BYTE((uint32_t)m.offset)) * sub_scale + EACH_BYTE(m.offset ? SCALED_OFFSET : 0);
+}
+
 static WF_INLINE void decode_strip(const strip *from, wf_type type) {
     const strip s = *from;
     const method m = method_of(type);
@@ -124,6 +130,8 @@ static WF_INLINE void decode_strip(const strip *from, wf_type type) {
         ROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
             u32s codes[GROUP_QUADS];
             UNROLLED for (size_t j = 0; j < GROUP_QUADS; j++) codes[j] = codes_of(&s, type, g, j, v);
+            UNROLLED for (size_t j = 0; j < GROUP_QUADS; j++) if (m.scaled) codes[j] =
+                scale_codes(codes[j], s.decoded->multipliers[(g * GROUP_QUADS + j) >> m.sub_shift][v], m);
             UNROLLED for (size_t j = 0; j < GROUP_QUADS; j++) s.decoded->codes[g * GROUP_QUADS + j][v] =
                 codes[j];
         }

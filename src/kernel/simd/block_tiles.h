@@ -15,7 +15,7 @@ enum {
     STRIP_GROUPS = WF_LONG_GROUP / WF_GROUP,
     GROUP_QUADS = WF_GROUP / 4,
     STRIP_QUADS = WF_LONG_GROUP / 4,
-    STRIP_TOKENS = LANES == 16 ? 6 : 4,
+    STRIP_TOKENS = LANES == 16 || WITH_VNNI ? 6 : 4,
 };
 
 // Whether tiles fetch the coming weights between their products. Otherwise that is done while a strip is
@@ -27,8 +27,9 @@ enum {
 
 // Runs
 
+#define CENTRES_RUNS (!SIGNED_CODES)
+
 #ifdef MAX_DOT_CODE
-#define CENTRES_RUNS 0
 typedef u32s run_sum;
 
 static WF_INLINE size_t longest_run(int max_code) { return max_code ? GROUP_QUADS : 0; }
@@ -43,7 +44,6 @@ static WF_INLINE u32s widen_run(run_sum run) { return run; }
 #else
 // Without a dot instruction, a run is as many quads as cannot overflow sums of 16 bits.
 #define MAX_DOT_CODE 127
-#define CENTRES_RUNS (!SIGNED_CODES)
 typedef u16s run_sum;
 
 static WF_INLINE size_t longest_run(int max_code) {
@@ -89,6 +89,7 @@ typedef struct {
     bool long_blocks, has_mins;
     bool splits;  // its codes are so large that the input comes with split_quads
     bool centred; // the input has the starts of its runs; see centred_input
+    bool scaled;  // its decoded codes include their sub-scales, so a block is one run
     int offset;
     size_t run_quads, sub_shift; // a sub-scale covers 1 << sub_shift quads
 } method;
@@ -110,9 +111,10 @@ static WF_INLINE void start_run(strip_runs runs, method m, const uint8_t *quants
                                 size_t n_tokens) {
     const size_t run = g * (GROUP_QUADS / m.run_quads) + first / m.run_quads;
     const size_t at = m.long_blocks ? offsetof(centred_input, starts) + 4 * run - g * WF_GROUP
-                                    : offsetof(short_input, starts);
+                                    : offsetof(short_input, start);
+    const u32s plain = u32s_set(WITH_VNNI && !m.long_blocks ? WF_MAGIC_BITS : 0);
     FOR_TILE(t, v) {
-        runs[t][v] = (run_sum)(m.centred ? u32s_broadcast(quants + t * input_size(m) + at) : u32s_set(0));
+        runs[t][v] = (run_sum)(m.centred ? u32s_broadcast(quants + t * input_size(m) + at) : plain);
     }
 }
 
@@ -135,6 +137,13 @@ static WF_INLINE void end_run(strip_sums dots, strip_runs runs, const strip *s, 
 
 static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method m, const uint8_t *quants,
                                         size_t g, size_t n_tokens) {
+#if WITH_VNNI
+    if (m.scaled) {
+        UNROLLED for (size_t j = 0; j < GROUP_QUADS; j++)
+            add_code_quad(dots, s->decoded->codes[g * GROUP_QUADS + j], m, quants, j, n_tokens);
+        return;
+    }
+#endif
     UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
         strip_runs runs;
         start_run(runs, m, quants, g, first, n_tokens);
@@ -165,10 +174,24 @@ static WF_INLINE u32s decoded_codes(const strip *s, size_t quad, size_t v) {
     return s->decoded->codes[quad][v];
 }
 
+// With VNNI, a tile is over before the CPU would fetch the next one's input and totals by itself.
+static WF_INLINE void fetch_next_input(method m, const uint8_t *quants, size_t g, size_t n_tokens) {
+    const size_t n_bytes = n_tokens * input_size(m), share = m.long_blocks ? n_bytes / STRIP_GROUPS : n_bytes;
+    UNROLLED for (size_t at = 0; at < share; at += 64) wf_prefetch(quants, n_bytes + g * share + at);
+}
+
+static WF_INLINE void fetch_next_totals(const strip *s, size_t token) {
+    UNROLLED for (size_t t = STRIP_TOKENS; t < (size_t)2 * STRIP_TOKENS; t++) {
+        UNROLLED for (size_t at = 0; at < STRIP_ROWS * sizeof(float); at += 64)
+            wf_prefetch(s->out, (token + t) * WF_PANEL_ROWS * sizeof(float) + at);
+    }
+}
+
 static WF_INLINE void add_decoded(strip_sums dots, const strip *s, method m, const uint8_t *quants,
                                   size_t first_group, size_t n_groups, size_t n_tokens) {
     ROLLED for (size_t g = 0; g < n_groups; g++) {
         if (TILES_FETCH) fetch_lines(s->fetch, s->fetch_end);
+        if (WITH_VNNI) fetch_next_input(m, quants, g, n_tokens);
         add_decoded_group(dots, s, m, quants + g * WF_GROUP, first_group + g, n_tokens);
     }
     if (!m.long_blocks) return;
@@ -176,27 +199,40 @@ static WF_INLINE void add_decoded(strip_sums dots, const strip *s, method m, con
         add_splits(dots[t], s, m, (const long_input *)quants + t, decoded_codes);
 }
 
+// Whether the registers can hold a tile's float totals beside its sums.
+#define KEEPS_TOTALS (WITH_VNNI && N_REGISTERS >= 32)
+
+static WF_INLINE void add_to_total(vf *kept, float *stored, vf a, vf b) {
+    if (KEEPS_TOTALS)
+        *kept = vf_fma(a, b, *kept);
+    else
+        vf_store(stored, vf_fma(a, b, vf_load(stored)));
+}
+
 static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *add, size_t token,
                                        size_t n_tokens) {
     const decoded_strip *d = s->decoded;
     float *out = s->out + token * WF_PANEL_ROWS;
+    vf totals[STRIP_TOKENS][STRIP_VECTORS];
+    FOR_TILE(t, v) if (KEEPS_TOTALS) totals[t][v] = vf_load(out + t * WF_PANEL_ROWS + v * LANES);
     for (size_t g = 0; g < s->n_groups; g++) {
         const short_input *x = (const short_input *)s->input + g * s->n_tokens + token;
         strip_sums dots;
-        const int offset = m.centred ? 0 : m.offset;
-        FOR_TILE(t, v) dots[t][v] = u32s_set((uint32_t)(WF_MAGIC_BITS - offset * x[t].sum));
+        const int offset = m.centred ? 0 : m.offset; // with VNNI, the run starts with all of this
+        FOR_TILE(t, v) dots[t][v] = u32s_set(WITH_VNNI ? 0 : (uint32_t)(WF_MAGIC_BITS - offset * x[t].sum));
         add(dots, s, m, (const uint8_t *)x, g, 1, n_tokens);
         FOR_TILE(t, v) {
             float *at = out + t * WF_PANEL_ROWS + v * LANES;
-            vf_store(at, vf_fma(vf_fma((vf)dots[t][v], vf_set(x[t].scale), vf_set(x[t].bias)),
-                                d->scales[g][v], vf_load(at)));
+            const vf dot = vf_fma((vf)dots[t][v], vf_set(x[t].scale), vf_set(x[t].bias));
+            add_to_total(&totals[t][v], at, dot, d->scales[g][v]);
         }
         if (!m.has_mins) continue;
         FOR_TILE(t, v) {
             float *at = out + t * WF_PANEL_ROWS + v * LANES;
-            vf_store(at, vf_fma(vf_set(x[t].scaled_sum), d->min_weights[g][v], vf_load(at)));
+            add_to_total(&totals[t][v], at, vf_set(x[t].scaled_sum), d->min_weights[g][v]);
         }
     }
+    FOR_TILE(t, v) if (KEEPS_TOTALS) vf_store(out + t * WF_PANEL_ROWS + v * LANES, totals[t][v]);
 }
 
 static WF_INLINE vf scale_of(const uint8_t *x, method m, size_t token) {
@@ -209,6 +245,9 @@ static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *ad
     const uint8_t *x = (const uint8_t *)s->input + token * input_size(m);
     strip_sums dots, from_sums;
     FOR_TILE(t, v) dots[t][v] = from_sums[t][v] = u32s_set(0);
+    FOR_TILE(t, v)
+    if (m.scaled && m.centred) dots[t][v] =
+        u32s_broadcast(x + t * input_size(m) + offsetof(long_input, scaled_start));
     add(dots, s, m, x, 0, STRIP_GROUPS, n_tokens);
     const uint8_t *sums =
         x + (m.sub_shift == 2 ? offsetof(long_input, sums_of_16) : offsetof(long_input, sums_of_32));
@@ -233,6 +272,7 @@ static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *ad
 
 static WF_INLINE void add_strip_tile(const strip *s, method m, add_groups_fn *add, size_t token,
                                      size_t n_tokens) {
+    if (WITH_VNNI && n_tokens == STRIP_TOKENS) fetch_next_totals(s, token);
     if (m.long_blocks)
         add_long_block(s, m, add, token, n_tokens);
     else
@@ -241,30 +281,37 @@ static WF_INLINE void add_strip_tile(const strip *s, method m, add_groups_fn *ad
 
 // A decoded strip times all tokens. Only what shapes the inner loop is a constant, so that many types share
 // one copy of it.
-#define DEFINE_TILES(name, long_blocks_value, run_quads_value, centred_value)                                \
+#define DEFINE_TILES(name, ...)                                                                              \
     static __attribute__((noinline)) void AT_LEVEL(name)(const strip *from, method m) {                      \
         const strip s = *from;                                                                               \
-        m.long_blocks = (long_blocks_value), m.run_quads = (run_quads_value), m.centred = (centred_value);   \
+        const method shape = {__VA_ARGS__};                                                                  \
+        m.long_blocks = shape.long_blocks, m.run_quads = shape.run_quads;                                    \
+        m.centred = shape.centred, m.scaled = shape.scaled;                                                  \
         if (m.centred) m.has_mins = false;                                                                   \
         size_t t = 0;                                                                                        \
         for (; t + STRIP_TOKENS <= s.n_tokens; t += STRIP_TOKENS)                                            \
             add_strip_tile(&s, m, add_decoded, t, STRIP_TOKENS);                                             \
+        for (; WITH_VNNI && t + 2 <= s.n_tokens; t += 2) add_strip_tile(&s, m, add_decoded, t, 2);           \
         for (; t < s.n_tokens; t++) add_strip_tile(&s, m, add_decoded, t, 1);                                \
     }
 
-DEFINE_TILES(short_tiles_by_8, false, 8, false)
-DEFINE_TILES(short_tiles_by_4, false, 4, false)
-DEFINE_TILES(long_tiles_by_8, true, 8, false)
-DEFINE_TILES(long_tiles_by_4, true, 4, false)
-DEFINE_TILES(long_tiles_by_2, true, 2, CENTRES_RUNS) // every such type has an offset
-DEFINE_TILES(long_tiles_by_1, true, 1, false)
-DEFINE_TILES(centred_short_tiles, false, 8, true)
-DEFINE_TILES(centred_tiles_by_8, true, 8, true)
-DEFINE_TILES(centred_tiles_by_4, true, 4, true)
+DEFINE_TILES(short_tiles_by_8, .run_quads = 8)
+DEFINE_TILES(short_tiles_by_4, .run_quads = 4)
+DEFINE_TILES(long_tiles_by_8, .long_blocks = true, .run_quads = 8)
+DEFINE_TILES(long_tiles_by_4, .long_blocks = true, .run_quads = 4)
+DEFINE_TILES(long_tiles_by_2, .long_blocks = true, .run_quads = 2,
+             .centred = CENTRES_RUNS) // all have offsets
+DEFINE_TILES(long_tiles_by_1, .long_blocks = true, .run_quads = 1)
+DEFINE_TILES(centred_short_tiles, .run_quads = 8, .centred = true)
+DEFINE_TILES(centred_tiles_by_8, .long_blocks = true, .run_quads = 8, .centred = true)
+DEFINE_TILES(centred_tiles_by_4, .long_blocks = true, .run_quads = 4, .centred = true)
+DEFINE_TILES(scaled_tiles, .long_blocks = true, .run_quads = 4, .scaled = true)
+DEFINE_TILES(centred_scaled_tiles, .long_blocks = true, .run_quads = 4, .centred = true, .scaled = true)
 
 typedef void tiles_fn(const strip *s, method m);
 
 static WF_INLINE tiles_fn *tiles_for(method m) {
+    if (WITH_VNNI && m.scaled) return m.centred ? AT_LEVEL(centred_scaled_tiles) : AT_LEVEL(scaled_tiles);
     if (CENTRES_RUNS && m.centred && !m.long_blocks) return AT_LEVEL(centred_short_tiles);
     if (CENTRES_RUNS && m.centred && m.run_quads >= 4)
         return m.run_quads == 8 ? AT_LEVEL(centred_tiles_by_8) : AT_LEVEL(centred_tiles_by_4);

@@ -15,6 +15,8 @@ enum {
     VNNI_VECTORS = TOTALS_IN_REGISTERS ? 4 : 2,
     VNNI_TOKENS = 12 / VNNI_VECTORS,
     PASS_GROUPS = 8, // 17 KiB of weights, which stay in the first cache for all tokens
+    PASS_BYTES = PASS_GROUPS * sizeof(weight_group),
+    DIRECT_TOKENS = 3, // up to here, gemv's loop is the faster
 };
 
 // Some groups of both panels.
@@ -24,7 +26,25 @@ typedef struct {
     const plain_group *x;
     float *out;
     size_t n_groups, n_tokens;
+    size_t fetched, fetch_step; // bytes of each panel's next pass
 } vnni_pass;
+
+// Each group of each tile fetches a share of the next pass's weights, so that memory works while we compute.
+static WF_INLINE void fetch_weights(vnni_pass *p) {
+    const size_t end = wf_min(p->fetched + p->fetch_step, PASS_BYTES);
+    ROLLED for (; p->fetched < end; p->fetched += 64) {
+        UNROLLED for (size_t i = 0; i < WF_GEMM_PANELS; i++)
+            wf_prefetch(p->weights[i], PASS_BYTES + p->fetched);
+    }
+}
+
+// A tile is over before the CPU would fetch the coming tiles' input and totals by itself.
+static WF_INLINE void fetch_tokens(const plain_group *x, float *out, size_t panel_floats, size_t g) {
+    enum { INPUT_BYTES = VNNI_TOKENS * sizeof *x, OUT_BYTES = VNNI_TOKENS * WF_PANEL_ROWS * sizeof *out };
+    UNROLLED for (size_t at = 0; at < INPUT_BYTES; at += 64) wf_prefetch(x, 2 * INPUT_BYTES + at);
+    UNROLLED for (size_t i = 0; i < WF_GEMM_PANELS; i++) if (TOTALS_IN_REGISTERS)
+        wf_prefetch(out + i * panel_floats, OUT_BYTES + g * OUT_BYTES / PASS_GROUPS);
+}
 
 static WF_INLINE void sum_group(vi sums[][VNNI_VECTORS], const vnni_pass *p, size_t g, const plain_group *x,
                                 size_t first_vector, size_t n_tokens) {
@@ -36,6 +56,7 @@ static WF_INLINE void sum_group(vi sums[][VNNI_VECTORS], const vnni_pass *p, siz
         UNROLLED for (size_t v = 0; v < VNNI_VECTORS; v++) {
             const weight_group *group = &p->weights[first_vector / PANEL_VECTORS + v / PANEL_VECTORS][g];
             w[v] = vi_load(group->quads[j][(first_vector % PANEL_VECTORS + v % PANEL_VECTORS) * LANES]);
+            HIDE(w[v]); // or gcc loads it again for each token
         }
         UNROLLED for (size_t t = 0; t < n_tokens; t++) {
             const vi quad = broadcast_quad(x[t].quads[j]);
@@ -45,7 +66,7 @@ static WF_INLINE void sum_group(vi sums[][VNNI_VECTORS], const vnni_pass *p, siz
     }
 }
 
-static WF_INLINE void vnni_tile(const vnni_pass *p, size_t token, size_t first_vector, size_t n_tokens) {
+static WF_INLINE void vnni_tile(vnni_pass *p, size_t token, size_t first_vector, size_t n_tokens) {
     float *out = output_vector(p->out, p->n_tokens, token, first_vector);
     vf totals[VNNI_TOKENS][VNNI_VECTORS];
     UNROLLED for (size_t t = 0; t < n_tokens; t++) {
@@ -55,7 +76,8 @@ static WF_INLINE void vnni_tile(const vnni_pass *p, size_t token, size_t first_v
     for (size_t g = 0; g < p->n_groups; g++) {
         const plain_group *x = p->x + g * p->n_tokens + token;
         vi sums[VNNI_TOKENS][VNNI_VECTORS];
-        wf_prefetch(x, 4 * n_tokens * sizeof *x);
+        fetch_weights(p);
+        if (first_vector == 0) fetch_tokens(x, out, p->n_tokens * WF_PANEL_ROWS, g);
         sum_group(sums, p, g, x, first_vector, n_tokens);
         UNROLLED for (size_t t = 0; t < n_tokens; t++) {
             UNROLLED for (size_t v = 0; v < VNNI_VECTORS; v++) {
@@ -72,18 +94,16 @@ static WF_INLINE void vnni_tile(const vnni_pass *p, size_t token, size_t first_v
     }
 }
 
-static WF_INLINE void vnni_tokens(const vnni_pass *p, size_t token, size_t n_tokens) {
+static WF_INLINE void vnni_tokens(vnni_pass *p, size_t token, size_t n_tokens) {
     for (size_t v = 0; v < GEMM_VECTORS; v += VNNI_VECTORS) vnni_tile(p, token, v, n_tokens);
 }
 
 // Adds the products of the tokens from `first_token` on to the output.
 static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token) {
     const size_t n_groups = p->n_cols / WF_GROUP;
-    // The next pass's weights are fetched a share with each tile, so that memory works while we compute.
-    const size_t pass_bytes = PASS_GROUPS * sizeof(weight_group);
-    const size_t share =
-        wf_round_up(wf_div_up(pass_bytes, wf_div_up(p->n_tokens - first_token, VNNI_TOKENS)), 64);
+    const size_t n_tiles = wf_div_up(p->n_tokens - first_token, VNNI_TOKENS) * (GEMM_VECTORS / VNNI_VECTORS);
     vnni_pass pass;
+    pass.fetch_step = wf_round_up(wf_div_up(sizeof(weight_group), n_tiles), 64);
     pass.out = p->out;
     pass.n_tokens = p->n_tokens;
     for (size_t first = 0; first < n_groups; first += PASS_GROUPS) {
@@ -96,17 +116,11 @@ static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token)
                     vf_store(pass.scales[g] + i * WF_PANEL_ROWS + r,
                              vf_load_f16(pass.weights[i][g].scales + r));
         }
-        for (size_t t = first_token, fetched = 0; t < p->n_tokens; t += VNNI_TOKENS) {
-            for (const size_t end = wf_min(fetched + share, pass_bytes); fetched < end; fetched += 64)
-                for (size_t i = 0; i < WF_GEMM_PANELS; i++)
-                    wf_prefetch_far(pass.weights[i], pass_bytes + fetched);
-            if (t + VNNI_TOKENS <= p->n_tokens) {
-                vnni_tokens(&pass, t, VNNI_TOKENS);
-                continue;
-            }
-            for (; t + 2 <= p->n_tokens; t += 2) vnni_tokens(&pass, t, 2);
-            if (t < p->n_tokens) vnni_tokens(&pass, t, 1);
-        }
+        pass.fetched = 0;
+        size_t t = first_token;
+        for (; t + VNNI_TOKENS <= p->n_tokens; t += VNNI_TOKENS) vnni_tokens(&pass, t, VNNI_TOKENS);
+        for (; t + 2 <= p->n_tokens; t += 2) vnni_tokens(&pass, t, 2);
+        if (t < p->n_tokens) vnni_tokens(&pass, t, 1);
     }
 }
 
@@ -115,6 +129,11 @@ static void AT_LEVEL(gemv_q8_0)(const wf_product *p) {
 }
 
 static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {
+    if (p->n_tokens <= DIRECT_TOKENS) {
+        gemv_groups(p, p->n_tokens, Q8_0_GROUPS, add_plain_quad, sizeof(plain_group),
+                    offsetof(plain_group, terms));
+        return;
+    }
     clear_output(p);
     add_vnni_products(p, 0);
 }
