@@ -142,7 +142,7 @@ static reading print_memory(wf_pool *pool, reading r) {
     wf_pool_run(pool, fill_memory, &r, wf_pool_threads(pool));
     const char *separator = "";
     for (r.n_streams = 1; r.n_streams <= 8; r.n_streams *= 2)
-        for (r.prefetch_bytes = 0; r.prefetch_bytes <= 2048; r.prefetch_bytes += 2048) {
+        for (r.prefetch_bytes = 0; r.prefetch_bytes <= 6144; r.prefetch_bytes = 2 * r.prefetch_bytes + 2048) {
             r.stream_bytes = r.thread_bytes / r.n_streams / PAGE * PAGE - PAGE - 64; // staggers cache sets
             const double rate = best_rate(pool, read_memory, &r, (double)(r.stream_bytes * r.n_streams));
             printf("%s\n  {\"streams\": %zu, \"prefetch\": %zu, \"gb_s\": %.2f}", separator, r.n_streams,

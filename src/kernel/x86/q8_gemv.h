@@ -8,7 +8,7 @@ enum {
     PANEL_VECTORS = WF_PANEL_ROWS / LANES,
     GEMM_ROWS = WF_GEMM_PANELS * WF_PANEL_ROWS,
     GEMM_VECTORS = GEMM_ROWS / LANES,
-    GEMV_LEAD = 1536, // bytes that gemv fetches ahead in each panel
+    GEMV_LEAD = 1536, // bytes that gemv fetches ahead in each of four or more panels
 };
 
 static WF_INLINE vi broadcast_quad(const void *quad) {
@@ -54,14 +54,14 @@ typedef vi add_quad_fn(vi sum, vi weights, const void *input_group, int j);
 static WF_INLINE void gemv_groups(const wf_product *p, size_t n_tokens, group_format format,
                                   add_quad_fn *add_quad, size_t group_bytes, size_t terms_offset) {
     const size_t n_panels = p->n_panels, n_groups = p->n_cols / WF_GROUP, n_lines = format.n_bytes / 64;
-    const size_t step = wf_div_up(64, n_tokens);
+    const size_t step = wf_div_up(64, n_tokens), lead = GEMV_LEAD * wf_div_up(4, n_panels);
     clear_output(p);
     for (size_t g = 0; g < n_groups; g++) {
         float *out = p->out;
         for (size_t i = 0; i < n_panels; i++) {
             const uint8_t *x = (const uint8_t *)p->input + g * n_tokens * group_bytes;
             const uint8_t *w = (const uint8_t *)p->panels[i] + g * format.n_bytes;
-            fetcher fetch = {w, GEMV_LEAD, step};
+            fetcher fetch = {w, lead, step};
             for (size_t t = 0; t < n_tokens; t++, x += group_bytes, out += WF_PANEL_ROWS) {
                 __asm__ volatile("" : "+r"(w)); // or the weights are loaded before the loop, and spill
                 const group_terms terms = *(const group_terms *)(x + terms_offset);
