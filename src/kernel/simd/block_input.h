@@ -34,10 +34,18 @@ typedef struct {
 
 enum { SCALED_OFFSET = 124 }; // makes Q3_K's quants times their sub-scales unsigned
 
+// For a multiple of 8, up to 256. Biased, they can be summed in the quarters of one word; compilers would add
+// a short row one by one.
 static WF_INLINE int32_t sum_quants(const int8_t *quants, size_t n) {
-    int16_t sum = 0;
-    for (size_t i = 0; i < n; i++) sum = (int16_t)(sum + quants[i]);
-    return sum;
+    const uint64_t ones = 0x0001000100010001;
+    uint64_t sums = 0;
+    for (size_t i = 0; i < n; i += 8) {
+        uint64_t eight;
+        memcpy(&eight, quants + i, sizeof eight);
+        eight ^= 0x8080 * ones;
+        sums += (eight & 0xFF * ones) + (eight >> 8 & 0xFF * ones);
+    }
+    return (int32_t)(sums * ones >> 48) - 128 * (int32_t)n;
 }
 
 static void AT_LEVEL(round_32_summed)(void *block, size_t token, size_t n_tokens, const float *x,
