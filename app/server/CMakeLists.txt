@@ -4,9 +4,9 @@ add_library(wf_server STATIC)
 target_link_libraries(wf_server PUBLIC wf_tools PkgConfig::JANSSON PRIVATE PkgConfig::EVENT)
 
 # HTTP
-target_sources(wf_server PRIVATE event_memory.c
-  body.c claim.c connections.c dispatch.c exchange.c exchange_json.c fault.c guards.c json_memory.c listener.c
-  log.c random.c routes.c server.c status_routes.c)
+target_sources(wf_server PRIVATE
+  body.c claim.c connections.c dispatch.c event_memory.c exchange.c exchange_json.c fault.c guards.c json_memory.c
+  listener.c log.c random.c routes.c server.c status_routes.c)
 
 # Scheduling
 target_sources(wf_server PRIVATE batching.c job.c scheduler.c task.c)
