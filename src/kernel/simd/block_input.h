@@ -34,18 +34,17 @@ typedef struct {
 
 enum { SCALED_OFFSET = 124 }; // makes Q3_K's quants times their sub-scales unsigned
 
-// For a multiple of 8, up to 256. Biased, they can be summed in the quarters of one word; compilers would add
-// a short row one by one.
-static WF_INLINE int32_t sum_quants(const int8_t *quants, size_t n) {
+// Biased, they can be summed in the quarters of one word. Compilers would add so few one by one.
+static WF_INLINE int32_t sum_quants(const int8_t *quants) {
     const uint64_t ones = 0x0001000100010001;
     uint64_t sums = 0;
-    for (size_t i = 0; i < n; i += 8) {
+    for (size_t i = 0; i < WF_GROUP; i += 8) {
         uint64_t eight;
         memcpy(&eight, quants + i, sizeof eight);
         eight ^= 0x8080 * ones;
         sums += (eight & 0xFF * ones) + (eight >> 8 & 0xFF * ones);
     }
-    return (int32_t)(sums * ones >> 48) - 128 * (int32_t)n;
+    return (int32_t)(sums * ones >> 48) - 128 * WF_GROUP;
 }
 
 static void AT_LEVEL(round_32_summed)(void *block, size_t token, size_t n_tokens, const float *x,
@@ -54,7 +53,7 @@ static void AT_LEVEL(round_32_summed)(void *block, size_t token, size_t n_tokens
         short_input *out = (short_input *)block + b * n_tokens + token;
         out->scale = wf_round_group(out->quants, x + b * WF_GROUP, WF_GROUP);
         out->bias = -WF_MAGIC * out->scale;
-        out->sum = sum_quants(out->quants, WF_GROUP);
+        out->sum = sum_quants(out->quants);
         out->scaled_sum = (float)out->sum * out->scale;
     }
 }
@@ -62,15 +61,31 @@ static void AT_LEVEL(round_32_summed)(void *block, size_t token, size_t n_tokens
 // The order in which block_grids.h finds each 16 values.
 static const uint8_t GRID_ORDER[16] = {3, 1, 11, 9, 2, 0, 10, 8, 7, 5, 15, 13, 6, 4, 14, 12};
 
+// Where sum `i` of a long_input is.
+static WF_INLINE size_t place_of_sum(size_t i) { return (i & ~(size_t)3) | (i & 1) << 1 | (i >> 1 & 1); }
+
+static WF_INLINE void sum_long_block(long_input *out) {
+    int32_t quads[WF_LONG_GROUP / 4];
+    for (size_t i = 0; i < WF_LONG_GROUP / 4; i += LANES) {
+        const vi pairs = vi_dot_bytes((vi)u32s_set(EACH_BYTE(1)), (vi)u32s_load(out->quants + 4 * i));
+        const u32s sums = dot_words((u32s)pairs, u32s_set(0x00010001));
+        memcpy(quads + i, &sums, sizeof sums);
+    }
+    UNROLLED for (size_t i = 0; i < 8; i++) {
+        const int32_t *q = quads + 8 * i, first = q[0] + q[1] + q[2] + q[3],
+                      second = q[4] + q[5] + q[6] + q[7];
+        out->sums_of_16[place_of_sum(2 * i)] = (int16_t)first;
+        out->sums_of_16[place_of_sum(2 * i + 1)] = (int16_t)second;
+        out->sums_of_32[place_of_sum(i)] = (int16_t)(first + second);
+    }
+}
+
 static __attribute__((noinline)) void AT_LEVEL(round_long_block)(long_input *out, const float *x,
                                                                  bool for_grid) {
-    static const uint8_t PLACES[16] = {0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15};
+    UNROLLED for (size_t at = 0; at < WF_LONG_GROUP * sizeof *x; at += 64)
+        wf_prefetch(x, sizeof *x * 2 * WF_LONG_GROUP + at);
     out->scale = wf_round_group(out->quants, x, WF_LONG_GROUP);
-    for (size_t i = 0; i < 16; i++)
-        out->sums_of_16[PLACES[i]] = (int16_t)sum_quants(out->quants + 16 * i, 16);
-    for (size_t i = 0; i < 8; i++)
-        out->sums_of_32[PLACES[i]] =
-            (int16_t)(out->sums_of_16[PLACES[2 * i]] + out->sums_of_16[PLACES[2 * i + 1]]);
+    sum_long_block(out);
     for (size_t i = 0; for_grid && i < WF_LONG_GROUP; i += sizeof(u32s)) {
         const u32s moved = shuffle_bytes(u32s_load(out->quants + i), (u32s)vi_load_table(GRID_ORDER));
         memcpy(out->quants + i, &moved, sizeof moved);
@@ -100,7 +115,6 @@ typedef struct {
 } centred_input;
 
 static WF_INLINE uint32_t find_start(const int8_t *quants, int offset, size_t run_quads) {
-    if (WITH_VNNI) return (uint32_t)(-offset * sum_quants(quants, 4 * run_quads));
     // Biased, a quad's two pairs can be summed in the halves of one word.
     uint32_t sums = 0;
     for (size_t j = 0; j < run_quads; j++) {
@@ -116,6 +130,17 @@ static WF_INLINE uint32_t find_start(const int8_t *quants, int offset, size_t ru
     return start;
 }
 
+// With VNNI, a run is all that shares a sub-scale.
+static WF_INLINE void find_whole_starts(centred_input *out, int offset, size_t run_quads) {
+    const int16_t *sums = run_quads == 4 ? out->plain.sums_of_16 : out->plain.sums_of_32;
+    int32_t total = 0;
+    UNROLLED for (size_t i = 0; i < WF_LONG_GROUP / 4 / run_quads; i++) {
+        out->starts[i] = (uint32_t)(-offset * sums[place_of_sum(i)]);
+        total += sums[i];
+    }
+    out->plain.scaled_start = (uint32_t)(-SCALED_OFFSET * total);
+}
+
 static WF_INLINE void round_centred(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols,
                                     wf_type type, size_t run_quads) {
     const wf_block_layout *l = wf_layout_of(type);
@@ -124,13 +149,13 @@ static WF_INLINE void round_centred(void *block, size_t token, size_t n_tokens, 
         if (wf_has_long_blocks(type)) {
             centred_input *out = (centred_input *)block + b * n_tokens + token;
             AT_LEVEL(round_long_block)(&out->plain, x + b * WF_LONG_GROUP, l->n_points);
-            if (WITH_VNNI && type == WF_Q3_K)
-                out->plain.scaled_start = find_start(out->plain.quants, SCALED_OFFSET, WF_LONG_GROUP / 4);
-            ROLLED for (size_t i = 0; i < WF_LONG_GROUP / 4 / run_quads; i++) out->starts[i] =
+            if (WITH_VNNI) find_whole_starts(out, l->offset, run_quads);
+            ROLLED for (size_t i = 0; !WITH_VNNI && i < WF_LONG_GROUP / 4 / run_quads; i++) out->starts[i] =
                 find_start(out->plain.quants + 4 * run_quads * i, l->offset, run_quads);
         } else {
             short_input *out = (short_input *)block + b * n_tokens + token;
-            out->start = find_start(out->quants, l->offset, run_quads) + (WITH_VNNI ? WF_MAGIC_BITS : 0);
+            out->start = WITH_VNNI ? (uint32_t)(WF_MAGIC_BITS - l->offset * out->sum)
+                                   : find_start(out->quants, l->offset, run_quads);
         }
     }
 }
