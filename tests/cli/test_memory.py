@@ -51,12 +51,21 @@ def completion(model, *flags):
 
 
 @pytest.mark.parametrize(
-    "command", [("complete", "-p", "a"), ("chat", "-p", "a"), ("serve", "--port", 0), ("embed", "-p", "a"), ("perplexity", "-p", "a")]
+    "command",
+    [
+        ("complete", "-p", "a"),
+        ("chat", "-p", "a"),
+        ("serve", "--port", 0),
+        ("embed", "-p", "a"),
+        ("perplexity", "-p", "a"),
+    ],
 )
 def test_a_huge_context_is_refused_before_the_weights_are_loaded(large_model, command):
     message = harness.refusal(*command, "-m", large_model, "-c", HUGE)
     # Once they are loaded, the weights are no longer among the needs.
-    sizes = re.search(r"\((\S+) MiB for the weights, (\S+) GiB for the cache .* only \S+ .iB is free", message)
+    sizes = re.search(
+        r"\((\S+) MiB for the weights, (\S+) GiB for the cache .* only \S+ .iB is free", message
+    )
     assert float(sizes[1]) == pytest.approx(large_model.stat().st_size / MIB, rel=0.01)
     assert float(sizes[2]) == pytest.approx(HUGE * TOKEN_BYTES / 2**30, rel=0.01)
     assert all(flag in message for flag in ("(-c", "-ctk q8_0 -ctv q8_0", "--no-repack", "(-b)"))
@@ -74,7 +83,10 @@ def test_the_default_context_shrinks_and_a_given_one_does_not(large_model):
     chosen = int(re.search(r"the context is (\d+) tokens, since the model's \d+ would not fit", said)[1])
     assert 50 * MIB < chosen * TOKEN_BYTES < 88 * MIB
     assert f"-c {chosen} fits" in harness.refusal(*command, "-c", 1100, **within(100))
-    assert "would not fit" not in harness.run(*command, "-c", 1100, *harness.QUANTIZED_CACHE, **within(100)).stderr
+    assert (
+        "would not fit"
+        not in harness.run(*command, "-c", 1100, *harness.QUANTIZED_CACHE, **within(100)).stderr
+    )
 
 
 def test_a_draft_model_counts_too(large_model):
@@ -117,7 +129,11 @@ def failures(tmp_path):
     return Failures(tmp_path / "plan")
 
 
-CHAT = {"messages": [{"role": "user", "content": "The sea is wide and deep"}], "max_tokens": 3, "temperature": 0}
+CHAT = {
+    "messages": [{"role": "user", "content": "The sea is wide and deep"}],
+    "max_tokens": 3,
+    "temperature": 0,
+}
 TEMPLATE = ("--chat-template", "{{ messages[0].content }}")
 RUNNING = ("-m", "MODEL", "-t", 1, "-p", "The sea is wide and deep")
 COMMANDS = {
@@ -167,7 +183,9 @@ REQUESTS = {
 
 @pytest.mark.parametrize("path", REQUESTS)
 def test_the_server_outlives_a_failed_allocation(failures, tiny_gguf, path):
-    with serving.Server("-m", tiny_gguf("tiny-qwen3", "F16"), "-c", 256, *TEMPLATE, env=failures.env) as server:
+    with serving.Server(
+        "-m", tiny_gguf("tiny-qwen3", "F16"), "-c", 256, *TEMPLATE, env=failures.env
+    ) as server:
 
         def ask():
             response = server.request("POST", path, REQUESTS[path])

@@ -245,9 +245,10 @@ static WF_INLINE void add_long_block(const strip *s, method m, add_groups_fn *ad
     const uint8_t *x = (const uint8_t *)s->input + token * input_size(m);
     strip_sums dots, from_sums;
     FOR_TILE(t, v) dots[t][v] = from_sums[t][v] = u32s_set(0);
-    FOR_TILE(t, v)
-    if (m.scaled && m.centred) dots[t][v] =
-        u32s_broadcast(x + t * input_size(m) + offsetof(long_input, scaled_start));
+    if (m.scaled && m.centred) {
+        FOR_TILE(t, v)
+        dots[t][v] = u32s_broadcast(x + t * input_size(m) + offsetof(long_input, scaled_start));
+    }
     add(dots, s, m, x, 0, STRIP_GROUPS, n_tokens);
     const uint8_t *sums =
         x + (m.sub_shift == 2 ? offsetof(long_input, sums_of_16) : offsetof(long_input, sums_of_32));
