@@ -199,7 +199,7 @@ def test_the_server_outlives_a_failed_allocation(failures, tiny_gguf, path):
         for plan in failures.each(20, n_more=20):
             with contextlib.suppress(ConnectionError, http.client.HTTPException):
                 response, text = ask()
-                assert text == expected or "memory" in response.text, f"{plan}: {response}"
+                assert text == expected or "memory" in response.text.lower(), f"{plan}: {response}"
                 assert response.status == 200 or response.status >= 500, f"{plan}: {response}"
             assert server.process.poll() is None, f"{plan}: {server.log}"
         assert ask()[1] == expected
