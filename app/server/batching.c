@@ -156,7 +156,7 @@ void batching_step(batching *b) {
     const weft_status status =
         wf_engine_step_within(b->prefixes.engine, demand_of(b).n_generating ? SLICE_ROWS : SIZE_MAX, &err);
     if (status == WEFT_IO) { // the model's file has changed, and no page of this batch may be saved
-        while (b->running) end_task(b, b->running, &err);
+        while (b->running) end_task(b, youngest(b), &err);
         return;
     }
     // Logits that are not finite fail their own task, when it picks. What is left is a lack of memory.

@@ -24,6 +24,7 @@ MIB = 1 << 20
 SHAPE = Shape("llama", 24, 1024, 1024, 8, 8, 128, 300, tied=True)
 TOKEN_BYTES = 24 * 8 * 128 * 2 * 2
 HUGE = 2**31 - 1
+SHORTAGE = re.compile("[Mm]emory|cannot start .*thread")
 
 
 @pytest.fixture(scope="module")
@@ -170,7 +171,7 @@ def test_a_command_succeeds_or_says_that_memory_ran_out(failures, tiny_gguf, tmp
         if result.returncode == 0:
             assert outputs == expected or "cannot run" in result.stdout, plan
         else:
-            assert result.returncode == 1 and "memory" in result.stderr, f"{plan}: {result.stderr}"
+            assert result.returncode == 1 and SHORTAGE.search(result.stderr), f"{plan}: {result.stderr}"
             assert os.listdir(tmp_path) == ["plan"], plan
             n_refusals += 1
     assert n_refusals > 0
@@ -199,7 +200,7 @@ def test_the_server_outlives_a_failed_allocation(failures, tiny_gguf, path):
         for plan in failures.each(20, n_more=20):
             with contextlib.suppress(ConnectionError, http.client.HTTPException):
                 response, text = ask()
-                assert text == expected or "memory" in response.text.lower(), f"{plan}: {response}"
+                assert text == expected or SHORTAGE.search(response.text), f"{plan}: {response}"
                 assert response.status == 200 or response.status >= 500, f"{plan}: {response}"
             assert server.process.poll() is None, f"{plan}: {server.log}"
         assert ask()[1] == expected

@@ -209,6 +209,11 @@ static WF_INLINE void add_to_total(vf *kept, float *stored, vf a, vf b) {
         vf_store(stored, vf_fma(a, b, vf_load(stored)));
 }
 
+static WF_INLINE uint32_t start_of_dot(method m, const short_input *x) {
+    if (WITH_VNNI) return 0; // its one run starts with all of this
+    return (uint32_t)(WF_MAGIC_BITS - (m.centred ? 0 : m.offset) * x->sum);
+}
+
 static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *add, size_t token,
                                        size_t n_tokens) {
     const decoded_strip *d = s->decoded;
@@ -218,8 +223,7 @@ static WF_INLINE void add_short_blocks(const strip *s, method m, add_groups_fn *
     for (size_t g = 0; g < s->n_groups; g++) {
         const short_input *x = (const short_input *)s->input + g * s->n_tokens + token;
         strip_sums dots;
-        const int offset = m.centred ? 0 : m.offset; // with VNNI, the run starts with all of this
-        FOR_TILE(t, v) dots[t][v] = u32s_set(WITH_VNNI ? 0 : (uint32_t)(WF_MAGIC_BITS - offset * x[t].sum));
+        FOR_TILE(t, v) dots[t][v] = u32s_set(start_of_dot(m, &x[t]));
         add(dots, s, m, (const uint8_t *)x, g, 1, n_tokens);
         FOR_TILE(t, v) {
             float *at = out + t * WF_PANEL_ROWS + v * LANES;
