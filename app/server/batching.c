@@ -31,7 +31,16 @@ static void pause_task(batching *b, task *t) {
     task_pause(t, &b->prefixes);
 }
 
-// `err` is NULL unless it failed.
+// For a task that is on neither list. `err` is NULL unless it failed.
+static void retire_task(batching *b, task *t, const weft_error *err) {
+    b->totals.n_drafted += t->earlier_drafts.n_drafted;
+    b->totals.n_accepted += t->earlier_drafts.n_accepted;
+    b->totals.longest = wf_max(b->totals.longest, t->n_tokens);
+    if (err) task_fail(t, err);
+    t->next = b->ended;
+    b->ended = t;
+}
+
 static void end_task(batching *b, task *t, const weft_error *err) {
     if (t->sequence) {
         pause_task(b, t);
@@ -39,12 +48,7 @@ static void end_task(batching *b, task *t, const weft_error *err) {
         unlink_task(&b->waiting, t);
         b->totals.n_waiting--;
     }
-    b->totals.n_drafted += t->earlier_drafts.n_drafted;
-    b->totals.n_accepted += t->earlier_drafts.n_accepted;
-    b->totals.longest = wf_max(b->totals.longest, t->n_tokens);
-    if (err) task_fail(t, err);
-    t->next = b->ended;
-    b->ended = t;
+    retire_task(b, t, err);
 }
 
 static void drop_cancelled(batching *b, task *list) {
@@ -156,7 +160,10 @@ void batching_step(batching *b) {
     const weft_status status =
         wf_engine_step_within(b->prefixes.engine, demand_of(b).n_generating ? SLICE_ROWS : SIZE_MAX, &err);
     if (status == WEFT_IO) { // the model's file has changed, and no page of this batch may be saved
-        while (b->running) end_task(b, youngest(b), &err);
+        for (task *t = b->running; t; t = b->running) {
+            pause_task(b, t);
+            retire_task(b, t, &err);
+        }
         return;
     }
     // Logits that are not finite fail their own task, when it picks. What is left is a lack of memory.
