@@ -77,9 +77,11 @@ quietly() {
     output=$("$@" 2>&1) || die "$* failed:"$'\n'"$output"
 }
 
-# build FOLDER TARGET [CMAKE_OPTION...]
+# build FOLDER "TARGET..." [CMAKE_OPTION...]
 build() {
+    local names
+    read -ra names <<<"$2"
     say "Building $2 in $1"
     quietly cmake -S . -B "$1" "${@:3}"
-    quietly cmake --build "$1" --target "$2" --parallel "$JOBS"
+    quietly cmake --build "$1" --target "${names[@]}" --parallel "$JOBS"
 }
