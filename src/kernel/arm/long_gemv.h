@@ -50,7 +50,7 @@ static WF_INLINE void long_gemv(const wf_product *p, wf_type type) {
                 // The rows' words lie across the whole block, which hardware would not see as a stream.
                 const uint8_t *ahead = block + row / LANES * share;
                 __asm__("" : "+r"(ahead)); // or gcc gives each offset a register
-                UNROLLED for (size_t at = 0; at < share; at += 64) wf_prefetch(ahead, n_bytes + at);
+                wf_prefetch_span(ahead, n_bytes, share);
                 const block_rows w = {block + 4 * row, row};
                 vf_store(out + row, add_block_rows(vf_load(out + row), w, type, x));
             }

@@ -82,8 +82,7 @@ static WF_INLINE void sum_long_block(long_input *out) {
 
 static __attribute__((noinline)) void AT_LEVEL(round_long_block)(long_input *out, const float *x,
                                                                  bool for_grid) {
-    UNROLLED for (size_t at = 0; at < WF_LONG_GROUP * sizeof *x; at += 64)
-        wf_prefetch(x, sizeof *x * 2 * WF_LONG_GROUP + at);
+    wf_prefetch_span(x, sizeof *x * 2 * WF_LONG_GROUP, sizeof *x * WF_LONG_GROUP);
     out->scale = wf_round_group(out->quants, x, WF_LONG_GROUP);
     sum_long_block(out);
     for (size_t i = 0; for_grid && i < WF_LONG_GROUP; i += sizeof(u32s)) {

@@ -42,7 +42,7 @@ static WF_INLINE u32s codes_of(const strip *s, wf_type type, size_t g, size_t j,
 static WF_INLINE void fetch_ahead(const strip *s, wf_type type, size_t g) {
     const size_t share = strip_share(type) / STRIP_GROUPS;
     const size_t first = strip_bytes(type) + (s->row / STRIP_ROWS * STRIP_GROUPS + g) * share;
-    UNROLLED for (size_t at = 0; at < share; at += 64) wf_prefetch(s->words, first + at);
+    wf_prefetch_span(s->words, first, share);
 }
 
 static WF_INLINE void decode_scales(const strip *s, wf_type type, size_t g) {

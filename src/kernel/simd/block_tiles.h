@@ -177,13 +177,12 @@ static WF_INLINE u32s decoded_codes(const strip *s, size_t quad, size_t v) {
 // With VNNI, a tile is over before the CPU would fetch the next one's input and totals by itself.
 static WF_INLINE void fetch_next_input(method m, const uint8_t *quants, size_t g, size_t n_tokens) {
     const size_t n_bytes = n_tokens * input_size(m), share = m.long_blocks ? n_bytes / STRIP_GROUPS : n_bytes;
-    UNROLLED for (size_t at = 0; at < share; at += 64) wf_prefetch(quants, n_bytes + g * share + at);
+    wf_prefetch_span(quants, n_bytes + g * share, share);
 }
 
 static WF_INLINE void fetch_next_totals(const strip *s, size_t token) {
     UNROLLED for (size_t t = STRIP_TOKENS; t < (size_t)2 * STRIP_TOKENS; t++) {
-        UNROLLED for (size_t at = 0; at < STRIP_ROWS * sizeof(float); at += 64)
-            wf_prefetch(s->out, (token + t) * WF_PANEL_ROWS * sizeof(float) + at);
+        wf_prefetch_span(s->out, (token + t) * WF_PANEL_ROWS * sizeof(float), STRIP_ROWS * sizeof(float));
     }
 }
 

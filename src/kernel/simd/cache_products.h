@@ -25,7 +25,7 @@ static WF_INLINE void load_band(vi codes[BAND_VECTORS], const void *quads) {
 
 static WF_INLINE void fetch_band(const void *next, size_t offset, size_t n_bytes) {
     if (!next) return;
-    UNROLLED for (size_t at = 0; at < n_bytes; at += 64) wf_prefetch(next, offset + at);
+    wf_prefetch_span(next, offset, n_bytes);
 }
 
 // The first queries of each band fetch the same band of the next chunk.

@@ -44,7 +44,7 @@ static WF_INLINE void chain_tile(const chains *c, fetching *ahead, size_t token,
     }
     for (size_t k = 0; k < c->n_k; k++) {
         if (ahead) {
-            UNROLLED for (size_t at = 0; at < n_vectors * LANES * 2; at += 64) wf_prefetch(ahead->at, at);
+            wf_prefetch_span(ahead->at, 0, n_vectors * LANES * 2);
             ahead->at = (const uint8_t *)ahead->at + ahead->pace * (size_t)(n_tokens * n_vectors);
         }
         vf w[TILE_VECTORS];

@@ -41,7 +41,7 @@ static WF_INLINE void fetch_weights(vnni_pass *p) {
 // A tile is over before the CPU would fetch the coming tiles' input and totals by itself.
 static WF_INLINE void fetch_tokens(const plain_group *x, float *out, size_t panel_floats, size_t g) {
     enum { INPUT_BYTES = VNNI_TOKENS * sizeof *x, OUT_BYTES = VNNI_TOKENS * WF_PANEL_ROWS * sizeof *out };
-    UNROLLED for (size_t at = 0; at < INPUT_BYTES; at += 64) wf_prefetch(x, 2 * INPUT_BYTES + at);
+    wf_prefetch_span(x, (size_t)2 * INPUT_BYTES, INPUT_BYTES);
     UNROLLED for (size_t i = 0; i < WF_GEMM_PANELS; i++) if (TOTALS_IN_REGISTERS)
         wf_prefetch(out + i * panel_floats, OUT_BYTES + g * OUT_BYTES / PASS_GROUPS);
 }
@@ -124,14 +124,15 @@ static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token)
     }
 }
 
-static void AT_LEVEL(gemv_q8_0)(const wf_product *p) {
-    gemv_groups(p, 1, Q8_0_GROUPS, add_plain_quad, sizeof(plain_group), offsetof(plain_group, terms));
+static WF_INLINE void multiply_directly(const wf_product *p, size_t n_tokens) {
+    gemv_groups(p, n_tokens, Q8_0_GROUPS, add_plain_quad, sizeof(plain_group), offsetof(plain_group, terms));
 }
+
+static void AT_LEVEL(gemv_q8_0)(const wf_product *p) { multiply_directly(p, 1); }
 
 static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {
     if (p->n_tokens <= DIRECT_TOKENS) {
-        gemv_groups(p, p->n_tokens, Q8_0_GROUPS, add_plain_quad, sizeof(plain_group),
-                    offsetof(plain_group, terms));
+        multiply_directly(p, p->n_tokens);
         return;
     }
     clear_output(p);
