@@ -62,7 +62,7 @@ static void expect_as_jansson(const char *text, size_t flags) {
              problem.text);
     if (theirs)
         assert_true(json_equal(ours, theirs));
-    else if (flags & JSON_DECODE_ANY)
+    else if ((flags & JSON_DECODE_ANY) || !strstr(problem.text, "'[' or '{' expected"))
         assert_string_equal(err.message, fault);
     json_decref(ours);
     json_decref(theirs);
