@@ -1,12 +1,8 @@
-set(grammar dfa.c formats.c gbnf.c grammar.c job.c json_text.c logic.c markup.c masks.c matcher.c graph.c
-    graph_finish.c number.c preamble.c ranges.c regex.c regex_dfa.c schema.c schema_array.c
-    schema_keywords.c schema_lists.c schema_object.c schema_terms.c schema_values.c states.c styles.c table.c
-    token_index.c)
-list(TRANSFORM grammar PREPEND grammar/)
 weft_layer(text SOURCES detokenize.c keys.c merge.c pieces.c specials.c splitter.c string_index.c tokenizer.c trie.c
            unicode.c vocab.c byte_bpe.c character_bpe.c charsmap.c plamo2.c rwkv.c sentencepiece.c unigram.c wordpiece.c
-           reasoning.c stops.c ${grammar}
+           reasoning.c stops.c
            USES wf_format PkgConfig::PCRE2_8 PkgConfig::UTF8PROC)
+add_subdirectory(grammar)
 
 set(jinja access.c arithmetic.c builtins.c compare.c dict.c evaluate.c execute.c format.c globals.c json.c lexer.c
           list_filters.c loop.c number_filters.c parse_expression.c parse_statement.c print.c run.c scope.c
