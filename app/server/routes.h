@@ -7,6 +7,7 @@
 typedef struct {
     const service *service;
     exchange *exchange;
+    size_t key;        // which of the service's keys made the request; 0 if it has none
     json_t *body;      // an object for a POST, which the handler may change; otherwise NULL
     const char *tail;  // what a route's * stood for, decoded
     const char *query; // after the ?, as it was sent; may be empty
