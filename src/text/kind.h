@@ -8,7 +8,7 @@
 // The result and the scratch memory of one wf_tokenize call.
 typedef struct {
     wf_buffer tokens;
-    size_t n_tokens;
+    size_t n_tokens, max_tokens;
     bool is_at_start; // the text in hand starts the input
     wf_normalizer normalizer;
     wf_builder rewritten, word;
@@ -16,7 +16,14 @@ typedef struct {
     wf_merger merger;
 } wf_encoding;
 
+// Fails if `n_more` tokens would pass the limit.
+static inline weft_status wf_check_room(const wf_encoding *e, size_t n_more, weft_error *err) {
+    if (n_more <= e->max_tokens - e->n_tokens) return WEFT_OK;
+    return wf_fail(err, WEFT_CONTEXT_FULL, "the text has more than %zu tokens", e->max_tokens);
+}
+
 static inline weft_status wf_emit(wf_encoding *e, weft_token token, weft_error *err) {
+    WF_TRY(wf_check_room(e, 1, err));
     weft_token *tokens = wf_buffer_reserve(&e->tokens, e->n_tokens + 1, sizeof token);
     if (!tokens) return wf_fail_memory(err, "tokenizing");
     tokens[e->n_tokens++] = token;

@@ -142,6 +142,12 @@ weft_status wf_tokenize(const wf_tokenizer *t, const char *text, size_t n_bytes,
 
 weft_status wf_tokenize_masked(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
                                unsigned flags, weft_token **tokens, size_t *n_tokens, weft_error *err) {
+    return wf_tokenize_within(t, text, is_plain, n_bytes, flags, SIZE_MAX, tokens, n_tokens, err);
+}
+
+weft_status wf_tokenize_within(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
+                               unsigned flags, size_t max_tokens, weft_token **tokens, size_t *n_tokens,
+                               weft_error *err) {
     *tokens = NULL;
     *n_tokens = 0;
     WF_TRY(check_length(n_bytes, err));
@@ -150,7 +156,7 @@ weft_status wf_tokenize_masked(const wf_tokenizer *t, const char *text, const bo
     size_t n_matches;
     WF_TRY(wf_specials_find(&t->specials, whole, is_plain, flags & WEFT_PARSE_SPECIAL, &matches, &n_matches,
                             err));
-    wf_encoding e = {0};
+    wf_encoding e = {.max_tokens = max_tokens};
     const weft_status status = encode(t, &e, whole, flags & WEFT_ADD_SPECIAL, matches, n_matches, err);
     free(matches);
     free(e.spelling.data);

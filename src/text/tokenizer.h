@@ -28,6 +28,10 @@ bool wf_tokenizer_adds_bos(const wf_tokenizer *t);
 // spelling stays text if it touches a flagged byte; all else is tokenized as one string.
 weft_status wf_tokenize_masked(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
                                unsigned flags, weft_token **tokens, size_t *n_tokens, weft_error *err);
+// The same, but a text of more than `max_tokens` is WEFT_CONTEXT_FULL as soon as that is certain.
+weft_status wf_tokenize_within(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
+                               unsigned flags, size_t max_tokens, weft_token **tokens, size_t *n_tokens,
+                               weft_error *err);
 
 // A cross-encoder's input is `first`, text A, `between`, text B, `last`, with both texts tokenized without
 // WEFT_ADD_SPECIAL. BERT has [CLS] A [SEP] B [SEP], and XLM-RoBERTa <s> A </s> </s> B </s>.

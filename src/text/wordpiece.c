@@ -86,6 +86,7 @@ static void clear(void *state) { wf_trie_clear(&((wordpiece *)state)->trie); }
 
 static weft_status encode_word(const wordpiece *w, wf_encoding *e, wf_string word, weft_error *err) {
     const size_t n_before = e->n_tokens;
+    weft_status status = WEFT_OK; // a word of too many pieces may yet be one unknown token
     for (size_t at = 0; at < word.n_bytes;) {
         // A mark that the text itself has within a word must not pass for the start of another.
         const size_t n_bytes = at > 0 && wf_space_mark_at(word, at) ? WF_SPACE_MARK_BYTES : word.n_bytes - at;
@@ -95,10 +96,10 @@ static weft_status encode_word(const wordpiece *w, wf_encoding *e, wf_string wor
             e->n_tokens = n_before;
             return wf_emit(e, w->vocab->roles.unknown, err);
         }
-        WF_TRY(wf_emit(e, match.position, err));
+        if (status == WEFT_OK) status = wf_emit(e, match.position, err);
         at += match.n_bytes;
     }
-    return WEFT_OK;
+    return status;
 }
 
 static weft_status end_word(const wordpiece *w, wf_encoding *e, int64_t n_characters, weft_error *err) {
