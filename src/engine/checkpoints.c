@@ -120,6 +120,7 @@ static weft_status take_pages(weft_sequence *s, size_t from, weft_error *err) {
 
 weft_status wf_advance(weft_sequence *s, size_t end, weft_error *err) {
     const size_t from = s->n_evaluated;
+    if (from == 0) WF_TRY(wf_match_factors(s, err));
     s->n_evaluated = end;
     if (!needs_of(s)->window && !needs_of(s)->state) return WEFT_OK;
     s->may_forget = true;

@@ -6,7 +6,10 @@
 static size_t slot_ahead(const weft_sequence *s, size_t index) { return (s->n_evaluated + index) % WF_CHUNK; }
 
 size_t wf_draft_room(const weft_sequence *s) {
-    return wf_min(wf_round_up(s->n_tokens, WF_CHUNK), s->engine->n_context) - s->n_tokens;
+    const size_t n_short = s->engine->model->net.shape.n_short;
+    const size_t end = wf_min(wf_round_up(s->n_tokens, WF_CHUNK), s->engine->n_context);
+    // The token that makes a sequence long has all of it evaluated again.
+    return (s->n_tokens <= n_short ? wf_min(end, n_short) : end) - s->n_tokens;
 }
 
 // A page that is shared may hold another sequence's later tokens.

@@ -48,6 +48,7 @@ struct weft_engine {
 struct weft_sequence {
     weft_engine *engine;
     weft_sequence *next;
+    uint64_t scope;     // which requests of a server may reuse it; see tools/prefixes.h
     weft_token *tokens; // WF_EMBEDDED where an embedding was given
     wf_span *spans;     // zeroed past the last token's
     wf_page *state;     // of the recurrent layers, at n_evaluated
@@ -55,6 +56,10 @@ struct weft_sequence {
     size_t
         n_stored; // positions that have been evaluated at some time; those from n_evaluated on are a replay
     size_t prompt_end; // the length after the last append of several tokens
+    // With LongRoPE, all positions of a long text have other keys than the same ones of a short text.
+    bool is_long;      // what the pages hold; after a truncation, not always what the length asks for
+    size_t n_planned;  // a length that it will reach before it is evaluated, or 0
+    size_t n_repeated; // positions that were evaluated before the factors changed, and are not watched again
     float *logits;
     size_t logits_position;     // whose they are, or WF_NOWHERE
     size_t not_finite_position; // the first whose logits were not finite, or WF_NOWHERE
@@ -71,6 +76,17 @@ struct weft_sequence {
 };
 
 static inline size_t wf_spans_for(size_t n_tokens) { return wf_div_up(n_tokens, WF_CHUNK); }
+
+static inline bool wf_needs_long(const weft_sequence *s, size_t n_tokens) {
+    return wf_is_long(&s->engine->model->net.shape, wf_max(n_tokens, s->n_planned));
+}
+// Whether what `s` has evaluated can be the start of a sequence of `n_tokens`.
+static inline bool wf_can_lend(const weft_sequence *s, size_t n_tokens) {
+    return s->is_long == wf_is_long(&s->engine->model->net.shape, n_tokens);
+}
+// If the pages were evaluated with other factors than the length asks for, makes every token pending again.
+// On failure nothing has changed.
+weft_status wf_match_factors(weft_sequence *s, weft_error *err);
 
 // Sets the sizes of a zeroed engine that has its model, and takes no memory. `o->n_context` is not 0.
 weft_status wf_size_engine(weft_engine *e, const weft_engine_options *o, weft_error *err);

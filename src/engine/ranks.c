@@ -71,6 +71,7 @@ void wf_lead_pass(wf_pass *p, wf_sequel sequel) {
             put_page(t, span->windowed);
             put_page(t, span->embeddings);
             put_page(t, span->state);
+            wf_order_put(t, span->is_long);
         }
     }
     wf_order_send(t);
@@ -175,6 +176,7 @@ static weft_status get_row(wf_row *row, follower *f, wf_span **spans) {
         WF_TRY(get_page(&(*spans)->windowed, f, WF_WINDOWED_PAGES));
         WF_TRY(get_page(&(*spans)->embeddings, f, WF_EMBEDDING_PAGES));
         WF_TRY(get_page(&(*spans)->state, f, WF_STATE_PAGES));
+        (*spans)->is_long = wf_order_get(f->team);
     }
     return WEFT_OK;
 }

@@ -59,20 +59,49 @@ static weft_status make_room(weft_sequence *s, size_t n_tokens, weft_error *err)
     return WEFT_OK;
 }
 
-// Gives the sequence pages of its own for the keys and values of positions `first` to `end`.
-static weft_status take_pages(weft_sequence *s, size_t first, size_t end, weft_error *err) {
+// Makes sure of pages of its own for the keys and values of positions `first` to `end`.
+static weft_status reserve_pages(weft_sequence *s, size_t first, size_t end, weft_error *err) {
     wf_page_pool *pool = &s->engine->cache.whole;
     const size_t n_free = s->engine->n_spans - pool->n_used;
-    const size_t n_needed =
-        wf_spans_for(end) - first / WF_CHUNK - wf_page_is_own(s->spans[first / WF_CHUNK].whole);
+    size_t n_needed = 0;
+    for (size_t i = first / WF_CHUNK; i < wf_spans_for(end); i++)
+        n_needed += !wf_page_is_own(s->spans[i].whole);
     if (n_needed > n_free)
         return wf_fail(
             err, WEFT_CONTEXT_FULL,
             "other sequences fill the context: room for %zu more tokens is needed, and %zu is free",
             n_needed * WF_CHUNK, n_free * WF_CHUNK);
-    WF_TRY(wf_page_reserve(pool, n_needed, err));
-    for (size_t i = first / WF_CHUNK; i < wf_spans_for(end); i++) wf_page_own(&s->spans[i].whole, pool);
+    return wf_page_reserve(pool, n_needed, err);
+}
+
+static weft_status take_pages(weft_sequence *s, size_t first, size_t end, weft_error *err) {
+    WF_TRY(reserve_pages(s, first, end, err));
+    for (size_t i = first / WF_CHUNK; i < wf_spans_for(end); i++) {
+        wf_page_own(&s->spans[i].whole, &s->engine->cache.whole);
+        s->spans[i].is_long = s->is_long;
+    }
     return WEFT_OK;
+}
+
+// Starts again with the other set of LongRoPE's factors, and with pages for `n_tokens`.
+static weft_status change_factors(weft_sequence *s, size_t n_tokens, weft_error *err) {
+    WF_TRY(reserve_pages(s, 0, n_tokens, err));
+    wf_rewind(s, 0);
+    s->is_long = !s->is_long;
+    s->n_repeated = wf_max(s->n_repeated, s->n_stored);
+    s->n_stored = 0;
+    s->logits_position = s->not_finite_position = WF_NOWHERE;
+    for (size_t i = 0; i < wf_spans_for(s->n_tokens); i++) // a shared page is not worth copying
+        if (!wf_page_is_own(s->spans[i].whole)) wf_page_release(&s->spans[i].whole);
+    return take_pages(s, 0, n_tokens, err);
+}
+
+static bool has_right_factors(const weft_sequence *s, size_t n_tokens) {
+    return s->is_long == wf_needs_long(s, n_tokens);
+}
+
+weft_status wf_match_factors(weft_sequence *s, weft_error *err) {
+    return has_right_factors(s, s->n_tokens) ? WEFT_OK : change_factors(s, s->n_tokens, err);
 }
 
 static weft_status check_fit(const weft_sequence *s, size_t n_more, weft_error *err) {
@@ -83,9 +112,10 @@ static weft_status check_fit(const weft_sequence *s, size_t n_more, weft_error *
 
 // The caller fills the new positions.
 static weft_status extend(weft_sequence *s, size_t n_more, weft_error *err) {
-    WF_TRY(make_room(s, s->n_tokens + n_more, err));
-    WF_TRY(take_pages(s, s->n_tokens, s->n_tokens + n_more, err));
-    s->n_tokens += n_more;
+    const size_t end = s->n_tokens + n_more;
+    WF_TRY(make_room(s, end, err));
+    WF_TRY(has_right_factors(s, end) ? take_pages(s, s->n_tokens, end, err) : change_factors(s, end, err));
+    s->n_tokens = end;
     if (n_more > 1) s->prompt_end = s->n_tokens;
     return WEFT_OK;
 }
@@ -139,7 +169,8 @@ static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, we
                                    .windowed = wf_page_share(span->windowed),
                                    .embeddings = wf_page_share(span->embeddings),
                                    .state = wf_page_share(span->state),
-                                   .is_checkpoint = span->is_checkpoint};
+                                   .is_checkpoint = span->is_checkpoint,
+                                   .is_long = span->is_long};
     }
     copy->state = wf_page_share(s->state);
     memcpy(copy->tokens, s->tokens, s->n_tokens * sizeof *s->tokens);
@@ -147,6 +178,8 @@ static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, we
     copy->n_tokens = s->n_tokens;
     copy->n_evaluated = s->n_evaluated;
     copy->n_stored = s->n_stored;
+    copy->is_long = s->is_long;
+    copy->n_repeated = s->n_repeated;
     wf_shadow_fork(&copy->shadow, &s->shadow, s->n_tokens);
     copy->may_forget = s->may_forget;
     copy->prompt_end = s->prompt_end;
@@ -184,9 +217,13 @@ void weft_sequence_truncate(weft_sequence *s, size_t n_tokens) {
     }
     s->n_tokens = n_tokens;
     s->n_stored = wf_min(s->n_stored, n_tokens);
+    s->n_repeated = wf_min(s->n_repeated, n_tokens);
     s->prompt_end = wf_min(s->prompt_end, n_tokens);
     if (s->logits_position >= n_tokens) s->logits_position = WF_NOWHERE;
     if (s->not_finite_position >= n_tokens) s->not_finite_position = WF_NOWHERE;
+    // The factors change only when they must, since an append may well make the sequence long again. But
+    // a step must not go on with the wrong ones.
+    if (s->n_evaluated < n_tokens && !has_right_factors(s, n_tokens)) wf_rewind(s, 0);
 }
 
 size_t weft_sequence_length(const weft_sequence *s) { return s->n_tokens; }
@@ -201,6 +238,7 @@ void weft_sequence_watch(weft_sequence *s, size_t first_position, weft_logits_fn
 weft_status weft_sequence_logits(weft_sequence *s, const float **logits, weft_error *err) {
     *logits = NULL;
     if (s->n_tokens == 0) return wf_fail(err, WEFT_BAD_ARGUMENT, "an empty sequence has no logits");
+    WF_TRY(wf_match_factors(s, err));
     // After a truncation the last token runs again.
     if (s->logits_position != s->n_tokens - 1 && s->not_finite_position == WF_NOWHERE)
         wf_rewind(s, s->n_tokens - 1);

@@ -34,6 +34,7 @@ typedef struct {
     wf_page *embeddings;       // [WF_CHUNK][width], for the positions that were given so
     wf_page *state;            // of the recurrent layers, after the last position
     bool is_checkpoint;        // the sequence keeps what it needs to go on from the end of this span
+    bool is_long;              // it is evaluated as part of a long text: see wf_is_long
 } wf_span;
 
 typedef struct {

@@ -10,7 +10,12 @@ typedef struct {
     size_t n_layers, width;
     size_t n_vocab, n_context;
     size_t n_positions; // the most that the model can tell apart, where it has a table of them; else 0
+    size_t n_short;     // with LongRoPE, the most tokens of a text that is not long; else 0
 } wf_shape;
+
+static inline bool wf_is_long(const wf_shape *shape, size_t n_tokens) {
+    return shape->n_short > 0 && n_tokens > shape->n_short;
+}
 
 // The panels of a matrix that one NUMA node holds.
 typedef struct {
@@ -43,9 +48,10 @@ typedef enum { WF_NEIGHBOURS, WF_HALVES } wf_pairing;
 typedef struct {
     size_t n_dims;
     wf_pairing pairing;
-    const double *frequencies; // radians per position, for each pair
-    double magnitude;          // of the cosines and sines
-    size_t table_offset;       // in a row of the pass's tables
+    const double *frequencies;      // radians per position, for each pair
+    const double *long_frequencies; // LongRoPE's, in their place throughout a long text; or NULL
+    double magnitude;               // of the cosines and sines
+    size_t table_offset;            // in a row of the pass's tables
 } wf_rope;
 
 enum { WF_MAX_ROPES = 2 };

@@ -35,7 +35,7 @@ static draft start_rope(wf_loader *ld, wf_pairing pairing, const char *dims_key,
     d.n_pairs = d.frequencies ? n_dims / 2 : 0;
     for (size_t i = 0; i < d.n_pairs; i++)
         d.frequencies[i] = wf_pow(d.base, -2.0 * (double)i / (double)n_dims);
-    *d.rope = (wf_rope){n_dims, pairing, d.frequencies, 1, net->needs.rope_tables};
+    *d.rope = (wf_rope){n_dims, pairing, d.frequencies, NULL, 1, net->needs.rope_tables};
     net->needs.rope_tables += 2 * n_dims;
     return d;
 }
@@ -104,13 +104,17 @@ static void apply_yarn(wf_loader *ld, const draft *d, double factor) {
     if (o->rope_factor > 1) ld->stretched_context = stretch(n_original, factor);
 }
 
-// Llama 3's scaling, or LongRoPE's. The choice between its two sets is the model's, whatever context is in
-// use.
-static const float *load_divisors(wf_loader *ld, size_t n_pairs, bool is_longrope) {
-    if (!is_longrope) return wf_load_has(ld, "rope_freqs") ? wf_load_vector(ld, "rope_freqs", n_pairs) : NULL;
-    const float *for_long = wf_load_vector(ld, "rope_factors_long", n_pairs);
-    const float *for_short = wf_load_vector(ld, "rope_factors_short", n_pairs);
-    return ld->net->shape.n_context > load_original_context(ld) ? for_long : for_short;
+static void divide(wf_loader *ld, double *out, const draft *d, const char *tensor) {
+    const float *divisors = wf_load_vector(ld, tensor, d->n_pairs);
+    for (size_t i = 0; out && divisors && i < d->n_pairs; i++) out[i] = d->frequencies[i] / divisors[i];
+}
+
+static void apply_longrope(wf_loader *ld, const draft *d) {
+    double *for_long = wf_load_memory(ld, d->n_pairs, sizeof *for_long);
+    divide(ld, for_long, d, "rope_factors_long");
+    divide(ld, d->frequencies, d, "rope_factors_short");
+    d->rope->long_frequencies = for_long;
+    ld->net->shape.n_short = load_original_context(ld);
 }
 
 const wf_rope *wf_load_rope(wf_loader *ld, wf_pairing pairing) {
@@ -128,8 +132,10 @@ const wf_rope *wf_load_rope(wf_loader *ld, wf_pairing pairing) {
         apply_yarn(ld, &d, factor);
     else if (strcmp(kind, "none") != 0 && strcmp(kind, "longrope") != 0)
         wf_load_fail(ld, WEFT_UNSUPPORTED, "RoPE scaling '%s' (rope.scaling.type) is not supported", kind);
-    const float *divisors = load_divisors(ld, d.n_pairs, is_longrope);
-    for (size_t i = 0; divisors && i < d.n_pairs; i++) d.frequencies[i] /= divisors[i];
+    if (is_longrope)
+        apply_longrope(ld, &d);
+    else if (wf_load_has(ld, "rope_freqs")) // Llama 3's scaling
+        divide(ld, d.frequencies, &d, "rope_freqs");
     d.rope->magnitude *= wf_load_number(ld, "rope.scaling.attn_factor", 1);
     if (o->rope_magnitude != 0) d.rope->magnitude *= o->rope_magnitude;
     return d.rope;
@@ -163,14 +169,16 @@ weft_status wf_rope_check_options(const weft_model_options *o, weft_error *err) 
     return WEFT_OK;
 }
 
-static void fill_table(float *cosines, const wf_rope *rope, size_t position) {
+static void fill_table(float *cosines, const wf_rope *rope, const wf_row *row) {
     const size_t n_pairs = rope->n_dims / 2;
+    const bool is_long = rope->long_frequencies && row->spans[row->position / WF_CHUNK].is_long;
+    const double *frequencies = is_long ? rope->long_frequencies : rope->frequencies;
     float *sines = cosines + rope->n_dims;
     for (size_t pair = 0; pair < n_pairs; pair++) {
         const size_t i = rope->pairing == WF_HALVES ? pair : 2 * pair,
                      j = rope->pairing == WF_HALVES ? i + n_pairs : i + 1;
         double sine, cosine;
-        wf_sin_cos((double)position * rope->frequencies[pair], &sine, &cosine);
+        wf_sin_cos((double)row->position * frequencies[pair], &sine, &cosine);
         cosines[i] = cosines[j] = (float)(cosine * rope->magnitude);
         sines[j] = (float)(sine * rope->magnitude);
         sines[i] = -sines[j];
@@ -182,8 +190,7 @@ static void fill_row_tables(void *context, size_t row, size_t thread) {
     const wf_pass *p = context;
     const wf_network *net = p->net;
     for (const wf_rope *rope = net->ropes; rope < net->ropes + net->n_ropes; rope++)
-        fill_table(p->rope_tables + row * net->needs.rope_tables + rope->table_offset, rope,
-                   p->rows[row].position);
+        fill_table(p->rope_tables + row * net->needs.rope_tables + rope->table_offset, rope, &p->rows[row]);
 }
 
 void wf_rope_tables(wf_pass *p) {
