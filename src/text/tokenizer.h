@@ -32,6 +32,8 @@ weft_status wf_tokenize_masked(const wf_tokenizer *t, const char *text, const bo
 weft_status wf_tokenize_within(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
                                unsigned flags, size_t max_tokens, weft_token **tokens, size_t *n_tokens,
                                weft_error *err);
+// Such a limit for a context. It leaves room to tell by how much an ordinary prompt is too long.
+static inline size_t wf_counting_limit(size_t n_context) { return 2 * n_context + (1 << 16); }
 
 // A cross-encoder's input is `first`, text A, `between`, text B, `last`, with both texts tokenized without
 // WEFT_ADD_SPECIAL. BERT has [CLS] A [SEP] B [SEP], and XLM-RoBERTa <s> A </s> </s> B </s>.
