@@ -109,18 +109,19 @@ static bool is_variable_of(const llama_option *row, const char *entry, bool nega
     return false;
 }
 
-// An empty variable counts as unset.
-static const char *find_variable(const llama_option *row, bool negated) {
+static const char *find_variable(const llama_option *row, bool negated, bool is_empty) {
     for (char **entry = environ; *entry; entry++)
-        if (starts_with(*entry, "LLAMA_") && is_variable_of(row, *entry, negated) && strchr(*entry, '=')[1])
+        if (starts_with(*entry, "LLAMA_") && is_variable_of(row, *entry, negated) &&
+            !strchr(*entry, '=')[1] == is_empty)
             return *entry;
     return NULL;
 }
 
 const char *llama_variable(llama_match *m) {
-    const char *negated = find_variable(m->row, true);
-    m->is_negative = negated != NULL;
-    return negated ? negated : find_variable(m->row, false);
+    const char *entry = find_variable(m->row, true, false);
+    m->is_negative = entry != NULL;
+    if (!entry) entry = find_variable(m->row, false, false);
+    return entry ? entry : find_variable(m->row, false, true);
 }
 
 static bool is_known(const char *entry) {
@@ -129,10 +130,16 @@ static bool is_known(const char *entry) {
     return false;
 }
 
-void llama_note_unknown_variables(void) {
-    for (char **entry = environ; *entry; entry++)
-        if (starts_with(*entry, PREFIX) && !is_known(*entry))
-            note("%.*s has no effect: weft does not know it", (int)strcspn(*entry, "="), *entry);
+weft_status llama_judge_unknown_variables(unsigned scope, weft_error *err) {
+    for (char **entry = environ; *entry; entry++) {
+        if (!starts_with(*entry, PREFIX) || is_known(*entry)) continue;
+        const int n = (int)strcspn(*entry, "=");
+        if (scope == SERVE && starts_with(*entry, "LLAMA_ARG_API_KEY"))
+            return usage_error(err, "%.*s would guard nothing; the variable for keys is LLAMA_API_KEY", n,
+                               *entry);
+        note("%.*s has no effect: weft does not know it", n, *entry);
+    }
+    return WEFT_OK;
 }
 
 // Judging what is not honoured

@@ -68,8 +68,10 @@ weft_status llama_truth(bool *out, const char *text, weft_error *err);
 bool next_listed(const char **item, size_t *n);
 
 // The row's NAME=VALUE in the environment, or NULL. LLAMA_ARG_NO_X sets `is_negative`, whatever its value.
+// One that is empty is returned only if there is no other.
 const char *llama_variable(llama_match *m);
-void llama_note_unknown_variables(void);
+// Notes each, and refuses one that was meant to hold a server's key.
+weft_status llama_judge_unknown_variables(unsigned scope, weft_error *err);
 
 // The rows that a command line or the environment names, and that are not honoured.
 enum { MAX_LLAMA_ROWS = 512 };

@@ -47,6 +47,7 @@ weft_status locate_model(char **path, model_name name, size_t n_threads, weft_er
             wf_error_prefix(err, "'%s' is not a file or folder here, and as a repository", name.text);
         return status;
     }
+    if (name.file) note("-hff has no effect without -hf");
     *path = strdup(name.text);
     return *path ? WEFT_OK : wf_fail_memory(err, "naming the model");
 }

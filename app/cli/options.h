@@ -39,6 +39,8 @@ typedef struct {
     const char *variable;       // of the environment
     double min, max;            // of a number
     const char *const *choices; // ends with NULL
+    bool once;                  // a second value would drop an input or an output, and so is refused
+    bool is_guard; // an empty variable is refused, since the secret that it was meant to get is missing
 } option;
 
 extern const option OPTIONS[];

@@ -44,6 +44,9 @@ static weft_status store(parser *p, const option *o, const char *name, const cha
     bool is_on; // YAML turns a variable's "off" into "false"
     if (llama_truth(&is_on, text, NULL) == WEFT_OK && offers(o, is_on ? "on" : "off"))
         text = is_on ? "on" : "off";
+    if (o->once && p->named[o->offset])
+        return usage_error(err, "%.*s would replace an earlier flag's value; give only one",
+                           (int)strcspn(name, "="), name);
     // The first mention replaces a list, and later ones add to it.
     if (!p->named[o->offset]) option_clear(p->settings, o);
     p->named[o->offset] = true;
@@ -125,9 +128,15 @@ static weft_status read_words(parser *p, weft_error *err) {
 
 static bool is_open(const parser *p, const option *o) { return o->scope & p->scope && !p->named[o->offset]; }
 
+static weft_status refuse_empty_guard(const char *entry, weft_error *err) {
+    return usage_error(err, "%.*s is set but empty; give it a value, or unset it", (int)strcspn(entry, "="),
+                       entry);
+}
+
 static weft_status read_own_variables(parser *p, weft_error *err) {
     for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++) {
         const char *value = is_open(p, o) && o->variable ? getenv(o->variable) : NULL;
+        if (value && !*value && o->is_guard) return refuse_empty_guard(o->variable, err);
         if (value && *value) WF_TRY(store(p, o, o->variable, value, err));
     }
     return WEFT_OK;
@@ -141,6 +150,7 @@ static weft_status read_llama_variable(parser *p, llama_match m, weft_error *err
     bool is_opposite;
     const option *o = llama_counterpart(m, p->scope, &is_opposite);
     if (o && !is_open(p, o)) return WEFT_OK;
+    if (!entry[n_name + 1]) return o && o->is_guard ? refuse_empty_guard(entry, err) : WEFT_OK;
     if (o)
         return o->value_name ? store(p, o, entry, value, err)
                              : store_switch(p, o, entry, value, is_opposite, err);
@@ -157,7 +167,7 @@ static weft_status read_llama_variable(parser *p, llama_match m, weft_error *err
 
 static weft_status read_llama_variables(parser *p, weft_error *err) {
     if (!(p->scope & COMMON)) return WEFT_OK;
-    llama_note_unknown_variables();
+    WF_TRY(llama_judge_unknown_variables(p->scope, err));
     for (llama_match m = {0}; llama_next(&m, p->scope);) WF_TRY(read_llama_variable(p, m, err));
     return WEFT_OK;
 }
@@ -184,6 +194,7 @@ weft_status parse_command_line(settings *s, const command *c, char *const *words
     parser p = {s, c->scope, c->max_operands, .next = words, .end = words + n_words};
     WF_TRY(read_words(&p, err));
     if (only_prints(s)) return WEFT_OK;
+    if (c->scope == INFO && s->n_operands && s->models.n) return usage_error(err, "info takes one model");
     WF_TRY(read_own_variables(&p, err));
     WF_TRY(read_llama_variables(&p, err));
     WF_TRY(read_presets(&p, err));

@@ -21,7 +21,7 @@ typedef struct {
     model_name items[MAX_LIST];
 } model_list;
 
-// Two flags set one of these, and the later wins.
+// Either of two flags sets one of these.
 typedef struct {
     const char *value; // NULL if neither was given
     bool is_path;
@@ -128,11 +128,11 @@ typedef struct {
     bool kl_divergence;
 
     struct {
-        const char *host, *alias, *prefix, *cache_folder;
+        const char *host, *alias, *prefix, *cache_folder, *metrics_key;
         text_list keys, key_files, origins, hosts;
         size_t port, n_parallel, max_queue, idle_seconds, reasoning_format, cache_folder_mib;
         optional_number idle_mib;
-        bool no_page, embeds, reranks;
+        bool no_page, embeds, reranks, no_cache_prompt;
     } serve;
 
     struct {

@@ -1,7 +1,5 @@
 #include "settle.h"
 
-#include "terminal.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,10 +7,7 @@ static weft_status attach_hub_file(settings *s, weft_error *err) {
     if (!s->hub_file) return WEFT_OK;
     if (s->models.n > 1)
         return usage_error(err, "-hff goes with one -hf; name the others as OWNER/REPO:QUANT");
-    if (s->models.n && !s->models.items[0].from_hub)
-        note("-hff has no effect without -hf");
-    else
-        s->models.items[0].file = s->hub_file;
+    s->models.items[0].file = s->hub_file;
     return WEFT_OK;
 }
 

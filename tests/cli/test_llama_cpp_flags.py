@@ -208,7 +208,7 @@ def test_a_single_turn_reads_one_message(weft):
 )
 def test_a_system_prompt_from_a_file(tmp_path, encoding, newline):
     (tmp_path / "system").write_text("Be\\n\nbrief.\n", encoding=encoding, newline=newline)
-    flags = ("-sys", "Earlier", "-sysf", tmp_path / "system", "--chat-template", SHOWS_FIRST)
+    flags = ("-sysf", tmp_path / "system", "--chat-template", SHOWS_FIRST)
     assert 'system="Be\\\\n\\nbrief."' in harness.refusal("chat", *SHORT, "-p", "Hi", *flags)
 
 

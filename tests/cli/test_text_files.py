@@ -37,7 +37,8 @@ def test_every_form_is_the_same_prompt(form, tmp_path):
 
 def test_a_text_keeps_its_digests_in_another_form(tmp_path):
     (tmp_path / "text").write_text(harness.TEXT.read_text(encoding="utf-8"), "utf-16", newline="\r\n")
-    assert harness.perplexity(LLAMA, "-f", tmp_path / "text") == harness.perplexity(LLAMA)
+    scoring = ("perplexity", "-m", LLAMA, "-c", 150, "--chunks", 1, "-f")
+    assert harness.run(*scoring, tmp_path / "text").stdout == harness.run(*scoring, harness.TEXT).stdout
 
 
 @pytest.mark.parametrize("name", REFUSED)
