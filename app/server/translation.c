@@ -101,6 +101,13 @@ bool add_text(translation *t, field text) {
     return require_field(text) && read_bytes(text, &bytes, &n_bytes) && add_text_bytes(t, bytes, n_bytes);
 }
 
+bool add_media(translation *t, field part, const char *type) {
+    if (!t->role || strcmp(t->role, "tool") != 0)
+        return refuse_field(part, "has the type \"%.60s\", and only text is supported", type);
+    const char *note = wf_media_note(type);
+    return add_text_bytes(t, note, strlen(note));
+}
+
 bool add_reasoning(translation *t, const char *text, size_t n_bytes) {
     return n_bytes == 0 || (begin_message(t, "assistant") && add_line(t, &t->reasoning, text, n_bytes));
 }

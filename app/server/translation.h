@@ -37,6 +37,9 @@ bool begin_message(translation *t, const char *role);
 // The first two add a line to the message that was begun; `text` must be there.
 bool add_text(translation *t, field text);
 bool add_text_bytes(translation *t, const char *text, size_t n_bytes);
+// For a part that is not text. In a tool's result the model gets a short note in its place; anywhere else it
+// is refused.
+bool add_media(translation *t, field part, const char *type);
 // These two begin an assistant's message. `arguments` is an object or its text, and is taken over.
 bool add_reasoning(translation *t, const char *text, size_t n_bytes);
 bool add_call(translation *t, field id, const char *name, json_t *arguments);

@@ -12,6 +12,8 @@ void wf_template_free(weft_template *t);
 void wf_template_join_system(weft_template *t);
 // Its Jinja text, which lasts as long as it does.
 const char *wf_template_source(const weft_template *t);
+// What stands in a tool's result for a part of this type, which is not text.
+const char *wf_media_note(const char *type);
 
 // Both arrays come from malloc.
 typedef struct {

@@ -1,6 +1,7 @@
 #include "text/conversation.h"
 
 #include "base/size.h"
+#include "text/chat_template.h"
 #include "text/utf8.h"
 
 #include <string.h>
@@ -22,6 +23,14 @@ static wj_value request_field(wj_run *r, wj_value request, const char *name, wj_
             : type == WJ_DICT ? "an object"
             : type == WJ_BOOL ? "true or false"
                               : "a string");
+}
+
+#define LEFT_OUT(what) "[" what " was left out here, because this model reads only text.]"
+
+const char *wf_media_note(const char *type) {
+    if (strstr(type, "image") || strstr(type, "screenshot")) return LEFT_OUT("An image");
+    if (strstr(type, "audio")) return LEFT_OUT("Audio");
+    return strstr(type, "video") ? LEFT_OUT("A video") : LEFT_OUT("A file");
 }
 
 static wj_value join_parts(wj_run *r, const wj_list *parts, size_t index) {
