@@ -6,4 +6,5 @@
 
 // `out` starts zeroed. Free it after a failure too.
 weft_status read_server_options(server_options *out, const settings *s, weft_error *err);
+weft_status read_keys(api_keys *keys, const settings *s, weft_error *err);
 void server_options_free(server_options *options);

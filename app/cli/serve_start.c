@@ -64,6 +64,7 @@ static weft_status offer_embeddings(service *out, const settings *s, weft_error 
     out->pooling = wants_scores ? WEFT_POOL_DEFAULT : (weft_pooling)s->embed.pooling;
     if (s->serve.embeds && out->generates && out->pooling == WEFT_POOL_DEFAULT) out->pooling = WEFT_POOL_NONE;
     out->embedding_norm = s->embed.norm;
+    out->truncate = s->embed.truncate;
     return WEFT_OK;
 }
 
@@ -115,6 +116,7 @@ static weft_status start_engine(serving *v, weft_error *err) {
 static weft_status serve(serving *v, weft_error *err) {
     const settings *s = v->settings;
     WF_TRY(read_server_options(&v->options, s, err));
+    WF_TRY(read_keys(&v->service.keys, s, err));
     WF_TRY(read_constraint(&v->constraint, s, err));
     WF_TRY(prompter_read_flags(&v->prompter, s, err));
     WF_TRY(choose_name(v, err));
@@ -127,8 +129,9 @@ static weft_status serve(serving *v, weft_error *err) {
     offered->started = time(NULL);
     offered->log = &v->log;
     offered->claimed = &v->claimed;
-    if (!(offered->store = store_new(STORE_BYTES, STORE_VALUES)))
+    if (!(offered->stores = stores_new(keys_count(&offered->keys))))
         return wf_fail_memory(err, "starting the server");
+    offered->store = offered->stores[0];
     offered->template_variables = v->prompter.variables;
     offered->generates =
         weft_model_pooling(v->model) == WEFT_POOL_DEFAULT && !weft_model_score_count(v->model);
@@ -138,7 +141,7 @@ static weft_status serve(serving *v, weft_error *err) {
 
     note("serving %s: a context of %zu tokens, %zu requests at once | %s, %zu threads", offered->name,
          offered->n_context, offered->n_parallel, wf_model_isa(v->model), wf_engine_threads(v->engine));
-    if (!v->listener.is_loopback && v->options.guards.keys.n == 0)
+    if (!v->listener.is_loopback && offered->keys.listed.n == 0)
         note("anyone who can reach %s may use the model; --api-key prevents that", v->listener.url);
     return server_run(offered, &v->listener, &v->options, err);
 }
@@ -147,7 +150,8 @@ weft_status run_server(const settings *s, weft_error *err) {
     serving v = {.settings = s, .listener.socket = -1, .log = SERVER_LOG(note)};
     const weft_status status = serve(&v, err);
     scheduler_free(v.service.scheduler);
-    store_free(v.service.store);
+    stores_free(v.service.stores);
+    keys_free(&v.service.keys);
     wf_disk_cache_free(v.disk);
     weft_engine_free(v.engine);
     sampling_choice_free(&v.sampling);

@@ -1,13 +1,18 @@
-// Tasks start in the order of their arrival. When the cache is full the youngest gives way, and is recomputed
-// later; the oldest never does, so each ends.
+// Tasks start in the order of their arrival, but one that must wait does not hold up shorter ones. When the
+// cache is full the youngest gives way, and is recomputed later; the oldest never does, so each ends.
 #include "batching.h"
 
 // While others generate, prompts go on by this many rows: enough for the matrix kernels' full rate.
 enum { SLICE_ROWS = 128 };
 
-static task **end_of(task **list) {
-    while (*list) list = &(*list)->next;
-    return list;
+// Lists
+
+static scheduler_state *totals_of(const batching *b, const task *t) { return &b->accounts[t->plan.key].totals; }
+
+static void link_task(task **list, task *t) {
+    while (*list && (*list)->age < t->age) list = &(*list)->next;
+    t->next = *list;
+    *list = t;
 }
 
 static void unlink_task(task **list, const task *t) {
@@ -15,30 +20,56 @@ static void unlink_task(task **list, const task *t) {
     *list = t->next;
 }
 
-void batching_add(batching *b, task *first) {
-    *end_of(&b->waiting) = first;
-    for (task *t = first; t; t = t->next) {
-        t->id = b->n_arrived++;
-        t->engine = b->prefixes.engine;
-        t->n_vocab = weft_model_vocab_size(b->options.service->model);
-        b->totals.n_waiting++;
-    }
+static task *youngest(const batching *b) {
+    task *t = b->running;
+    while (t->next) t = t->next;
+    return t;
 }
+
+void batching_add(batching *b, task *first) {
+    if (!first) return;
+    task **end = &b->waiting;
+    while (*end) end = &(*end)->next;
+    *end = first;
+    const service *s = b->options.service;
+    for (task *t = first; t; t = t->next) {
+        t->age = b->n_arrived++;
+        t->id = b->accounts[t->plan.key].n_arrived++;
+        t->scope = t->plan.no_reuse ? WF_UNSHARED : keys_scope(&s->keys, t->plan.key, t->plan.salt);
+        t->engine = b->prefixes.engine;
+        t->n_vocab = weft_model_vocab_size(s->model);
+        totals_of(b, t)->n_waiting++;
+    }
+    b->has_changed = true;
+}
+
+// Stopping
 
 static void pause_task(batching *b, task *t) {
     unlink_task(&b->running, t);
-    b->totals.n_running--;
+    b->n_running--;
+    totals_of(b, t)->n_running--;
     task_pause(t, &b->prefixes);
+    b->has_changed = true;
+}
+
+static void preempt(batching *b, task *t) {
+    pause_task(b, t);
+    link_task(&b->waiting, t);
+    totals_of(b, t)->n_waiting++;
+    totals_of(b, t)->n_preempted++;
 }
 
 // For a task that is on neither list. `err` is NULL unless it failed.
 static void retire_task(batching *b, task *t, const weft_error *err) {
-    b->totals.n_drafted += t->earlier_drafts.n_drafted;
-    b->totals.n_accepted += t->earlier_drafts.n_accepted;
-    b->totals.longest = wf_max(b->totals.longest, t->n_tokens);
+    scheduler_state *totals = totals_of(b, t);
+    totals->n_drafted += t->earlier_drafts.n_drafted;
+    totals->n_accepted += t->earlier_drafts.n_accepted;
+    totals->longest = wf_max(totals->longest, t->n_tokens);
     if (err) task_fail(t, err);
     t->next = b->ended;
     b->ended = t;
+    b->has_changed = true;
 }
 
 static void end_task(batching *b, task *t, const weft_error *err) {
@@ -46,7 +77,7 @@ static void end_task(batching *b, task *t, const weft_error *err) {
         pause_task(b, t);
     } else {
         unlink_task(&b->waiting, t);
-        b->totals.n_waiting--;
+        totals_of(b, t)->n_waiting--;
     }
     retire_task(b, t, err);
 }
@@ -58,66 +89,75 @@ static void drop_cancelled(batching *b, task *list) {
     }
 }
 
-typedef struct {
-    size_t n_generating, n_prompt_rows;
-} demand;
+// Starting
 
-static demand demand_of(const batching *b) {
-    demand d = {0};
-    for (const task *t = b->running; t; t = t->next) {
+size_t batching_prompt_rows(const batching *b) {
+    const size_t n_batch = wf_engine_batch_rows(b->prefixes.engine);
+    for (const task *t = b->running; t; t = t->next)
+        if (weft_sequence_pending(t->sequence) == 1) return wf_min(SLICE_ROWS, n_batch);
+    return n_batch;
+}
+
+// The rows of older prompts that a batch would take first.
+static size_t rows_ahead(const batching *b, const task *waiting, size_t n_unread) {
+    size_t n_rows = 0;
+    for (const task *t = b->running; t && t->age < waiting->age; t = t->next) {
         const size_t n_pending = weft_sequence_pending(t->sequence);
-        if (n_pending == 1)
-            d.n_generating++;
-        else
-            d.n_prompt_rows += n_pending;
+        if (n_pending > 1 && n_pending <= n_unread) n_rows += n_pending;
     }
-    return d;
+    return n_rows;
+}
+
+// False if it must wait for room. Tasks that have overtaken it give way once no older one runs.
+static bool start(batching *b, task *t) {
+    const bool is_new = !t->started;
+    weft_error err;
+    weft_status status;
+    while ((status = task_start(t, &b->prefixes, b->options.disk, b->n_running, &err)) == WEFT_CONTEXT_FULL &&
+           b->running) {
+        if (b->running->age < t->age) return false;
+        preempt(b, youngest(b));
+    }
+    if (status != WEFT_OK) {
+        end_task(b, t, &err);
+        return true;
+    }
+    unlink_task(&b->waiting, t);
+    link_task(&b->running, t);
+    b->n_running++;
+    scheduler_state *totals = totals_of(b, t);
+    totals->n_waiting--;
+    totals->n_running++;
+    totals->n_cached += is_new ? t->work.n_cached : 0;
+    return true;
 }
 
 void batching_admit(batching *b) {
     drop_cancelled(b, b->running);
     drop_cancelled(b, b->waiting);
-    // A task that starts only when a batch has rows for it holds no pages in vain, and finds more to reuse.
-    while (b->waiting && b->totals.n_running < b->options.n_parallel &&
-           demand_of(b).n_prompt_rows < SLICE_ROWS) {
-        task *t = b->waiting;
-        const bool is_new = !t->started;
-        weft_error err;
-        const weft_status status = task_start(t, &b->prefixes, b->options.disk, b->totals.n_running, &err);
-        if (status == WEFT_CONTEXT_FULL && b->running) return;
-        if (status != WEFT_OK) {
-            end_task(b, t, &err);
+    if (!b->has_changed) return;
+    b->has_changed = false;
+    const size_t max_rows = batching_prompt_rows(b);
+    size_t too_long = SIZE_MAX; // for the room that is left
+    for (task *t = b->waiting, *next; t && b->n_running < b->options.n_parallel; t = next) {
+        next = t->next;
+        // A task that starts only when a batch has rows for it holds no pages in vain, and finds more to reuse.
+        const size_t n_unread = task_unread(t, &b->prefixes);
+        if (n_unread >= too_long || rows_ahead(b, t, n_unread) >= max_rows ||
+            task_awaits_prefix(t, &b->prefixes))
             continue;
-        }
-        b->waiting = t->next;
-        t->next = NULL;
-        *end_of(&b->running) = t;
-        b->totals.n_waiting--;
-        b->totals.n_running++;
-        b->totals.n_cached += is_new ? t->work.n_cached : 0;
+        if (!start(b, t)) too_long = n_unread;
     }
 }
 
-static task *youngest(const batching *b) {
-    task *t = b->running;
-    while (t->next) t = t->next;
-    return t;
-}
-
-static void preempt(batching *b, task *t) {
-    pause_task(b, t);
-    t->next = b->waiting;
-    b->waiting = t;
-    b->totals.n_waiting++;
-    b->totals.n_preempted++;
-}
+// Running
 
 // The task itself may be the one that gives way.
 static weft_status append_picked(batching *b, task *t, weft_error *err) {
     const weft_token *picked = (const weft_token *)t->tokens.data + t->n_tokens - 1;
     while (t->sequence) {
         const weft_status status = wf_prefixes_append(&b->prefixes, t->sequence, picked, 1, err);
-        if ((status != WEFT_CONTEXT_FULL && status != WEFT_NO_MEMORY) || b->totals.n_running == 1)
+        if ((status != WEFT_CONTEXT_FULL && status != WEFT_NO_MEMORY) || b->n_running == 1)
             return status;
         preempt(b, youngest(b));
     }
@@ -143,22 +183,32 @@ static task *advance(batching *b, task *t) {
         status = task_pick(t, b->options.service->model, &has_ended, &err);
         if (status == WEFT_OK && !has_ended) status = append_picked(b, t, &err);
     }
-    b->totals.n_read += t->work.n_read - before.n_read;
-    b->totals.n_generated += t->work.n_generated - before.n_generated;
-    b->totals.reading_seconds += t->work.reading_seconds - before.reading_seconds;
-    b->totals.writing_seconds += t->work.writing_seconds - before.writing_seconds;
+    scheduler_state *totals = totals_of(b, t);
+    totals->n_read += t->work.n_read - before.n_read;
+    totals->n_generated += t->work.n_generated - before.n_generated;
+    totals->reading_seconds += t->work.reading_seconds - before.reading_seconds;
+    totals->writing_seconds += t->work.writing_seconds - before.writing_seconds;
     task *next = t->sequence ? t->next : NULL;
     if (has_ended || status != WEFT_OK) end_task(b, t, status == WEFT_OK ? NULL : &err);
     return next;
 }
 
+static void count_batch(batching *b) {
+    b->n_batches++;
+    for (const task *t = b->running; t; t = t->next) {
+        account *a = &b->accounts[t->plan.key];
+        a->totals.n_batches += a->last_batch != b->n_batches;
+        a->totals.n_batched_tasks++;
+        a->last_batch = b->n_batches;
+        b->has_changed |= weft_sequence_pending(t->sequence) > 1;
+    }
+}
+
 void batching_step(batching *b) {
     if (!b->running) return;
-    b->totals.n_batches++;
-    b->totals.n_batched_tasks += b->totals.n_running;
+    count_batch(b);
     weft_error err;
-    const weft_status status =
-        wf_engine_step_within(b->prefixes.engine, demand_of(b).n_generating ? SLICE_ROWS : SIZE_MAX, &err);
+    const weft_status status = wf_engine_step_within(b->prefixes.engine, batching_prompt_rows(b), &err);
     if (status == WEFT_IO) { // the model's file has changed, and no page of this batch may be saved
         for (task *t = b->running; t; t = b->running) {
             pause_task(b, t);

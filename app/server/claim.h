@@ -14,6 +14,7 @@ enum {
     ARRIVING_BYTE_COST = 8, // more than it takes yet, so that few bodies arrive only to be refused
     BODY_BYTE_COST = 24,
     BODY_VALUE_COST = 512,
+    SCORE_COST = 32,    // a log-probability, until it is described
     NUMBER_COST = 96,   // in a reply
     OBJECT_COST = 1024, // in a reply, such as a token with its log-probability
 };
@@ -25,4 +26,10 @@ typedef struct {
 
 // Fails with a 413 that names `field` if the request is too large by itself, and with a 503 if it is for now.
 bool claim_more(claim *c, size_t n_items, size_t item_cost, const char *field, fault *f);
+// Only the first of those checks.
+bool claim_could(const claim *c, size_t n_items, size_t item_cost, const char *field, fault *f);
+// For a request whose work is done: it first waits a while for others to release theirs, or until `*gone`.
+bool claim_patiently(claim *c, size_t n_items, size_t item_cost, const char *field, const atomic_bool *gone,
+                     fault *f);
+void claim_less(claim *c, size_t n_items, size_t item_cost);
 void claim_release(claim *c);

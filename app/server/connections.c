@@ -18,8 +18,11 @@ struct connection {
     connection *next;
     connection_state state;
     struct bufferevent *socket; // a reference of its own
-    struct event *timer;
-    size_t n_received; // of the request that is arriving
+    struct event *timer, *admission;
+    // The request that is arriving.
+    size_t n_received;
+    request_head head;
+    bool is_admitted;
     claim claim;
     void (*on_closed)(void *user);
     void *user;
@@ -42,7 +45,9 @@ static void connection_free(connection *c) {
     unlink_connection(c);
     c->list->n_open -= c->state != CUT;
     claim_release(&c->claim);
+    head_clear(&c->head);
     event_free(c->timer);
+    event_free(c->admission);
     evbuffer_remove_cb(bufferevent_get_input(c->socket), on_input, c);
     bufferevent_decref(c->socket);
     free(c);
@@ -79,19 +84,26 @@ static void cut(connection *c) {
     shutdown(bufferevent_getfd(c->socket), SHUT_RDWR);
 }
 
-// libevent cannot answer a request that is not whole. Its route is not known either, so the error has the
-// members of each API's.
-static void refuse_early(connection *c, const fault *f) {
-    json_t *error = OPENAI_FAULTS.describe(f);
-    char *body =
-        json_object_set_new(error, "type", json_string("error")) ? NULL : wf_json_dump(error, JSON_COMPACT);
+// Without a style, the error has the members of each API's.
+static char *describe(const refusal *r) {
+    json_t *error = (r->style ? r->style : &OPENAI_FAULTS)->describe(&r->fault);
+    const bool is_made = error && (r->style || json_object_set_new(error, "type", json_string("error")) == 0);
+    char *body = is_made ? wf_json_dump(error, JSON_COMPACT) : NULL;
     json_decref(error);
-    const int socket = bufferevent_getfd(c->socket);
+    return body;
+}
+
+// libevent cannot answer a request that is not whole.
+static void refuse_early(connection *c, const refusal *r) {
+    char *body = describe(r);
+    const int socket = bufferevent_getfd(c->socket), status = r->fault.status;
     if (body)
         dprintf(socket,
                 "HTTP/1.1 %d Refused\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
-                "Connection: close\r\n%s\r\n%s",
-                f->status, strlen(body), f->status == STATUS_UNAVAILABLE ? "Retry-After: 5\r\n" : "", body);
+                "Connection: close\r\nVary: Origin\r\nX-Content-Type-Options: nosniff\r\n%s%s%s%s\r\n%s",
+                status, strlen(body), status == STATUS_UNAVAILABLE ? "Retry-After: 5\r\n" : "",
+                r->origin ? "Access-Control-Allow-Origin: " : "", r->origin ? r->origin : "",
+                r->origin ? "\r\n" : "", body);
     free(body);
     shutdown(socket, SHUT_WR);
     stop_reading(c, REFUSED);
@@ -103,17 +115,34 @@ static void refuse_early(connection *c, const fault *f) {
 
 // Receiving
 
+// It runs after libevent has read the same bytes, so a request without a body has been dispatched by now.
+static void on_admission(evutil_socket_t socket, short what, void *user) {
+    (void)socket, (void)what;
+    connection *c = user;
+    if (c->state != RECEIVING || !c->head.is_whole) return;
+    refusal r = {0};
+    c->is_admitted = c->list->admit(c->list->user, &c->head, &r);
+    if (!c->is_admitted) refuse_early(c, &r);
+    head_clear(&c->head);
+}
+
+// Only an admitted request claims memory, so strangers cannot take it from others.
+static bool take_bytes(connection *c, size_t n_bytes, fault *f) {
+    c->n_received += n_bytes;
+    if (c->n_received > MAX_RECEIVED_BYTES)
+        return fail(f, STATUS_TOO_LARGE, NULL, "the request's body has more than %d bytes", MAX_BODY_BYTES);
+    if (c->is_admitted) return claim_more(&c->claim, n_bytes, ARRIVING_BYTE_COST, NULL, f);
+    if (!head_read(&c->head, bufferevent_get_input(c->socket), n_bytes)) return fail_memory(f);
+    if (c->head.is_whole) event_active(c->admission, 0, 0);
+    return true;
+}
+
 static void receive(connection *c, size_t n_bytes) {
     if (n_bytes == 0 || (c->state != WAITING && c->state != RECEIVING)) return;
     if (c->state == WAITING) evtimer_add(c->timer, &(struct timeval){.tv_sec = c->list->arrival_seconds});
     c->state = RECEIVING;
-    c->n_received += n_bytes;
-    fault f;
-    if (c->n_received > MAX_RECEIVED_BYTES)
-        fault_set(&f, STATUS_TOO_LARGE, NULL, "the request's body has more than %d bytes", MAX_BODY_BYTES);
-    else if (claim_more(&c->claim, n_bytes, ARRIVING_BYTE_COST, NULL, &f))
-        return;
-    refuse_early(c, &f);
+    refusal r = {0};
+    if (!take_bytes(c, n_bytes, &r.fault)) refuse_early(c, &r);
 }
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *user) {
@@ -121,13 +150,19 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     receive(user, change->n_added);
 }
 
-// A new client takes the place of the one that has waited longest, which may be itself.
-static void make_room(connections *list) {
+// A new client takes the place of the one that has waited longest, which may be itself. One that is sending an
+// admitted body goes only if no other can.
+static void make_room(const connection *newest) {
+    const connections *list = newest->list;
     if (list->n_open <= list->max_open) return;
-    connection *oldest = NULL;
-    for (connection *c = list->all; c; c = c->next)
-        if (c->state == WAITING || c->state == RECEIVING || c->state == REFUSED) oldest = c;
-    if (oldest) cut(oldest);
+    connection *idle = NULL, *sending = NULL;
+    for (connection *c = list->all; c; c = c->next) {
+        if (c->state == RECEIVING && c->is_admitted)
+            sending = c;
+        else if (c->state == WAITING || c->state == RECEIVING || c->state == REFUSED)
+            idle = c;
+    }
+    if (idle) cut(idle == newest && sending ? sending : idle);
 }
 
 // libevent makes its own connection only after connections_accept, and passes it to the socket's callbacks.
@@ -140,7 +175,7 @@ static void adopt(connection *c) {
     }
     evhttp_connection_set_closecb(http, on_close, c);
     c->state = WAITING;
-    make_room(c->list);
+    make_room(c);
 }
 
 static void on_timer(evutil_socket_t socket, short what, void *user) {
@@ -149,10 +184,10 @@ static void on_timer(evutil_socket_t socket, short what, void *user) {
     if (c->state == ACCEPTED) {
         adopt(c);
     } else if (c->state == RECEIVING) {
-        fault f;
-        fault_set(&f, STATUS_TIMEOUT, NULL, "the request took more than %d s to arrive (--timeout)",
+        refusal r = {0};
+        fault_set(&r.fault, STATUS_TIMEOUT, NULL, "the request took more than %d s to arrive (--timeout)",
                   c->list->arrival_seconds);
-        refuse_early(c, &f);
+        refuse_early(c, &r);
     } else {
         cut(c);
     }
@@ -166,10 +201,12 @@ struct bufferevent *connections_accept(struct event_base *base, void *user) {
     *c = (connection){.list = list,
                       .socket = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE),
                       .timer = evtimer_new(base, on_timer, c),
+ .admission = event_new(base, -1, 0, on_admission, c),
                       .claim.all = list->claimed};
-    if (!c->socket || !c->timer || !evbuffer_add_cb(bufferevent_get_input(c->socket), on_input, c)) {
+    if (!c->socket || !c->timer || !c->admission || !evbuffer_add_cb(bufferevent_get_input(c->socket), on_input, c)) {
         if (c->socket) bufferevent_free(c->socket);
         if (c->timer) event_free(c->timer);
+        if (c->admission) event_free(c->admission);
         free(c);
         return NULL;
     }
@@ -198,6 +235,8 @@ connection *connection_hold(connections *list, struct evhttp_connection *http, v
     c->on_closed = on_closed;
     c->user = user;
     c->n_received = 0;
+    c->is_admitted = false;
+    head_clear(&c->head);
     claim_release(&c->claim);
     evtimer_del(c->timer);
     return c;
@@ -208,7 +247,9 @@ void connection_resume(connection *c) {
     link_first(c);
     c->state = WAITING;
     // The client may have begun its next request.
-    if (evbuffer_get_length(bufferevent_get_input(c->socket)) == 0) return;
+    struct evbuffer *input = bufferevent_get_input(c->socket);
+    if (evbuffer_get_length(input) == 0) return;
     c->state = RECEIVING;
+    (void)head_read(&c->head, input, evbuffer_get_length(input)); // it is judged if more bytes come
     evtimer_add(c->timer, &(struct timeval){.tv_sec = c->list->arrival_seconds});
 }

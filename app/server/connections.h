@@ -3,12 +3,22 @@
 #pragma once
 
 #include "claim.h"
+#include "head.h"
 
 #include <event2/http.h>
 
 typedef struct connection connection;
 
 typedef struct {
+    fault fault;
+    const fault_style *style; // NULL if the route is not known
+    const char *origin;       // that may read the reply, or NULL
+} refusal;
+
+typedef struct {
+    // Judges a request whose body is still to come.
+    bool (*admit)(void *user, const request_head *head, refusal *out);
+    void *user;
     atomic_size_t *claimed;
     size_t max_open;
     int arrival_seconds; // from a request's first byte to its last

@@ -49,7 +49,7 @@ static void *answer(void *user) {
 
 static bool answer_on_thread(request *r) {
     dispatcher *d = r->dispatcher;
-    if (d->n_threads >= d->service->n_parallel + d->options->max_queue)
+    if (d->n_threads >= d->max_threads)
         return fail(&r->call.fault, STATUS_TOO_MANY, NULL,
                     "the server already has %zu requests; try again later, or raise --max-queue",
                     d->n_threads);
@@ -64,6 +64,9 @@ static bool answer_on_thread(request *r) {
 static void on_handled(void *user, int status) {
     request *r = user;
     r->is_handled = true;
+    // All that is left of the request is the text of its reply.
+    claim *memory = &r->call.memory;
+    claim_less(memory, memory->n_bytes - wf_min(memory->n_bytes, exchange_unsent(r->call.exchange)), 1);
     if (r->has_thread) {
         pthread_join(r->thread, NULL);
         r->dispatcher->n_threads--;
@@ -101,15 +104,20 @@ static void add_header(struct evhttp_request *http, const char *name, const char
     if (value) evhttp_add_header(evhttp_request_get_output_headers(http), name, value);
 }
 
+// NULL if the path lies outside --api-prefix.
+static const char *within_prefix(const dispatcher *d, const char *path) {
+    const size_t n = strlen(d->options->prefix);
+    return strncmp(path, d->options->prefix, n) == 0 && path[n] == '/' ? path + n : NULL;
+}
+
 static bool choose_route(request *r, struct evhttp_request *http) {
     const server_options *o = r->dispatcher->options;
     fault *f = &r->call.fault;
-    const size_t n_prefix = strlen(o->prefix);
-    if (strncmp(r->path, o->prefix, n_prefix) != 0 || r->path[n_prefix] != '/')
+    const char *path = within_prefix(r->dispatcher, r->path), *tail;
+    if (!path)
         return fail(f, STATUS_NOT_FOUND, NULL, "there is nothing at %.200s; paths start with %s/", r->path,
                     o->prefix);
-    const char *tail;
-    if (!find_route(&r->route, &tail, r->method, r->path + n_prefix, f)) {
+    if (!find_route(&r->route, &tail, r->method, path, f)) {
         if (r->route) add_header(http, "Allow", r->route->method);
         return false;
     }
@@ -119,12 +127,37 @@ static bool choose_route(request *r, struct evhttp_request *http) {
     return r->tail || fail_memory(f);
 }
 
-static bool admit_site(request *r, struct evhttp_request *http) {
-    const guards *g = &r->dispatcher->options->guards;
-    TRY(check_host(g, header(http, "Host"), &r->call.fault));
-    TRY(check_origin(g, header(http, "Origin"), header(http, "Host"), &r->call.fault));
-    add_header(http, "Access-Control-Allow-Origin", header(http, "Origin"));
+// Sets `*origin` if that may read the reply.
+static bool admit_site(const char **origin, const dispatcher *d, const struct evkeyvalq *headers, fault *f) {
+    const char *host = evhttp_find_header(headers, "Host"), *given = evhttp_find_header(headers, "Origin");
+    TRY(check_host(&d->options->guards, host, f) && check_origin(&d->options->guards, given, host, f));
+    *origin = given;
     return true;
+}
+
+// `r` may be NULL.
+static bool admit_key(size_t *key, const dispatcher *d, const route *r, const struct evkeyvalq *headers,
+                      fault *f) {
+    TRY(keys_find(key, &d->service->keys, evhttp_find_header(headers, "Authorization"),
+                  evhttp_find_header(headers, "X-Api-Key"), f));
+    return *key != ALL_KEYS || (r && strcmp(r->path, METRICS_PATH) == 0) ||
+           fail(f, STATUS_FORBIDDEN, NULL, "this key opens only %s", METRICS_PATH);
+}
+
+// No public route takes a body, so each needs a key here.
+bool dispatcher_admit_head(void *user, const request_head *head, refusal *out) {
+    const dispatcher *d = user;
+    const char *method = head->method ? head->method : "", *path = within_prefix(d, head->path), *tail;
+    const route *found = NULL;
+    if (path) (void)find_route(&found, &tail, method, path, &out->fault);
+    out->style = found ? route_faults(found) : NULL;
+    size_t key;
+    if (admit_site(&out->origin, d, &head->headers, &out->fault) &&
+        admit_key(&key, d, NULL, &head->headers, &out->fault))
+        return true;
+    log_request(d->service->log, found ? found->method : "?", found ? found->path : "?", out->fault.status,
+                &out->fault, 0);
+    return false;
 }
 
 static void answer_empty(request *r, int status) {
@@ -153,12 +186,15 @@ static bool start(request *r, struct evhttp_request *http) {
     const dispatcher *d = r->dispatcher;
     fault *f = &r->call.fault;
     const bool has_route = choose_route(r, http); // first, so that each refusal has its API's shape
-    TRY(admit_site(r, http));
+    const struct evkeyvalq *headers = evhttp_request_get_input_headers(http);
+    const char *origin;
+    TRY(admit_site(&origin, d, headers, f));
+    add_header(http, "Access-Control-Allow-Origin", origin);
     if (strcmp(r->method, "OPTIONS") == 0) return answer_preflight(r, http);
     if (strcmp(r->path, d->options->prefix) == 0) return redirect_to_page(r, http);
     TRY(has_route);
     if (!(r->route->flags & ROUTE_PUBLIC))
-        TRY(check_key(&d->options->guards, header(http, "Authorization"), header(http, "X-Api-Key"), f));
+        TRY(admit_key(&r->call.key, d, r->route, headers, f));
     if (d->is_draining) {
         add_header(http, "Connection", "close");
         return fail(f, STATUS_UNAVAILABLE, NULL, "the server is shutting down");

@@ -118,6 +118,11 @@ static struct bufferevent *socket_of(const exchange *x) {
     return evhttp_connection_get_bufferevent(x->connection);
 }
 
+size_t exchange_unsent(const exchange *x) {
+    const size_t n_buffered = x->connection ? evbuffer_get_length(bufferevent_get_output(socket_of(x))) : 0;
+    return n_buffered + evbuffer_get_length(x->outgoing);
+}
+
 void exchange_cancel(exchange *x) { atomic_store(&x->gone, true); }
 
 // libevent then finds the connection closed, and cleans up as for any other.

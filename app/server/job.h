@@ -16,7 +16,9 @@ typedef struct {
     bool scores;       // give each token's log-probability, and the `n_top` likeliest tokens there
     size_t n_top;
     bool scores_prompt; // the same for the prompt's tokens but the first. It is then evaluated whole
-    bool no_reuse;      // evaluate the whole prompt
+    bool no_reuse;      // evaluate the whole prompt, and keep none of it
+    uint64_t salt;      // only requests with the same one, and the same key, share prompts
+    size_t key;
 } task_plan;
 
 typedef struct {

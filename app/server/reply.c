@@ -10,6 +10,8 @@ struct reply {
     draft *drafts;
     size_t n_drafts;
     event_queue queue;
+    size_t *n_released;          // of each choice's scores
+    size_t n_unclaimed; // log-probabilities that are held, and whose JSON has no claim yet
 };
 
 static bool check_prompts(call *c, const ask *a, const char *field) {
@@ -29,14 +31,15 @@ static bool start(reply *r, call *c, const ask *a) {
     *r = (reply){.call = c,
                  .ask = a,
                  .plans = calloc(n + 1, sizeof *r->plans),
-                 .drafts = calloc(n + 1, sizeof *r->drafts)};
-    if (!r->plans || !r->drafts) return fail_memory(&c->fault);
+                 .drafts = calloc(n + 1, sizeof *r->drafts), .n_released = calloc(n + 1, sizeof *r->n_released)};
+    if (!r->plans || !r->drafts || !r->n_released) return fail_memory(&c->fault);
     r->n_drafts = n;
     for (size_t i = 0; i < n; i++) {
         task_plan *plan = &r->plans[i];
         *plan = a->plan;
         plan->prompt = a->prompts[i / a->n_choices].tokens;
         plan->n_prompt = a->prompts[i / a->n_choices].n_tokens;
+        plan->key = c->key;
         plan->sampling.choice = (uint32_t)(i % a->n_choices);
         TRY(draft_open(&r->drafts[i], i, &r->queue, c, a));
     }
@@ -60,6 +63,28 @@ bool reply_is_running(const reply *r) {
     return r->queue.n_taken < r->queue.n_events || job_is_running(r->job);
 }
 
+static bool hold_scores(reply *r, size_t n_scores) {
+    r->n_unclaimed += n_scores;
+    return claim_more(&r->call->memory, n_scores, SCORE_COST, "logprobs", &r->call->fault);
+}
+
+void reply_release_scores(reply *r, size_t index, size_t n_sent) {
+    for (size_t *n = &r->n_released[index]; *n < n_sent; ++*n) {
+        token_scores *sent = &r->drafts[index].choice.scores[*n];
+        claim_less(&r->call->memory, sent->n_top, SCORE_COST);
+        r->n_unclaimed -= wf_min(r->n_unclaimed, sent->n_top + 1);
+        free(sent->top);
+        *sent = (token_scores){.picked = sent->picked};
+    }
+}
+
+bool reply_claim_scores(reply *r) {
+    const size_t n_scores = r->n_unclaimed;
+    r->n_unclaimed = 0;
+    return claim_patiently(&r->call->memory, n_scores, OBJECT_COST, "logprobs",
+                           exchange_gone(r->call->exchange), &r->call->fault);
+}
+
 bool reply_next(reply *r, reply_event *event) {
     event_queue *q = &r->queue;
     while (q->n_taken == q->n_events) {
@@ -67,7 +92,7 @@ bool reply_next(reply *r, reply_event *event) {
         task_event next;
         TRY(job_next(r->job, &next, &r->call->fault));
         if (r->ask->plan.scores && (next.kind == TASK_TOKEN || next.kind == TASK_PROMPT_TOKEN))
-            TRY(claim_more(&r->call->memory, next.n_top + 1, OBJECT_COST, "logprobs", &r->call->fault));
+            TRY(hold_scores(r, next.n_top + 1));
         draft *d = &r->drafts[next.task];
         TRY(draft_take(d, &next, r->ask->plan.scores, &r->call->fault));
         if (next.kind == TASK_TOKEN && d->choice.finish != FINISH_NOT_YET) job_stop(r->job, next.task);
@@ -79,8 +104,10 @@ bool reply_next(reply *r, reply_event *event) {
 
 bool reply_finish(reply *r) {
     reply_event event;
-    while (reply_is_running(r)) TRY(reply_next(r, &event));
-    return true;
+    while (reply_is_running(r))
+        TRY(reply_next(r, &event) &&
+            claim_could(&r->call->memory, r->n_unclaimed, OBJECT_COST, "logprobs", &r->call->fault));
+    return reply_claim_scores(r);
 }
 
 size_t reply_count(const reply *r) { return r->n_drafts; }
@@ -139,6 +166,7 @@ void reply_free(reply *r) {
     for (size_t i = 0; i < r->n_drafts; i++) draft_clear(&r->drafts[i]);
     free(r->drafts);
     free(r->plans);
+    free(r->n_released);
     free(r->queue.room.data);
     free(r);
 }

@@ -19,12 +19,17 @@ weft_status scheduler_new(scheduler **out, weft_engine *engine, const scheduler_
 // Every job must have been freed.
 void scheduler_free(scheduler *s);
 
-// Runs `fn` on the scheduler's thread, between two batches, and waits for it. Streams stand still meanwhile,
-// so long work is better done in several calls.
+// As weft_rerank with a `query`, and as weft_embed without. It tokenizes on the calling thread, and its passes
+// take turns with the others and with the batches. It gives WEFT_CANCELLED once `*gone` is true.
+weft_status scheduler_embed(scheduler *s, const weft_input *query, const weft_input *texts, size_t n_texts,
+                            const weft_embed_options *options, float **values, size_t *lengths,
+                            const _Atomic bool *gone, weft_error *err);
+// Runs `fn` on the scheduler's thread, between two batches, and waits for it.
 void scheduler_borrow_engine(scheduler *s, void (*fn)(void *user, weft_engine *engine), void *user);
 
 typedef struct {
-    uint64_t id; // counts tasks since the start
+    size_t key;
+    uint64_t id; // counts its key's tasks since the start
     size_t n_prompt, max_tokens;
     task_work work;
 } running_task;
@@ -39,5 +44,7 @@ typedef struct {
     size_t longest; // the most tokens that a task has had
 } scheduler_state;
 
-// It never waits for a batch. `running` is NULL, or has room for `n_parallel`.
-void scheduler_look(scheduler *s, scheduler_state *state, running_task *running);
+// What the tasks of one key show, or of ALL_KEYS. It never waits for a batch. `running` is NULL, or has room
+// for `n_parallel`.
+void scheduler_look_as(scheduler *s, size_t key, scheduler_state *state, running_task *running);
+#define scheduler_look(s, state, running) scheduler_look_as(s, ALL_KEYS, state, running)

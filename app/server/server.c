@@ -9,12 +9,15 @@
 #include <event2/event.h>
 #include <event2/listener.h>
 #include <event2/thread.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum { SPARE_CONNECTIONS = 1024 }; // beyond one for each request that may run or wait
+enum { SPARE_FILES = 32 }; // for the disk cache, and for connections that are on their way in or out
 static const int STOP_SIGNALS[] = {SIGTERM, SIGINT};
 
 typedef struct {
@@ -28,12 +31,12 @@ typedef struct {
 // libevent gives a listener's error callback its own pointer, and a process has one server.
 static server *running;
 
-// Out of files, accepting would fail again at once, and spin.
+// Out of files, accepting would fail again at once, and spin. The pause lets connections close that were cut.
 static void on_accept_error(struct evconnlistener *l, void *unused) {
     (void)unused;
-    notice_once(running->dispatcher.service, "cannot accept a connection: %s", strerror(errno));
+    if (errno != EMFILE) notice_once(running->dispatcher.service, "cannot accept a connection: %s", strerror(errno));
     evconnlistener_disable(l);
-    evtimer_add(running->resume, &(struct timeval){.tv_usec = 100000});
+    evtimer_add(running->resume, &(struct timeval){.tv_usec = 5000});
 }
 
 static void on_resume(evutil_socket_t socket, short what, void *user) {
@@ -71,6 +74,31 @@ static void on_signal(evutil_socket_t number, short what, void *user) {
     evtimer_add(s->deadline, &(struct timeval){.tv_sec = DRAIN_SECONDS});
 }
 
+// How many more files the process may open, counting up to `most`.
+static size_t count_free_files(size_t most) {
+    const long limit = sysconf(_SC_OPEN_MAX);
+    size_t n_free = 0;
+    for (int descriptor = 0; n_free < most && (limit < 0 || descriptor < limit); descriptor++)
+        n_free += fcntl(descriptor, F_GETFD) < 0;
+    return n_free;
+}
+
+// Some connections must stay free of long requests, for /health and for refusals.
+static void limit_connections(dispatcher *d) {
+    const size_t n_requests = d->service->n_parallel + d->options->max_queue;
+    const size_t n_wanted = n_requests + SPARE_CONNECTIONS, n_files = count_free_files(n_wanted + SPARE_FILES);
+    const size_t max_open = n_files - wf_min(SPARE_FILES, n_files / 2);
+    d->max_threads = max_open == n_wanted ? n_requests : wf_min(n_requests, max_open - max_open / 4);
+    if (d->max_threads < n_requests)
+        d->service->log->print("the limit on open files (ulimit -n) allows only %zu requests at once",
+                               d->max_threads);
+    d->connections = (connections){.admit = dispatcher_admit_head,
+                                   .user = d,
+                                   .claimed = d->service->claimed,
+                                   .max_open = max_open,
+                                   .arrival_seconds = d->options->idle_seconds};
+}
+
 static bool start_http(server *s) {
     dispatcher *d = &s->dispatcher;
     if (!(s->http = evhttp_new(d->base))) return false;
@@ -82,10 +110,7 @@ static bool start_http(server *s) {
     evhttp_set_max_body_size(s->http, MAX_RECEIVED_BYTES);
     evhttp_set_flags(s->http, EVHTTP_SERVER_LINGERING_CLOSE);
     evhttp_set_timeout(s->http, d->options->idle_seconds);
-    d->connections =
-        (connections){.claimed = d->service->claimed,
-                      .max_open = d->service->n_parallel + d->options->max_queue + SPARE_CONNECTIONS,
-                      .arrival_seconds = d->options->idle_seconds};
+    limit_connections(d);
     evhttp_set_bevcb(s->http, connections_accept, &d->connections);
     evhttp_set_gencb(s->http, dispatch, d);
     struct evconnlistener *l = evconnlistener_new(d->base, NULL, NULL, 0, 0, s->listener->socket);

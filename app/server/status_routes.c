@@ -15,7 +15,7 @@ static bool get_health(call *c) {
 
 static bool get_metrics(call *c) {
     scheduler_state s;
-    scheduler_look(c->service->scheduler, &s, NULL);
+    scheduler_look_as(c->service->scheduler, c->key, &s, NULL);
     static const char COUNTER[] = "counter", GAUGE[] = "gauge";
     const double n_context = (double)c->service->n_context;
     // clang-format off
@@ -52,6 +52,6 @@ static bool get_metrics(call *c) {
 
 const route STATUS_ROUTES[] = {
     {.method = "GET", .path = "/v1/health", .handle = get_health, .flags = ROUTE_PUBLIC | ROUTE_INSTANT},
-    {.method = "GET", .path = "/metrics", .handle = get_metrics, .flags = ROUTE_INSTANT},
+    {.method = "GET", .path = METRICS_PATH, .handle = get_metrics, .flags = ROUTE_INSTANT},
     {0},
 };

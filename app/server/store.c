@@ -33,6 +33,21 @@ void store_free(store *s) {
     free(s);
 }
 
+store **stores_new(size_t n_keys) {
+    store **stores = calloc(n_keys + 1, sizeof(store *));
+    for (size_t i = 0; stores && i < n_keys; i++) {
+        if ((stores[i] = store_new(wf_min(STORE_BYTES, ALL_STORES_BYTES / n_keys), STORE_VALUES))) continue;
+        stores_free(stores);
+        return NULL;
+    }
+    return stores;
+}
+
+void stores_free(store **stores) {
+    for (size_t i = 0; stores && stores[i]; i++) store_free(stores[i]);
+    free(stores);
+}
+
 static entry *find(store *s, const char *key) {
     for (size_t i = 0; i < s->n_entries; i++)
         if (strcmp(s->entries[i].key, key) == 0) return &s->entries[i];

@@ -3,8 +3,8 @@
 
 #include "service.h"
 
-// The server's limits.
-enum { STORE_BYTES = 64 << 20, STORE_VALUES = 4096 };
+// The server's limits, for each key. Many keys get equal shares of the third.
+enum { STORE_BYTES = 64 << 20, STORE_VALUES = 4096, ALL_STORES_BYTES = 1 << 30 };
 
 typedef struct store store;
 
@@ -12,6 +12,11 @@ typedef struct store store;
 store *store_new(size_t max_bytes, size_t max_values);
 // Accepts NULL.
 void store_free(store *s);
+
+// One for each of `n_keys`, so that none can push another's values out, and then a NULL. NULL if memory has run
+// out.
+store **stores_new(size_t n_keys);
+void stores_free(store **stores);
 
 // `key` must be new, and shorter than ID_SIZE. Returns false if the value does not fit.
 bool store_put(store *s, const char *key, const json_t *value);

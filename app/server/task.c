@@ -61,11 +61,20 @@ static bool is_scoring_prompt(const task *t) {
     return t->plan.scores_prompt && t->n_scored + 1 < t->plan.n_prompt;
 }
 
+static size_t length_of(const task *t) { return wf_max(t->n_tokens, t->plan.n_prompt); }
+
 // The last token is evaluated in any case, for its logits, and a constraint starts where the prompt ends.
-static size_t reusable(const task *t) {
-    if (is_scoring_prompt(t)) return t->n_scored;
-    return t->plan.no_reuse && !t->started ? 0 : wf_min(t->plan.n_prompt, t->n_tokens - 1);
+static wf_prefix reusable(const task *t) {
+    const size_t n_tokens = is_scoring_prompt(t) ? t->n_scored : wf_min(t->plan.n_prompt, length_of(t) - 1);
+    return (wf_prefix){t->scope, t->plan.prompt, t->scope == WF_UNSHARED ? 0 : n_tokens};
 }
+
+size_t task_unread(task *t, const wf_prefixes *p) {
+    if (t->n_unread == 0) t->n_unread = length_of(t) - wf_prefixes_known(p, reusable(t));
+    return t->n_unread;
+}
+
+bool task_awaits_prefix(const task *t, const wf_prefixes *p) { return wf_prefixes_are_coming(p, reusable(t)); }
 
 static weft_status fill_sequence(task *t, wf_prefixes *p, weft_error *err) {
     weft_sequence *s = t->sequence;
@@ -80,13 +89,11 @@ static weft_status fill_sequence(task *t, wf_prefixes *p, weft_error *err) {
 weft_status task_start(task *t, wf_prefixes *p, wf_disk_cache *disk, size_t n_running, weft_error *err) {
     const double now = wf_seconds();
     if (t->n_tokens == 0) WF_TRY(add_tokens(t, t->plan.prompt, t->plan.n_prompt, err));
-    if (wf_prefixes_are_coming(p, tokens_of(t), reusable(t)))
-        return wf_fail(err, WEFT_CONTEXT_FULL, "another request is evaluating this prefix");
-    WF_TRY(wf_prefixes_start(&t->sequence, p, tokens_of(t), reusable(t), err));
+    WF_TRY(wf_prefixes_start(&t->sequence, p, reusable(t), err));
     weft_status status = WEFT_OK;
     if (n_running > 0 && !wf_prefixes_have_room(p, t->sequence, t->n_tokens, n_running))
         status = wf_fail(err, WEFT_CONTEXT_FULL, "other requests fill the cache");
-    if (status == WEFT_OK && disk) wf_disk_cache_load(disk, p, t->sequence, tokens_of(t), reusable(t));
+    if (status == WEFT_OK && disk) wf_disk_cache_load(disk, p, t->sequence, tokens_of(t), reusable(t).n_tokens);
     const size_t n_cached = weft_sequence_length(t->sequence);
     if (status == WEFT_OK) status = fill_sequence(t, p, err);
     if (status != WEFT_OK) {
@@ -111,6 +118,7 @@ void task_pause(task *t, wf_prefixes *p) {
     t->earlier_drafts = all_drafts(t);
     wf_prefixes_keep(p, t->sequence);
     t->sequence = NULL;
+    t->n_unread = 0;
 }
 
 // Generating

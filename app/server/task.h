@@ -13,7 +13,10 @@ typedef struct task {
     atomic_bool is_stopped;
 
     struct task *next; // in the scheduler's lists
-    uint64_t id;
+    uint64_t age;      // counts all tasks, so the older has the less
+    uint64_t id;       // counts those of its key
+    uint64_t scope;
+    size_t n_unread;   // while it waits, about how many tokens no sequence has; 0 if that is not known yet
     weft_engine *engine;
     size_t n_vocab;
     weft_sequence *sequence; // NULL while it waits
@@ -39,6 +42,10 @@ void scheduler_submit(struct scheduler *s, task *first);
 
 // What a task does.
 
+// About how many tokens it would have to evaluate.
+size_t task_unread(task *t, const wf_prefixes *p);
+// Whether it had better wait for a prefix that a running task is evaluating.
+bool task_awaits_prefix(const task *t, const wf_prefixes *p);
 // Gives it a sequence with its tokens pending. WEFT_CONTEXT_FULL tells it to wait for the `n_running` others.
 weft_status task_start(task *t, wf_prefixes *p, wf_disk_cache *disk, size_t n_running, weft_error *err);
 // Takes its sequence away. It may start again, and then goes on as if it had not stopped.

@@ -57,17 +57,43 @@ static weft_status add_generating(weft_engine *e, weft_sequence *const *sequence
     return WEFT_OK;
 }
 
+static weft_status add_prompt(weft_engine *e, weft_sequence *s, size_t max_rows, weft_error *err) {
+    if (weft_sequence_pending(s) == 0 || e->pass.n_rows >= max_rows) return WEFT_OK;
+    WF_TRY(add_rows(&e->pass, s, max_rows, err));
+    if (e->drafter) wf_shadow_follow(s, s->n_evaluated);
+    return WEFT_OK;
+}
+
+// Of equals, the oldest. NULL if nothing is pending.
+static weft_sequence *least_pending(const weft_engine *e) {
+    weft_sequence *least = NULL;
+    for (weft_sequence *s = e->sequences; s; s = s->next)
+        if (weft_sequence_pending(s) && (!least || weft_sequence_pending(s) < weft_sequence_pending(least)))
+            least = s;
+    return least;
+}
+
+// The shortest go first, which makes the mean wait least. The oldest keeps a quarter, so that it ends too.
+static weft_status add_prompts(weft_engine *e, size_t max_rows, weft_error *err) {
+    weft_sequence *oldest = e->sequences;
+    while (oldest && weft_sequence_pending(oldest) == 0) oldest = oldest->next;
+    if (!oldest) return WEFT_OK;
+    const size_t n_kept = wf_div_up(max_rows - e->pass.n_rows, 4);
+    for (weft_sequence *s; (s = least_pending(e));) {
+        const size_t end = max_rows - (s == oldest ? 0 : wf_min(n_kept, weft_sequence_pending(oldest)));
+        if (e->pass.n_rows >= end) break;
+        WF_TRY(add_prompt(e, s, end, err));
+    }
+    return add_prompt(e, oldest, max_rows, err);
+}
+
 // Sequences that are generating go first, so that a long prompt does not hold them up.
 static weft_status add_mixed(weft_engine *e, size_t max_prompt_rows, weft_error *err) {
     wf_pass *p = &e->pass;
     for (weft_sequence *s = e->sequences; s; s = s->next)
         if (weft_sequence_pending(s) == 1) WF_TRY(add_rows(p, s, p->max_rows, err));
-    const size_t n_single = p->n_rows, max_rows = n_single + wf_min(max_prompt_rows, p->max_rows - n_single);
-    for (weft_sequence *s = e->sequences; s && p->n_rows < max_rows; s = s->next) {
-        if (weft_sequence_pending(s) == 0) continue;
-        WF_TRY(add_rows(p, s, max_rows, err));
-        if (e->drafter) wf_shadow_follow(s, s->n_evaluated);
-    }
+    const size_t n_single = p->n_rows;
+    WF_TRY(add_prompts(e, n_single + wf_min(max_prompt_rows, p->max_rows - n_single), err));
     // The draft model reads a prompt at the same pace, so that no one step is long.
     if (e->drafter && p->n_rows > n_single) (void)wf_engine_run_batch(e->drafter, max_prompt_rows, NULL);
     return WEFT_OK;

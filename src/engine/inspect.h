@@ -25,6 +25,7 @@ weft_status wf_model_check(const weft_model *model, weft_error *err);
 size_t wf_free_memory(void);
 // The tokens of all sequences together. By default, fewer than the model's context only for lack of memory.
 size_t wf_engine_cache_tokens(const weft_engine *engine);
+size_t wf_engine_batch_rows(const weft_engine *engine);
 size_t wf_engine_threads(const weft_engine *engine);
 // Adds every op that runs from now on to `profile`, which starts zeroed. NULL stops that.
 void wf_engine_profile(weft_engine *engine, wf_profile *profile);
@@ -37,7 +38,7 @@ weft_status wf_sequence_fill(weft_sequence *s, const weft_token *tokens, size_t 
 double wf_engine_log_sum_exp(weft_engine *engine, const float *logits);
 
 // One batch: every sequence with a single pending token, and at most `max_prompt_rows` other pending rows,
-// oldest sequence first. Before the next, sample and append for each sequence until a token stays pending:
+// shared among the prompts. Before the next, sample and append for each sequence until a token stays pending:
 // those that do not were drafted, and are free.
 weft_status wf_engine_step_within(weft_engine *engine, size_t max_prompt_rows, weft_error *err);
 

@@ -6,38 +6,43 @@
 
 enum { WORTH_A_WAIT = 16 }; // tokens
 
-static size_t n_common(const weft_sequence *s, const weft_token *tokens, size_t n_tokens) {
-    const size_t end = wf_min(s->n_tokens, n_tokens);
+static size_t n_common(const weft_sequence *s, wf_prefix wanted) {
+    if (s->scope != wanted.scope || s->scope == WF_UNSHARED) return 0;
+    const size_t end = wf_min(s->n_tokens, wanted.n_tokens);
     size_t n = 0;
-    while (n < end && s->tokens[n] == tokens[n]) n++;
+    while (n < end && s->tokens[n] == wanted.tokens[n]) n++;
     return n;
 }
 
 // Starting
 
-bool wf_prefixes_are_coming(const wf_prefixes *p, const weft_token *tokens, size_t n_tokens) {
+size_t wf_prefixes_known(const wf_prefixes *p, wf_prefix wanted) {
+    size_t most = 0;
+    for (const weft_sequence *s = p->engine->sequences; s; s = s->next) most = wf_max(most, n_common(s, wanted));
+    return most;
+}
+
+bool wf_prefixes_are_coming(const wf_prefixes *p, wf_prefix wanted) {
     for (const weft_sequence *s = p->engine->sequences; s; s = s->next)
-        if (weft_sequence_pending(s) >= WORTH_A_WAIT &&
-            n_common(s, tokens, n_tokens) >= s->n_evaluated + WORTH_A_WAIT)
+        if (weft_sequence_pending(s) >= WORTH_A_WAIT && n_common(s, wanted) >= s->n_evaluated + WORTH_A_WAIT)
             return true;
     return false;
 }
 
-weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, const weft_token *tokens, size_t n_tokens,
-                              weft_error *err) {
+weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, wf_prefix wanted, weft_error *err) {
     weft_sequence *source = NULL;
     size_t n_shared = 0;
     for (weft_sequence *s = p->engine->sequences; s; s = s->next) {
-        const size_t n = n_common(s, tokens, n_tokens);
+        const size_t n = n_common(s, wanted);
         if (n <= n_shared) continue;
         wf_settle(s);
         if (wf_resume_position(s, n) <= n_shared) continue;
         source = s;
         n_shared = wf_resume_position(s, n);
     }
-    if (!source) return weft_sequence_new(out, p->engine, err);
-    WF_TRY(wf_fork_evaluated(out, source, err));
+    WF_TRY(source ? wf_fork_evaluated(out, source, err) : weft_sequence_new(out, p->engine, err));
     weft_sequence_truncate(*out, n_shared);
+    (*out)->scope = wanted.scope;
     return WEFT_OK;
 }
 
@@ -124,13 +129,13 @@ void wf_prefixes_keep(wf_prefixes *p, weft_sequence *s) {
     weft_sequence_truncate(s, s->n_evaluated);
     wf_settle(s);
     weft_sequence_watch(s, 0, NULL, NULL);
-    if (s->n_tokens == 0 || p->max_idle_bytes == 0 || s->not_finite_position != WF_NOWHERE ||
+    if (s->n_tokens == 0 || s->scope == WF_UNSHARED || p->max_idle_bytes == 0 || s->not_finite_position != WF_NOWHERE ||
         weft_sequence_constrain(s, NULL, NULL, NULL) != WEFT_OK) {
         weft_sequence_free(s);
         return;
     }
     for (size_t i = p->n_idle; i-- > 0;)
-        if (n_common(p->idle[i], s->tokens, s->n_tokens) == p->idle[i]->n_tokens) drop(p, i);
+        if (n_common(p->idle[i], (wf_prefix){s->scope, s->tokens, s->n_tokens}) == p->idle[i]->n_tokens) drop(p, i);
     if (p->n_idle == WF_MAX_IDLE) drop(p, 0);
     p->idle[p->n_idle++] = s;
 

@@ -1,10 +1,19 @@
 // Shares the cache among a server's requests. A new sequence starts from the longest prefix that any other
-// has evaluated, and finished ones stay, idle, until their pages are needed.
+// has evaluated, and finished ones stay, idle, until their pages are needed. Only sequences of one
+// scope share anything.
 #pragma once
 
 #include "weft.h"
 
 enum { WF_MAX_IDLE = 64 };
+enum { WF_UNSHARED = 0 }; // the scope of a sequence that neither takes from others nor is kept
+
+// The tokens that a request could take from the cache.
+typedef struct {
+    uint64_t scope;
+    const weft_token *tokens;
+    size_t n_tokens;
+} wf_prefix;
 
 // Starts zeroed but for the first two. The engine frees the idle sequences with its others.
 typedef struct {
@@ -14,11 +23,12 @@ typedef struct {
     size_t n_idle;
 } wf_prefixes;
 
-// Whether pending tokens of a running sequence would soon save work on these.
-bool wf_prefixes_are_coming(const wf_prefixes *p, const weft_token *tokens, size_t n_tokens);
-// A sequence of as many of `tokens` as need no evaluation.
-weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, const weft_token *tokens, size_t n_tokens,
-                              weft_error *err);
+// How many of its tokens some sequence has, evaluated or pending.
+size_t wf_prefixes_known(const wf_prefixes *p, wf_prefix wanted);
+// Whether pending tokens of a running sequence would soon save work on it.
+bool wf_prefixes_are_coming(const wf_prefixes *p, wf_prefix wanted);
+// A sequence of its scope, with as many of its tokens as need no evaluation.
+weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, wf_prefix wanted, weft_error *err);
 // Whether `s` could grow to `n_tokens` by eviction alone, and leave each of `n_others` a page to grow into.
 bool wf_prefixes_have_room(wf_prefixes *p, const weft_sequence *s, size_t n_tokens, size_t n_others);
 // weft_sequence_append, which first evicts as much as it must.

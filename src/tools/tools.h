@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/size.h"
 #include "base/topology.h"
+#include "engine/embedding.h"
 #include "engine/inspect.h"
 #include "engine/ranks.h"
 #include "engine/stream.h"

@@ -97,16 +97,17 @@ void local_server_open(local_server *s, const char *path, const char *chat_templ
                            .max_tokens = 32,
                            .embedding_norm = WF_NORM_EUCLIDEAN,
                            .log = &s->log,
-                           .store = store_new(1 << 20, 64),
+                           .stores = stores_new(1),
                            .claimed = &s->claimed};
     const scheduler_options options = {s->service.n_parallel, SIZE_MAX, NULL, &s->service};
-    insist(s->service.store, "out of memory");
+    insist(s->service.stores, "out of memory");
+    s->service.store = s->service.stores[0];
     insist(scheduler_new(&s->service.scheduler, s->engine, &options, &err) == WEFT_OK, err.message);
 }
 
 void local_server_close(local_server *s) {
     scheduler_free(s->service.scheduler);
-    store_free(s->service.store);
+    stores_free(s->service.stores);
     weft_template_free(s->chat_template);
     weft_engine_free(s->engine);
     weft_model_free(s->model);
