@@ -196,7 +196,8 @@ WEFT_API weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine,
 // A copy that shares the cache of `sequence` until one of them changes. It has no watcher.
 WEFT_API weft_status weft_sequence_fork(weft_sequence **out, const weft_sequence *sequence, weft_error *err);
 WEFT_API void weft_sequence_free(weft_sequence *sequence);
-// Adds tokens, which stay pending until a step evaluates them. On failure the sequence is unchanged.
+// Adds tokens, which stay pending until a step evaluates them. On failure the sequence is unchanged. With
+// LongRoPE, an append that outgrows the model's original context makes every token pending again.
 WEFT_API weft_status weft_sequence_append(weft_sequence *sequence, const weft_token *tokens, size_t n_tokens,
                                           weft_error *err);
 // Adds positions whose input is a row of weft_model_width floats, in place of a token's embedding. The rows
@@ -204,7 +205,8 @@ WEFT_API weft_status weft_sequence_append(weft_sequence *sequence, const weft_to
 WEFT_API weft_status weft_sequence_append_embeddings(weft_sequence *sequence, const float *rows,
                                                      size_t n_rows, weft_error *err);
 // Keeps the first `n_tokens`, or all if there are fewer. In a model with a sliding window or recurrent
-// layers, those after the nearest checkpoint become pending again.
+// layers, those after the nearest checkpoint become pending again. With LongRoPE, a sequence that goes back
+// into the original context is evaluated again when it is next used, and then needs pages of its own.
 WEFT_API void weft_sequence_truncate(weft_sequence *sequence, size_t n_tokens);
 WEFT_API size_t weft_sequence_length(const weft_sequence *sequence);
 WEFT_API size_t weft_sequence_pending(const weft_sequence *sequence);

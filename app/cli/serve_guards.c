@@ -29,7 +29,7 @@ weft_status read_keys(api_keys *keys, const settings *s, weft_error *err) {
         return usage_error(err, "--api-key is empty, or WEFT_API_KEY; give a key, or leave both unset");
     if (keys->listed.n == 0 && inherited)
         return usage_error(err, "LLAMA_API_KEY holds no key; give one, or leave it unset");
-    return WEFT_OK;
+    return s->serve.metrics_key ? keys_set_metrics(keys, s->serve.metrics_key, err) : WEFT_OK;
 }
 
 static weft_status read_prefix(char **out, const char *given, weft_error *err) {

@@ -88,6 +88,7 @@ static weft_status offer_generation(serving *v, weft_error *err) {
     out->sampling = v->sampling.options;
     out->has_seed = s->seed.given;
     out->max_tokens = s->n_predict;
+    out->no_reuse = s->serve.no_cache_prompt;
     out->stops = (const char *const *)v->sampling.stops;
     out->n_stops = v->sampling.n_stops;
     out->grammar = v->constraint.grammar;

@@ -7,7 +7,9 @@ enum { SLICE_ROWS = 128 };
 
 // Lists
 
-static scheduler_state *totals_of(const batching *b, const task *t) { return &b->accounts[t->plan.key].totals; }
+static scheduler_state *totals_of(const batching *b, const task *t) {
+    return &b->accounts[t->plan.key].totals;
+}
 
 static void link_task(task **list, task *t) {
     while (*list && (*list)->age < t->age) list = &(*list)->next;
@@ -141,7 +143,8 @@ void batching_admit(batching *b) {
     size_t too_long = SIZE_MAX; // for the room that is left
     for (task *t = b->waiting, *next; t && b->n_running < b->options.n_parallel; t = next) {
         next = t->next;
-        // A task that starts only when a batch has rows for it holds no pages in vain, and finds more to reuse.
+        // A task that starts only when a batch has rows for it holds no pages in vain, and finds more to
+        // reuse.
         const size_t n_unread = task_unread(t, &b->prefixes);
         if (n_unread >= too_long || rows_ahead(b, t, n_unread) >= max_rows ||
             task_awaits_prefix(t, &b->prefixes))
@@ -157,8 +160,7 @@ static weft_status append_picked(batching *b, task *t, weft_error *err) {
     const weft_token *picked = (const weft_token *)t->tokens.data + t->n_tokens - 1;
     while (t->sequence) {
         const weft_status status = wf_prefixes_append(&b->prefixes, t->sequence, picked, 1, err);
-        if ((status != WEFT_CONTEXT_FULL && status != WEFT_NO_MEMORY) || b->n_running == 1)
-            return status;
+        if ((status != WEFT_CONTEXT_FULL && status != WEFT_NO_MEMORY) || b->n_running == 1) return status;
         preempt(b, youngest(b));
     }
     return WEFT_OK;

@@ -150,8 +150,8 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
     receive(user, change->n_added);
 }
 
-// A new client takes the place of the one that has waited longest, which may be itself. One that is sending an
-// admitted body goes only if no other can.
+// A new client takes the place of the one that has waited longest, which may be itself. One that is sending
+// an admitted body goes only if no other can.
 static void make_room(const connection *newest) {
     const connections *list = newest->list;
     if (list->n_open <= list->max_open) return;
@@ -201,9 +201,10 @@ struct bufferevent *connections_accept(struct event_base *base, void *user) {
     *c = (connection){.list = list,
                       .socket = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE),
                       .timer = evtimer_new(base, on_timer, c),
- .admission = event_new(base, -1, 0, on_admission, c),
+                      .admission = event_new(base, -1, 0, on_admission, c),
                       .claim.all = list->claimed};
-    if (!c->socket || !c->timer || !c->admission || !evbuffer_add_cb(bufferevent_get_input(c->socket), on_input, c)) {
+    if (!c->socket || !c->timer || !c->admission ||
+        !evbuffer_add_cb(bufferevent_get_input(c->socket), on_input, c)) {
         if (c->socket) bufferevent_free(c->socket);
         if (c->timer) event_free(c->timer);
         if (c->admission) event_free(c->admission);

@@ -193,8 +193,7 @@ static bool start(request *r, struct evhttp_request *http) {
     if (strcmp(r->method, "OPTIONS") == 0) return answer_preflight(r, http);
     if (strcmp(r->path, d->options->prefix) == 0) return redirect_to_page(r, http);
     TRY(has_route);
-    if (!(r->route->flags & ROUTE_PUBLIC))
-        TRY(admit_key(&r->call.key, d, r->route, headers, f));
+    if (!(r->route->flags & ROUTE_PUBLIC)) TRY(admit_key(&r->call.key, d, r->route, headers, f));
     if (d->is_draining) {
         add_header(http, "Connection", "close");
         return fail(f, STATUS_UNAVAILABLE, NULL, "the server is shutting down");

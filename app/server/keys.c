@@ -8,9 +8,9 @@
 
 // Keys are pasted from pages and documents, and bring those characters along.
 static size_t invisible_length(const char *at) {
-    static const char *const INVISIBLE[] = {" ",      "\t",     "\r",     "\n",     "\u00A0", "\u2007",
-                                            "\u2009", "\u200B", "\u200E", "\u200F", "\u202F", "\u2060",
-                                            "\u3000", "\uFEFF"};
+    static const char *const INVISIBLE[] = {" ",      "\t",     "\r",     "\n",     "\u00A0",
+                                            "\u2007", "\u2009", "\u200B", "\u200E", "\u200F",
+                                            "\u202F", "\u2060", "\u3000", "\uFEFF"};
     for (size_t i = 0; i < WF_COUNT(INVISIBLE); i++)
         if (strncmp(at, INVISIBLE[i], strlen(INVISIBLE[i])) == 0) return strlen(INVISIBLE[i]);
     return 0;
@@ -70,10 +70,11 @@ weft_status keys_add_file(api_keys *keys, char *text, const char *path, weft_err
         line = trim(line);
         const char *doubt = doubt_about(line);
         if (doubt) // the message must not quote a key
-            return wf_fail(err, WEFT_BAD_ARGUMENT,
-                           "line %zu of '%s' has %s; write one bare key on each line, and start a comment with "
-                           "' #'",
-                           number, path, doubt);
+            return wf_fail(
+                err, WEFT_BAD_ARGUMENT,
+                "line %zu of '%s' has %s; write one bare key on each line, and start a comment with "
+                "' #'",
+                number, path, doubt);
         WF_TRY(word_list_add(&keys->listed, line, "", err));
     }
     return keys->listed.n > n_before ? WEFT_OK : wf_fail(err, WEFT_IO, "'%s' holds no key", path);
@@ -86,7 +87,8 @@ weft_status keys_set_metrics(api_keys *keys, const char *text, weft_error *err) 
     memmove(copy, key, strlen(key) + 1);
     if (!*copy) return wf_fail(err, WEFT_BAD_ARGUMENT, "--metrics-key is empty");
     if (keys->listed.n == 0)
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "--metrics-key needs --api-key; without that, all routes are open");
+        return wf_fail(err, WEFT_BAD_ARGUMENT,
+                       "--metrics-key needs --api-key; without that, all routes are open");
     for (size_t i = 0; i < keys->listed.n; i++)
         if (strcmp(copy, keys->listed.items[i]) == 0)
             return wf_fail(err, WEFT_BAD_ARGUMENT, "--metrics-key must differ from every API key");
@@ -121,7 +123,8 @@ static bool find(size_t *key, const api_keys *keys, const char *given) {
     return is_found;
 }
 
-bool keys_find(size_t *key, const api_keys *keys, const char *authorization, const char *x_api_key, fault *f) {
+bool keys_find(size_t *key, const api_keys *keys, const char *authorization, const char *x_api_key,
+               fault *f) {
     static const char BEARER[] = "Bearer ";
     *key = 0;
     if (keys->listed.n == 0) return true;

@@ -10,7 +10,7 @@ struct reply {
     draft *drafts;
     size_t n_drafts;
     event_queue queue;
-    size_t *n_released;          // of each choice's scores
+    size_t *n_released; // of each choice's scores
     size_t n_unclaimed; // log-probabilities that are held, and whose JSON has no claim yet
 };
 
@@ -31,7 +31,8 @@ static bool start(reply *r, call *c, const ask *a) {
     *r = (reply){.call = c,
                  .ask = a,
                  .plans = calloc(n + 1, sizeof *r->plans),
-                 .drafts = calloc(n + 1, sizeof *r->drafts), .n_released = calloc(n + 1, sizeof *r->n_released)};
+                 .drafts = calloc(n + 1, sizeof *r->drafts),
+                 .n_released = calloc(n + 1, sizeof *r->n_released)};
     if (!r->plans || !r->drafts || !r->n_released) return fail_memory(&c->fault);
     r->n_drafts = n;
     for (size_t i = 0; i < n; i++) {

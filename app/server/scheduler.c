@@ -31,7 +31,8 @@ struct scheduler {
 // The scheduler's thread
 
 static void show_totals(scheduler *s, const task *list) {
-    for (const task *t = list; t; t = t->next) s->shown[t->plan.key] = s->batching.accounts[t->plan.key].totals;
+    for (const task *t = list; t; t = t->next)
+        s->shown[t->plan.key] = s->batching.accounts[t->plan.key].totals;
 }
 
 // Tasks are released only after this, so that a client that has its reply finds it counted.
@@ -92,7 +93,7 @@ static void *run(void *user) {
 
 void scheduler_submit(scheduler *s, task *first) {
     pthread_mutex_lock(&s->lock);
-    for (*s->arrived_end = first; *s->arrived_end; ) s->arrived_end = &(*s->arrived_end)->next;
+    for (*s->arrived_end = first; *s->arrived_end;) s->arrived_end = &(*s->arrived_end)->next;
     pthread_cond_signal(&s->has_work);
     pthread_mutex_unlock(&s->lock);
 }
@@ -128,15 +129,15 @@ static bool is_wanted(void *gone, uint64_t done, uint64_t total) {
 }
 
 weft_status scheduler_embed(scheduler *s, const weft_input *query, const weft_input *texts, size_t n_texts,
-                            const weft_embed_options *options, float **values, size_t *lengths,
-                            const _Atomic bool *gone, weft_error *err) {
+                            const weft_embed_options *options, const wf_text_rules *rules, float **values,
+                            size_t *lengths, const _Atomic bool *gone, weft_error *err) {
     *values = NULL;
     weft_embed_options watched = *options;
     watched.progress = is_wanted;
     watched.progress_user = (void *)gone;
     embedding_turn turn = {.scheduler = s, .err = err};
     WF_TRY(wf_embedding_new(&turn.embedding, s->batching.prefixes.engine, &s->page_loans, query, texts,
-                            n_texts, &watched, lengths, err));
+                            n_texts, &watched, rules, lengths, err));
     while (turn.status == WEFT_OK && !(*values = wf_embedding_take(turn.embedding)))
         scheduler_borrow_engine(s, embed_a_pass, &turn);
     wf_embedding_free(turn.embedding);

@@ -19,11 +19,11 @@ weft_status scheduler_new(scheduler **out, weft_engine *engine, const scheduler_
 // Every job must have been freed.
 void scheduler_free(scheduler *s);
 
-// As weft_rerank with a `query`, and as weft_embed without. It tokenizes on the calling thread, and its passes
-// take turns with the others and with the batches. It gives WEFT_CANCELLED once `*gone` is true.
+// As weft_rerank with a `query`, and as weft_embed without. It tokenizes on the calling thread, and its
+// passes take turns with the others and with the batches. It gives WEFT_CANCELLED once `*gone` is true.
 weft_status scheduler_embed(scheduler *s, const weft_input *query, const weft_input *texts, size_t n_texts,
-                            const weft_embed_options *options, float **values, size_t *lengths,
-                            const _Atomic bool *gone, weft_error *err);
+                            const weft_embed_options *options, const wf_text_rules *rules, float **values,
+                            size_t *lengths, const _Atomic bool *gone, weft_error *err);
 // Runs `fn` on the scheduler's thread, between two batches, and waits for it.
 void scheduler_borrow_engine(scheduler *s, void (*fn)(void *user, weft_engine *engine), void *user);
 

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum { SPARE_CONNECTIONS = 1024 }; // beyond one for each request that may run or wait
-enum { SPARE_FILES = 32 }; // for the disk cache, and for connections that are on their way in or out
+enum { SPARE_FILES = 32 };         // for the disk cache, and for connections that are on their way in or out
 static const int STOP_SIGNALS[] = {SIGTERM, SIGINT};
 
 typedef struct {
@@ -34,7 +34,8 @@ static server *running;
 // Out of files, accepting would fail again at once, and spin. The pause lets connections close that were cut.
 static void on_accept_error(struct evconnlistener *l, void *unused) {
     (void)unused;
-    if (errno != EMFILE) notice_once(running->dispatcher.service, "cannot accept a connection: %s", strerror(errno));
+    if (errno != EMFILE)
+        notice_once(running->dispatcher.service, "cannot accept a connection: %s", strerror(errno));
     evconnlistener_disable(l);
     evtimer_add(running->resume, &(struct timeval){.tv_usec = 5000});
 }
@@ -86,7 +87,8 @@ static size_t count_free_files(size_t most) {
 // Some connections must stay free of long requests, for /health and for refusals.
 static void limit_connections(dispatcher *d) {
     const size_t n_requests = d->service->n_parallel + d->options->max_queue;
-    const size_t n_wanted = n_requests + SPARE_CONNECTIONS, n_files = count_free_files(n_wanted + SPARE_FILES);
+    const size_t n_wanted = n_requests + SPARE_CONNECTIONS,
+                 n_files = count_free_files(n_wanted + SPARE_FILES);
     const size_t max_open = n_files - wf_min(SPARE_FILES, n_files / 2);
     d->max_threads = max_open == n_wanted ? n_requests : wf_min(n_requests, max_open - max_open / 4);
     if (d->max_threads < n_requests)

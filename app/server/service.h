@@ -26,18 +26,18 @@ typedef struct {
     size_t max_tokens; // for a request that names none; SIZE_MAX is no limit
     const char *const *stops;
     size_t n_stops;
-    bool no_reuse; // for a request without `cache_prompt`
+    bool no_reuse;               // for a request without `cache_prompt`
     const weft_grammar *grammar; // for a request that has none; may be NULL
 
     weft_pooling pooling;
     size_t embedding_norm; // as --embd-normalize; SIZE_MAX is none
-    bool truncate; // for a request that does not say
+    bool truncate;         // for a request that does not say
 
     api_keys keys;
     struct scheduler *scheduler;
     struct server_log *log;
     struct store *store;
-    struct store **stores;    // of responses, one for each key
+    struct store **stores;  // of responses, one for each key
     atomic_size_t *claimed; // memory, by all requests
 } service;
 

@@ -13,8 +13,8 @@ store *store_new(size_t max_bytes, size_t max_values);
 // Accepts NULL.
 void store_free(store *s);
 
-// One for each of `n_keys`, so that none can push another's values out, and then a NULL. NULL if memory has run
-// out.
+// One for each of `n_keys`, so that none can push another's values out, and then a NULL. NULL if memory has
+// run out.
 store **stores_new(size_t n_keys);
 void stores_free(store **stores);
 

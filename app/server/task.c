@@ -66,7 +66,7 @@ static size_t length_of(const task *t) { return wf_max(t->n_tokens, t->plan.n_pr
 // The last token is evaluated in any case, for its logits, and a constraint starts where the prompt ends.
 static wf_prefix reusable(const task *t) {
     const size_t n_tokens = is_scoring_prompt(t) ? t->n_scored : wf_min(t->plan.n_prompt, length_of(t) - 1);
-    return (wf_prefix){t->scope, t->plan.prompt, t->scope == WF_UNSHARED ? 0 : n_tokens};
+    return (wf_prefix){t->scope, t->plan.prompt, t->scope == WF_UNSHARED ? 0 : n_tokens, length_of(t)};
 }
 
 size_t task_unread(task *t, const wf_prefixes *p) {
@@ -74,7 +74,9 @@ size_t task_unread(task *t, const wf_prefixes *p) {
     return t->n_unread;
 }
 
-bool task_awaits_prefix(const task *t, const wf_prefixes *p) { return wf_prefixes_are_coming(p, reusable(t)); }
+bool task_awaits_prefix(const task *t, const wf_prefixes *p) {
+    return wf_prefixes_are_coming(p, reusable(t));
+}
 
 static weft_status fill_sequence(task *t, wf_prefixes *p, weft_error *err) {
     weft_sequence *s = t->sequence;
@@ -93,7 +95,8 @@ weft_status task_start(task *t, wf_prefixes *p, wf_disk_cache *disk, size_t n_ru
     weft_status status = WEFT_OK;
     if (n_running > 0 && !wf_prefixes_have_room(p, t->sequence, t->n_tokens, n_running))
         status = wf_fail(err, WEFT_CONTEXT_FULL, "other requests fill the cache");
-    if (status == WEFT_OK && disk) wf_disk_cache_load(disk, p, t->sequence, tokens_of(t), reusable(t).n_tokens);
+    if (status == WEFT_OK && disk)
+        wf_disk_cache_load(disk, p, t->sequence, tokens_of(t), reusable(t).n_tokens);
     const size_t n_cached = weft_sequence_length(t->sequence);
     if (status == WEFT_OK) status = fill_sequence(t, p, err);
     if (status != WEFT_OK) {

@@ -16,7 +16,7 @@ typedef struct task {
     uint64_t age;      // counts all tasks, so the older has the less
     uint64_t id;       // counts those of its key
     uint64_t scope;
-    size_t n_unread;   // while it waits, about how many tokens no sequence has; 0 if that is not known yet
+    size_t n_unread; // while it waits, about how many tokens no sequence has; 0 if that is not known yet
     weft_engine *engine;
     size_t n_vocab;
     weft_sequence *sequence; // NULL while it waits

@@ -9,7 +9,7 @@
 #include <string.h>
 
 static bool is_watched(const weft_sequence *s, size_t position, bool is_replay) {
-    return s->watcher && position >= s->watched_from && !is_replay;
+    return s->watcher && position >= s->watched_from && position >= s->n_repeated && !is_replay;
 }
 
 // Adds pending rows until the pass has `max_rows`.

@@ -22,12 +22,13 @@ typedef struct {
     wf_span *spans; // while it is being evaluated
     wf_page *state;
     size_t n_lent_bytes; // if it takes several passes
-    float *out; // its first row
+    float *out;          // its first row
 } item;
 
 typedef struct wf_embedding {
     weft_engine *engine;
     wf_page_loans *loans;
+    const wf_text_rules *rules; // may be NULL
     weft_embed_options options; // with the pooling that is used
     bool scores;
     item *items;
@@ -71,6 +72,7 @@ static weft_status borrow_pages(weft_engine *e, item *it, weft_error *err) {
     WF_TRY(wf_page_reserve(&c->windowed, c->windowed.page_bytes ? n_spans : 0, err));
     WF_TRY(wf_page_reserve(&c->states, c->states.page_bytes ? 1 : 0, err));
     for (size_t i = 0; i < n_spans; i++) {
+        it->spans[i].is_long = wf_is_long(&e->model->net.shape, it->text.n_tokens);
         if (c->whole.page_bytes) wf_page_own(&it->spans[i].whole, &c->whole);
         if (c->windowed.page_bytes) wf_page_own(&it->spans[i].windowed, &c->windowed);
     }
@@ -201,11 +203,13 @@ weft_status wf_embedding_step(job *j, size_t max_rows, weft_error *err) {
 
 static weft_status read_texts(job *j, const weft_input *query, const weft_input *texts, size_t *lengths,
                               weft_error *err) {
-    const wf_text_rules rules = {j->engine->model, j->engine->n_context, j->options.truncate};
+    const wf_text_rules usual = {
+        .model = j->engine->model, .limit = j->engine->n_context, .truncate = j->options.truncate};
+    const wf_text_rules *rules = j->rules ? j->rules : &usual;
     for (size_t i = 0; i < j->n_items; i++) {
         wf_text_tokens *t = &j->items[i].text;
-        const weft_status status = query ? wf_tokens_of_pair(t, &rules, query, &texts[i], err)
-                                         : wf_tokens_of_text(t, &rules, &texts[i], err);
+        const weft_status status = query ? wf_tokens_of_pair(t, rules, query, &texts[i], err)
+                                         : wf_tokens_of_text(t, rules, &texts[i], err);
         if (lengths) lengths[i] = t->n_whole;
         if (status != WEFT_OK) wf_error_prefix(err, "the text at index %zu", i);
         WF_TRY(status);
@@ -267,10 +271,10 @@ static void clear_job(job *j) {
 
 weft_status wf_embedding_new(job **out, weft_engine *e, wf_page_loans *loans, const weft_input *query,
                              const weft_input *texts, size_t n_texts, const weft_embed_options *options,
-                             size_t *lengths, weft_error *err) {
+                             const wf_text_rules *rules, size_t *lengths, weft_error *err) {
     job *j = *out = malloc(sizeof *j);
     if (!j) return wf_fail_memory(err, "listing the texts");
-    *j = (job){.engine = e, .loans = loans, .scores = query != NULL, .n_items = n_texts};
+    *j = (job){.engine = e, .loans = loans, .rules = rules, .scores = query != NULL, .n_items = n_texts};
     const weft_status status = start_job(j, query, texts, options, lengths, err);
     if (status != WEFT_OK) {
         wf_embedding_free(j);
@@ -297,7 +301,8 @@ static weft_status run_job(job j, const weft_input *query, const weft_input *tex
     j.loans = &loans;
     *out = NULL;
     weft_status status = start_job(&j, query, texts, options, lengths, err);
-    while (status == WEFT_OK && !(*out = wf_embedding_take(&j))) status = wf_embedding_step(&j, SIZE_MAX, err);
+    while (status == WEFT_OK && !(*out = wf_embedding_take(&j)))
+        status = wf_embedding_step(&j, SIZE_MAX, err);
     clear_job(&j);
     return status;
 }

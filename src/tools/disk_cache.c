@@ -1,6 +1,6 @@
-// Each span of a sequence is an entry, whose key chains the model's identity, the scope and all tokens up to its end. So
-// prompts of one scope share the entries of their common prefix. In a model that forgets, some spans have a second entry,
-// a checkpoint, and a sequence can go on only from those:
+// Each span of a sequence is an entry, whose key chains the model's identity, the scope and all tokens up to
+// its end. So prompts of one scope share the entries of their common prefix. In a model that forgets, some
+// spans have a second entry, a checkpoint, and a sequence can go on only from those:
 //
 //   span:       the key before it, its tokens, its page of keys and values
 //   checkpoint: the recurrent state, then the window's pages, oldest first
@@ -88,8 +88,9 @@ void wf_disk_cache_free(wf_disk_cache *c) {
 
 // Entries
 
-static uint64_t first_key(const wf_disk_cache *c, const weft_sequence *s) {
-    return wf_digest(c->identity, &s->scope, sizeof s->scope);
+static uint64_t first_key(const wf_disk_cache *c, const weft_sequence *s, bool is_long) {
+    const uint64_t words[] = {s->scope, is_long};
+    return wf_digest(c->identity, words, sizeof words);
 }
 
 static uint64_t next_key(uint64_t key, const weft_token *tokens, size_t span) {
@@ -172,7 +173,7 @@ void wf_disk_cache_load(wf_disk_cache *c, wf_prefixes *p, weft_sequence *s, cons
     const size_t n_spans = n_tokens / WF_CHUNK, n_had = s->n_tokens, first = n_had / WF_CHUNK;
     uint64_t *keys = malloc((n_spans + 1) * sizeof *keys);
     if (!keys) return;
-    keys[0] = first_key(c, s);
+    keys[0] = first_key(c, s, wf_needs_long(s, n_tokens));
     for (size_t i = 0; i < n_spans; i++) keys[i + 1] = next_key(keys[i], tokens, i);
     const size_t end = reach(c, s, keys, n_spans);
     if (end && wf_prefixes_append(p, s, tokens + n_had, end * WF_CHUNK - n_had, NULL) == WEFT_OK) {
@@ -235,10 +236,11 @@ static void age(struct timespec *time) {
 
 weft_status wf_disk_cache_save(wf_disk_cache *c, weft_sequence *s, size_t n_prompt, wf_saved *saved,
                                weft_error *err) {
+    if (saved->is_long != s->is_long) *saved = (wf_saved){.is_long = s->is_long};
     if (s->scope == WF_UNSHARED || saved->n_spans >= s->n_evaluated / WF_CHUNK) return WEFT_OK;
     if (forgets(c)) wf_settle(s);
     if (saved->n_spans == 0) {
-        saved->key = first_key(c, s);
+        saved->key = first_key(c, s, s->is_long);
         clock_gettime(CLOCK_REALTIME, &saved->time);
     }
     weft_status worst = WEFT_OK;

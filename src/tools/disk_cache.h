@@ -19,6 +19,7 @@ void wf_disk_cache_load(wf_disk_cache *cache, wf_prefixes *p, weft_sequence *s, 
 // How far a sequence has been saved. Starts zeroed.
 typedef struct {
     size_t n_spans;
+    bool is_long; // with LongRoPE's long factors
     uint64_t key;
     struct timespec time;
 } wf_saved;

@@ -7,7 +7,7 @@
 enum { WORTH_A_WAIT = 16 }; // tokens
 
 static size_t n_common(const weft_sequence *s, wf_prefix wanted) {
-    if (s->scope != wanted.scope || s->scope == WF_UNSHARED) return 0;
+    if (s->scope != wanted.scope || s->scope == WF_UNSHARED || !wf_can_lend(s, wanted.n_total)) return 0;
     const size_t end = wf_min(s->n_tokens, wanted.n_tokens);
     size_t n = 0;
     while (n < end && s->tokens[n] == wanted.tokens[n]) n++;
@@ -18,7 +18,8 @@ static size_t n_common(const weft_sequence *s, wf_prefix wanted) {
 
 size_t wf_prefixes_known(const wf_prefixes *p, wf_prefix wanted) {
     size_t most = 0;
-    for (const weft_sequence *s = p->engine->sequences; s; s = s->next) most = wf_max(most, n_common(s, wanted));
+    for (const weft_sequence *s = p->engine->sequences; s; s = s->next)
+        most = wf_max(most, n_common(s, wanted));
     return most;
 }
 
@@ -41,8 +42,9 @@ weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, wf_prefix wan
         n_shared = wf_resume_position(s, n);
     }
     WF_TRY(source ? wf_fork_evaluated(out, source, err) : weft_sequence_new(out, p->engine, err));
-    weft_sequence_truncate(*out, n_shared);
     (*out)->scope = wanted.scope;
+    (*out)->n_planned = wanted.n_total;
+    weft_sequence_truncate(*out, n_shared);
     return WEFT_OK;
 }
 
@@ -129,13 +131,14 @@ void wf_prefixes_keep(wf_prefixes *p, weft_sequence *s) {
     weft_sequence_truncate(s, s->n_evaluated);
     wf_settle(s);
     weft_sequence_watch(s, 0, NULL, NULL);
-    if (s->n_tokens == 0 || s->scope == WF_UNSHARED || p->max_idle_bytes == 0 || s->not_finite_position != WF_NOWHERE ||
-        weft_sequence_constrain(s, NULL, NULL, NULL) != WEFT_OK) {
+    if (s->n_tokens == 0 || s->scope == WF_UNSHARED || p->max_idle_bytes == 0 ||
+        s->not_finite_position != WF_NOWHERE || weft_sequence_constrain(s, NULL, NULL, NULL) != WEFT_OK) {
         weft_sequence_free(s);
         return;
     }
+    const wf_prefix all = {s->scope, s->tokens, s->n_tokens, s->is_long ? SIZE_MAX : 0};
     for (size_t i = p->n_idle; i-- > 0;)
-        if (n_common(p->idle[i], (wf_prefix){s->scope, s->tokens, s->n_tokens}) == p->idle[i]->n_tokens) drop(p, i);
+        if (n_common(p->idle[i], all) == p->idle[i]->n_tokens) drop(p, i);
     if (p->n_idle == WF_MAX_IDLE) drop(p, 0);
     p->idle[p->n_idle++] = s;
 

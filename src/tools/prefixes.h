@@ -13,6 +13,7 @@ typedef struct {
     uint64_t scope;
     const weft_token *tokens;
     size_t n_tokens;
+    size_t n_total; // of the whole sequence, on which LongRoPE's keys depend
 } wf_prefix;
 
 // Starts zeroed but for the first two. The engine frees the idle sequences with its others.

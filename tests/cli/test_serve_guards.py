@@ -29,10 +29,10 @@ def message(answer):
 
 def test_keys_come_from_flags_files_and_the_environment(tmp_path):
     path = tmp_path / "keys"
-    path.write_bytes(b"\xef\xbb\xbf# a comment\r\n file-1 \r\n\r\nfile,2")
+    path.write_bytes(b"\xef\xbb\xbf# a comment\r\n file-1 \r\n\r\nfile#2")
     flags = ("--api-key", "flag-1, flag-2", "--api-key", "flag-3", "--api-key-file", path)
     with Server("-m", MODEL, *flags, env={"LLAMA_API_KEY": "env-1,env-2"}) as server:
-        for key in ("flag-1", "flag-2", "flag-3", "file-1", "file,2", "env-1", "env-2"):
+        for key in ("flag-1", "flag-2", "flag-3", "file-1", "file#2", "env-1", "env-2"):
             server.get("/v1/models", headers={"Authorization": f"Bearer {key}"})
         server.post("/v1/completions", SHORT, headers={"x-api-key": "flag-1"})
         for key in ("", "flag", "flag-1flag-1", "flag-11", "# a comment", "env-1,env-2"):

@@ -61,7 +61,7 @@ void perplexity(void **state) {
 
 static void answer(wf_prefixes *p, wf_disk_cache *disk, size_t n_tokens) {
     weft_sequence *s;
-    STEP(wf_prefixes_start(&s, p, tokens, n_tokens, &err));
+    STEP(wf_prefixes_start(&s, p, (wf_prefix){.scope = 1, tokens, n_tokens, n_tokens}, &err));
     begin_call();
     wf_disk_cache_load(disk, p, s, tokens, n_tokens);
     (void)has_failed(WEFT_OK, "wf_disk_cache_load");
