@@ -78,7 +78,8 @@ def logits_error(library: Path, model: Path, reference: Path) -> float:
     n_tokens, n_positions, n_vocab = struct.unpack_from("<3i", data)
     words = struct.unpack_from(f"<{n_tokens + n_positions}i{n_positions * n_vocab}f", data, 12)
     want = torch.tensor(words[n_tokens + n_positions :]).view(n_positions, n_vocab)
-    got = weft_logits(library, model, list(words[:n_tokens]))[list(words[n_tokens : n_tokens + n_positions])]
+    ends = words[n_tokens : n_tokens + n_positions]  # each start on its own, as LongRoPE needs
+    got = torch.stack([weft_logits(library, model, list(words[: end + 1]))[-1] for end in ends])
     return float(((got - want).abs().amax(1) / (want.amax(1) - want.amin(1))).max())
 
 

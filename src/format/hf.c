@@ -48,13 +48,6 @@ static const struct {
     {"xlm-roberta", &wf_hf_roberta, NULL},
 };
 
-static const wf_config_limit common_limits[] = {
-    {"add_cross_attention", {"false"}},
-    {"is_causal", {"true"}},
-    {"pruned_heads", {"{}"}},
-    {0},
-};
-
 static const char *text_at(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
@@ -100,17 +93,22 @@ static weft_status check_quantization(const wf_hf_reader *r) {
                    method ? method : "quantised");
 }
 
-static weft_status import(wf_hf_reader *r) {
+static weft_status import_config(wf_hf_reader *r) {
     wf_metadata *m = r->source->metadata;
     WF_TRY(choose_architecture(r));
     WF_TRY(check_quantization(r));
-    WF_TRY(wf_config_check(r->config, common_limits, r->err));
     WF_TRY(wf_config_check(r->config, r->architecture->limits, r->err));
     WF_TRY(wf_config_fill(r->config, r->architecture->defaults, r->err));
     WF_TRY(wf_metadata_set_text(m, "general.architecture", r->architecture->name, r->err));
     WF_TRY(wf_metadata_set_text(m, "general.type", "model", r->err));
     r->architecture->read_config(r);
     WF_TRY(r->status);
+    return wf_hf_refuse_settings(r);
+}
+
+static weft_status import(wf_hf_reader *r) {
+    wf_metadata *m = r->source->metadata;
+    WF_TRY(import_config(r));
     WF_TRY(wf_hf_read_sentence_modules(r));
     size_t n_vocab = 0;
     WF_TRY(wf_hf_show_tensors(r, &n_vocab));
@@ -127,14 +125,29 @@ static weft_status require_config(const char *folder, weft_error *err) {
     return wf_fail(err, WEFT_BAD_MODEL, "the folder has no config.json, so it is not a Hugging Face model");
 }
 
-weft_status wf_hf_read(wf_source *source, const char *folder, weft_error *err) {
+static weft_status read_with(weft_status (*read)(wf_hf_reader *r), wf_source *source, const char *folder,
+                             weft_error *err) {
+    WF_TRY(wf_hf_refuse_files(folder, err));
     WF_TRY(require_config(folder, err));
     json_t *config = NULL;
     WF_TRY(wf_hf_load_object(&config, folder, "config.json", err));
-    wf_hf_reader r = {.source = source, .folder = folder, .config = config, .err = err};
-    const weft_status status = import(&r);
+    wf_hf_reader r = {.source = source, .folder = folder, .root = config, .config = config, .err = err};
+    const weft_status status = read(&r);
     free(r.used);
     wf_source_free(r.listing);
     json_decref(config);
+    return status;
+}
+
+weft_status wf_hf_read(wf_source *source, const char *folder, weft_error *err) {
+    return read_with(import, source, folder, err);
+}
+
+weft_status wf_folder_check_config(const char *folder, weft_error *err) {
+    wf_source *source = calloc(1, sizeof *source);
+    if (source) source->metadata = wf_metadata_new();
+    const weft_status status = source && source->metadata ? read_with(import_config, source, folder, err)
+                                                          : wf_fail_memory(err, "reading config.json");
+    wf_source_free(source);
     return status;
 }

@@ -23,11 +23,13 @@ typedef struct {
     wf_source *source;
     const char *folder;
     const wf_hf_architecture *architecture;
-    json_t *config; // the text model's, with the defaults filled in
+    const json_t *root; // the whole of config.json
+    json_t *config;     // the text model's, with the defaults filled in
 
     // read_config sets the first, and those of the others that its modules need.
     uint32_t n_layers, n_context, head_size, n_experts;
     uint8_t traits[WF_MAX_LAYERS];
+    bool is_encoder, reads_per_layer_config;
     bool needs_no_output; // the model gives no logits, so the folder may lack an output matrix
 
     wf_source *listing; // the tensors under their stored names
@@ -69,6 +71,10 @@ struct wf_hf_architecture {
     // Chooses among the architectures that share a `model_type`. May be NULL.
     const wf_hf_architecture *(*refine)(const json_t *config);
 };
+
+// These fail on what would change the output, and is not read. The second comes after read_config.
+weft_status wf_hf_refuse_files(const char *folder, weft_error *err);
+weft_status wf_hf_refuse_settings(const wf_hf_reader *r);
 
 extern const wf_hf_architecture wf_hf_gemma3, wf_hf_gemma4, wf_hf_gemma4_unified, wf_hf_gpt2, wf_hf_gpt_oss,
     wf_hf_lfm2, wf_hf_lfm2_moe, wf_hf_llama, wf_hf_ministral3, wf_hf_mistral, wf_hf_mistral3, wf_hf_mixtral,

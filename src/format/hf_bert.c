@@ -12,7 +12,7 @@ const char *const wf_hf_encoder_ignored[] = {
     "embeddings.position_ids", "embeddings.token_type_ids", ".rotary_emb.inv_freq", "cls.", "lm_head.", NULL};
 
 void wf_hf_mark_encoder(wf_hf_reader *r) {
-    r->needs_no_output = true;
+    r->is_encoder = r->needs_no_output = true;
     wf_hf_put_flag(r, "attention.causal", false);
     const uint32_t n_types = wf_hf_get_count(r, r->config, "type_vocab_size", 2);
     if (r->status == WEFT_OK)
@@ -63,6 +63,9 @@ static weft_status show_classifier(wf_hf_reader *r, const char *dense, const cha
     snprintf(name, sizeof name, "%s.weight", output);
     const wf_stored_tensor *t = classifies_texts(r) ? wf_hf_find(r, name) : NULL;
     if (!t) return WEFT_OK;
+    static const wf_config_limit HEAD[] = {
+        {"classifier_pooling", {"\"cls\""}}, {"classifier_activation", {"\"tanh\""}}, {0}};
+    WF_TRY(wf_config_check(r->config, HEAD, r->err));
     WF_TRY(show_linear(r, dense, "cls"));
     WF_TRY(show_linear(r, output, "cls.output"));
     WF_TRY(put_labels(r, t->view.n_rows));

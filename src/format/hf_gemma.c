@@ -17,7 +17,6 @@ static const wf_hf_module layer_norms[] = {
 static const wf_config_limit limits[] = {
     {"hidden_activation", {"\"gelu_pytorch_tanh\"", "\"gelu_new\"", "\"gelu_fast\""}}, // one formula
     {"attn_logit_softcapping", {NULL}},
-    {"use_bidirectional_attention", {"false", "\"vision\""}},
     {0},
 };
 
@@ -145,6 +144,7 @@ static void override_heads(wf_hf_reader *r, layer_heads *heads, json_t *by_layer
 static void read_heads(wf_hf_reader *r) {
     const bool keys_are_values = wf_hf_get_flag(r, r->config, "attention_k_eq_v");
     json_t *by_layer = wf_hf_get_object(r, r->config, "per_layer_config");
+    r->reads_per_layer_config = true;
     const uint32_t size = r->head_size, n = wf_hf_get_count(r, r->config, "num_key_value_heads", 0);
     const uint32_t full_size = by_layer ? size : wf_hf_get_count(r, r->config, "global_head_dim", 512);
     const uint32_t n_full =

@@ -7,6 +7,7 @@
 
 #define MODULES_FILE "modules.json"
 #define TRANSFORMER_FILE "sentence_bert_config.json"
+#define EMBEDDING_FILE "embedding_config.json"
 #define MODEL_FILE "config_sentence_transformers.json"
 
 typedef struct {
@@ -115,10 +116,23 @@ static weft_status read_files(wf_hf_reader *r, files *f) {
     return put_length(r, f);
 }
 
+// Some folders name their pooling here instead.
+static weft_status read_embedding_config(wf_hf_reader *r, files *f) {
+    WF_TRY(wf_hf_load_if_present(&f->pooling, r->folder, EMBEDDING_FILE, r->err));
+    const json_t *pooling = wf_config_get(f->pooling, "pooling");
+    if (!pooling) return WEFT_OK;
+    if (!json_is_string(pooling) || strcmp(json_string_value(pooling), "last_token") != 0)
+        return wf_fail(r->err, WEFT_UNSUPPORTED,
+                       EMBEDDING_FILE ": only the 'pooling' last_token is supported");
+    wf_hf_put_count(r, WF_POOLING_KEY, WF_POOLING_LAST);
+    r->needs_no_output = true;
+    return r->status;
+}
+
 weft_status wf_hf_read_sentence_modules(wf_hf_reader *r) {
-    if (wf_folder_lacks(r->folder, MODULES_FILE)) return WEFT_OK;
     files f = {0};
-    const weft_status status = read_files(r, &f);
+    weft_status status = wf_folder_lacks(r->folder, MODULES_FILE) ? WEFT_OK : read_files(r, &f);
+    if (status == WEFT_OK && !f.pooling) status = read_embedding_config(r, &f);
     json_decref(f.modules);
     json_decref(f.pooling);
     json_decref(f.transformer);

@@ -22,6 +22,11 @@ void wf_source_free(wf_source *source);
 // count but those named *.gguf.
 bool wf_source_includes(const wf_source *source, const char *source_path, const char *path);
 
+// For a folder that is about to be downloaded. The first fails if a file of that name, at its top, would have
+// the folder refused. The second fails if its config.json would, and needs no other file.
+weft_status wf_folder_check_name(const char *name, weft_error *err);
+weft_status wf_folder_check_config(const char *folder, weft_error *err);
+
 const wf_metadata *wf_source_metadata(const wf_source *source);
 // A sentence about parts of the files that the view leaves out, such as a vision encoder; or NULL.
 const char *wf_source_note(const wf_source *source);

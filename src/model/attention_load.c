@@ -56,8 +56,10 @@ static void load_matrices(wf_loader *ld, wf_attention *a) {
     a->n_parts = a->borrowed ? 1 : a->keys_as_values ? 2 : 3;
     for (size_t i = 0; i < a->n_parts; i++) a->qkv_width += n_rows[i];
     if (!wf_load_has(ld, "attn_q") && !wf_load_has(ld, "attn_k")) {
+        // A layer that borrows its keys and values may still have rows for them, which nothing reads.
+        const size_t n_stored = a->borrowed ? n_rows[0] + n_rows[1] + n_rows[2] : a->qkv_width;
         a->n_parts = 1;
-        a->parts[0] = wf_load_matrix(ld, "attn_qkv", a->qkv_width, width);
+        a->parts[0] = wf_load_first_rows(ld, "attn_qkv", a->qkv_width, n_stored, width);
     } else {
         for (size_t i = 0; i < a->n_parts; i++) a->parts[i] = wf_load_matrix(ld, NAMES[i], n_rows[i], width);
     }

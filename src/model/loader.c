@@ -134,6 +134,7 @@ static wf_matrix *split(wf_loader *ld, const wf_tensor *t, size_t count, bool mu
         matrices[i] = (wf_matrix){.tensor = t,
                                   .first_row = i * n_rows,
                                   .n_rows = n_rows,
+                                  .n_siblings = count,
                                   .kernel = ld->net->kernels.matmul[t->type],
                                   .n_panels = wf_div_up(n_rows, WF_PANEL_ROWS),
                                   .panel_bytes = WF_PANEL_ROWS * t->row_bytes,
@@ -158,6 +159,15 @@ const wf_matrix *wf_load_matrices(wf_loader *ld, const char *name, size_t count,
 
 const wf_matrix *wf_load_matrix(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols) {
     return wf_load_matrices(ld, name, 1, n_rows, n_cols);
+}
+
+const wf_matrix *wf_load_first_rows(wf_loader *ld, const char *name, size_t n_used, size_t n_rows,
+                                    size_t n_cols) {
+    wf_matrix *m = (wf_matrix *)wf_load_matrix(ld, name, n_rows, n_cols);
+    if (!m) return NULL;
+    m->n_rows = n_used;
+    m->n_panels = wf_div_up(n_used, WF_PANEL_ROWS);
+    return m;
 }
 
 static wf_matrix *take_table(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols) {

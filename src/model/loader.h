@@ -52,11 +52,14 @@ bool wf_load_flag(wf_loader *ld, const char *key, bool fallback);
 // For keys that hold one value, or an array with one for each layer. Outside the layers, the first one's.
 size_t wf_load_layer_size(wf_loader *ld, const char *key, int64_t fallback);
 bool wf_load_layer_flag(wf_loader *ld, const char *key, bool fallback); // whether it is not 0
+int32_t wf_load_item(wf_loader *ld, const char *key, size_t index);     // of an array of int32, or else 0
 bool wf_load_is_array(const wf_loader *ld, const char *key);
 // By default, the model's width shared out among its heads.
 size_t wf_load_head_size(wf_loader *ld, const char *key);
 // Fails on a key that would change the output, if the architecture has not read it.
 void wf_load_refuse_unread(wf_loader *ld);
+// The same for keys outside the architecture's prefix, which no architecture reads.
+weft_status wf_refuse_foreign_keys(const wf_metadata *m, weft_error *err);
 
 // Tensors are named without "blk.N." and ".weight".
 bool wf_load_has(const wf_loader *ld, const char *name);
@@ -73,6 +76,9 @@ const float *wf_load_vector(wf_loader *ld, const char *name, size_t n);
 const float *wf_load_constant(wf_loader *ld, float value, size_t n);
 // With its bias, if the file has one.
 const wf_matrix *wf_load_matrix(wf_loader *ld, const char *name, size_t n_rows, size_t n_cols);
+// The first `n_used` rows of a matrix of `n_rows`.
+const wf_matrix *wf_load_first_rows(wf_loader *ld, const char *name, size_t n_used, size_t n_rows,
+                                    size_t n_cols);
 // An array of `count` matrices, which the tensor holds one after another.
 const wf_matrix *wf_load_matrices(wf_loader *ld, const char *name, size_t count, size_t n_rows,
                                   size_t n_cols);

@@ -1,6 +1,7 @@
 // The loader's keys.
 #include "base/size.h"
 #include "format/bounds.h"
+#include "format/entry.h"
 #include "model/loader.h"
 
 #include <inttypes.h>
@@ -22,9 +23,32 @@ static const struct {
     {"expert_group_count", 1},       {"expert_weights_scale", 1},
     {"final_logit_softcapping", 0},  {"logit_scale", 1},
     {"residual_scale", 1},           {"rope.scaling.alpha", 1},
-    {"router_logit_softcapping", 0},
+    {"router_logit_softcapping", 0}, {"classifier_free_guidance", 0},
+    {"decision.block_count", 0},     {"nextn_predict_layers", 0},
+    {"realtime_delay_tokens", 0},
 };
-_Static_assert(WF_COUNT(WATCHED) <= 64, "a bit for each");
+
+// These are harmless while they say the same as another, which they stand in for in some of the model.
+static const struct {
+    const char *key, *usual;
+    bool needs_window;
+} VARIANTS[] = {
+    {"embedding_length_out", "embedding_length", false},
+    {"attention.key_length_swa", "attention.key_length", true},
+    {"attention.value_length_swa", "attention.value_length", true},
+    {"rope.dimension_count_swa", "rope.dimension_count", true},
+    {"rope.freq_base_swa", "rope.freq_base", true},
+};
+_Static_assert(WF_COUNT(WATCHED) + WF_COUNT(VARIANTS) <= 64, "a bit for each");
+
+// Keys of any architecture, by their starts.
+static const struct {
+    const char *start, *why;
+} FOREIGN[] = {
+    {"prism.hadamard.", "says that the weights are rotated, which is not supported"},
+    {"adapter.",
+     "says that this is an adapter, which weft does not apply; use a model that has it merged in"},
+};
 
 // Sizes that cost memory or time before a tensor bears them out, or out of all proportion to it. A row is for
 // the keys that start with it.
@@ -61,6 +85,8 @@ static const wf_metadata *metadata(const wf_loader *ld) { return wf_source_metad
 static bool should_read(wf_loader *ld, key_name *name, const char *key, bool required) {
     for (size_t i = 0; i < WF_COUNT(WATCHED); i++)
         if (strcmp(WATCHED[i].key, key) == 0) ld->read_keys |= (uint64_t)1 << i;
+    for (size_t i = 0; i < WF_COUNT(VARIANTS); i++)
+        if (strcmp(VARIANTS[i].key, key) == 0) ld->read_keys |= (uint64_t)1 << (WF_COUNT(WATCHED) + i);
     *name = name_of(ld, key);
     return ld->status == WEFT_OK && (required || wf_metadata_has(metadata(ld), name->text));
 }
@@ -132,6 +158,16 @@ bool wf_load_layer_flag(wf_loader *ld, const char *key, bool fallback) {
     return value != 0;
 }
 
+int32_t wf_load_item(wf_loader *ld, const char *key, size_t index) {
+    key_name name;
+    const int32_t *values = NULL;
+    size_t n = 0;
+    if (should_read(ld, &name, key, false) &&
+        wf_metadata_ints(metadata(ld), name.text, &values, &n, NULL) != WEFT_OK)
+        return 0;
+    return index < n ? values[index] : 0;
+}
+
 bool wf_load_is_array(const wf_loader *ld, const char *key) {
     return wf_metadata_is_array(metadata(ld), name_of(ld, key).text);
 }
@@ -144,12 +180,39 @@ static bool is_neutral(const wf_metadata *m, const char *key, double neutral) {
     return wf_metadata_float(m, key, &number, NULL) == WEFT_OK && (number == neutral || number == 0);
 }
 
+static void refuse(wf_loader *ld, key_name name) {
+    wf_load_fail(ld, WEFT_UNSUPPORTED, "key '%s' changes the output, and is not supported for %s", name.text,
+                 ld->net->architecture->name);
+}
+
+static void refuse_variants(wf_loader *ld) {
+    for (size_t i = 0; i < WF_COUNT(VARIANTS); i++) {
+        const key_name name = name_of(ld, VARIANTS[i].key);
+        if (ld->read_keys >> (WF_COUNT(WATCHED) + i) & 1 ||
+            (VARIANTS[i].needs_window && !ld->net->needs.window))
+            continue;
+        double usual = 0;
+        (void)wf_metadata_float(metadata(ld), name_of(ld, VARIANTS[i].usual).text, &usual, NULL);
+        if (wf_metadata_has(metadata(ld), name.text) && !is_neutral(metadata(ld), name.text, usual))
+            refuse(ld, name);
+    }
+}
+
 void wf_load_refuse_unread(wf_loader *ld) {
+    refuse_variants(ld);
     for (size_t i = 0; i < WF_COUNT(WATCHED); i++) {
         const key_name name = name_of(ld, WATCHED[i].key);
         if (ld->read_keys >> i & 1 || !wf_metadata_has(metadata(ld), name.text)) continue;
-        if (!is_neutral(metadata(ld), name.text, WATCHED[i].neutral))
-            wf_load_fail(ld, WEFT_UNSUPPORTED, "key '%s' changes the output, and is not supported for %s",
-                         name.text, ld->net->architecture->name);
+        if (!is_neutral(metadata(ld), name.text, WATCHED[i].neutral)) refuse(ld, name);
     }
+}
+
+weft_status wf_refuse_foreign_keys(const wf_metadata *m, weft_error *err) {
+    for (size_t k = 0; k < wf_metadata_count(m); k++) {
+        const char *key = wf_metadata_entry(m, k)->key;
+        for (size_t i = 0; i < WF_COUNT(FOREIGN); i++)
+            if (strncmp(key, FOREIGN[i].start, strlen(FOREIGN[i].start)) == 0)
+                return wf_fail(err, WEFT_UNSUPPORTED, "key '%s' %s", key, FOREIGN[i].why);
+    }
+    return WEFT_OK;
 }

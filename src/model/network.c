@@ -52,6 +52,7 @@ weft_status wf_network_load(wf_network *net, const wf_source *source, const weft
         return wf_fail(err, WEFT_BAD_MODEL,
                        "it holds no tensors; a vocabulary alone can tokenise, but not run");
     WF_TRY(wf_rope_check_options(options, err));
+    WF_TRY(wf_refuse_foreign_keys(wf_source_metadata(source), err));
     WF_TRY(find_architecture(net, source, err));
     wf_loader ld = {.net = net, .source = source, .options = options, .layer = WF_NO_LAYER, .err = err};
     ld.used = wf_load_memory(&ld, n_tensors, sizeof(const wf_tensor *));

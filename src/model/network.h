@@ -27,6 +27,7 @@ typedef struct {
 typedef struct wf_matrix {
     const wf_tensor *tensor;
     size_t first_row, n_rows;
+    size_t n_siblings; // in that array, with itself
     const wf_matmul *kernel;
     const wf_slice *slices; // for each node; NULL if the matrix is read from the file
     size_t n_panels, panel_bytes;

@@ -30,7 +30,7 @@ static weft_status list_matrices(packing *job, weft_error *err) {
     if (!job->matrices || !job->net->slices) return wf_fail_memory(err, "packing the weights");
     for (wf_matrix *m = job->net->matrices; m; m = m->next) {
         if (!m->multiplied || m->first_row > 0) continue;
-        for (size_t i = 0; i < m->tensor->n_rows / m->n_rows; i++) job->matrices[job->n_matrices++] = m + i;
+        for (size_t i = 0; i < m->n_siblings; i++) job->matrices[job->n_matrices++] = m + i;
         job->scratch_bytes = wf_max(job->scratch_bytes, wf_round_up(m->panel_bytes, 128));
     }
     return WEFT_OK;

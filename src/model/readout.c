@@ -4,6 +4,8 @@
 #include "format/readout_keys.h"
 #include "model/layers.h"
 
+#include <string.h>
+
 enum { YES, NO, N_ANSWERS }; // the rows of a decoder's classifier
 
 static size_t rows_of(const wf_loader *ld, const char *name) {
@@ -23,6 +25,10 @@ static void load_encoder_head(wf_loader *ld, wf_readout *r) {
     if (wf_load_size(ld, "classifier.pooling_type", WF_POOLING_CLS) != WF_POOLING_CLS)
         wf_load_fail(ld, WEFT_UNSUPPORTED,
                      "only a classifier of the first token is supported (classifier.pooling_type)");
+    const char *activation = wf_load_text(ld, "classifier.activation", "tanh");
+    if (n_dense && strcmp(activation, "tanh") != 0)
+        wf_load_fail(ld, WEFT_UNSUPPORTED, "the activation '%s' (classifier.activation) is not supported",
+                     activation);
 }
 
 // Such a model is asked whether the document fits the query.
@@ -30,6 +36,9 @@ static void load_decoder_head(wf_loader *ld, wf_readout *r) {
     r->classifier = wf_load_matrix(ld, "cls.output", N_ANSWERS, ld->net->shape.width);
     r->n_scores = 1;
     wf_raise(&ld->net->needs.qkv, N_ANSWERS);
+    if (wf_load_size(ld, "classifier.pooling_type", 0) == WF_POOLING_MEAN)
+        wf_load_fail(ld, WEFT_UNSUPPORTED,
+                     "only a classifier of the last token is supported (classifier.pooling_type)");
     if (ld->status == WEFT_OK)
         ld->status = wf_metadata_text(wf_source_metadata(ld->source), "tokenizer.chat_template.rerank",
                                       &r->question, ld->err);

@@ -145,8 +145,12 @@ static void settle_ambiguous_ends(wf_vocab *v) {
 }
 
 static weft_status read_infill_roles(wf_vocab *v, const wf_metadata *m, weft_error *err) {
+    static const char *const old_keys[] = {WF_TOKENIZER_KEY("prefix_token_id"),
+                                           WF_TOKENIZER_KEY("suffix_token_id"),
+                                           WF_TOKENIZER_KEY("middle_token_id")};
     for (size_t i = 0; i < WF_COUNT(infill_roles); i++) {
         weft_token token = WF_NO_TOKEN;
+        if (i < WF_COUNT(old_keys)) WF_TRY(wf_vocab_read_id(&token, v, m, old_keys[i], err));
         WF_TRY(wf_vocab_read_id(&token, v, m, infill_roles[i].key, err));
         for (size_t j = 0; token == WF_NO_TOKEN && j < WF_COUNT(infill_roles[i].spellings); j++) {
             token = find(v, infill_roles[i].spellings[j]);

@@ -41,6 +41,10 @@ static void load(wf_loader *ld) {
         wf_load_fail(ld, WEFT_BAD_MODEL,
                      "%zu of %zu layers only predict further tokens (nextn_predict_layers)", n_guessing,
                      s->n_layers);
+    // In text, the first three sections turn with the position, and the fourth would stand still.
+    if (wf_load_item(ld, "rope.dimension_sections", 3) != 0)
+        wf_load_fail(ld, WEFT_UNSUPPORTED,
+                     "a fourth section of RoPE (rope.dimension_sections) is not supported");
     const wf_rope *rope = wf_load_rope(ld, WF_HALVES);
     ld->net->output_norm = wf_load_rms_norm(ld, "output_norm");
     qwen35_layer *layers = wf_load_layers(ld, sizeof *layers);
