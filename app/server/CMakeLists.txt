@@ -6,7 +6,7 @@ target_link_libraries(wf_server PUBLIC wf_tools PkgConfig::JANSSON PRIVATE PkgCo
 # HTTP
 target_sources(wf_server PRIVATE
   body.c claim.c connections.c dispatch.c event_memory.c exchange.c exchange_json.c fault.c guards.c head.c
-  json_memory.c keys.c listener.c log.c random.c routes.c server.c status_routes.c)
+  json_memory.c keys.c listener.c log.c model_watch.c random.c routes.c server.c status_routes.c)
 
 # Scheduling
 target_sources(wf_server PRIVATE batching.c job.c scheduler.c task.c)

@@ -4,6 +4,7 @@
 #include "event_memory.h"
 #include "json_memory.h"
 #include "log.h"
+#include "model_watch.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -152,19 +153,24 @@ static void allow_all_files(void) {
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
+static weft_status fail_loop(weft_error *err) {
+    return wf_fail(err, WEFT_IO, "cannot run the event loop: %s", strerror(errno));
+}
+
 weft_status server_run(const service *offered, listener *l, const server_options *options, weft_error *err) {
     server s = {.dispatcher = {.service = offered, .options = options}, .listener = l};
     running = &s;
     allow_all_files();
     json_memory_install(malloc);
     event_memory_install(offered->log);
-    bool is_ok = start(&s);
-    if (is_ok) {
+    model_watch *watch = NULL;
+    weft_status status = start(&s) ? model_watch_start(&watch, offered, err) : fail_loop(err);
+    if (status == WEFT_OK) {
         offered->log->print("listening on %s%s%s", l->url, options->prefix, *options->prefix ? "/" : "");
-        is_ok = event_base_dispatch(s.dispatcher.base) >= 0;
+        status = event_base_dispatch(s.dispatcher.base) >= 0 ? WEFT_OK : fail_loop(err);
     }
-    const weft_status status =
-        is_ok ? WEFT_OK : wf_fail(err, WEFT_IO, "cannot run the event loop: %s", strerror(errno));
+    model_watch_stop(watch);
+    if (status == WEFT_OK) status = wf_model_check(offered->model, err);
     stop(&s);
     running = NULL;
     return status;

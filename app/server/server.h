@@ -15,5 +15,6 @@ typedef struct {
     int idle_seconds;
 } server_options;
 
-// Serves until SIGTERM or SIGINT, and then closes the listener and lets the requests end.
+// Serves until SIGTERM or SIGINT, and then closes the listener and lets the requests end. A change to
+// the model's file stops it in the same way, and is a failure.
 weft_status server_run(const service *offered, listener *l, const server_options *options, weft_error *err);

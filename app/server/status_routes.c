@@ -3,12 +3,6 @@
 #include "scheduler.h"
 
 static bool get_health(call *c) {
-    weft_error err;
-    if (wf_model_check(c->service->model, &err) != WEFT_OK) {
-        notice_once(c->service, "%s", err.message); // the route needs no key, so only the log names the file
-        return fail(&c->fault, STATUS_UNAVAILABLE, NULL,
-                    "the model's file has changed or cannot be read; restart the server");
-    }
     exchange_reply_json(c->exchange, STATUS_OK, json_pack("{s:s}", "status", "ok"));
     return true;
 }

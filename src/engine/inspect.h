@@ -18,6 +18,7 @@ const wf_tokenizer *wf_model_tokenizer(const weft_model *model);
 const char *wf_model_isa(const weft_model *model);
 // Keeps the weights from being swapped out. Sets errno if it fails, and the model works all the same.
 bool wf_model_lock(const weft_model *model);
+bool wf_model_reads_files(const weft_model *model);
 // WEFT_IO if the model's passes read a file that has changed. That is for good. Any thread may ask.
 weft_status wf_model_check(const weft_model *model, weft_error *err);
 

@@ -18,6 +18,8 @@ weft_status wf_model_detach(weft_model *m, weft_error *err) {
     return WEFT_OK;
 }
 
+bool wf_model_reads_files(const weft_model *m) { return m->reads_files; }
+
 weft_status wf_model_check(const weft_model *m, weft_error *err) {
     return m->reads_files ? wf_source_check(m->source, err) : WEFT_OK;
 }

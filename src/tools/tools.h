@@ -15,6 +15,7 @@
 #include "format/file.h"
 #include "format/json.h"
 #include "format/output.h"
+#include "format/watch.h"
 #include "text/chat_template.h"
 #include "text/held_text.h"
 #include "text/infill.h"

@@ -140,6 +140,6 @@ class Server:
         assert response.headers["Content-Type"].startswith("text/event-stream")
         return list(parse_events(response.text))
 
-    def metrics(self) -> dict[str, float]:
-        lines = self._expect(200, "GET", "/metrics").text.splitlines()
+    def metrics(self, **options: Any) -> dict[str, float]:
+        lines = self._expect(200, "GET", "/metrics", **options).text.splitlines()
         return {name: float(value) for name, value in (line.split() for line in lines if line[0] != "#")}

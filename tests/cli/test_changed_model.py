@@ -12,7 +12,7 @@ import pytest
 
 import gguf_file
 import harness
-from serving import Server, wait_until
+from serving import PATIENCE, Server, raw_request, wait_until
 
 LARGEST_DETACHED = 8 << 20
 REQUEST = {
@@ -97,18 +97,32 @@ def test_a_file_that_is_replaced_lives_on(reading, tiny_gguf):
 
 
 @pytest.mark.parametrize(("change", "words"), [(overwrite, "was changed"), (cut, "was cut short")])
-def test_a_server_that_reads_a_changed_file_fails_for_good(reading, change, words, tmp_path):
+def test_a_server_that_reads_a_changed_file_ends(reading, change, words, tmp_path):
     path, flags = reading
-    original = shutil.copy2(path, tmp_path / "original")
-    with Server("-m", path, *flags, "--pooling", "mean", "--cache-dir", tmp_path / "cache") as server:
+    server = Server("-m", path, *flags, "--cache-dir", tmp_path / "cache")
+    with server.folder:
+        connection = server.connect()
         change(path)
-        for route, body in (("/completion", REQUEST), ("/v1/embeddings", {"input": "tide"})):
-            assert f"'{path}' {words}" in server.post(route, body, status=500)["error"]["message"]
-        assert str(path) not in server.get("/health", status=503)["error"]["message"]
-        assert str(path) in server.log
-        shutil.copy2(original, path)
-        server.post("/completion", REQUEST, status=500)
+        with connection, contextlib.suppress(ConnectionError):  # it may have ended already
+            connection.sendall(raw_request("/completion", REQUEST | {"cache_prompt": True}))
+            assert connection.recv(12)[9:] in (b"500", b"503", b"")
+        assert server.process.wait(PATIENCE) == 1
+        assert f"'{path}' {words}" in server.log
     assert list((tmp_path / "cache").iterdir()) == []
+
+
+def test_a_server_goes_on_while_the_bytes_are_the_same(reading):
+    path, flags = reading
+    with Server("-m", path, *flags, "--pooling", "mean") as server:
+        expected = answer(server), server.post("/v1/embeddings", {"input": "tide"})
+        for seconds in (1, 2):
+            os.utime(path, (seconds, seconds))
+            assert (answer(server), server.post("/v1/embeddings", {"input": "tide"})) == expected
+            server.get("/health")
+        same = path.read_bytes()
+        with path.open("r+b") as file:
+            file.write(same)
+        assert answer(server) == expected[0]
 
 
 def test_a_changed_draft_model_changes_no_answer(tiny_gguf, tmp_path):

@@ -31,6 +31,7 @@ weft_fuzzer(calls SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.
 
 # The server
 if(TARGET wf_server)
+  weft_fuzzer(head USES wf_server PkgConfig::EVENT)
   weft_fuzzer(requests SOURCES json_mutator.c ../unit/server/in_process.c USES wf_server)
   set(talker ${CMAKE_CURRENT_BINARY_DIR}/requests.gguf)
   target_compile_definitions(fuzz_requests PRIVATE WEFT_TALKER="${talker}")
