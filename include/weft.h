@@ -371,6 +371,7 @@ typedef struct weft_embed_options {
 //
 // `lengths` may be NULL. It gets each text's number of tokens, before any cut. All texts are checked before
 // one is evaluated: the first that is too long gives WEFT_CONTEXT_FULL, and is the last that gets a length.
+// The count stops early in a text that is very much longer than the context.
 WEFT_API weft_status weft_embed(weft_engine *engine, const weft_input *texts, size_t n_texts,
                                 const weft_embed_options *options, float **vectors, size_t *lengths,
                                 weft_error *err);

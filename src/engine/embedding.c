@@ -5,6 +5,7 @@
 #include "base/float_mode.h"
 #include "base/floats.h"
 #include "engine/inspect.h"
+#include "engine/internal.h"
 #include "engine/leader.h"
 #include "engine/text_tokens.h"
 #include "model/layers.h"
