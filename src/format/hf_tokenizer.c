@@ -39,6 +39,9 @@ static weft_status load_files(wf_hf_tokenizer_files *f, const char *folder, weft
     WF_TRY(wf_hf_load_if_present(&f->tokenizer_config, folder, "tokenizer_config.json", err));
     WF_TRY(load_tokenizer(f, folder, err));
     WF_TRY(wf_hf_load_if_present(&f->special_tokens_map, folder, "special_tokens_map.json", err));
+    if (!json_object_get(f->tokenizer_config, "added_tokens_decoder"))
+        WF_TRY(wf_hf_load_if_present(&f->added_tokens, folder, "added_tokens.json", err));
+    WF_TRY(wf_hf_add_listed_tokens(f, err));
     WF_TRY(wf_hf_load_if_present(&f->generation_config, folder, "generation_config.json", err));
     return wf_hf_load_if_present(&f->chat_template, folder, "chat_template.json", err);
 }
@@ -166,6 +169,7 @@ weft_status wf_hf_read_tokenizer(wf_metadata *m, const char *folder, const json_
     json_decref(f.tokenizer);
     json_decref(f.tokenizer_config);
     json_decref(f.special_tokens_map);
+    json_decref(f.added_tokens);
     json_decref(f.generation_config);
     json_decref(f.chat_template);
     return status;

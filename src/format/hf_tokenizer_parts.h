@@ -10,7 +10,8 @@
 typedef struct {
     size_t n_vocab;
     const json_t *config;
-    json_t *tokenizer, *tokenizer_config, *special_tokens_map, *generation_config, *chat_template;
+    json_t *tokenizer, *tokenizer_config, *special_tokens_map, *added_tokens, *generation_config,
+        *chat_template;
 } wf_hf_tokenizer_files;
 
 typedef enum {
@@ -24,6 +25,8 @@ typedef enum {
 // Makes the tokenizer.json that goes with a vocab.txt.
 weft_status wf_hf_read_vocab_txt(json_t **tokenizer, const char *path, const json_t *tokenizer_config,
                                  weft_error *err);
+// Extends the added tokens of `files->tokenizer` by those that only the other files have.
+weft_status wf_hf_add_listed_tokens(const wf_hf_tokenizer_files *files, weft_error *err);
 
 // These set the kind of tokenizer and its way of cutting text, from the steps in tokenizer.json.
 weft_status wf_hf_set_bpe(wf_metadata *m, wf_hf_kind *kind, const wf_hf_tokenizer_files *files,

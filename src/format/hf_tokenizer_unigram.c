@@ -53,7 +53,8 @@ static weft_status set_normalizer(wf_metadata *m, wf_space_rule *rule, const jso
     *rule = strips ? WF_STRIP_LAST_SPACES : joins ? WF_JOIN_SPACES : WF_KEEP_SPACES;
     if (strips > joins || wf_hf_step(stage, "normalizers", i + strips + joins))
         return wf_hf_refuse("normalizer", stage, err);
-    return WEFT_OK;
+    const char *run = wf_hf_text(wf_hf_step(stage, "normalizers", i + strips), "content");
+    return joins ? wf_metadata_set_text(m, WF_SPACE_RUN_KEY, run, err) : WEFT_OK;
 }
 
 weft_status wf_hf_set_unigram(wf_metadata *m, const json_t *tokenizer, weft_error *err) {

@@ -14,7 +14,8 @@ typedef struct {
     const json_t *added, *model;
     size_t n_vocab;
     wf_hf_kind kind;
-    wf_string *spellings;
+    wf_string *spellings, *contents;
+    bool *is_own; // the tokenizer's model has it, whether or not it is added too
     int32_t *types, *ids;
     float *scores;
     char *padding, *marked;
@@ -28,6 +29,7 @@ static weft_status place(vocab_arrays *a, wf_string spelling, json_int_t id, wef
     if (a->spellings[id].bytes) return wf_fail(err, WEFT_BAD_MODEL, "two tokens have the id %zu", (size_t)id);
     const bool is_byte = wf_hf_flag(a->model, "byte_fallback", false) && wf_spelled_byte(spelling) >= 0;
     a->spellings[id] = spelling;
+    a->is_own[id] = true;
     a->types[id] = is_byte && a->kind != WF_HF_BPE ? WF_TOKEN_BYTE : WF_TOKEN_NORMAL;
     return WEFT_OK;
 }
@@ -72,9 +74,10 @@ static wf_token_type type_of_added(const vocab_arrays *a, const json_t *token, s
     const bool marks_spaces = a->kind != WF_HF_BPE && a->kind != WF_HF_WORDPIECE;
     if (marks_spaces && wf_hf_text_is(a->model, "unk_token", content)) return WF_TOKEN_UNKNOWN;
     if (wf_hf_flag(token, "special", false) || looks_like_markup(content)) return WF_TOKEN_CONTROL;
-    // Gemma adds its runs of space marks a second time, but they still stand for spaces.
-    const bool is_spaced = marks_spaces && a->spellings[id].bytes && strstr(content, WF_SPACE_MARK);
-    return is_spaced ? WF_TOKEN_NORMAL : WF_TOKEN_USER_DEFINED;
+    // Gemma adds its runs of space marks a second time, but they still stand for spaces. WordPiece's own
+    // tokens keep their place in a word.
+    const bool is_ordinary = a->kind == WF_HF_WORDPIECE || (marks_spaces && strstr(content, WF_SPACE_MARK));
+    return is_ordinary && a->is_own[id] ? WF_TOKEN_NORMAL : WF_TOKEN_USER_DEFINED;
 }
 
 static weft_status read_added_tokens(vocab_arrays *a, weft_error *err) {
@@ -86,6 +89,7 @@ static weft_status read_added_tokens(vocab_arrays *a, weft_error *err) {
         // Fine-tuning often adds a padding token without a row for it in the embedding.
         if (!wf_hf_is_id(value, a->n_vocab)) continue;
         const size_t id = (size_t)json_integer_value(value);
+        a->is_own[id] = a->is_own[id] && strcmp(a->spellings[id].bytes, content.bytes) == 0;
         a->types[id] = type_of_added(a, token, id);
         a->spellings[id] = content;
     }
@@ -121,16 +125,34 @@ static weft_status mark_word_starts(vocab_arrays *a, weft_error *err) {
     return WEFT_OK;
 }
 
-// Lists the added tokens that have `flag`, if there are any.
-static weft_status set_flagged(wf_metadata *m, const char *key, const vocab_arrays *a, const char *flag,
-                               weft_error *err) {
+typedef enum { LSTRIP, RSTRIP, SINGLE_WORD, NORMALIZED, ONLY_ADDED, ALSO_ADDED, N_TRAITS } trait;
+
+static bool has_trait(const vocab_arrays *a, const json_t *token, size_t id, trait t) {
+    switch (t) {
+    case LSTRIP: return wf_hf_flag(token, "lstrip", false);
+    case RSTRIP: return wf_hf_flag(token, "rstrip", false);
+    case SINGLE_WORD: return wf_hf_flag(token, "single_word", false);
+    case NORMALIZED: return wf_hf_flag(token, "normalized", false);
+    case ONLY_ADDED: return a->types[id] == WF_TOKEN_USER_DEFINED && !a->is_own[id];
+    default: return a->types[id] == WF_TOKEN_NORMAL;
+    }
+}
+
+// Lists the added tokens that have the trait, if there are any.
+static weft_status set_trait(wf_metadata *m, const vocab_arrays *a, trait t, weft_error *err) {
+    static const char *const KEYS[N_TRAITS] = {WF_LSTRIP_TOKENS_KEY,      WF_RSTRIP_TOKENS_KEY,
+                                               WF_SINGLE_WORD_TOKENS_KEY, WF_NORMALIZED_TOKENS_KEY,
+                                               WF_ONLY_ADDED_TOKENS_KEY,  WF_ALSO_ADDED_TOKENS_KEY};
     size_t n = 0;
     for (size_t i = 0; i < json_array_size(a->added); i++) {
         const json_t *token = json_array_get(a->added, i), *id = json_object_get(token, "id");
-        if (wf_hf_flag(token, flag, false) && wf_hf_is_id(id, a->n_vocab))
-            a->ids[n++] = (int32_t)json_integer_value(id);
+        if (!wf_hf_is_id(id, a->n_vocab) || !has_trait(a, token, (size_t)json_integer_value(id), t)) continue;
+        a->contents[n] = wf_hf_string(json_object_get(token, "content"));
+        a->ids[n++] = (int32_t)json_integer_value(id);
     }
-    return n > 0 ? wf_metadata_set_ints(m, key, a->ids, n, err) : WEFT_OK;
+    if (n == 0) return WEFT_OK;
+    if (t == ALSO_ADDED) WF_TRY(wf_metadata_set_strings(m, WF_ALSO_ADDED_SPELLINGS_KEY, a->contents, n, err));
+    return wf_metadata_set_ints(m, KEYS[t], a->ids, n, err);
 }
 
 static weft_status read_arrays(vocab_arrays *a, weft_error *err) {
@@ -139,7 +161,9 @@ static weft_status read_arrays(vocab_arrays *a, weft_error *err) {
     a->scores = calloc(a->n_vocab, sizeof *a->scores);
     a->padding = calloc(a->n_vocab, PADDING_BYTES);
     a->ids = calloc(json_array_size(a->added) + 1, sizeof *a->ids);
-    if (!a->spellings || !a->types || !a->scores || !a->padding || !a->ids)
+    a->contents = calloc(json_array_size(a->added) + 1, sizeof *a->contents);
+    a->is_own = calloc(a->n_vocab, sizeof *a->is_own);
+    if (!a->contents || !a->is_own || !a->spellings || !a->types || !a->scores || !a->padding || !a->ids)
         return wf_fail_memory(err, "reading the vocabulary");
     WF_TRY(a->kind == WF_HF_UNIGRAM ? read_scored_tokens(a, err) : read_tokens_by_spelling(a, err));
     WF_TRY(read_added_tokens(a, err));
@@ -154,9 +178,8 @@ static weft_status set_arrays(wf_metadata *m, const vocab_arrays *a, weft_error 
     WF_TRY(wf_metadata_set_ints(m, WF_TOKENIZER_KEY("token_type"), a->types, a->n_vocab, err));
     if (a->kind == WF_HF_UNIGRAM)
         WF_TRY(wf_metadata_set_floats(m, WF_TOKENIZER_KEY("scores"), a->scores, a->n_vocab, err));
-    WF_TRY(set_flagged(m, WF_LSTRIP_TOKENS_KEY, a, "lstrip", err));
-    WF_TRY(set_flagged(m, WF_RSTRIP_TOKENS_KEY, a, "rstrip", err));
-    return set_flagged(m, WF_SINGLE_WORD_TOKENS_KEY, a, "single_word", err);
+    for (trait t = 0; t < N_TRAITS; t++) WF_TRY(set_trait(m, a, t, err));
+    return wf_metadata_set_bool(m, WF_LEFTMOST_KEY, true, err);
 }
 
 weft_status wf_hf_set_vocab(wf_metadata *m, const json_t *tokenizer, size_t n_vocab, wf_hf_kind kind,
@@ -171,6 +194,8 @@ weft_status wf_hf_set_vocab(wf_metadata *m, const json_t *tokenizer, size_t n_vo
     weft_status status = read_arrays(&a, err);
     if (status == WEFT_OK) status = set_arrays(m, &a, err);
     free(a.spellings);
+    free(a.contents);
+    free(a.is_own);
     free(a.types);
     free(a.ids);
     free(a.scores);

@@ -4,7 +4,6 @@
 #include "base/size.h"
 #include "format/bounds.h"
 #include "format/hf_config.h"
-#include "format/json.h"
 
 #include <errno.h>
 #include <string.h>
@@ -75,20 +74,6 @@ static json_t *add_role(added_tokens *added, const json_t *vocab, const json_t *
     return pair;
 }
 
-// tokenizer_config.json lists the added tokens by id.
-static void add_listed_tokens(added_tokens *added, const json_t *config) {
-    const char *id;
-    json_t *token;
-    json_object_foreach(json_object_get(config, "added_tokens_decoder"), id, token) {
-        json_error_t problem;
-        json_t *copy = wf_json_copy(token), *number = wf_json_load(id, strlen(id), JSON_DECODE_ANY, &problem);
-        if (!number) added->is_short |= wf_json_lacked_memory(&problem);
-        if (number && json_is_object(copy)) added->is_short |= json_object_set(copy, "id", number) != 0;
-        added->is_short |= json_array_append_new(added->list, copy) != 0;
-        json_decref(number);
-    }
-}
-
 // What transformers' BertTokenizer builds.
 static weft_status describe(json_t **out, json_t *vocab, const json_t *config, weft_error *err) {
     added_tokens added = {.list = json_array()};
@@ -97,7 +82,6 @@ static weft_status describe(json_t **out, json_t *vocab, const json_t *config, w
     json_t *unknown = add_role(&added, vocab, config, "unk_token", "[UNK]");
     json_t *first = add_role(&added, vocab, config, "cls_token", "[CLS]");
     json_t *last = add_role(&added, vocab, config, "sep_token", "[SEP]");
-    add_listed_tokens(&added, config);
     const bool lowercases = wf_hf_flag(config, "do_lower_case", true);
     json_t *tokenizer = json_pack(
         "{sO,s{ss,sb,sb,sb},s{ss},s{ss,sO,sO},s{ss,ss,sO,sO}}", "added_tokens", added.list, "normalizer",

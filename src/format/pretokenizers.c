@@ -97,7 +97,12 @@ static const char *const laguna[] = {"[^\\n]+|[\\n]+", PLAIN_WORDS("\\p{N}"), NU
 static const char *const minicpm5[] = {"\\p{N}{1,3}", PLAIN_WORDS("\\p{N}+"), NULL};
 static const char *const zonos[] = {"\\p{N}{1,3}| ?[^\\s\\p{L}\\p{N}]{2,}[\\r\\n/]*| +(?!\\S)", NULL};
 static const char *const soprano[] = {"\\p{N}", "\\s+|[\\p{L}\\p{N}_]+|[^\\p{L}\\p{N}_\\s]+", NULL};
-static const char *const whitespace[] = {"\\S+", NULL};
+// The second is \w+ as the `tokenizers` package has it, with the joiners and the enclosed letters.
+static const char *const whitespace[] = {
+    "\\S+",
+    "[\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{200C}\\x{200D}\\x{24B6}-\\x{24E9}"
+    "\\x{1F130}-\\x{1F149}\\x{1F150}-\\x{1F169}\\x{1F170}-\\x{1F189}]+",
+    NULL};
 static const char *const none[] = {NULL};
 // Rewritten.
 static const char *const tekken_threes[] = {CASED_WORDS("", "\\p{N}+" THREES), NULL};

@@ -11,6 +11,7 @@ typedef struct {
     wf_splitter *splitter;
     wf_string_index merges;
     bool ignores_merges, drops_escapes;
+    bool lacks[N_BYTES], lacks_any; // a byte without a token is dropped, and its neighbours may merge
     uint16_t code_point_of[N_BYTES];
     int16_t byte_of[N_CODE_POINTS]; // or -1
 } byte_bpe;
@@ -29,6 +30,27 @@ static void fill_alphabet(byte_bpe *b) {
     }
 }
 
+// `out` has room for two bytes for each of the word's.
+static wf_string spell(const byte_bpe *b, char *out, wf_string word, bool drops) {
+    size_t n = 0;
+    for (size_t i = 0; i < word.n_bytes; i++) {
+        if (drops && b->lacks[(uint8_t)word.bytes[i]]) continue;
+        const unsigned code_point = b->code_point_of[(uint8_t)word.bytes[i]];
+        if (code_point >= 0x80) out[n++] = (char)(0xC0 | code_point >> 6);
+        out[n++] = (char)(code_point < 0x80 ? code_point : 0x80 | (code_point & 0x3F));
+    }
+    return (wf_string){out, n};
+}
+
+static void find_lacking(byte_bpe *b) {
+    for (int byte = 0; byte < N_BYTES; byte++) {
+        char room[2];
+        const wf_string spelling = spell(b, room, (wf_string){&(char){(char)byte}, 1}, false);
+        b->lacks[byte] = wf_vocab_find_text(b->vocab, spelling.bytes, spelling.n_bytes) == WF_NO_TOKEN;
+        b->lacks_any |= b->lacks[byte];
+    }
+}
+
 static weft_status load(void *state, wf_habits *habits, wf_vocab *v, const wf_metadata *m, weft_error *err) {
     byte_bpe *b = state;
     const wf_pretokenizer *rules;
@@ -39,6 +61,7 @@ static weft_status load(void *state, wf_habits *habits, wf_vocab *v, const wf_me
     habits->adds_bos = rules->flags & WF_PRE_ADDS_BOS;
     habits->mask_takes_spaces = rules->flags & WF_PRE_MASK_TAKES_SPACES;
     fill_alphabet(b);
+    find_lacking(b);
     WF_TRY(wf_read_optional_flag(&b->ignores_merges, m, WF_IGNORE_MERGES_KEY, err));
     WF_TRY(wf_merges_read(&b->merges, m, WF_TOKENIZER_KEY("merges"), err));
     return wf_splitter_new(&b->splitter, rules, err);
@@ -48,17 +71,6 @@ static void clear(void *state) {
     byte_bpe *b = state;
     wf_splitter_free(b->splitter);
     wf_string_index_clear(&b->merges);
-}
-
-// `out` has room for two bytes for each of the word's.
-static wf_string spell(const byte_bpe *b, char *out, wf_string word) {
-    size_t n = 0;
-    for (size_t i = 0; i < word.n_bytes; i++) {
-        const unsigned code_point = b->code_point_of[(uint8_t)word.bytes[i]];
-        if (code_point >= 0x80) out[n++] = (char)(0xC0 | code_point >> 6);
-        out[n++] = (char)(code_point < 0x80 ? code_point : 0x80 | (code_point & 0x3F));
-    }
-    return (wf_string){out, n};
 }
 
 // A piece that is no token becomes its bytes, without those that the vocabulary lacks.
@@ -74,10 +86,7 @@ static weft_status emit_piece(const word_encoder *w, const char *piece, size_t n
 }
 
 static bool is_stray_byte_without_token(const byte_bpe *b, wf_string word) {
-    if (word.n_bytes != 1 || (uint8_t)word.bytes[0] < 0x80) return false;
-    char room[2];
-    const wf_string spelling = spell(b, room, word);
-    return wf_vocab_find_text(b->vocab, spelling.bytes, spelling.n_bytes) == WF_NO_TOKEN;
+    return word.n_bytes == 1 && (uint8_t)word.bytes[0] >= 0x80 && b->lacks[(uint8_t)word.bytes[0]];
 }
 
 static weft_status encode_word(void *context, wf_string word, weft_error *err) {
@@ -86,15 +95,17 @@ static weft_status encode_word(void *context, wf_string word, weft_error *err) {
     if (is_stray_byte_without_token(w->bpe, word)) word = (wf_string){"\uFFFD", 3};
     char *room = wf_buffer_reserve(&e->spelling, word.n_bytes, 2);
     if (!room) return wf_fail_memory(err, "tokenizing");
-    const wf_string spelling = spell(w->bpe, room, word);
+    wf_string spelling = spell(w->bpe, room, word, false);
     if (w->bpe->ignores_merges) {
         const weft_token token = wf_vocab_find_text(w->bpe->vocab, spelling.bytes, spelling.n_bytes);
         if (token != WF_NO_TOKEN) return wf_emit(e, token, err);
     }
+    if (w->bpe->lacks_any) spelling = spell(w->bpe, room, word, true);
+    WF_TRY(wf_check_word(e, w->bpe->vocab, spelling, err));
     WF_TRY(wf_merge_by_list(&e->merger, spelling, &w->bpe->merges, err));
-    for (size_t start = 0, end; start < spelling.n_bytes; start = end) {
-        end = wf_merged_end(&e->merger, start);
-        WF_TRY(emit_piece(w, spelling.bytes + start, end - start, err));
+    for (size_t i = 0; i < e->merger.n_pieces; i++) {
+        const wf_string piece = wf_merged_piece(&e->merger, spelling, i);
+        WF_TRY(emit_piece(w, piece.bytes, piece.n_bytes, err));
     }
     return WEFT_OK;
 }

@@ -31,15 +31,27 @@ static void clear(void *state) {
     wf_string_index_clear(&b->merges);
 }
 
+// The neighbours of such a character may then merge.
+static weft_status drop_unknown(const wf_vocab *v, wf_encoding *e, wf_string *word, weft_error *err) {
+    for (size_t at = 0, length; at < word->n_bytes; at += length) {
+        length = wf_utf8_read(word->bytes + at, word->n_bytes - at).n_bytes;
+        if (wf_vocab_find_text(v, word->bytes + at, length) != WF_NO_TOKEN)
+            wf_builder_add(&e->word, word->bytes + at, length);
+    }
+    return wf_builder_take(word, &e->word, err);
+}
+
 static weft_status encode_word(void *context, wf_string word, weft_error *err) {
     const word_encoder *w = context;
     const wf_vocab *v = w->bpe->vocab;
     wf_encoding *e = w->encoding;
     if (wf_strip_left(word).n_bytes == 0) word = (wf_string){" ", w->bpe->keeps_spaces};
+    if (v->roles.unknown == WF_NO_TOKEN) WF_TRY(drop_unknown(v, e, &word, err));
+    WF_TRY(wf_check_word(e, v, word, err));
     WF_TRY(wf_merge_by_list(&e->merger, word, &w->bpe->merges, err));
-    for (size_t start = 0, end; start < word.n_bytes; start = end) {
-        end = wf_merged_end(&e->merger, start);
-        weft_token token = wf_vocab_find_text(v, word.bytes + start, end - start);
+    for (size_t i = 0; i < e->merger.n_pieces; i++) {
+        const wf_string piece = wf_merged_piece(&e->merger, word, i);
+        weft_token token = wf_vocab_find_text(v, piece.bytes, piece.n_bytes);
         if (token == WF_NO_TOKEN) token = v->roles.unknown;
         if (token != WF_NO_TOKEN) WF_TRY(wf_emit(e, token, err));
     }

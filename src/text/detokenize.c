@@ -19,7 +19,8 @@ static void add_texts(const wf_tokenizer *t, wf_builder *out, const weft_token *
     bool is_first = true, follows_special = false;
     for (size_t i = 0; i < n_tokens; i++) {
         if (!shows_markup && wf_token_is_control(t, tokens[i])) continue;
-        const bool is_special = wf_vocab_is_special(&t->vocab, tokens[i]);
+        const bool is_special =
+            wf_vocab_is_special(&t->vocab, tokens[i]) && !wf_token_has_normal_space(t, tokens[i]);
         wf_string piece;
         piece.bytes = wf_token_text(t, tokens[i], &piece.n_bytes);
         if (piece.n_bytes == 0) continue;

@@ -15,3 +15,9 @@ struct wf_tokenizer {
     wf_habits habits;    // the kind's, as the file has changed them
     bool adds_separator;
 };
+
+// Whether it is an added token that is matched with a space before it, and so stands for that too.
+static inline bool wf_token_has_normal_space(const wf_tokenizer *t, weft_token token) {
+    return t->habits.normalizes_space_in && t->vocab.types[token] == WF_TOKEN_USER_DEFINED &&
+           wf_specials_is_normalized(&t->specials, token);
+}

@@ -10,9 +10,10 @@ typedef struct {
     wf_buffer tokens;
     size_t n_tokens, max_tokens;
     bool is_at_start; // the text in hand starts the input
+    bool is_normal;   // it is a part of one that the kind's `normalize` has been through
     wf_normalizer normalizer;
-    wf_builder rewritten, word;
-    wf_buffer spelling, lattice;
+    wf_builder rewritten, normal, word;
+    wf_buffer matches[2], spelling, lattice;
     wf_merger merger;
 } wf_encoding;
 
@@ -20,6 +21,13 @@ typedef struct {
 static inline weft_status wf_check_room(const wf_encoding *e, size_t n_more, weft_error *err) {
     if (n_more <= e->max_tokens - e->n_tokens) return WEFT_OK;
     return wf_fail(err, WEFT_CONTEXT_FULL, "the text has more than %zu tokens", e->max_tokens);
+}
+
+// Fails if a long word has too many tokens, before the work of finding them.
+static inline weft_status wf_check_word(const wf_encoding *e, const wf_vocab *v, wf_string spelling,
+                                        weft_error *err) {
+    if (spelling.n_bytes <= e->max_tokens - e->n_tokens) return WEFT_OK;
+    return wf_check_room(e, (size_t)wf_vocab_fewest_tokens(v, spelling), err);
 }
 
 static inline weft_status wf_emit(wf_encoding *e, weft_token token, weft_error *err) {
@@ -45,7 +53,8 @@ typedef struct {
     bool mask_takes_spaces;  // those before it
     unsigned normal_form;    // steps for wf_normalize_text, besides those that the file asks for
     wf_added_spaces spaces;
-    bool has_pair_types; // the second text of a pair has the token type 1
+    bool normalizes_space_in; // its `normalize` puts a space first, before an added token's spelling too
+    bool has_pair_types;      // the second text of a pair has the token type 1
 } wf_habits;
 
 typedef struct {
@@ -56,6 +65,9 @@ typedef struct {
     weft_status (*load)(void *state, wf_habits *habits, wf_vocab *v, const wf_metadata *m, weft_error *err);
     // Frees what a whole or failed load left in `state`.
     void (*clear)(void *state);
+    // What the kind's own normaliser makes of a text, for added tokens to be matched in it. Without any of
+    // those, `encode` does the same along its way. May be NULL.
+    weft_status (*normalize)(const void *state, wf_encoding *e, wf_string *text, weft_error *err);
     // Emits the tokens of a text that is not empty, and that starts the input or follows a special token.
     weft_status (*encode)(const void *state, wf_encoding *e, wf_string text, weft_error *err);
     // Writes the bytes that an ordinary token stands for, and returns their number, at most the spelling's.

@@ -51,7 +51,9 @@ static void offer(merging *g, uint32_t middle) {
     if (rank != WF_NO_MERGE) push(g, (pair){rank, start, end});
 }
 
-weft_status wf_merge(wf_merger *m, wf_string word, wf_rank_fn rank, const void *context, weft_error *err) {
+// Leaves the result in the merger's symbols.
+static weft_status merge_window(wf_merger *m, wf_string word, wf_rank_fn rank, const void *context,
+                                weft_error *err) {
     // One more symbol stands past the end. A join takes one pair and adds two, so there are under 2n.
     merging g = {word,
                  rank,
@@ -81,6 +83,55 @@ weft_status wf_merge(wf_merger *m, wf_string word, wf_rank_fn rank, const void *
     return WEFT_OK;
 }
 
+// From `start`, about `n_bytes` that end between characters.
+static wf_string window_of(wf_string word, size_t start, size_t n_bytes) {
+    size_t end = wf_min(start + n_bytes, word.n_bytes);
+    for (int i = 0; i < 3 && end < word.n_bytes && ((uint8_t)word.bytes[end] & 0xC0) == 0x80; i++) end++;
+    return (wf_string){word.bytes + start, end - start};
+}
+
+// Adds the window's pieces, as far as they start before `limit` in it.
+static bool keep_pieces(wf_merger *m, size_t start, size_t limit) {
+    const symbol *symbols = m->symbols.data;
+    uint32_t *ends = wf_buffer_reserve(&m->ends, m->n_pieces + limit, sizeof *ends);
+    for (size_t at = 0; ends && at < limit; at = symbols[at].end)
+        ends[m->n_pieces++] = (uint32_t)start + symbols[at].end;
+    return ends != NULL;
+}
+
+// Pieces are the right ones if each two neighbours, merged on their own, stay those two: the first join
+// across a boundary would also happen there. So two results that share a piece can be spliced at it. Each
+// window starts at an earlier result's piece, and if it does not begin with the same one, a wider window
+// starts further back.
+weft_status wf_merge(wf_merger *m, wf_string word, wf_rank_fn rank, const void *context, weft_error *err) {
+    enum { WINDOW_BYTES = 4096, MARGIN_SHARE = 4 };
+    wf_string merged = {word.bytes, 0};
+    m->n_pieces = 0;
+    for (size_t n_bytes = WINDOW_BYTES, done = 0; done < word.n_bytes;) {
+        const wf_string last =
+            m->n_pieces > 0 ? wf_merged_piece(m, word, m->n_pieces - 1) : (wf_string){word.bytes, 0};
+        const size_t start = (size_t)(last.bytes - word.bytes);
+        const wf_string window = window_of(word, start, done - start + n_bytes);
+        // A run of one character repeats its windows.
+        if (window.n_bytes != merged.n_bytes || memcmp(window.bytes, merged.bytes, window.n_bytes) != 0)
+            WF_TRY(merge_window(m, window, rank, context, err));
+        merged = window;
+        if (start > 0 && ((const symbol *)m->symbols.data)[0].end != last.n_bytes) {
+            while (m->n_pieces > 1 &&
+                   wf_merged_piece(m, word, m->n_pieces - 1).bytes + n_bytes > word.bytes + done)
+                m->n_pieces--;
+            n_bytes *= 2;
+            continue;
+        }
+        // The last pieces are left, since they may well join what follows.
+        const size_t margin = start + window.n_bytes < word.n_bytes ? n_bytes / MARGIN_SHARE : 0;
+        m->n_pieces -= m->n_pieces > 0;
+        if (!keep_pieces(m, start, window.n_bytes - margin)) return wf_fail_memory(err, "tokenizing");
+        done = ((const uint32_t *)m->ends.data)[m->n_pieces - 1];
+    }
+    return WEFT_OK;
+}
+
 typedef struct {
     const wf_string_index *merges;
     char *key;
@@ -100,14 +151,11 @@ weft_status wf_merge_by_list(wf_merger *m, wf_string word, const wf_string_index
     return ranker.key ? wf_merge(m, word, rank_by_list, &ranker, err) : wf_fail_memory(err, "tokenizing");
 }
 
-size_t wf_merged_end(const wf_merger *m, size_t start) {
-    return ((const symbol *)m->symbols.data)[start].end;
-}
-
 void wf_merger_clear(wf_merger *m) {
     free(m->symbols.data);
     free(m->pairs.data);
     free(m->key.data);
+    free(m->ends.data);
 }
 
 weft_status wf_merges_read(wf_string_index *merges, const wf_metadata *m, const char *key, weft_error *err) {

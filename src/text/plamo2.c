@@ -57,14 +57,16 @@ static path best_path(const plamo2 *p, const path *paths, const char *text, size
 
 static weft_status encode(const void *state, wf_encoding *e, wf_string text, weft_error *err) {
     const plamo2 *p = state;
+    const size_t n_mark = strlen(BYTE_ORDER_MARK);
+    if (text.n_bytes >= n_mark && memcmp(text.bytes, BYTE_ORDER_MARK, n_mark) == 0)
+        text = (wf_string){text.bytes + n_mark, text.n_bytes - n_mark};
+    WF_TRY(wf_check_word(e, p->vocab, text, err));
     path *paths = wf_buffer_reserve(&e->lattice, text.n_bytes + 1, sizeof *paths);
     if (!paths) return wf_fail_memory(err, "tokenizing");
     paths[text.n_bytes].score = 0;
     for (size_t at = text.n_bytes; at-- > 0;)
         paths[at] = best_path(p, paths + at, text.bytes + at, text.n_bytes - at);
-    const size_t n_mark = strlen(BYTE_ORDER_MARK);
-    const bool has_mark = text.n_bytes >= n_mark && memcmp(text.bytes, BYTE_ORDER_MARK, n_mark) == 0;
-    for (size_t at = has_mark ? n_mark : 0; at < text.n_bytes; at += paths[at].n_bytes)
+    for (size_t at = 0; at < text.n_bytes; at += paths[at].n_bytes)
         WF_TRY(paths[at].token != WF_NO_TOKEN
                    ? wf_emit(e, paths[at].token, err)
                    : wf_emit_bytes(e, p->vocab, (wf_string){text.bytes + at, paths[at].n_bytes}, err));

@@ -20,7 +20,9 @@ static weft_status load_by_score(void *state, wf_habits *habits, wf_vocab *v, co
     s->prefix.where = WF_SPACE_AFTER_SPECIALS;
     wf_word_cuts_find(&s->cuts, v);
     WF_TRY(wf_prefix_read(&s->prefix, m, err));
-    *habits = (wf_habits){.adds_bos = true, .spaces = s->prefix.where};
+    *habits = (wf_habits){.adds_bos = true,
+                          .spaces = s->prefix.where,
+                          .normalizes_space_in = s->prefix.where != WF_NO_SPACES && !s->prefix.is_shared};
     s->has_merges = wf_metadata_has(m, WF_EXACT_MERGES_KEY);
     if (s->has_merges) WF_TRY(wf_merges_read(&s->merges, m, WF_EXACT_MERGES_KEY, err));
     const bool has_scores = wf_metadata_has(m, WF_TOKENIZER_KEY("scores"));
@@ -62,39 +64,55 @@ static uint32_t rank_by_score(const void *context, const char *left, size_t n_le
 }
 
 static weft_status encode_word(const sentencepiece *s, wf_encoding *e, wf_string word, weft_error *err) {
+    WF_TRY(wf_check_word(e, s->vocab, word, err));
     WF_TRY(s->has_merges ? wf_merge_by_list(&e->merger, word, &s->merges, err)
                          : wf_merge(&e->merger, word, rank_by_score, s, err));
-    for (size_t start = 0, end; start < word.n_bytes; start = end) {
-        end = wf_merged_end(&e->merger, start);
-        const wf_string piece = {word.bytes + start, end - start};
+    for (size_t i = 0; i < e->merger.n_pieces; i++) {
+        const wf_string piece = wf_merged_piece(&e->merger, word, i);
         const weft_token token = wf_vocab_find_text(s->vocab, piece.bytes, piece.n_bytes);
         WF_TRY(token != WF_NO_TOKEN ? wf_emit(e, token, err) : wf_emit_bytes(e, s->vocab, piece, err));
     }
     return WEFT_OK;
 }
 
-static weft_status encode_whole(const sentencepiece *s, wf_encoding *e, wf_string text, bool has_prefix,
-                                weft_error *err) {
+static weft_status mark_spaces(wf_encoding *e, wf_string *text, bool has_prefix, weft_error *err) {
     // The extra mark's room also takes the terminator that stpcpy writes.
-    char *spelling = wf_buffer_reserve(&e->spelling, text.n_bytes + 2, WF_SPACE_MARK_BYTES);
+    char *spelling = wf_buffer_reserve(&e->spelling, text->n_bytes + 2, WF_SPACE_MARK_BYTES);
     if (!spelling) return wf_fail_memory(err, "tokenizing");
     char *end = has_prefix ? stpcpy(spelling, WF_SPACE_MARK) : spelling;
-    for (size_t i = 0; i < text.n_bytes; i++) {
-        if (text.bytes[i] == ' ')
+    for (size_t i = 0; i < text->n_bytes; i++) {
+        if (text->bytes[i] == ' ')
             end = stpcpy(end, WF_SPACE_MARK);
         else
-            *end++ = text.bytes[i];
+            *end++ = text->bytes[i];
     }
-    for (const char *at = spelling; at < end;) {
-        const wf_string word = {at, wf_word_length(&s->cuts, (wf_string){at, (size_t)(end - at)})};
-        WF_TRY(encode_word(s, e, word, err));
-        at += word.n_bytes;
+    *text = (wf_string){spelling, (size_t)(end - spelling)};
+    return WEFT_OK;
+}
+
+static weft_status encode_marked(const sentencepiece *s, wf_encoding *e, wf_string text, weft_error *err) {
+    for (size_t at = 0, length; at < text.n_bytes; at += length) {
+        length = wf_word_length(&s->cuts, (wf_string){text.bytes + at, text.n_bytes - at});
+        WF_TRY(encode_word(s, e, (wf_string){text.bytes + at, length}, err));
     }
     return WEFT_OK;
 }
 
+static weft_status encode_whole(const sentencepiece *s, wf_encoding *e, wf_string text, bool has_prefix,
+                                weft_error *err) {
+    WF_TRY(mark_spaces(e, &text, has_prefix, err));
+    return encode_marked(s, e, text, err);
+}
+
+// Metaspace marks the spaces only after added tokens are matched. Without it, a normaliser does so before.
+static weft_status normalize(const void *state, wf_encoding *e, wf_string *text, weft_error *err) {
+    const sentencepiece *s = state;
+    return s->prefix.is_shared ? WEFT_OK : mark_spaces(e, text, wf_prefix_is_due(s->prefix, e, *text), err);
+}
+
 static weft_status encode(const void *state, wf_encoding *e, wf_string text, weft_error *err) {
     const sentencepiece *s = state;
+    if (e->is_normal && !s->prefix.is_shared) return encode_marked(s, e, text, err);
     if (!s->prefixes_lines) return encode_whole(s, e, text, wf_prefix_is_due(s->prefix, e, text), err);
     for (size_t start = 0, end = 0; start < text.n_bytes; start = end) {
         const bool is_break = text.bytes[start] == '\n';
@@ -111,6 +129,7 @@ const wf_tokenizer_kind wf_sentencepiece = {
     .state_bytes = sizeof(sentencepiece),
     .load = load_by_score,
     .clear = clear,
+    .normalize = normalize,
     .encode = encode,
     .decode = wf_decode_piece,
 };
@@ -121,6 +140,7 @@ const wf_tokenizer_kind wf_gemma_bpe = {
     .state_bytes = sizeof(sentencepiece),
     .load = load_by_merges,
     .clear = clear,
+    .normalize = normalize,
     .encode = encode,
     .decode = wf_decode_piece,
 };

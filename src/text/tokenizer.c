@@ -53,20 +53,51 @@ static weft_status read_normal_form(unsigned *steps, const wf_metadata *m, weft_
     return WEFT_OK;
 }
 
+static void free_scratch(wf_encoding *e) {
+    void *const blocks[] = {e->matches[0].data,     e->matches[1].data,  e->spelling.data, e->lattice.data,
+                            e->rewritten.room.data, e->normal.room.data, e->word.room.data};
+    for (size_t i = 0; i < WF_COUNT(blocks); i++) free(blocks[i]);
+    wf_normalizer_clear(&e->normalizer);
+    wf_merger_clear(&e->merger);
+}
+
+typedef struct {
+    const wf_tokenizer *t;
+    wf_encoding *e;
+} normalizing;
+
+static weft_status normalize_fully(void *context, wf_string *text, weft_error *err) {
+    const normalizing *n = context;
+    WF_TRY(wf_normalize_text(&n->e->normalizer, text, n->t->habits.normal_form, err));
+    if (!n->t->kind->normalize || text->n_bytes == 0) return WEFT_OK;
+    return n->t->kind->normalize(n->t->state, n->e, text, err);
+}
+
+static weft_status load_specials(wf_tokenizer *t, const wf_metadata *m, weft_error *err) {
+    wf_encoding e = {.is_at_start = true};
+    const wf_normal_form form = {normalize_fully, &(normalizing){t, &e}};
+    const weft_status status =
+        wf_specials_load(&t->specials, &t->vocab, m, t->habits.mask_takes_spaces, form, err);
+    free_scratch(&e);
+    return status;
+}
+
 static weft_status decode_all(wf_tokenizer *t, weft_error *err) {
     const wf_vocab *v = &t->vocab;
-    t->texts = malloc(v->spelling_bytes + 1);
+    t->texts = malloc(v->spelling_bytes + v->n_tokens);
     t->text_starts = calloc(v->n_tokens + 1, sizeof *t->text_starts);
     if (!t->texts || !t->text_starts) return wf_fail_memory(err, "loading the tokenizer");
     for (size_t i = 0; i < v->n_tokens; i++) {
         const wf_string spelling = v->spellings[i];
         char *text = t->texts + t->text_starts[i];
         size_t n_bytes = v->types[i] == WF_TOKEN_UNUSED ? 0 : spelling.n_bytes;
+        const bool has_space = wf_token_has_normal_space(t, (weft_token)i);
+        if (has_space) *text++ = ' ';
         if (n_bytes > 0 && wf_vocab_is_special(v, (weft_token)i))
             memcpy(text, spelling.bytes, n_bytes);
         else if (n_bytes > 0)
             n_bytes = t->kind->decode(t->state, text, spelling);
-        t->text_starts[i + 1] = t->text_starts[i] + n_bytes;
+        t->text_starts[i + 1] = t->text_starts[i] + has_space + n_bytes;
     }
     return WEFT_OK;
 }
@@ -77,7 +108,7 @@ static weft_status load(wf_tokenizer *t, const wf_metadata *m, weft_error *err) 
     WF_TRY(t->kind->load(t->state, &t->habits, &t->vocab, m, err));
     WF_TRY(read_frame(t, m, err));
     WF_TRY(read_normal_form(&t->habits.normal_form, m, err));
-    WF_TRY(wf_specials_load(&t->specials, &t->vocab, m, t->habits.mask_takes_spaces, err));
+    WF_TRY(load_specials(t, m, err));
     return decode_all(t, err);
 }
 
@@ -108,31 +139,57 @@ static weft_status check_length(size_t n_bytes, weft_error *err) {
     return wf_fail(err, WEFT_BAD_ARGUMENT, "the text has %zu bytes, and the limit is 1 GiB", n_bytes);
 }
 
-static weft_status encode_between(const wf_tokenizer *t, wf_encoding *e, wf_string text, size_t start,
-                                  size_t end, weft_error *err) {
-    if (start == end) return WEFT_OK;
-    wf_string part = {text.bytes + start, end - start};
-    WF_TRY(wf_normalize_text(&e->normalizer, &part, t->habits.normal_form, err));
+// One call's input.
+typedef struct {
+    const wf_tokenizer *t;
+    wf_encoding *e;
+    wf_special_rules rules;
+    bool may_drop_bos; // the one that was added
+} job;
+
+static weft_status encode_round(job *j, wf_string text, bool is_normalized, weft_error *err);
+
+// A text between two special tokens of a round.
+static weft_status encode_part(job *j, wf_string part, bool is_normalized, weft_error *err) {
+    const wf_tokenizer *t = j->t;
+    if (part.n_bytes == 0) return WEFT_OK;
+    if (!is_normalized && t->specials.has_normal) {
+        WF_TRY(normalize_fully(&(normalizing){t, j->e}, &part, err));
+        return encode_round(j, part, true, err);
+    }
+    if (!is_normalized) WF_TRY(wf_normalize_text(&j->e->normalizer, &part, t->habits.normal_form, err));
     WF_TRY(check_length(part.n_bytes, err));
-    e->is_at_start = start == 0;
-    return part.n_bytes == 0 ? WEFT_OK : t->kind->encode(t->state, e, part, err);
+    j->e->is_normal = is_normalized;
+    return part.n_bytes == 0 ? WEFT_OK : t->kind->encode(t->state, j->e, part, err);
 }
 
-static weft_status encode(const wf_tokenizer *t, wf_encoding *e, wf_string text, bool add_special,
-                          const wf_special_match *matches, size_t n_matches, weft_error *err) {
-    const wf_roles roles = t->vocab.roles;
-    const bool starts_with_bos = n_matches > 0 && matches[0].start == 0 && matches[0].token == roles.bos;
-    if (add_special && t->habits.adds_bos && !starts_with_bos) WF_TRY(wf_emit(e, roles.bos, err));
-    size_t done = 0;
-    for (size_t i = 0; i < n_matches; i++) {
-        WF_TRY(encode_between(t, e, text, done, matches[i].start, err));
+static weft_status encode_round(job *j, wf_string text, bool is_normalized, weft_error *err) {
+    wf_encoding *e = j->e;
+    size_t n_matches, done = 0;
+    WF_TRY(check_length(text.n_bytes, err));
+    j->rules.is_normalized = is_normalized;
+    WF_TRY(wf_specials_find(&e->matches[is_normalized], &n_matches, &j->t->specials, text, &j->rules, err));
+    const wf_special_match *matches = e->matches[is_normalized].data;
+    for (size_t i = 0; i < n_matches; done = matches[i++].end) {
+        WF_TRY(encode_part(j, (wf_string){text.bytes + done, matches[i].start - done}, is_normalized, err));
+        const bool is_first = e->is_at_start && matches[i].start == 0;
+        if (is_first && j->may_drop_bos && matches[i].token == j->t->vocab.roles.bos) e->n_tokens = 0;
         WF_TRY(wf_emit(e, matches[i].token, err));
-        done = matches[i].end;
+        e->is_at_start = false;
     }
-    WF_TRY(encode_between(t, e, text, done, text.n_bytes, err));
-    if (add_special && t->habits.adds_eos) WF_TRY(wf_emit(e, roles.eos, err));
+    if (done == text.n_bytes) return WEFT_OK;
+    return encode_part(j, (wf_string){text.bytes + done, text.n_bytes - done}, is_normalized, err);
+}
+
+static weft_status encode(job *j, wf_string text, bool add_special, weft_error *err) {
+    const wf_tokenizer *t = j->t;
+    j->may_drop_bos = add_special && t->habits.adds_bos;
+    if (j->may_drop_bos) WF_TRY(wf_emit(j->e, t->vocab.roles.bos, err));
+    WF_TRY(encode_round(j, text, false, err));
+    if (add_special && t->habits.adds_eos) WF_TRY(wf_emit(j->e, t->vocab.roles.eos, err));
     // An empty result is an array too, so that callers may pass it to memcpy.
-    return wf_buffer_reserve(&e->tokens, 1, sizeof(weft_token)) ? WEFT_OK : wf_fail_memory(err, "tokenizing");
+    return wf_buffer_reserve(&j->e->tokens, 1, sizeof(weft_token)) ? WEFT_OK
+                                                                   : wf_fail_memory(err, "tokenizing");
 }
 
 weft_status wf_tokenize(const wf_tokenizer *t, const char *text, size_t n_bytes, unsigned flags,
@@ -150,21 +207,13 @@ weft_status wf_tokenize_within(const wf_tokenizer *t, const char *text, const bo
                                weft_error *err) {
     *tokens = NULL;
     *n_tokens = 0;
-    WF_TRY(check_length(n_bytes, err));
-    const wf_string whole = {text, n_bytes};
-    wf_special_match *matches;
-    size_t n_matches;
-    WF_TRY(wf_specials_find(&t->specials, whole, is_plain, flags & WEFT_PARSE_SPECIAL, &matches, &n_matches,
-                            err));
-    wf_encoding e = {.max_tokens = max_tokens};
-    const weft_status status = encode(t, &e, whole, flags & WEFT_ADD_SPECIAL, matches, n_matches, err);
-    free(matches);
-    free(e.spelling.data);
-    free(e.lattice.data);
-    free(e.rewritten.room.data);
-    free(e.word.room.data);
-    wf_normalizer_clear(&e.normalizer);
-    wf_merger_clear(&e.merger);
+    wf_encoding e = {.max_tokens = max_tokens, .is_at_start = true};
+    job j = {t, &e,
+             .rules = {.parses_markup = flags & WEFT_PARSE_SPECIAL,
+                       .is_plain = is_plain,
+                       .max_matches = max_tokens}};
+    const weft_status status = encode(&j, (wf_string){text, n_bytes}, flags & WEFT_ADD_SPECIAL, err);
+    free_scratch(&e);
     if (status != WEFT_OK) {
         free(e.tokens.data);
         return status;

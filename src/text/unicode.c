@@ -6,6 +6,8 @@ enum {
     MAX_DECOMPOSITION = 4, // canonical, in code points
     CAPITAL_I_WITH_DOT = 0x130,
     COMBINING_DOT = 0x307,
+    NON_JOINER = 0x200C,
+    JOINER = 0x200D,
     // A vowel that joins nothing, but that utf8proc 2.8 takes for an empty final consonant, and drops.
     HANGUL_O_YAE = 0x11A7,
 };
@@ -13,7 +15,7 @@ enum {
 bool wf_is_word_character(int32_t c) {
     const utf8proc_category_t category = utf8proc_category(c);
     return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
-           category == UTF8PROC_CATEGORY_PC;
+           category == UTF8PROC_CATEGORY_PC || c == NON_JOINER || c == JOINER;
 }
 
 wf_string wf_strip_left(wf_string text) {

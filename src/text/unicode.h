@@ -11,7 +11,7 @@ static inline bool wf_is_space(int32_t c) {
            c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000;
 }
 
-// A letter, a mark, a digit or a connector such as _.
+// A letter, a mark, a digit, a joiner or a connector such as _.
 bool wf_is_word_character(int32_t c);
 
 // The text without the white space at one end.

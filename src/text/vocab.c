@@ -213,15 +213,46 @@ static weft_status survey_spellings(wf_vocab *v, weft_error *err) {
                    v->spelling_bytes, WF_MAX_VOCAB_BYTES >> 20);
 }
 
+// Byte tokens and the unknown token stand for up to a character.
+static void share_out_bytes(wf_vocab *v) {
+    enum { CHARACTER_BYTES = 4 };
+    size_t longest[WF_COUNT(v->byte_shares)] = {0};
+    for (const wf_string *s = v->spellings; s < v->spellings + v->n_tokens; s++)
+        for (size_t i = 0; i < s->n_bytes; i++) {
+            size_t *length = &longest[(uint8_t)s->bytes[i]];
+            *length = wf_max(*length, s->n_bytes);
+        }
+    for (size_t byte = 0; byte < WF_COUNT(longest); byte++)
+        v->byte_shares[byte] =
+            0.999F / (float)wf_max(longest[byte], CHARACTER_BYTES); // whatever the rounding
+}
+
+double wf_vocab_fewest_tokens(const wf_vocab *v, wf_string spelling) {
+    double n = 0;
+    for (size_t i = 0; i < spelling.n_bytes; i++) n += v->byte_shares[(uint8_t)spelling.bytes[i]];
+    return n;
+}
+
+static weft_status read_only_added(wf_vocab *v, const wf_metadata *m, weft_error *err) {
+    const int32_t *ids;
+    size_t n_ids;
+    WF_TRY(wf_vocab_read_ids(&ids, &n_ids, v, m, WF_ONLY_ADDED_TOKENS_KEY, err));
+    for (size_t i = 0; i < n_ids; i++) v->is_only_added[ids[i]] = true;
+    return WEFT_OK;
+}
+
 weft_status wf_vocab_load(wf_vocab *v, const wf_metadata *m, wf_roles usual, weft_error *err) {
     WF_TRY(wf_metadata_strings(m, WF_TOKENIZER_KEY("tokens"), &v->spellings, &v->n_tokens, err));
     if (v->n_tokens == 0) return wf_fail(err, WEFT_BAD_MODEL, "'%s' is empty", WF_TOKENIZER_KEY("tokens"));
     WF_TRY(wf_string_index_build(&v->index, v->spellings, v->n_tokens, err));
     v->types = malloc(v->n_tokens);
     v->is_end = calloc(v->n_tokens, sizeof *v->is_end);
-    if (!v->types || !v->is_end) return wf_fail_memory(err, "loading the vocabulary");
+    v->is_only_added = calloc(v->n_tokens, sizeof *v->is_only_added);
+    if (!v->types || !v->is_end || !v->is_only_added) return wf_fail_memory(err, "loading the vocabulary");
     WF_TRY(survey_spellings(v, err));
+    share_out_bytes(v);
     WF_TRY(read_types(v, m, err));
+    WF_TRY(read_only_added(v, m, err));
     return read_roles(v, m, usual, err);
 }
 
@@ -229,6 +260,7 @@ void wf_vocab_clear(wf_vocab *v) {
     wf_string_index_clear(&v->index);
     free(v->types);
     free(v->is_end);
+    free(v->is_only_added);
 }
 
 weft_status wf_vocab_build_trie(wf_trie *trie, const wf_vocab *v,

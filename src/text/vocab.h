@@ -17,6 +17,8 @@ typedef struct {
     const wf_string *spellings; // as the file has them
     uint8_t *types;             // of wf_token_type
     bool *is_end;
+    bool *is_only_added;    // it is cut out of a text, but never a piece of a word
+    float byte_shares[256]; // the least part of a token that a byte of a spelling is
     wf_string_index index;
     wf_roles roles;
     weft_token separator, infill[WF_N_INFILL_ROLES], byte_tokens[256]; // or WF_NO_TOKEN
@@ -38,15 +40,21 @@ static inline bool wf_vocab_is_special(const wf_vocab *v, weft_token token) {
 
 // Whether a token's spelling is a piece of text.
 static inline bool wf_vocab_is_text(const wf_vocab *v, weft_token token) {
-    return !wf_vocab_is_markup(v, token) && v->types[token] != WF_TOKEN_UNUSED &&
+    return !wf_vocab_is_markup(v, token) && !v->is_only_added[token] && v->types[token] != WF_TOKEN_UNUSED &&
            v->types[token] != WF_TOKEN_BYTE;
 }
 
-// The token of that spelling, unless it is markup, which ordinary text must never become.
+// The token of that spelling, unless it is only an added one, or markup, which ordinary text must never
+// become.
 static inline weft_token wf_vocab_find_text(const wf_vocab *v, const char *bytes, size_t n_bytes) {
     const weft_token token = wf_string_index_find(&v->index, bytes, n_bytes);
-    return token != WF_NO_TOKEN && wf_vocab_is_markup(v, token) ? WF_NO_TOKEN : token;
+    return token != WF_NO_TOKEN && (wf_vocab_is_markup(v, token) || v->is_only_added[token]) ? WF_NO_TOKEN
+                                                                                             : token;
 }
+
+// A lower bound on the number of tokens that spell a text, if none stands for more than a character that it
+// does not spell.
+double wf_vocab_fewest_tokens(const wf_vocab *v, wf_string spelling);
 
 // Indexes the spellings of the tokens that `is_wanted` picks. A position in `trie` is a token.
 weft_status wf_vocab_build_trie(wf_trie *trie, const wf_vocab *v,

@@ -40,6 +40,10 @@ static character_role role_of(const wordpiece *w, int32_t c) {
     return w->splits_ideographs && is_ideograph(c) ? ALONE : LETTER;
 }
 
+static character_role role_in_text(const wordpiece *w, int32_t c) {
+    return c >= 0 && c < 0x80 ? w->ascii_roles[c] : role_of(w, c);
+}
+
 // An added token has no mark, and yet does not continue a word.
 static bool is_piece(const wf_vocab *v, weft_token token) {
     return wf_vocab_is_text(v, token) &&
@@ -84,6 +88,21 @@ static weft_status load(void *state, wf_habits *habits, wf_vocab *v, const wf_me
 
 static void clear(void *state) { wf_trie_clear(&((wordpiece *)state)->trie); }
 
+// BERT's normaliser. Doing this twice changes no token.
+static weft_status normalize(const void *state, wf_encoding *e, wf_string *text, weft_error *err) {
+    const wordpiece *w = state;
+    for (size_t at = 0; at < text->n_bytes;) {
+        const wf_character c = wf_utf8_read(text->bytes + at, text->n_bytes - at);
+        const character_role role = role_in_text(w, c.code_point);
+        const bool is_padded = role == ALONE && is_ideograph(c.code_point);
+        if (role == SPACE || is_padded) wf_builder_add(&e->normal, " ", 1);
+        if (role == LETTER || role == ALONE) wf_builder_add(&e->normal, text->bytes + at, c.n_bytes);
+        if (is_padded) wf_builder_add(&e->normal, " ", 1);
+        at += c.n_bytes;
+    }
+    return wf_builder_take(text, &e->normal, err);
+}
+
 static weft_status encode_word(const wordpiece *w, wf_encoding *e, wf_string word, weft_error *err) {
     const size_t n_before = e->n_tokens;
     weft_status status = WEFT_OK; // a word of too many pieces may yet be one unknown token
@@ -115,8 +134,7 @@ static weft_status encode(const void *state, wf_encoding *e, wf_string text, wef
     size_t start = 0; // of the letters that are not yet in the word
     for (size_t at = 0; at < text.n_bytes;) {
         const wf_character c = wf_utf8_read(text.bytes + at, text.n_bytes - at);
-        const bool is_ascii = c.code_point >= 0 && c.code_point < 0x80;
-        const character_role role = is_ascii ? w->ascii_roles[c.code_point] : role_of(w, c.code_point);
+        const character_role role = role_in_text(w, c.code_point);
         if (role == LETTER) {
             n_characters++;
         } else {
@@ -140,6 +158,7 @@ const wf_tokenizer_kind wf_wordpiece = {
     .state_bytes = sizeof(wordpiece),
     .load = load,
     .clear = clear,
+    .normalize = normalize,
     .encode = encode,
     .decode = wf_decode_piece,
 };

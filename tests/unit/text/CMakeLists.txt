@@ -1,4 +1,4 @@
-foreach(test test_hf_tokenizer test_kinds test_splitter test_tokenizer test_unicode test_vocabularies)
+foreach(test test_hf_tokenizer test_kinds test_merge test_splitter test_tokenizer test_unicode test_vocabularies)
   weft_unit_test(${test} USES wf_text)
 endforeach()
 weft_unit_test(test_any_text SOURCES toy_tokenizers.c USES wf_text)

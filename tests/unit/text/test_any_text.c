@@ -22,11 +22,25 @@ static size_t add_part(char *text, size_t n_bytes, size_t index) {
     return n_bytes + n;
 }
 
+// A limit refuses exactly the texts that pass it.
+static void check_limit(const toy_tokenizer *toy, wf_string text, unsigned flags, size_t n_tokens) {
+    for (size_t limit = n_tokens - (n_tokens > 0); limit <= n_tokens; limit++) {
+        weft_token *tokens;
+        size_t n;
+        assert_int_equal(wf_tokenize_within(toy->tokenizer, text.bytes, NULL, text.n_bytes, flags, limit,
+                                            &tokens, &n, &err),
+                         limit < n_tokens ? WEFT_CONTEXT_FULL : WEFT_OK);
+        assert_int_equal(n, limit < n_tokens ? 0 : n_tokens);
+        free(tokens);
+    }
+}
+
 static void check_text(const toy_tokenizer *toy, wf_string text, unsigned flags) {
     weft_token *tokens = NULL;
     char *decoded = NULL;
     size_t n_tokens = 0, n_bytes = 0;
     assert_ok(wf_tokenize(toy->tokenizer, text.bytes, text.n_bytes, flags, &tokens, &n_tokens, &err));
+    check_limit(toy, text, flags, n_tokens);
     for (size_t i = 0; !flags && i < n_tokens; i++)
         if (tokens[i] != 0 && wf_token_is_control(toy->tokenizer, tokens[i])) // 0 is the unknown token
             fail_msg("%s makes a control token of text", toy->name);
@@ -81,10 +95,32 @@ static void long_runs_take_linear_time_and_memory(void **state) {
     cap_cpu_seconds(0);
 }
 
+// The address space is still capped, at 16 bytes for each of the text's.
+static void a_huge_word_is_refused_in_little_memory(void **state) {
+    (void)state;
+    enum { HUGE_BYTES = 16 << 20 };
+    char *text = malloc(HUGE_BYTES);
+    assert_non_null(text);
+    memset(text, 'a', HUGE_BYTES);
+    size_t n_toys = 0, n_tokens;
+    const toy_tokenizer *toys = toy_tokenizers(&n_toys);
+    for (const toy_tokenizer *toy = toys; toy < toys + n_toys; toy++) {
+        if (toy->is_byte_level && strcmp(toy->name, "tekken") != 0) continue;
+        weft_token *tokens;
+        const weft_status status =
+            wf_tokenize_within(toy->tokenizer, text, NULL, HUGE_BYTES, 0, 1000, &tokens, &n_tokens, &err);
+        // To WordPiece it is one unknown token.
+        assert_int_equal(status, strcmp(toy->name, "bert") == 0 ? WEFT_OK : WEFT_CONTEXT_FULL);
+        free(tokens);
+    }
+    free(text);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_texts_come_back),
         cmocka_unit_test(long_runs_take_linear_time_and_memory),
+        cmocka_unit_test(a_huge_word_is_refused_in_little_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
