@@ -20,7 +20,13 @@ static void make_frame(void *user) {
 
 weft_status wf_grammar_compile(weft_grammar *g, wf_grammar_syntax syntax, const char *source,
                                weft_error *err) {
-    const char *what = syntax == WF_GBNF ? "grammar" : "schema";
+    static const struct {
+        const char *name;
+        weft_status (*compile)(weft_grammar *g, wf_node root, const char *source, weft_error *err);
+    } SYNTAXES[] = {[WF_GBNF] = {"grammar", wf_compile_gbnf},
+                    [WF_JSON_SCHEMA] = {"schema", wf_compile_schema},
+                    [WF_PATTERN] = {"pattern", wf_compile_pattern}};
+    const char *what = SYNTAXES[syntax].name;
     if (!source) return wf_fail(err, WEFT_BAD_ARGUMENT, "the %s is NULL", what);
     const size_t n_bytes = strlen(source), n_valid = wf_utf8_valid_prefix(source, n_bytes);
     if (n_bytes > MAX_SOURCE_BYTES)
@@ -30,8 +36,7 @@ weft_status wf_grammar_compile(weft_grammar *g, wf_grammar_syntax syntax, const 
         return wf_fail(err, WEFT_BAD_ARGUMENT, "the %s is not UTF-8 at byte %zu", what, n_valid);
     frame f = {.g = g};
     WF_TRY(wf_job_run(&g->job, make_frame, &f, err));
-    return wf_mend_message((syntax == WF_GBNF ? wf_compile_gbnf : wf_compile_schema)(g, f.root, source, err),
-                           err);
+    return wf_mend_message(SYNTAXES[syntax].compile(g, f.root, source, err), err);
 }
 
 void wf_grammar_init(weft_grammar *g, const wf_tokenizer *tokenizer) {

@@ -1,4 +1,4 @@
-// A compiled grammar, from GBNF or from a JSON Schema. It is immutable, and any thread may use it.
+// A compiled grammar, from GBNF, a JSON Schema or a pattern. It is immutable, and any thread may use it.
 #pragma once
 
 #include "text/grammar/graph.h"
@@ -12,7 +12,7 @@ struct weft_grammar {
     wf_starts starts;
 };
 
-typedef enum { WF_GBNF, WF_JSON_SCHEMA } wf_grammar_syntax;
+typedef enum { WF_GBNF, WF_JSON_SCHEMA, WF_PATTERN } wf_grammar_syntax;
 
 // The tokenizer must outlive the grammar.
 weft_status wf_grammar_new(weft_grammar **out, const wf_tokenizer *tokenizer, wf_grammar_syntax syntax,
@@ -26,3 +26,4 @@ weft_status wf_grammar_compile(weft_grammar *g, wf_grammar_syntax syntax, const 
 // Each fills `root`, which is a hole, with its rule, and finishes the graph.
 weft_status wf_compile_gbnf(weft_grammar *g, wf_node root, const char *source, weft_error *err);
 weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err);
+weft_status wf_compile_pattern(weft_grammar *g, wf_node root, const char *source, weft_error *err);
