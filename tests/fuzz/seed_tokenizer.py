@@ -58,7 +58,9 @@ def gguf(kind: str, pre: str = "default", weft: dict[str, Any] | None = None, **
     keys |= {"unknown_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "seperator_token_id": 2}
     keys |= {"add_bos_token": True, "add_eos_token": False, "add_space_prefix": True}
     keys |= {"normalizer.nfc": False, "normalizer.lowercase": False} | more
-    ours = {"lstrip_token_ids": [3], "rstrip_token_ids": [1], "single_word_token_ids": [4]} | (weft or {})
+    ours: dict[str, Any] = {"lstrip_token_ids": [3], "rstrip_token_ids": [1], "single_word_token_ids": [4]}
+    ours |= {"normalized_token_ids": [3, 4], "only_added_token_ids": [4], "leftmost_added_token": False}
+    ours |= {"also_added_token_ids": [5], "also_added_spellings": ["a"]} | (weft or {})
     named = {f"tokenizer.ggml.{k}": v for k, v in keys.items()} | {
         f"tokenizer.weft.{k}": v for k, v in ours.items()
     }
@@ -80,6 +82,7 @@ def folder(
             "lstrip": i == 3,
             "rstrip": i == 1,
             "single_word": i == 4,
+            "normalized": i > 2,
         }
         for i, token in enumerate(SPECIALS)
     ]
@@ -160,6 +163,14 @@ folder(
     [step("BertNormalizer", lowercase=True, strip_accents=None, handle_chinese_chars=False)],
     [step("BertPreTokenizer")],
     step("BertProcessing", **FRAME),
+)
+seed(
+    "listed",
+    {
+        "vocab.txt": b"[UNK]\n[CLS]\n[SEP]\na\n",
+        "added_tokens.json": {"Add": 4, "<m>": 5},
+        "special_tokens_map.json": {"additional_special_tokens": ["<m>"]},
+    },
 )
 seed(
     "lines",
