@@ -1,5 +1,6 @@
 // The commands that start with a slash.
 #include "chat.h"
+#include "destination.h"
 #include "suggest.h"
 #include "terminal.h"
 
@@ -58,6 +59,10 @@ static weft_status attach(chat *c, const char *path, weft_error *err) {
 }
 
 static weft_status save(chat *c, const char *path, weft_error *err) {
+    const weft_status status =
+        check_destination((destination){.path = path, .kind = FILE_CHAT}, c->settings, err);
+    if (status != WEFT_OK)
+        return status == WEFT_BAD_ARGUMENT ? WEFT_IO : status; // the command line is not at fault
     WF_TRY(history_save(&c->history, path, err));
     confirm(c, "saved the chat to '%s'", path);
     return WEFT_OK;

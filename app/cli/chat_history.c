@@ -3,10 +3,8 @@
 #include "input.h"
 #include "terminal.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static size_t length(const chat_history *h) { return json_array_size(h->messages); }
 
@@ -121,29 +119,19 @@ weft_status history_load(chat_history *out, const char *path, weft_error *err) {
     return status;
 }
 
-// As an editor saves: through a link, and a private file stays private.
-static weft_status replace_file(const char *path, const char *text, weft_error *err) {
-    struct stat info;
-    const bool is_link = lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
-    char *target = is_link ? realpath(path, NULL) : NULL;
-    if (is_link && !target && errno == ENOMEM) return wf_fail_memory(err, "saving the chat");
+static weft_status write_line(const char *path, const char *text, weft_error *err) {
     wf_output out;
-    weft_status status = wf_output_open(&out, target ? target : path, err);
-    if (status == WEFT_OK) {
-        if (stat(path, &info) == 0) fchmod(fileno(out.stream), info.st_mode & 0777);
-        wf_output_write(&out, text, strlen(text));
-        wf_output_write(&out, "\n", 1);
-        status = wf_output_close(&out, WEFT_OK, err);
-    }
-    free(target);
-    return status;
+    WF_TRY(wf_output_open(&out, path, err));
+    wf_output_write(&out, text, strlen(text));
+    wf_output_write(&out, "\n", 1);
+    return wf_output_close(&out, WEFT_OK, err);
 }
 
 weft_status history_save(const chat_history *h, const char *path, weft_error *err) {
     char *text = wf_json_dump(h->messages, JSON_INDENT(2));
     if (!text) return wf_fail_memory(err, "saving the chat");
     defer_interrupts();
-    const weft_status status = replace_file(path, text, err);
+    const weft_status status = write_line(path, text, err);
     deliver_interrupts();
     free(text);
     return status;

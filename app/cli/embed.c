@@ -1,4 +1,5 @@
 // weft embed: an embedding, or rerank scores, for each line of a text.
+#include "destination.h"
 #include "embed_output.h"
 #include "input.h"
 #include "load.h"
@@ -207,9 +208,6 @@ static weft_status embed(embedding *e, weft_error *err) {
     const char *path = s->embed.output;
     WF_TRY(read_texts(e, err));
     WF_TRY(open_named_model(&e->model, s, err));
-    if (path && (wf_same_file(path, s->file) ||
-                 wf_source_includes(wf_model_source(e->model), s->models.items[0].text, path)))
-        return usage_error(err, "the output '%s' would replace an input", path);
     const weft_engine_options options = engine_options(s);
     WF_TRY(new_engine(&e->engine, e->model, &options, err));
     if (!path) return compute_and_write(e, NULL, err);
@@ -231,6 +229,8 @@ static weft_status run(const settings *s, weft_error *err) {
                                *format);
     if (!s->embed.output && choose_format(s) == EMBED_NPY && isatty(STDOUT_FILENO))
         return usage_error(err, "npy is binary; name a file with -o");
+    if (s->embed.output)
+        WF_TRY(check_destination((destination){.path = s->embed.output, .kind = FILE_EMBEDDINGS}, s, err));
     embedding e = {.s = s};
     const weft_status status = embed(&e, err);
     if (e.table.are_scores)

@@ -5,6 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define NPY_HEADER "{'descr': '<f4', 'fortran_order': False, 'shape': ("
+#define LIST_START "{\"object\": \"list\", \"data\": ["
+#define RANKING_START "{\"object\": \"list\", \"results\": ["
+
+enum { NPY_BEFORE_HEADER = 10 };
+
 static void put_bytes(wf_output *file, const void *bytes, size_t n_bytes) {
     if (file)
         wf_output_write(file, bytes, n_bytes);
@@ -48,11 +54,11 @@ static void write_array(wf_output *file, const embed_table *t) {
 
 // Version 1.0 of NumPy's format: a signature, the length of a padded header, that header, and the values.
 static void write_npy(wf_output *file, const embed_table *t) {
-    enum { N_BEFORE = 10, N_HEADER = 128 - N_BEFORE };
-    put_bytes(file, (uint8_t[N_BEFORE]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, N_HEADER, 0}, N_BEFORE);
+    enum { N_HEADER = 128 - NPY_BEFORE_HEADER };
+    put_bytes(file, (uint8_t[NPY_BEFORE_HEADER]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, N_HEADER, 0},
+              NPY_BEFORE_HEADER);
     char header[N_HEADER];
-    snprintf(header, sizeof header, "{'descr': '<f4', 'fortran_order': False, 'shape': (%zu, %zu), }",
-             t->n_rows, t->width);
+    snprintf(header, sizeof header, NPY_HEADER "%zu, %zu), }", t->n_rows, t->width);
     put(file, "%-*s\n", N_HEADER - 1, header);
     put_bytes(file, t->values, t->n_rows * t->width * sizeof *t->values);
 }
@@ -81,7 +87,7 @@ static void put_similarities(wf_output *file, const embed_table *t) {
 // As OpenAI's API has it.
 static void write_list(wf_output *file, const embed_table *t, bool with_similarities) {
     const char *kind = t->are_scores ? "scores" : "embedding";
-    put(file, "{\"object\": \"list\", \"data\": [");
+    put(file, LIST_START);
     for (size_t r = 0; r < t->n_rows; r++) {
         put(file, "%s\n  {\"object\": \"%s\", \"index\": %zu, \"%s\": [", r ? "," : "", kind, r, kind);
         put_row(file, t, r, ",");
@@ -109,7 +115,7 @@ static weft_status write_ranking(wf_output *file, const embed_table *t, weft_err
     if (!order) return wf_fail_memory(err, "sorting the scores");
     for (size_t r = 0; r < t->n_rows; r++) order[r] = (ranked){r, t->values[r]};
     qsort(order, t->n_rows, sizeof *order, best_first);
-    put(file, "{\"object\": \"list\", \"results\": [");
+    put(file, RANKING_START);
     for (size_t r = 0; r < t->n_rows; r++)
         put(file, "%s\n  {\"index\": %zu, \"relevance_score\": %.9g}", r ? "," : "", order[r].index,
             (double)order[r].score);
@@ -130,4 +136,20 @@ weft_status write_table(wf_output *file, const embed_table *t, embed_format form
     else
         write_list(file, t, format == EMBED_JSON_PLUS && !t->are_scores);
     return WEFT_OK;
+}
+
+static bool has_at(const char *bytes, size_t n_bytes, size_t offset, const char *text) {
+    return wf_file_has((wf_file){.bytes = (const uint8_t *)bytes, .n_bytes = n_bytes}, offset, text);
+}
+
+bool starts_like_table(const char *start, size_t n_bytes) {
+    if (has_at(start, n_bytes, 0, "\x93NUMPY")) return has_at(start, n_bytes, NPY_BEFORE_HEADER, NPY_HEADER);
+    if (has_at(start, n_bytes, 0, LIST_START "\n  {\"object\": ") || has_at(start, n_bytes, 0, RANKING_START))
+        return true;
+    const bool is_array = has_at(start, n_bytes, 0, "[[");
+    // Ids, or figures that a person typed, have neither long fractions nor signed whole numbers.
+    bool is_computed = !strchr(start, '.') && (strstr(start, " -") || strstr(start, ",-"));
+    for (const char *point = start; (point = strchr(point, '.'));)
+        is_computed |= strspn(++point, "0123456789") >= 5;
+    return is_computed && strspn(start, is_array ? "0123456789.e+- \n[]," : "0123456789.e+- \n") == n_bytes;
 }

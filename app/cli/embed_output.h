@@ -14,3 +14,5 @@ typedef struct {
 
 // Writes to `file`, or to stdout if that is NULL. A failed write shows when either is closed.
 weft_status write_table(wf_output *file, const embed_table *table, embed_format format, weft_error *err);
+// Whether a file's first bytes, which a zero follows, are those of a table in any of the formats.
+bool starts_like_table(const char *start, size_t n_bytes);

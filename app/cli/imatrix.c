@@ -1,4 +1,5 @@
 // weft imatrix: measures an importance matrix for weft quantize.
+#include "destination.h"
 #include "input.h"
 #include "load.h"
 #include "terminal.h"
@@ -13,17 +14,14 @@ static const char *text_name(const settings *s) {
     return slash ? slash + 1 : s->file;
 }
 
-static weft_status measure(const weft_model *model, const char *model_path, const input_text *text,
+static weft_status measure(const weft_model *model, const input_text *text, const char *output,
                            const settings *s, weft_error *err) {
-    if (wf_source_includes(wf_model_source(model), model_path, s->imatrix) ||
-        wf_same_file(s->file, s->imatrix))
-        return usage_error(err, "%s: writing here would replace the input; choose another name", s->imatrix);
     const wf_imatrix_options options = {.engine = engine_options(s),
                                         .text = text->bytes,
                                         .n_bytes = text->n_bytes,
                                         .text_name = text_name(s),
                                         .max_chunks = s->max_chunks,
-                                        .output = s->imatrix,
+                                        .output = output,
                                         .progress = show_labelled_progress,
                                         .progress_user = "measuring"};
     size_t n_tokens;
@@ -31,7 +29,7 @@ static weft_status measure(const weft_model *model, const char *model_path, cons
     const weft_status status = wf_imatrix_measure(&n_tokens, model, &options, err);
     deliver_interrupts();
     clear_progress();
-    if (status == WEFT_OK) note("wrote '%s', from %zu tokens", s->imatrix, n_tokens);
+    if (status == WEFT_OK) note("wrote '%s', from %zu tokens", output, n_tokens);
     return status;
 }
 
@@ -40,18 +38,18 @@ static weft_status run(const settings *s, weft_error *err) {
     if (s->max_chunks == 0) return usage_error(err, "--chunks 0 leaves nothing to measure");
     model_name name;
     WF_TRY(named_model(&name, s, err));
+    const destination output = {.path = s->imatrix_output ? s->imatrix_output : "imatrix.gguf",
+                                .kind = FILE_IMATRIX,
+                                .flag_to_name_it = s->imatrix_output ? NULL : "-o"};
+    WF_TRY(check_destination(output, s, err));
     input_text text;
-    char *path = NULL;
     weft_model *model = NULL;
     const weft_model_options options = model_options(s);
     const weft_engine_options planned = engine_options(s);
     weft_status status = read_prompt(&text, s, false, err);
-    if (status == WEFT_OK) status = locate_model(&path, name, s->n_threads, err);
-    if (status == WEFT_OK)
-        status = open_model_for(&model, (model_name){.text = path}, &options, &planned, err);
-    if (status == WEFT_OK) status = measure(model, path, &text, s, err);
+    if (status == WEFT_OK) status = open_model_for(&model, name, &options, &planned, err);
+    if (status == WEFT_OK) status = measure(model, &text, output.path, s, err);
     weft_model_free(model);
-    free(path);
     free(text.bytes);
     return status;
 }

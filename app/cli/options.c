@@ -233,8 +233,8 @@ const option OPTIONS[] = {
     {{"--imatrix"}, "FILE", QUANTIZE, TEXT, FIELD(imatrix), .once = true,
      .help = "an importance matrix from `weft imatrix` or llama-imatrix, to guide the rounding"},
 
-    {{"-o", "--output", "--output-file"}, "FILE", IMATRIX, TEXT, FIELD(imatrix), .once = true, .preset = "imatrix.gguf",
-     .help = "the file to write"},
+    {{"-o", "--output", "--output-file"}, "FILE", IMATRIX, TEXT, FIELD(imatrix_output), .once = true,
+     .help = "the file to write (default: imatrix.gguf, unless that exists)"},
     {{"-c", "--ctx-size"}, "N", IMATRIX, COUNT, FIELD(n_context), FROM(1), .preset = "512",
      .help = "tokens in a chunk, up to the model's context"},
     {{"--chunks"}, "N", IMATRIX, LIMIT, FIELD(max_chunks), FROM(-1), .preset = "-1",

@@ -1,4 +1,5 @@
 // weft perplexity: how well a model predicts a text, and how far it is from a base model.
+#include "destination.h"
 #include "input.h"
 #include "json_output.h"
 #include "load.h"
@@ -71,6 +72,8 @@ static weft_status run(const settings *s, weft_error *err) {
         return usage_error(err, "--kl-divergence needs --kl-divergence-base FILE");
     if (!s->kl_divergence && !has_input(s)) return usage_error(err, "no text: give -f FILE");
     if (s->max_chunks == 0) return usage_error(err, "--chunks 0 leaves nothing to score");
+    if (s->kl_base && !s->kl_divergence)
+        WF_TRY(check_destination((destination){.path = s->kl_base, .kind = FILE_KL_BASE}, s, err));
     input_text text;
     weft_model *model = NULL;
     weft_status status = read_prompt(&text, s, !s->no_escape, err);

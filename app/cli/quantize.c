@@ -1,4 +1,5 @@
 // weft quantize: writes a model as GGUF in another weight type.
+#include "destination.h"
 #include "load.h"
 #include "options.h"
 #include "terminal.h"
@@ -12,9 +13,8 @@
 
 static void show_note(const char *text) { note("%s", text); }
 
-static weft_status quantize(const settings *s, const char *output, const char *type, weft_error *err) {
-    char *input = NULL;
-    WF_TRY(locate_model(&input, (model_name){.text = s->operands[0]}, s->n_threads, err));
+static weft_status write_model(const settings *s, const char *input, const char *output, const char *type,
+                               weft_error *err) {
     const wf_quantize_options options = {.input = input,
                                          .output = output,
                                          .type = type,
@@ -27,10 +27,22 @@ static weft_status quantize(const settings *s, const char *output, const char *t
     defer_interrupts();
     const weft_status status = wf_quantize(&options, err);
     deliver_interrupts();
-    free(input);
     struct stat written;
     if (status == WEFT_OK && stat(output, &written) == 0)
         note("wrote '%s', %.1f MiB", output, (double)written.st_size / (1 << 20));
+    return status;
+}
+
+static weft_status quantize(const settings *s, const char *path, bool is_named, const char *type,
+                            weft_error *err) {
+    destination output = {path, FILE_MODEL, is_named ? NULL : "IN OUT TYPE", s->operands[0]};
+    WF_TRY(check_destination(output, s, err));
+    char *input = NULL;
+    WF_TRY(locate_model(&input, (model_name){.text = s->operands[0]}, s->n_threads, err));
+    output.model = input; // a repo's file is known only now
+    weft_status status = check_destination(output, s, err);
+    if (status == WEFT_OK) status = write_model(s, input, path, type, err);
+    free(input);
     return status;
 }
 
@@ -52,12 +64,12 @@ static weft_status run(const settings *given, weft_error *err) {
         wf_error_prefix(err, "THREADS");
         return WEFT_BAD_ARGUMENT;
     }
-    if (names_output) return quantize(&s, s.operands[1], type, err);
+    if (names_output) return quantize(&s, s.operands[1], true, type, err);
     const char *input = s.operands[0], *slash = strrchr(input, '/');
     const int n_folder = slash && access(input, F_OK) == 0 ? (int)(slash + 1 - input) : 0;
     char beside[PATH_MAX + 32];
     snprintf(beside, sizeof beside, "%.*sggml-model-%s.gguf", n_folder, input, type);
-    return quantize(&s, beside, type, err);
+    return quantize(&s, beside, false, type, err);
 }
 
 const command quantize_command = {
@@ -68,7 +80,8 @@ const command quantize_command = {
     .max_operands = 4,
     .summary = "Write a model as GGUF in another weight type",
     .details = "IN is a GGUF file, a Hugging Face folder, or owner/repo. TYPE is " WF_QUANTIZE_TYPES
-               ". OUT appears only when it is complete, and is by default ggml-model-TYPE.gguf beside IN.",
+               ". OUT appears only when it is complete, and is by default ggml-model-TYPE.gguf beside IN, "
+               "unless that exists.",
     .example = "weft quantize ./SmolLM2-135M-Instruct smol-q4_k_m.gguf Q4_K_M",
     .run = run,
 };

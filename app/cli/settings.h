@@ -120,7 +120,7 @@ typedef struct {
     text_or_file chat_template;
     bool ids, decode, no_bos, no_parse_special;
     bool allow_requantize;
-    const char *imatrix; // to read when quantising, or to write
+    const char *imatrix, *imatrix_output;
     bool time_kernels;
 
     size_t max_chunks;

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define SIGNATURE "_logits_"
 #define WRITE_AGAIN "write it again with --kl-divergence-base"
 
 static const float LOGIT_SPAN = 16; // logits further below the top are stored as the floor
@@ -26,7 +25,7 @@ wf_kl_row *wf_kl_row_new(size_t n_vocab) { return calloc(1, row_bytes(n_vocab));
 
 void wf_kl_write_header(wf_output *out, const wf_chunks *chunks, size_t n_vocab) {
     header h = {.n_context = (int32_t)chunks->n_context, (int32_t)n_vocab, (int32_t)chunks->n_chunks};
-    memcpy(h.signature, SIGNATURE, sizeof h.signature);
+    memcpy(h.signature, WF_KL_SIGNATURE, sizeof h.signature);
     wf_output_write(out, &h, sizeof h);
     wf_output_write(out, chunks->tokens, chunks->n_chunks * chunks->n_context * sizeof(weft_token));
 }
@@ -73,7 +72,7 @@ static weft_status check_size(const wf_chunks *c, FILE *in, size_t n_vocab, weft
 weft_status wf_kl_read_header(wf_chunks *out, FILE *in, size_t n_vocab, weft_error *err) {
     header h = {0};
     const weft_status status = read_exactly(&h, sizeof h, in, err);
-    if (status != WEFT_IO && memcmp(h.signature, SIGNATURE, sizeof h.signature) != 0)
+    if (status != WEFT_IO && memcmp(h.signature, WF_KL_SIGNATURE, sizeof h.signature) != 0)
         return wf_fail(err, WEFT_BAD_MODEL, "it is not a file that --kl-divergence-base wrote");
     if (status != WEFT_OK) return status;
     if (h.n_context < WF_PERPLEXITY_MIN_CONTEXT || h.n_vocab < 1 || h.n_chunks < 1)

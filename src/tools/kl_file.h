@@ -8,6 +8,8 @@
 
 #include "format/output.h"
 
+#define WF_KL_SIGNATURE "_logits_"
+
 // The tokens that are scored: consecutive chunks, of which the second half of each counts.
 typedef struct {
     size_t n_context, n_chunks;

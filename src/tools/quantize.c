@@ -172,10 +172,6 @@ static weft_status quantize(quantizer *q) {
     if (!q->mix)
         return wf_fail(q->err, WEFT_BAD_ARGUMENT, "cannot write the weight type '%s'", options->type);
     WF_TRY(wf_source_open(&q->source, options->input, q->err));
-    if (wf_source_includes(q->source, options->input, options->output) ||
-        wf_same_file(options->imatrix, options->output))
-        return wf_fail(q->err, WEFT_BAD_ARGUMENT,
-                       "%s: writing here would replace the input; choose another name", options->output);
     if (options->on_note && wf_source_note(q->source)) options->on_note(wf_source_note(q->source));
     WF_TRY(wf_importance_init(&q->importance, q->source, options->imatrix, q->err));
     WF_TRY(plan_tensors(q));

@@ -270,7 +270,7 @@ def test_saving_keeps_a_link_and_a_private_mode(piped, saved, tmp_path):
 
 
 def test_a_failed_save_leaves_the_earlier_file(command, tmp_path):
-    (tmp_path / "chat.json").write_text("earlier")
+    (tmp_path / "chat.json").write_text("[]")
     result = subprocess.run(
         [*harness.COMMAND, *map(str, command), "-m", LLAMA],
         input=b"Hello\n/save chat.json\n",
@@ -281,7 +281,7 @@ def test_a_failed_save_leaves_the_earlier_file(command, tmp_path):
     )
     assert result.returncode == 1 and b"chat.json: cannot write" in result.stderr
     assert sorted(os.listdir(tmp_path)) == ["chat.jinja", "chat.json"]
-    assert (tmp_path / "chat.json").read_text() == "earlier"
+    assert (tmp_path / "chat.json").read_text() == "[]"
 
 
 def test_files_as_windows_saves_them(piped, tmp_path):

@@ -118,12 +118,12 @@ def test_each_line_has_its_row_whatever_the_editor(tmp_path):
 
 def test_a_long_text_names_its_line_and_keeps_the_old_file(tmp_path):
     out = tmp_path / "v.npy"
-    out.write_text("old")
+    out.touch()
     want = reference("bert")
     message = refusal("embed", "-m", BERT, "--stdin", "-o", out, stdin="\n" + lines())
     assert f"line 3 has {want['lengths'][1]} tokens, but the context holds 150" in message
     assert "--truncate" in message
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == [""]
     assert (
         "to 150 tokens, the first on line 2"
         in run("embed", "-m", BERT, "--stdin", "--truncate", stdin=lines()).stderr

@@ -128,7 +128,6 @@ static void parts_become_one_file(void **state) {
         put_tensors(&file, tensors + 2 * (size_t)i, 2, 32);
         save(paths[i], file.bytes, file.n_bytes);
     }
-    assert_fails(quantize(paths[0], paths[1], "F32"), WEFT_BAD_ARGUMENT, "would replace the input");
     assert_ok(quantize(paths[0], OUT, "F32"));
     wf_source *source = open_source(OUT);
     for (size_t i = 0; i < WF_COUNT(tensors); i++) assert_tensor(source, &tensors[i]);
@@ -143,18 +142,6 @@ static void requantizing_needs_permission(void **state) {
                  "'matrix.weight' is already quantized");
     assert_ok(wf_quantize(&(wf_quantize_options){OUT, "again.gguf", "Q8_0", .allow_requantize = true}, &err));
     assert_same_files(OUT, "again.gguf");
-}
-
-static void the_input_is_never_replaced(void **state) {
-    (void)state;
-    save("copy", file.bytes, file.n_bytes);
-    assert_int_equal(symlink(IN, "link"), 0);
-    assert_fails(quantize(IN, "./" IN, "F16"), WEFT_BAD_ARGUMENT, "would replace the input");
-    assert_fails(quantize("link", IN, "F16"), WEFT_BAD_ARGUMENT, "would replace the input");
-    assert_same_files(IN, "copy");
-    assert_int_equal(symlink(WEFT_FIXTURES "/tiny-gpt2/tokenizer.json", OUT), 0);
-    assert_fails(quantize(WEFT_FIXTURES "/tiny-gpt2", OUT, "F16"), WEFT_BAD_ARGUMENT,
-                 "would replace the input");
 }
 
 static bool stop_halfway(void *user, uint64_t done, uint64_t total) {
@@ -202,7 +189,6 @@ int main(void) {
         input_test(a_tensor_of_many_batches_keeps_its_order),
         input_test(parts_become_one_file),
         input_test(requantizing_needs_permission),
-        input_test(the_input_is_never_replaced),
         input_test(a_failure_leaves_the_folder_as_it_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
