@@ -141,7 +141,7 @@ static weft_status set_pipeline(wf_metadata *m, wf_hf_kind *kind, const wf_hf_to
     const char *type = type_of(json_object_get(f->tokenizer, "model"));
     if (strcmp(type, "BPE") == 0) return wf_hf_set_bpe(m, kind, f, err);
     *kind = WF_HF_WORDPIECE;
-    if (strcmp(type, "WordPiece") == 0) return wf_hf_set_wordpiece(m, f->tokenizer, err);
+    if (strcmp(type, "WordPiece") == 0) return wf_hf_set_wordpiece(m, f, err);
     *kind = WF_HF_UNIGRAM;
     if (strcmp(type, "Unigram") == 0) return wf_hf_set_unigram(m, f->tokenizer, err);
     return wf_fail(err, WEFT_UNSUPPORTED, "the tokenizer kind '%s' is not supported", type);

@@ -85,13 +85,17 @@ static bool is_idle(const json_t *stage) {
             !wf_hf_flag(step, "invert", false));
 }
 
-static weft_status set_spacing(wf_metadata *m, bool *adds_space, const json_t *tokenizer, weft_error *err) {
+static weft_status set_spacing(wf_metadata *m, bool *adds_space, const wf_hf_tokenizer_files *files,
+                               weft_error *err) {
+    const json_t *tokenizer = files->tokenizer;
+    const bool may_add_space = wf_hf_flag(wf_hf_config_of_class(files, "Llama"), "add_prefix_space", true);
     const json_t *normalizer = json_object_get(tokenizer, "normalizer");
     const json_t *stage = json_object_get(tokenizer, "pre_tokenizer");
     if (wf_hf_step(normalizer, "normalizers", 0)) {
         if (!read_space_normalizer(adds_space, normalizer))
             return wf_hf_refuse("normalizer", normalizer, err);
         if (!is_idle(stage)) return wf_hf_refuse("pre-tokenizer", stage, err);
+        *adds_space &= may_add_space;
         return wf_metadata_set_bool(m, WF_TOKENIZER_KEY("add_space_prefix"), *adds_space, err);
     }
     // GGUF cannot ask for a cut at each mark, so that must not matter.
@@ -100,14 +104,15 @@ static weft_status set_spacing(wf_metadata *m, bool *adds_space, const json_t *t
     if (!scheme ||
         (wf_hf_flag(step, "split", true) && has_token_across_mark(json_object_get(tokenizer, "model"))))
         return wf_hf_refuse("pre-tokenizer", stage, err);
+    if (!may_add_space) scheme = "never";
     *adds_space = strcmp(scheme, "never") != 0;
     return wf_hf_set_prepend_scheme(m, scheme, err);
 }
 
-static weft_status set_sentencepiece(wf_metadata *m, wf_hf_kind *kind, const json_t *tokenizer,
+static weft_status set_sentencepiece(wf_metadata *m, wf_hf_kind *kind, const wf_hf_tokenizer_files *files,
                                      const char *model_type, weft_error *err) {
     bool adds_space = false;
-    WF_TRY(set_spacing(m, &adds_space, tokenizer, err));
+    WF_TRY(set_spacing(m, &adds_space, files, err));
     const bool is_gemma4 = !adds_space && strncmp(model_type, "gemma4", strlen("gemma4")) == 0;
     *kind = is_gemma4 ? WF_HF_GEMMA_BPE : WF_HF_SENTENCEPIECE;
     return is_gemma4 ? wf_hf_set_kind(m, "gemma4", "gemma4", err)
@@ -130,8 +135,12 @@ weft_status wf_hf_set_bpe(wf_metadata *m, wf_hf_kind *kind, const wf_hf_tokenize
     if (ignore_merges && !is_byte_level(stage))
         return wf_fail(err, WEFT_UNSUPPORTED, "ignore_merges without ByteLevel is not supported");
     if (wf_hf_flag(model, "byte_fallback", false) && !is_byte_level(stage))
-        return set_sentencepiece(m, kind, files->tokenizer, model_type, err);
+        return set_sentencepiece(m, kind, files, model_type, err);
     *kind = WF_HF_BPE;
+    if (wf_hf_flag(wf_hf_config_of_class(files, "GPT2"), "add_prefix_space", false) ||
+        wf_hf_flag(wf_hf_config_of_class(files, "Roberta"), "add_prefix_space", false))
+        return wf_fail(err, WEFT_UNSUPPORTED,
+                       "'add_prefix_space' in tokenizer_config.json is not supported for byte-level BPE");
     WF_TRY(set_normal_form(m, json_object_get(files->tokenizer, "normalizer"), err));
     if (!wf_hf_is(wf_hf_only_step(stage, "pretokenizers"), "Whitespace"))
         return set_byte_bpe(m, stage, ignore_merges, model_type, err);

@@ -5,6 +5,7 @@
 #include "format/tokens.h"
 
 #include <jansson.h>
+#include <strings.h>
 
 // A file that the folder lacks is NULL.
 typedef struct {
@@ -31,7 +32,7 @@ weft_status wf_hf_add_listed_tokens(const wf_hf_tokenizer_files *files, weft_err
 // These set the kind of tokenizer and its way of cutting text, from the steps in tokenizer.json.
 weft_status wf_hf_set_bpe(wf_metadata *m, wf_hf_kind *kind, const wf_hf_tokenizer_files *files,
                           weft_error *err);
-weft_status wf_hf_set_wordpiece(wf_metadata *m, const json_t *tokenizer, weft_error *err);
+weft_status wf_hf_set_wordpiece(wf_metadata *m, const wf_hf_tokenizer_files *files, weft_error *err);
 weft_status wf_hf_set_unigram(wf_metadata *m, const json_t *tokenizer, weft_error *err);
 // Sets the tokens, their types and habits, and Unigram's scores.
 weft_status wf_hf_set_vocab(wf_metadata *m, const json_t *tokenizer, size_t n_vocab, wf_hf_kind kind,
@@ -69,6 +70,14 @@ static inline bool wf_hf_text_is(const json_t *object, const char *key, const ch
 
 static inline bool wf_hf_is(const json_t *step, const char *type) {
     return wf_hf_text_is(step, "type", type);
+}
+
+// tokenizer_config.json, if the name of its class, or else the model's type, starts with `name`; else NULL.
+// In transformers, such a class lets some of its settings override tokenizer.json.
+static inline const json_t *wf_hf_config_of_class(const wf_hf_tokenizer_files *files, const char *name) {
+    const char *stated = wf_hf_text(files->tokenizer_config, "tokenizer_class");
+    if (!*stated) stated = wf_hf_text(files->config, "model_type");
+    return strncasecmp(stated, name, strlen(name)) == 0 ? files->tokenizer_config : NULL;
 }
 
 // A token is named by its spelling, or by an object that has it as 'content'.

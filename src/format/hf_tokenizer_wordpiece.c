@@ -8,18 +8,23 @@
 #include <errno.h>
 #include <string.h>
 
-static weft_status set_normalizer(wf_metadata *m, const json_t *stage, weft_error *err) {
+static weft_status set_normalizer(wf_metadata *m, const json_t *stage, const json_t *config,
+                                  weft_error *err) {
     const json_t *step = wf_hf_only_step(stage, "normalizers");
     if (!wf_hf_is(step, "BertNormalizer") || !wf_hf_flag(step, "clean_text", true))
         return wf_hf_refuse("normalizer", stage, err);
-    const bool lowercases = wf_hf_flag(step, "lowercase", true);
+    const bool lowercases = wf_hf_flag(config, "do_lower_case", wf_hf_flag(step, "lowercase", true));
+    const json_t *accents = json_object_get(config, "strip_accents") ? config : step;
     WF_TRY(wf_metadata_set_bool(m, WF_LOWERCASE_KEY, lowercases, err));
-    WF_TRY(wf_metadata_set_bool(m, WF_STRIP_ACCENTS_KEY, wf_hf_flag(step, "strip_accents", lowercases), err));
-    if (wf_hf_flag(step, "handle_chinese_chars", true)) return WEFT_OK;
+    WF_TRY(
+        wf_metadata_set_bool(m, WF_STRIP_ACCENTS_KEY, wf_hf_flag(accents, "strip_accents", lowercases), err));
+    if (wf_hf_flag(config, "tokenize_chinese_chars", wf_hf_flag(step, "handle_chinese_chars", true)))
+        return WEFT_OK;
     return wf_metadata_set_bool(m, WF_SPLIT_IDEOGRAPHS_KEY, false, err);
 }
 
-weft_status wf_hf_set_wordpiece(wf_metadata *m, const json_t *tokenizer, weft_error *err) {
+weft_status wf_hf_set_wordpiece(wf_metadata *m, const wf_hf_tokenizer_files *files, weft_error *err) {
+    const json_t *tokenizer = files->tokenizer;
     const json_t *model = json_object_get(tokenizer, "model"),
                  *stage = json_object_get(tokenizer, "pre_tokenizer");
     if (!json_is_object(json_object_get(model, "vocab")))
@@ -30,7 +35,8 @@ weft_status wf_hf_set_wordpiece(wf_metadata *m, const json_t *tokenizer, weft_er
     if (!wf_hf_is(wf_hf_only_step(stage, "pretokenizers"), "BertPreTokenizer"))
         return wf_hf_refuse("pre-tokenizer", stage, err);
     WF_TRY(wf_hf_set_kind(m, "bert", "default", err));
-    WF_TRY(set_normalizer(m, json_object_get(tokenizer, "normalizer"), err));
+    WF_TRY(set_normalizer(m, json_object_get(tokenizer, "normalizer"), wf_hf_config_of_class(files, "Bert"),
+                          err));
     const json_t *limit = json_object_get(model, "max_input_chars_per_word");
     if (!limit || json_integer_value(limit) == WF_USUAL_WORD_LIMIT) return WEFT_OK;
     if (!wf_hf_is_id(limit, UINT32_MAX)) return wf_hf_refuse("max_input_chars_per_word", limit, err);

@@ -127,3 +127,54 @@ def test_the_pooling_of_embedding_config(tmp_path):
     assert embedding(folder) == embedding(FIXTURES / "tiny-qwen3", "--pooling", "last")
     (folder / "embedding_config.json").write_text('{"pooling": "max"}')
     assert "embedding_config.json" in refusal("embed", "-m", folder, "-p", "a")
+
+
+def ids_with(tmp_path, name, text, **settings):
+    folder = shutil.copytree(FIXTURES / name, tmp_path / "model")
+    path = folder / "tokenizer_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+    return run("tokenize", "-m", folder, "--ids", "-p", text, status=None)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "settings", "ids"),
+    [
+        (
+            "encoders/bert",
+            "The sea",
+            {"tokenizer_class": "BertTokenizer", "do_lower_case": False},
+            [2, 1, 35, 55, 51, 3],
+        ),
+        (
+            "encoders/bert",
+            "The s\xe9a",
+            {"tokenizer_class": "BertTokenizer", "strip_accents": False},
+            [2, 111, 1, 3],
+        ),
+        (
+            "encoders/bert",
+            "a\u4e2da",
+            {"tokenizer_class": "BertTokenizer", "tokenize_chinese_chars": False},
+            [2, 1, 3],
+        ),
+        (
+            "encoders/bert",
+            "The sea",
+            {"tokenizer_class": "PreTrainedTokenizerFast", "do_lower_case": False},
+            [2, 111, 35, 55, 51, 3],
+        ),
+        (
+            "tiny-llama-odd",
+            "the sea",
+            {"tokenizer_class": "LlamaTokenizer", "add_prefix_space": False},
+            [1, 996, 260, 268, 981, 977],
+        ),
+    ],
+)
+def test_tokenizer_config_overrides_as_in_transformers(tmp_path, name, text, settings, ids):
+    assert json.loads(ids_with(tmp_path, name, text, **settings).stdout) == ids
+
+
+def test_a_space_before_byte_level_text_is_refused(tmp_path):
+    result = ids_with(tmp_path, "tiny-gpt2", "a", tokenizer_class="GPT2Tokenizer", add_prefix_space=True)
+    assert (result.returncode, "'add_prefix_space'" in result.stderr) == (1, True)

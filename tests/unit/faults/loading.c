@@ -83,6 +83,9 @@ void opening_unusual_folders(void **state) {
     assert_int_equal(mkdir("additional_chat_templates", 0700), 0);
     save_text("additional_chat_templates/tool_use.jinja", "{{ tools }}");
     sweep(open_packed, ".");
+    save_text("tokenizer_config.json", "{\"additional_special_tokens\": [\"<s>\"]}");
+    save_text("added_tokens.json", "{\"<s>\": 8, \"Sea\": 9, \"the\": 5}");
+    sweep(open_packed, ".");
     assert_int_equal(remove("additional_chat_templates/tool_use.jinja") | remove("additional_chat_templates"),
                      0);
 }
