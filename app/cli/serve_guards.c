@@ -47,7 +47,8 @@ weft_status read_server_options(server_options *out, const settings *s, weft_err
     out->idle_seconds = (int)s->serve.idle_seconds;
     WF_TRY(read_prefix(&out->prefix, s->serve.prefix ? s->serve.prefix : "", err));
     WF_TRY(add_words(&out->guards.origins, &s->serve.origins, err));
-    return add_words(&out->guards.hosts, &s->serve.hosts, err);
+    WF_TRY(add_words(&out->guards.hosts, &s->serve.hosts, err));
+    return guards_check(&out->guards, err);
 }
 
 void server_options_free(server_options *options) {

@@ -5,3 +5,7 @@
 
 // Starts `t`, and fills it from the call's body.
 bool anthropic_translate(translation *t, call *c);
+
+// Its parts. `tools` is a tool_set, which the messages may change.
+bool anthropic_read_messages(translation *t, json_t *tools, field messages);
+bool anthropic_define_tool(translation *t, json_t *tools, field tool);

@@ -1,5 +1,7 @@
 #include "anthropic.h"
+#include "foreign.h"
 #include "json_build.h"
+#include "tool_set.h"
 
 #include <string.h>
 
@@ -8,6 +10,13 @@ static const char *const OWN_FIELDS[] = {
     "messages", "system",        "tools",         "tool_choice",   "stop_sequences",
     "thinking", "output_config", "output_format", "cache_control", "metadata",
     NULL};
+
+static const foreign_field UNSUPPORTED[] = {
+    {"thread.previous_message_id", "send the whole conversation in 'messages'", 0, 0},
+    {"compaction", "ask for a summary in a message", 0, 0},
+    {"n", "a message has one reply", 1, 1},
+    {0},
+};
 
 // The length of the "key=value;" that starts a text, or 0.
 static size_t setting_length(const char *text) {
@@ -46,98 +55,52 @@ static bool read_system(translation *t, field system) {
     return true;
 }
 
-static bool read_type(field block, const char **type) {
-    const field given = field_member(block, "type");
-    return expect_object(block) && require_field(given) && read_string(given, type);
-}
-
-static bool read_text_block(translation *t, field block) {
-    const char *type = "";
-    TRY(read_type(block, &type));
-    const field source = field_member(block, "source");
-    if (strcmp(type, "text") == 0) return add_text(t, field_member(block, "text"));
-    if (strcmp(type, "tool_reference") == 0) return add_text(t, field_member(block, "tool_name"));
-    if (strcmp(type, "document") == 0 && field_is(field_member(source, "type"), "text"))
-        return add_text(t, field_member(source, "data"));
-    return refuse_field(block, "has the type \"%.60s\", and only text is supported", type);
-}
-
-static bool read_result(translation *t, field block) {
-    const field content = field_member(block, "content");
-    TRY(begin_result(t, field_member(block, "tool_use_id")));
-    if (json_is_string(content.json)) return add_text(t, content);
-    if (content.json && !json_is_array(content.json)) return refuse_type(content, "a string or an array");
-    for (size_t i = 0; i < json_array_size(content.json); i++)
-        TRY(read_text_block(t, field_item(content, i)));
-    return true;
-}
-
-static bool read_tool_use(translation *t, field block) {
-    const field name = field_member(block, "name"), input = field_member(block, "input");
-    const char *text = "";
-    TRY(require_field(name) && read_string(name, &text) && expect_object(input));
-    return add_call(t, field_member(block, "id"), text, input.json ? json_incref(input.json) : json_object());
-}
-
-// What only Anthropic's servers can read, or have run, in a conversation that began there.
-static bool is_hosted_block(const char *type) {
-    return strcmp(type, "redacted_thinking") == 0 || strstr(type, "_tool_use") ||
-           strstr(type, "_tool_result");
-}
-
-static bool read_assistant_block(translation *t, field block) {
-    const char *type = "", *thought = "";
-    size_t n_bytes = 0;
-    TRY(read_type(block, &type));
-    if (strcmp(type, "tool_use") == 0) return read_tool_use(t, block);
-    if (strcmp(type, "thinking") == 0)
-        return read_bytes(field_member(block, "thinking"), &thought, &n_bytes) &&
-               add_reasoning(t, thought, n_bytes);
-    if (!is_hosted_block(type)) return read_text_block(t, block);
-    notice_once(t->call->service, "blocks of the type '%.60s' are left out of the prompt", type);
-    return true;
-}
-
-// Each result is a message of its own, and they must follow their calls at once.
-static bool read_other_blocks(translation *t, const char *role, field blocks) {
-    const size_t n_blocks = json_array_size(blocks.json);
-    size_t n_results = 0;
-    for (size_t i = 0; i < n_blocks; i++) {
-        if (!field_is(field_member(field_item(blocks, i), "type"), "tool_result")) continue;
-        TRY(read_result(t, field_item(blocks, i)));
-        n_results++;
-    }
-    if (n_results == 0 || n_results < n_blocks) TRY(begin_message(t, role));
-    for (size_t i = 0; i < n_blocks; i++)
-        if (!field_is(field_member(field_item(blocks, i), "type"), "tool_result"))
-            TRY(read_text_block(t, field_item(blocks, i)));
-    return true;
-}
-
-static bool read_message(translation *t, field message) {
-    enum { ASSISTANT };
-    static const char *const ROLES[] = {"assistant", "user", "system", "developer", NULL};
-    const field role = field_member(message, "role"), content = field_member(message, "content");
-    int which = 0;
-    TRY(expect_object(message) && require_field(role) && read_choice(role, ROLES, &which));
-    if (json_is_string(content.json)) return begin_message(t, ROLES[which]) && add_text(t, content);
-    if (!json_is_array(content.json)) return refuse_type(content, "a string or an array");
-    if (which != ASSISTANT) return read_other_blocks(t, ROLES[which], content);
-    TRY(begin_message(t, ROLES[which]));
-    for (size_t i = 0; i < json_array_size(content.json); i++)
-        TRY(read_assistant_block(t, field_item(content, i)));
-    return true;
-}
-
-static bool read_tool(translation *t, field tool) {
+bool anthropic_define_tool(translation *t, json_t *tools, field tool) {
+    const field given_name = field_member(tool, "name");
     const char *type = "custom", *name = "";
     TRY(expect_object(tool) && read_string(field_member(tool, "type"), &type));
-    const field schema = field_member(tool, "input_schema"), given_name = field_member(tool, "name");
-    if (strcmp(type, "custom") != 0 && !schema.json) {
+    if (strcmp(type, "custom") != 0 && !field_member(tool, "input_schema").json) {
         skip_hosted_tool(t, type);
         return true;
     }
-    return require_field(given_name) && read_string(given_name, &name) && add_tool(t, name, tool, schema);
+    return require_field(given_name) && read_string(given_name, &name) &&
+           tool_set_put(tools, name, json_object(), tool);
+}
+
+static bool define_tools(translation *t, json_t *tools, field given) {
+    TRY(expect_array(given) && limit_items(given, MAX_TOOLS));
+    for (size_t i = 0; i < json_array_size(given.json); i++) {
+        const field name = field_member(field_item(given, i), "name");
+        if (json_is_string(name.json) && json_object_get(tools, json_string_value(name.json)))
+            return refuse_field(name, "is '%.200s', like that of an earlier tool",
+                                json_string_value(name.json));
+        TRY(anthropic_define_tool(t, tools, field_item(given, i)));
+    }
+    return true;
+}
+
+// Templates have no place for them but the description.
+static bool describe_examples(field tool) {
+    const field examples = field_member(tool, "input_examples");
+    const char *description = "";
+    TRY(expect_array(examples) && read_string(field_member(tool, "description"), &description));
+    if (json_array_size(examples.json) == 0) return true;
+    char *text = wf_json_dump(examples.json, 0);
+    json_t *longer =
+        text ? json_pack("s+++", description, *description ? "\n" : "", "Examples of input: ", text) : NULL;
+    free(text);
+    return json_object_set_new(tool.json, "description", longer) == 0 || fail_memory(tool.fault);
+}
+
+static bool offer_tools(translation *t, json_t *tools) {
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(tools, name, entry) {
+        const field tool = tool_set_tool(entry, &t->call->fault);
+        if (tool.json)
+            TRY(describe_examples(tool) && add_tool(t, name, tool, field_member(tool, "input_schema")));
+    }
+    return true;
 }
 
 static bool read_tool_choice(translation *t, field wanted) {
@@ -156,22 +119,6 @@ static bool read_tool_choice(translation *t, field wanted) {
     return require_field(name) && read_string(name, &text) && require_tool(t, text, wanted);
 }
 
-// Any other type, such as "adaptive", leaves it to the server's --reasoning and to the template.
-static bool read_thinking(translation *t, field thinking) {
-    const char *type = "";
-    if (thinking.json) TRY(read_type(thinking, &type));
-    if (strcmp(type, "disabled") == 0)
-        return translate_value(t, "reasoning_effort", json_string("none"), thinking);
-    if (strcmp(type, "enabled") != 0) return true;
-    const field given = field_member(field_root(t->fields, thinking.fault), "chat_template_kwargs");
-    TRY(expect_object(given));
-    json_t *variables = json_object();
-    variables = json_unless_failed(variables, !wf_set_reasoning_switch(variables, true));
-    if (given.json) variables = json_joined(variables, json_incref(given.json));
-    TRY(translate_value(t, "chat_template_kwargs", variables, given));
-    return translate_field(t, "thinking_budget_tokens", field_member(thinking, "budget_tokens"));
-}
-
 static bool read_output(translation *t, field body) {
     const field config = field_member(body, "output_config");
     field format = field_member(config, "format");
@@ -179,21 +126,25 @@ static bool read_output(translation *t, field body) {
     int type = 0;
     TRY(expect_object(config) && expect_object(format));
     TRY(read_choice(field_member(format, "type"), NAMES("json_schema"), &type));
-    if (format.json) TRY(translate_schema(t, format));
-    return translate_field(t, "reasoning_effort", field_member(config, "effort"));
+    return !format.json || translate_schema(t, format);
 }
 
-bool anthropic_translate(translation *t, call *c) {
-    const field body = field_root(c->body, &c->fault);
-    const field messages = field_member(body, "messages"), tools = field_member(body, "tools");
-    TRY(translation_start(t, c, OWN_FIELDS, "messages"));
+static bool read_conversation(translation *t, json_t *tools, field body) {
+    const field messages = field_member(body, "messages");
     TRY(require_field(messages) && expect_array(messages) && limit_items(messages, MAX_MESSAGES));
-    TRY(expect_array(tools) && limit_items(tools, MAX_TOOLS));
     if (json_array_size(messages.json) == 0) return refuse_field(messages, "must have at least one message");
-    TRY(read_system(t, field_member(body, "system")));
-    for (size_t i = 0; i < json_array_size(messages.json); i++) TRY(read_message(t, field_item(messages, i)));
-    for (size_t i = 0; i < json_array_size(tools.json); i++) TRY(read_tool(t, field_item(tools, i)));
-    TRY(read_tool_choice(t, field_member(body, "tool_choice")));
-    TRY(translate_field(t, "stop", field_member(body, "stop_sequences")));
-    return read_output(t, body) && read_thinking(t, field_member(body, "thinking"));
+    TRY(define_tools(t, tools, field_member(body, "tools")) && read_system(t, field_member(body, "system")));
+    return anthropic_read_messages(t, tools, messages) && offer_tools(t, tools);
+}
+
+// adopt_foreign has read `thinking`, and the effort.
+bool anthropic_translate(translation *t, call *c) {
+    const field body = field_root(c->body, &c->fault), thinking = field_member(body, "thinking");
+    TRY(translation_start(t, c, OWN_FIELDS, "messages") && refuse_foreign(body, UNSUPPORTED));
+    if (thinking.json) TRY(read_type(thinking, &(const char *){NULL}));
+    json_t *tools = json_object();
+    const bool is_read = tools ? read_conversation(t, tools, body) : fail_memory(&c->fault);
+    json_decref(tools);
+    TRY(is_read && read_tool_choice(t, field_member(body, "tool_choice")));
+    return translate_field(t, "stop", field_member(body, "stop_sequences")) && read_output(t, body);
 }

@@ -22,34 +22,43 @@ bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, fau
     return true;
 }
 
-static bool add_piece(token_list *list, const weft_model *model, field piece, bool is_first) {
-    if (json_is_number(piece.json)) {
-        weft_token token = 0;
-        return read_token(piece, model, &token) && add_tokens(list, &token, 1, piece.fault);
-    }
-    if (!json_is_string(piece.json)) return refuse_type(piece, "a string or a token");
+bool add_text_tokens(token_list *list, const service *s, weft_input text, unsigned flags, wf_kept_part kept,
+                     field origin) {
+    const size_t limit = wf_counting_limit(s->n_context);
     weft_token *tokens;
     size_t n_tokens;
     weft_error err;
-    if (weft_tokenize(model, json_string_value(piece.json), json_string_length(piece.json),
-                      WEFT_PARSE_SPECIAL | (is_first ? WEFT_ADD_SPECIAL : 0), &tokens, &n_tokens,
-                      &err) != WEFT_OK)
-        return fail_error(piece.fault, piece.path, &err);
-    const bool added = add_tokens(list, tokens, n_tokens, piece.fault);
+    const weft_status status = wf_tokenize_kept(
+        s->model, &text, flags, kept, limit - wf_min(list->n_tokens, limit), &tokens, &n_tokens, &err);
+    if (status == WEFT_CONTEXT_FULL) return fail_context(origin.fault, origin.path, limit + 1, s->n_context);
+    if (status != WEFT_OK) return fail_error(origin.fault, origin.path, &err);
+    const bool added = add_tokens(list, tokens, n_tokens, origin.fault);
     weft_free(tokens);
     return added;
 }
 
-static bool add_pieces(token_list *list, const service *s, field prompt) {
-    const weft_model *model = s->model;
+static bool add_piece(token_list *list, ask *a, const service *s, field piece, bool is_first) {
+    if (json_is_number(piece.json)) {
+        weft_token token = 0;
+        a->has_unknown_token = !read_token(piece, s->model, &token);
+        return !a->has_unknown_token && add_tokens(list, &token, 1, piece.fault);
+    }
+    if (!json_is_string(piece.json)) return refuse_type(piece, "a string or a token");
+    const weft_input text = {.bytes = json_string_value(piece.json),
+                             .n_bytes = json_string_length(piece.json)};
+    const unsigned flags = WEFT_PARSE_SPECIAL | (is_first && !a->is_bare ? WEFT_ADD_SPECIAL : 0);
+    return add_text_tokens(list, s, text, flags, a->kept, piece);
+}
+
+static bool add_pieces(token_list *list, ask *a, const service *s, field prompt) {
     if (json_is_string(prompt.json))
-        TRY(add_piece(list, model, prompt, true));
+        TRY(add_piece(list, a, s, prompt, true));
     else if (!json_is_array(prompt.json))
         return refuse_type(prompt, "a string or an array");
     for (size_t i = 0; i < json_array_size(prompt.json); i++)
-        TRY(add_piece(list, model, field_item(prompt, i), i == 0));
+        TRY(add_piece(list, a, s, field_item(prompt, i), i == 0));
     // An empty text starts from BOS, as in `weft complete`.
-    const weft_token bos = weft_token_bos(model);
+    const weft_token bos = weft_token_bos(s->model);
     if (list->n_tokens == 0 && json_is_string(prompt.json) && s->generates && bos >= 0)
         TRY(add_tokens(list, &bos, 1, prompt.fault));
     return list->n_tokens > 0 || refuse_field(prompt, "must not be empty");
@@ -57,7 +66,7 @@ static bool add_pieces(token_list *list, const service *s, field prompt) {
 
 static bool read_prompt(ask *a, call *c, field prompt) {
     token_list list = {0};
-    if (add_pieces(&list, c->service, prompt)) return ask_add_prompt(a, c, list.room.data, list.n_tokens);
+    if (add_pieces(&list, a, c->service, prompt)) return ask_add_prompt(a, c, list.room.data, list.n_tokens);
     free(list.room.data);
     return false;
 }
@@ -70,7 +79,11 @@ bool ask_has_several(const json_t *prompts) {
 
 bool ask_read_prompts(ask *a, call *c, json_t *prompts, const char *name) {
     const field all = field_named(prompts, name, &c->fault);
+    const field body = field_root(c->body, &c->fault);
+    bool adds_special = true;
     TRY(require_field(all));
+    TRY(read_bool(field_any(body, NAMES("add_special_tokens", "add_bos_token")), &adds_special));
+    a->is_bare = !adds_special;
     if (!ask_has_several(prompts)) return read_prompt(a, c, all);
     TRY(limit_items(all, MAX_PROMPTS));
     for (size_t i = 0; i < json_array_size(prompts); i++) TRY(read_prompt(a, c, field_item(all, i)));

@@ -25,6 +25,10 @@ typedef struct {
     reasoning_format reasoning_format;
     struct tool_use *tools; // NULL unless the model may call tools
 
+    wf_kept_part kept;      // for ask_read_prompts, whose caller then makes the cut
+    bool is_bare;           // the request wants no special tokens added to its texts
+    bool has_unknown_token; // and ask_read_prompts failed for that
+
     // What `plan` points to.
     json_t *fields;
     weft_grammar *grammar;
@@ -38,7 +42,7 @@ extern const char *const ASK_OPTION_FIELDS[], *const ASK_CHAT_FIELDS[];
 // Each of these fails with `c->fault`, and may keep a reference to its JSON.
 
 // Reads how to generate, over the service's defaults: sampling, stops, max_tokens, n, logprobs, and
-// response_format, json_schema or grammar.
+// the reply's form.
 bool ask_read_options(ask *a, call *c, json_t *fields);
 // Renders the messages, with their tools and the template's variables, as the one prompt. It follows
 // ask_read_options, and adds the grammar that holds tool calls to their schemas.

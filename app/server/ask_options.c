@@ -1,5 +1,6 @@
-// How a request wants its text generated: where it ends, what is scored, and what form it must have.
+// How a request wants its text generated: where it ends, what is scored, and what it may reuse.
 #include "ask_parts.h"
+#include "foreign.h"
 
 enum { MAX_STRINGS = 256, MAX_STRING_BYTES = 1024 };
 
@@ -8,9 +9,14 @@ const char *const ASK_OPTION_FIELDS[] = {
     "temperature", "top_k", "top_p", "min_p", "typical_p", "seed", "ignore_eos", "logit_bias",
     "repeat_penalty", "repetition_penalty", "repeat_last_n", "frequency_penalty", "presence_penalty",
     "dry_multiplier", "dry_base", "dry_allowed_length", "dry_penalty_last_n", "dry_sequence_breakers",
-    "max_completion_tokens", "max_tokens", "n_predict", "n", "n_cmpl", "stop", "cache_prompt",
-    "logprobs", "top_logprobs", "n_probs",
-    "response_format", "json_schema", "grammar", "grammar_lazy", "lora", NULL};
+    "typical", "typ_p", "random_seed", "rep_pen", "rep_pen_range", "repetition_penalty_range", "do_sample", "samplers",
+    "max_completion_tokens", "max_tokens", "n_predict", "max_new_tokens", "max_output_tokens", "num_predict",
+    "n", "n_cmpl", "best_of", "stop", "stop_sequences", "stopping_strings", "cache_prompt", "cache_salt",
+    "logprobs", "top_logprobs", "n_probs", "add_special_tokens", "add_bos_token",
+    "response_format", "json_schema", "grammar", "structured_outputs", "guided_json", "guided_grammar",
+    "guided_regex", "guided_choice", "ebnf", "regex", "grammar_string", "regex_pattern", "format",
+    "enable_thinking", "think", "thinking", "reasoning", "output_config", "thinking_token_budget",
+    "thinking_budget", NULL};
 // clang-format on
 
 bool read_strings(field f, const char ***out, size_t *n_strings) {
@@ -42,9 +48,12 @@ bool read_limit(field f, size_t *out) {
 
 static bool read_ending(ask *a, const service *s, field body) {
     size_t max_tokens = SIZE_MAX;
-    TRY(read_limit(field_any(body, NAMES("max_completion_tokens", "max_tokens", "n_predict")), &max_tokens));
+    TRY(read_limit(field_any(body, NAMES("max_completion_tokens", "max_tokens", "n_predict", "max_new_tokens",
+                                         "max_output_tokens", "num_predict")),
+                   &max_tokens));
     a->plan.max_tokens = max_tokens == SIZE_MAX ? s->max_tokens : max_tokens;
-    TRY(read_strings(field_member(body, "stop"), &a->own_stops, &a->n_stops));
+    TRY(read_strings(field_any(body, NAMES("stop", "stop_sequences", "stopping_strings")), &a->own_stops,
+                     &a->n_stops));
     a->stops = a->n_stops ? a->own_stops : s->stops;
     if (!a->n_stops) a->n_stops = s->n_stops;
     return true;
@@ -61,69 +70,51 @@ static bool read_scores(task_plan *plan, field body) {
     return plan->scores || plan->n_top == 0 || refuse_field(top, "needs 'logprobs' to be true");
 }
 
-// Forms
-
-// An absent schema is any object.
-static bool compile_schema(ask *a, const weft_model *model, field schema) {
-    if (schema.json && !json_is_object(schema.json) && !json_is_boolean(schema.json))
-        return refuse_type(schema, "an object");
-    char *text = schema.json ? wf_json_dump(schema.json, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-    if (schema.json && !text) return fail_memory(schema.fault);
-    weft_error err;
-    const weft_status status =
-        weft_grammar_from_schema(&a->grammar, model, text ? text : "{\"type\":\"object\"}", &err);
-    free(text);
-    return status == WEFT_OK || fail_error(schema.fault, schema.path, &err);
-}
-
-static bool compile_gbnf(ask *a, const weft_model *model, field grammar) {
-    const char *text = "";
-    TRY(read_string(grammar, &text));
-    weft_error err;
-    return weft_grammar_from_gbnf(&a->grammar, model, text, &err) == WEFT_OK ||
-           fail_error(grammar.fault, grammar.path, &err);
-}
-
-static bool read_response_format(field format, bool *wants_json, field *schema) {
-    if (!format.json) return true;
-    const field type = field_member(format, "type"), wrapper = field_member(format, "json_schema");
-    int index = 0;
-    TRY(expect_object(format) && expect_object(wrapper));
-    if (json_object_size(format.json)) TRY(require_field(type));
-    TRY(read_choice(type, NAMES("text", "json_object", "json_schema"), &index));
-    *wants_json = index > 0;
-    *schema = field_member(wrapper.json ? wrapper : format, "schema");
-    if (!field_is(type, "json_schema") || schema->json) return true;
-    return require_field(wrapper.json ? *schema : wrapper);
-}
-
-static bool read_form(ask *a, const service *s, field body) {
-    const field grammar = field_member(body, "grammar"), bare = field_member(body, "json_schema");
-    const bool has_grammar = grammar.json && !field_is(grammar, "");
-    bool wants_json = false;
-    field schema = field_named(NULL, "response_format", body.fault);
-    TRY(read_response_format(field_member(body, "response_format"), &wants_json, &schema));
-    if (bare.json && wants_json && schema.json)
-        return refuse_field(bare, "cannot be given with a schema in 'response_format'");
-    if (has_grammar && (bare.json || wants_json))
-        return refuse_field(grammar, "cannot be given with 'json_schema' or 'response_format'");
-    if (has_grammar) TRY(compile_gbnf(a, s->model, grammar));
-    if (bare.json || wants_json) TRY(compile_schema(a, s->model, bare.json ? bare : schema));
-    a->plan.grammar = a->grammar ? a->grammar : s->grammar;
-    return true;
-}
-
 bool ask_check_ending(const ask *a, call *c) {
     if (!a->plan.grammar || !a->plan.sampling.never_end) return true;
     return refuse(&c->fault, "ignore_eos", "would keep a grammar, a schema or a tool call from ending");
 }
 
-// Passing over these would give another result than the one that was asked for.
-static bool refuse_unsupported(field body) {
-    const field lazy = field_member(body, "grammar_lazy"), adapters = field_member(body, "lora");
-    if (json_is_true(lazy.json))
-        return refuse_field(lazy, "is not supported: a grammar holds from the start");
-    return json_array_size(adapters.json) == 0 || refuse_field(adapters, "is not supported");
+// vLLM's two, where they ask for no more than `ignore_eos` and the model's end tokens give.
+static bool check_other_endings(const ask *a, const weft_model *model, field body) {
+    const field least = field_any(body, NAMES("min_tokens", "min_new_tokens", "min_length"));
+    const field ids = field_member(body, "stop_token_ids");
+    const bool never_ends = a->plan.sampling.never_end;
+    size_t n_least = 0;
+    TRY(read_size(least, 0, SIZE_MAX, &n_least) && expect_array(ids));
+    if (n_least && (!never_ends || a->n_stops))
+        return refuse_field(least,
+                            "is not supported above 0; for a reply of a fixed length, use 'ignore_eos' "
+                            "and 'max_tokens' without 'stop'");
+    for (size_t i = 0; i < json_array_size(ids.json); i++) {
+        weft_token token = 0;
+        TRY(read_token(field_item(ids, i), model, &token));
+        if (never_ends || !weft_token_is_end(model, token))
+            return refuse_field(field_item(ids, i),
+                                "is not a token that ends this reply anyway, and no other "
+                                "is supported; give a text in 'stop'");
+    }
+    return true;
+}
+
+static bool read_choices(ask *a, field body) {
+    const field best_of = field_member(body, "best_of");
+    size_t n_candidates = 1;
+    a->n_choices = 1;
+    TRY(read_size(field_any(body, NAMES("n", "n_cmpl")), 1, MAX_TASKS, &a->n_choices));
+    TRY(read_size(best_of, 1, SIZE_MAX, &n_candidates));
+    return n_candidates <= a->n_choices || refuse_field(best_of, "is not supported above 'n'");
+}
+
+static bool read_caching(task_plan *plan, const service *s, field body) {
+    bool reuses = !s->no_reuse;
+    const char *salt = "";
+    size_t n_bytes = 0;
+    TRY(read_bool(field_member(body, "cache_prompt"), &reuses));
+    TRY(read_bytes(field_member(body, "cache_salt"), &salt, &n_bytes));
+    plan->no_reuse = !reuses;
+    plan->salt = n_bytes ? wf_digest(0, salt, n_bytes) : 0;
+    return true;
 }
 
 bool ask_read_options(ask *a, call *c, json_t *fields) {
@@ -133,13 +124,9 @@ bool ask_read_options(ask *a, call *c, json_t *fields) {
         return refuse(&c->fault, NULL, "this server's model %s, and cannot generate text",
                       weft_model_score_count(s->model) ? "is a reranker" : "gives embeddings");
     a->fields = json_incref(fields);
-    a->n_choices = 1;
     a->reasoning_format = s->reasoning_format;
     a->plan.constraint.size = sizeof a->plan.constraint;
-    bool reuses = true;
-    TRY(refuse_unsupported(body) && read_bool(field_member(body, "cache_prompt"), &reuses));
-    a->plan.no_reuse = !reuses;
-    TRY(read_size(field_any(body, NAMES("n", "n_cmpl")), 1, MAX_TASKS, &a->n_choices));
+    TRY(refuse_foreign(body, FOREIGN_OPTIONS) && read_caching(&a->plan, s, body) && read_choices(a, body));
     TRY(ask_read_sampling(a, s, body) && read_ending(a, s, body) && read_scores(&a->plan, body));
-    return read_form(a, s, body) && ask_check_ending(a, c);
+    return check_other_endings(a, s->model, body) && ask_read_form(a, s, body) && ask_check_ending(a, c);
 }

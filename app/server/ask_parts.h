@@ -5,6 +5,11 @@
 #include "fields.h"
 
 bool ask_read_sampling(ask *a, const service *s, field body);
+// Turns off the steps that the list leaves out. It follows all other fields of sampling.
+bool read_samplers(weft_sampling *o, field samplers);
+bool ask_read_form(ask *a, const service *s, field body);
+// A regular expression that the whole text must match.
+bool compile_pattern(weft_grammar **out, const weft_model *model, const char *pattern, field origin);
 // A grammar ends by an end token, which ignore_eos rules out.
 bool ask_check_ending(const ask *a, call *c);
 
@@ -15,6 +20,9 @@ typedef struct {
 } token_list;
 
 bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, fault *f);
+// By wf_tokenize_kept, within a limit far above the context. A fault names `origin`.
+bool add_text_tokens(token_list *list, const service *s, weft_input text, unsigned flags, wf_kept_part kept,
+                     field origin);
 
 // An id from the vocabulary.
 bool read_token(field f, const weft_model *model, weft_token *out);

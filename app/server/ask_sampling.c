@@ -21,17 +21,20 @@ static bool read_share(field f, float *out) {
 
 static bool read_filters(weft_sampling *o, field body) {
     TRY(read_float(field_member(body, "temperature"), -FLT_MAX, FLT_MAX, &o->temperature));
-    if (o->temperature < 0) o->temperature = 0;
+    bool samples = true;
+    TRY(read_bool(field_member(body, "do_sample"), &samples));
+    if (o->temperature < 0 || !samples) o->temperature = 0;
     TRY(read_limit(field_member(body, "top_k"), &o->top_k));
     TRY(read_share(field_member(body, "top_p"), &o->top_p));
-    TRY(read_share(field_member(body, "typical_p"), &o->typical_p));
+    TRY(read_share(field_any(body, NAMES("typical_p", "typical", "typ_p")), &o->typical_p));
     return read_float(field_member(body, "min_p"), 0, 1, &o->min_p);
 }
 
 static bool read_penalties(weft_sampling *o, field body) {
-    const field repeat = field_any(body, NAMES("repeat_penalty", "repetition_penalty"));
+    const field repeat = field_any(body, NAMES("repeat_penalty", "repetition_penalty", "rep_pen"));
     TRY(read_float(repeat, 0, 1000, &o->repeat_penalty));
-    TRY(read_limit(field_member(body, "repeat_last_n"), &o->repeat_last_n));
+    TRY(read_limit(field_any(body, NAMES("repeat_last_n", "repetition_penalty_range", "rep_pen_range")),
+                   &o->repeat_last_n));
     TRY(read_float(field_member(body, "frequency_penalty"), -1000, 1000, &o->frequency_penalty));
     return read_float(field_member(body, "presence_penalty"), -1000, 1000, &o->presence_penalty);
 }
@@ -138,7 +141,8 @@ bool ask_read_sampling(ask *a, const service *s, field body) {
     weft_sampling *o = &a->plan.sampling;
     *o = s->sampling;
     TRY(read_filters(o, body) && read_penalties(o, body) && read_dry(a, body));
-    TRY(read_seed(o, s, field_member(body, "seed")));
+    TRY(read_samplers(o, field_member(body, "samplers")));
+    TRY(read_seed(o, s, field_any(body, NAMES("seed", "random_seed"))));
     TRY(read_bool(field_member(body, "ignore_eos"), &o->never_end));
     return read_biases(a, s->model, field_member(body, "logit_bias"));
 }

@@ -26,14 +26,17 @@ void fault_from_error(fault *f, const char *field, const weft_error *err) {
 
 // Agents look for these words, and then compact their history.
 void fault_from_context(fault *f, const char *field, size_t n_prompt, size_t n_context) {
-    fault_set(
-        f, STATUS_BAD_REQUEST, field,
-        "the request (%zu tokens) exceeds the available context size (%zu tokens); shorten it, or start "
-        "the server with a larger -c",
-        n_prompt, n_context);
+    fault_set(f, STATUS_BAD_REQUEST, field,
+              "the request (%s%zu tokens) exceeds the available context size (%zu tokens); shorten it",
+              n_prompt > wf_counting_limit(n_context) ? "at least " : "", n_prompt, n_context);
     f->code = "context_length_exceeded";
     f->n_prompt = n_prompt;
     f->n_context = n_context;
+}
+
+void fault_advise(fault *f, const char *advice) {
+    const size_t n = strlen(f->message);
+    snprintf(f->message + n, sizeof f->message - n, "%s", advice);
 }
 
 static const char *openai_type(int status) {
@@ -54,7 +57,14 @@ static json_t *describe_for_openai(const fault *f) {
         json_object_set_new(error, "n_prompt_tokens", json_integer((json_int_t)f->n_prompt));
         json_object_set_new(error, "n_ctx", json_integer((json_int_t)f->n_context));
     }
-    return json_pack("{s:o}", "error", error);
+    if (f->n_events == 0) return json_pack("{s:o}", "error", error);
+    // The Responses API's event has these members, and its clients raise on `error`.
+    json_t *event =
+        json_pack("{s:s, s:I, s:O, s:O, s:O, s:O}", "type", "error", "sequence_number",
+                  (json_int_t)f->n_events, "message", json_object_get(error, "message"), "code",
+                  json_object_get(error, "code"), "param", json_object_get(error, "param"), "error", error);
+    json_decref(error);
+    return event;
 }
 
 const fault_style OPENAI_FAULTS = {.describe = describe_for_openai};

@@ -28,6 +28,7 @@ typedef struct {
     char field[128];            // of the request, such as "messages[2].content"; may be empty
     char message[1200];         // UTF-8
     size_t n_prompt, n_context; // when a prompt does not fit
+    size_t n_events;            // that came before it, in a stream that numbers them
 } fault;
 
 // `field` may be NULL. The message starts with it.
@@ -35,6 +36,8 @@ void fault_set(fault *f, int status, const char *field, const char *format, ...)
 // The library's error, as the client's fault or the server's.
 void fault_from_error(fault *f, const char *field, const weft_error *err);
 void fault_from_context(fault *f, const char *field, size_t n_prompt, size_t n_context);
+// Adds to the message.
+void fault_advise(fault *f, const char *advice);
 
 // These fill a fault and yield false. They are macros, so that analysers see the value.
 #define fail(f, status, field, ...) (fault_set(f, status, field, __VA_ARGS__), false)

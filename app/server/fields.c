@@ -36,6 +36,18 @@ field field_item(field parent, size_t index) {
     return item;
 }
 
+field field_at(field parent, const char *path) {
+    json_t *value = parent.json;
+    for (const char *step = path; *step; step += *step == '.') {
+        const size_t n = strcspn(step, ".");
+        value = json_object_getn(value, step, n);
+        step += n;
+    }
+    field found = field_member(parent, path);
+    found.json = json_is_null(value) ? NULL : value;
+    return found;
+}
+
 field field_any(field parent, const char *const *names) {
     for (const char *const *name = names; *name; name++) {
         field member = field_member(parent, *name);
@@ -146,6 +158,11 @@ bool limit_items(field f, size_t max) {
 }
 
 bool require_field(field f) { return f.json || refuse_field(f, "is required"); }
+
+bool read_type(field object, const char **type) {
+    const field given = field_member(object, "type");
+    return expect_object(object) && require_field(given) && read_string(given, type);
+}
 
 static bool is_listed(const char *name, const char *const *const *lists) {
     for (; *lists; lists++)

@@ -18,6 +18,8 @@ field field_named(json_t *value, const char *path, fault *f);
 // These two give an absent field if `parent` is absent, or of another type.
 field field_member(field parent, const char *name);
 field field_item(field parent, size_t index);
+// The same through several objects, as in "reasoning.effort".
+field field_at(field parent, const char *path);
 // The first of several members that is present, or else the first. NULL ends `names`.
 field field_any(field parent, const char *const *names);
 // Whether it is this string.
@@ -46,6 +48,8 @@ bool expect_array(field f);
 bool limit_items(field f, size_t max);
 
 bool require_field(field f);
+// The `type` that an object must have.
+bool read_type(field object, const char **type);
 
 // Logs each member that is in none of the lists, once for each name. NULL ends a list, and `lists`.
 void notice_unknown_in(const service *s, field object, const char *const *const *lists);

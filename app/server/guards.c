@@ -22,13 +22,12 @@ weft_status word_list_add(word_list *list, const char *text, const char *separat
     return WEFT_OK;
 }
 
-static void word_list_free(word_list *list) {
+void word_list_free(word_list *list) {
     for (size_t i = 0; i < list->n; i++) free(list->items[i]);
     free(list->items);
 }
 
 void guards_free(guards *g) {
-    word_list_free(&g->keys);
     word_list_free(&g->origins);
     word_list_free(&g->hosts);
 }
@@ -36,14 +35,65 @@ void guards_free(guards *g) {
 // Hosts and origins
 
 // An item may end in a slash, as a browser's address does.
-static bool is_listed(const word_list *list, const char *word) {
-    const size_t n = strlen(word);
-    for (size_t i = 0; i < list->n; i++) {
-        const char *item = list->items[i];
-        if (!strcmp(item, "*") || (!strncasecmp(item, word, n) && (!item[n] || !strcmp(item + n, "/"))))
-            return true;
+static size_t item_length(const char *item) {
+    const size_t n = strlen(item);
+    return n - (n > 0 && item[n - 1] == '/');
+}
+
+// Each * of the item stands for any text.
+static bool matches(const char *item, const char *word) {
+    const char *end = item + item_length(item), *after_star = NULL, *tried = NULL;
+    while (*word) {
+        if (item < end && *item == '*') {
+            after_star = ++item;
+            tried = word;
+        } else if (item < end && tolower((unsigned char)*item) == tolower((unsigned char)*word)) {
+            item++, word++;
+        } else if (after_star) {
+            item = after_star;
+            word = ++tried;
+        } else {
+            return false;
+        }
     }
+    return item + strspn(item, "*") >= end;
+}
+
+static bool is_listed(const word_list *list, const char *word) {
+    for (size_t i = 0; i < list->n; i++)
+        if (matches(list->items[i], word)) return true;
     return false;
+}
+
+// Why no browser would send such an origin, or NULL.
+static const char *origin_flaw(const char *item) {
+    const char *site = strstr(item, "://");
+    if (!site)
+        return *item == '*' || matches(item, "null") ? NULL : "it needs a scheme, as in https://app.example";
+    site += strlen("://");
+    if (item_length(site) == 0) return "it needs a host, or * for any";
+    if (strcspn(site, "/?#") < item_length(site)) return "an origin has no path";
+    const char *port = strrchr(site, ':');
+    const bool is_usual = port && !strchr(port, '*') &&
+                          ((matches("http://*", item) && matches(port, ":80")) ||
+                           (matches("https://*", item) && matches(port, ":443")));
+    return is_usual ? "browsers leave out that port" : NULL;
+}
+
+weft_status guards_check(const guards *g, weft_error *err) {
+    for (size_t i = 0; i < g->origins.n; i++) {
+        const char *item = g->origins.items[i], *flaw = origin_flaw(item);
+        if (flaw)
+            return wf_fail(err, WEFT_BAD_ARGUMENT, "--allow-origin '%s' matches no page: %s", item, flaw);
+    }
+    for (size_t i = 0; i < g->hosts.n; i++) {
+        const char *item = g->hosts.items[i];
+        if (strcspn(item, "/") < item_length(item))
+            return wf_fail(err, WEFT_BAD_ARGUMENT,
+                           "--allow-host '%s' matches no host: give a name, without a scheme or a path",
+                           item);
+    }
+    return WEFT_OK;
 }
 
 typedef struct {
@@ -97,34 +147,4 @@ bool check_origin(const guards *g, const char *origin, const char *host, fault *
     }
     return fail(f, STATUS_FORBIDDEN, NULL,
                 "the Origin '%.200s' is not allowed; start the server with --allow-origin", origin);
-}
-
-// Keys
-
-// The time that this takes does not tell how much of a key was right.
-static bool is_key(const word_list *keys, const char *given) {
-    const size_t n_given = strlen(given);
-    bool found = false;
-    for (size_t k = 0; k < keys->n; k++) {
-        const char *key = keys->items[k];
-        const size_t n = strlen(key);
-        volatile unsigned char difference = n != n_given;
-        for (size_t i = 0; i < n_given; i++) difference |= (unsigned char)(given[i] ^ key[i % n]);
-        found |= difference == 0;
-    }
-    return found;
-}
-
-bool check_key(const guards *g, const char *authorization, const char *x_api_key, fault *f) {
-    static const char BEARER[] = "Bearer ";
-    if (g->keys.n == 0) return true;
-    if (authorization && strncasecmp(authorization, BEARER, strlen(BEARER)) == 0)
-        authorization += strlen(BEARER) + strspn(authorization + strlen(BEARER), " ");
-    if ((authorization && is_key(&g->keys, authorization)) || (x_api_key && is_key(&g->keys, x_api_key)))
-        return true;
-    fault_set(f, STATUS_UNAUTHORIZED, NULL, "%s",
-              authorization || x_api_key ? "the API key is wrong"
-                                         : "an API key is needed; send it as 'Authorization: Bearer KEY'");
-    f->code = "invalid_api_key";
-    return false;
 }

@@ -91,13 +91,14 @@ static json_t *describe_slot(const service *s, size_t index, const running_task 
                                  limit < 0 ? limit : limit - n_generated, "n_decoded", n_generated));
 }
 
-// A slot is only a place among the requests that run together: they all share one cache.
+// A slot is only a place among the requests that run together: they all share one cache. A key
+// sees only its own.
 static bool get_slots(call *c) {
     const service *s = c->service;
     running_task *running = calloc(s->n_parallel, sizeof *running);
     if (!running) return fail_memory(&c->fault);
     scheduler_state state;
-    scheduler_look(s->scheduler, &state, running);
+    scheduler_look_as(s->scheduler, c->key, &state, running);
     json_t *slots = json_array();
     for (size_t i = 0; i < s->n_parallel; i++)
         slots = json_appended(slots, describe_slot(s, i, i < state.n_running ? &running[i] : NULL));
@@ -111,14 +112,14 @@ static bool get_slots(call *c) {
 }
 
 const route LLAMA_ROUTES[] = {
-    {.method = "POST", .path = "/completion", .handle = llama_completion},
-    {.method = "POST", .path = "/completions", .handle = llama_completion},
-    {.method = "POST", .path = "/infill", .handle = llama_infill},
+    {.method = "POST", .path = "/completion", .handle = llama_completion, .flags = ROUTE_PROMPT},
+    {.method = "POST", .path = "/completions", .handle = llama_completion, .flags = ROUTE_PROMPT},
+    {.method = "POST", .path = "/infill", .handle = llama_infill, .flags = ROUTE_PROMPT},
     {.method = "POST", .path = "/embedding", .handle = llama_embedding},
     {.method = "POST", .path = "/embeddings", .handle = llama_embedding},
     {.method = "POST", .path = "/tokenize", .handle = llama_tokenize},
     {.method = "POST", .path = "/detokenize", .handle = llama_detokenize},
-    {.method = "POST", .path = "/apply-template", .handle = llama_apply_template},
+    {.method = "POST", .path = "/apply-template", .handle = llama_apply_template, .flags = ROUTE_PROMPT},
     {.method = "GET", .path = "/props", .handle = get_props, .flags = ROUTE_INSTANT},
     {.method = "GET", .path = "/slots", .handle = get_slots, .flags = ROUTE_INSTANT},
     {0},

@@ -80,8 +80,9 @@ static json_t *describe_piece(completion *w, size_t index, const char *text, siz
                   "tokens_evaluated", (json_int_t)prompt_of(w, index)->n_tokens);
     if (is_last || w->shows_timings) piece = json_with(piece, "timings", reply_timings(w->reply, index));
     if (!w->ask->plan.scores || first == c->n_tokens) return piece;
-    return json_with(piece, "completion_probabilities",
-                     describe_logprobs(w->call->service->model, c, first, c->n_tokens));
+    json_t *scores = describe_logprobs(w->call->service->model, c, first, c->n_tokens);
+    reply_release_scores(w->reply, index, c->n_tokens);
+    return json_with(piece, "completion_probabilities", scores);
 }
 
 static json_t *describe_prompt(const completion *w, const ask_prompt *p) {
@@ -118,6 +119,7 @@ static bool end_choice(completion *w, size_t index, finish_reason finish) {
     const choice *c = reply_choice(w->reply, index);
     cursor *at = &w->cursors[index];
     at->has_ended = true;
+    if (!w->streams) TRY(reply_claim_scores(w->reply));
     if (w->streams && at->n_tokens < c->n_tokens)
         exchange_event(w->call->exchange, NULL, describe_piece(w, index, "", 0, false));
     const ask_prompt *prompt = prompt_of(w, index);

@@ -10,7 +10,9 @@
 typedef struct {
     call *call;
     const wf_tokenizer *tokenizer;
-    token_list list;
+    token_list all, own; // the second holds the file that is being edited, until it joins the first
+    token_list *list;    // the one that grows
+    wf_kept_part kept;
 } layout;
 
 static bool has_role(const layout *l, wf_infill_role role) {
@@ -18,31 +20,27 @@ static bool has_role(const layout *l, wf_infill_role role) {
 }
 
 static bool add_role(layout *l, wf_infill_role role) {
-    return add_tokens(&l->list, &(weft_token){wf_token_infill(l->tokenizer, role)}, 1, &l->call->fault);
+    return add_tokens(l->list, &(weft_token){wf_token_infill(l->tokenizer, role)}, 1, &l->call->fault);
 }
 
-static bool add_bytes(layout *l, const char *text, size_t n_bytes, unsigned flags) {
-    weft_token *tokens = NULL;
-    size_t n_tokens = 0;
-    weft_error err;
-    if (weft_tokenize(l->call->service->model, text, n_bytes, flags, &tokens, &n_tokens, &err) != WEFT_OK)
-        return fail_error(&l->call->fault, NULL, &err);
-    const bool is_added = add_tokens(&l->list, tokens, n_tokens, &l->call->fault);
-    weft_free(tokens);
-    return is_added;
+static bool add_bytes(layout *l, weft_input text, unsigned flags, field origin) {
+    return add_text_tokens(l->list, l->call->service, text, flags, l->kept, origin);
+}
+
+static bool add_word(layout *l, const char *word) {
+    return add_bytes(l, (weft_input){.bytes = word, .n_bytes = strlen(word)}, 0,
+                     field_root(NULL, &l->call->fault));
 }
 
 static bool add_field(layout *l, field text, unsigned flags) {
-    const char *bytes = "";
-    size_t n_bytes = 0;
-    return read_bytes(text, &bytes, &n_bytes) && add_bytes(l, bytes, n_bytes, flags);
+    weft_input input = {.bytes = ""};
+    return read_bytes(text, &input.bytes, &input.n_bytes) && add_bytes(l, input, flags, text);
 }
 
 static bool add_heading(layout *l, wf_infill_role role, const char *name) {
     json_t *line = json_sprintf("%s\n", name);
     if (!line) return fail_memory(&l->call->fault);
-    const bool is_added =
-        add_role(l, role) && add_bytes(l, json_string_value(line), json_string_length(line), 0);
+    const bool is_added = add_role(l, role) && add_word(l, json_string_value(line));
     json_decref(line);
     return is_added;
 }
@@ -54,8 +52,7 @@ static bool add_other_files(layout *l, field files) {
         const field file = field_item(files, i), text = field_member(file, "text");
         const char *name = "tmp";
         TRY(expect_object(file) && require_field(text) && read_string(field_member(file, "filename"), &name));
-        TRY(has_role(l, WF_INFILL_FILE) ? add_heading(l, WF_INFILL_FILE, name)
-                                        : add_bytes(l, DIVIDER, strlen(DIVIDER), 0));
+        TRY(has_role(l, WF_INFILL_FILE) ? add_heading(l, WF_INFILL_FILE, name) : add_word(l, DIVIDER));
         TRY(add_field(l, text, 0));
     }
     return true;
@@ -78,26 +75,30 @@ static bool lay_out(layout *l, size_t max_tokens, bool *is_trimmed) {
         return refuse(body.fault, NULL,
                       "this model cannot infill: it lacks a prefix, suffix or middle token");
     if (wf_tokenizer_adds_bos(l->tokenizer))
-        TRY(add_tokens(&l->list, &(weft_token){weft_token_bos(s->model)}, 1, &l->call->fault));
+        TRY(add_tokens(l->list, &(weft_token){weft_token_bos(s->model)}, 1, &l->call->fault));
     if (has_role(l, WF_INFILL_REPOSITORY)) TRY(add_heading(l, WF_INFILL_REPOSITORY, "myproject"));
-    const size_t start = l->list.n_tokens;
+    const size_t start = l->all.n_tokens;
     TRY(add_other_files(l, field_member(body, "input_extra")));
-    const size_t n_other = l->list.n_tokens - start;
-    TRY(add_own_file(l, body));
+    const size_t n_other = l->all.n_tokens - start;
+    l->list = &l->own;
+    l->kept = WF_KEEP_ALL;
+    TRY(add_own_file(l, body) && add_tokens(&l->all, l->own.room.data, l->own.n_tokens, body.fault));
     const size_t room = s->n_context - wf_min(max_tokens, s->n_context / 4);
-    const size_t n_dropped = wf_min(n_other, l->list.n_tokens - wf_min(l->list.n_tokens, room));
-    l->list.n_tokens -= n_dropped;
-    weft_token *others = (weft_token *)l->list.room.data + start;
-    memmove(others, others + n_dropped, (l->list.n_tokens - start) * sizeof *others);
+    const size_t n_dropped = wf_min(n_other, l->all.n_tokens - wf_min(l->all.n_tokens, room));
+    l->all.n_tokens -= n_dropped;
+    weft_token *others = (weft_token *)l->all.room.data + start;
+    memmove(others, others + n_dropped, (l->all.n_tokens - start) * sizeof *others);
     *is_trimmed = n_dropped > 0;
     return true;
 }
 
 static bool read_infill(ask *a, call *c, bool *is_trimmed) {
-    layout l = {.call = c, .tokenizer = wf_model_tokenizer(c->service->model)};
-    if (lay_out(&l, a->plan.max_tokens, is_trimmed))
-        return ask_add_prompt(a, c, l.list.room.data, l.list.n_tokens);
-    free(l.list.room.data);
+    layout l = {.call = c, .tokenizer = wf_model_tokenizer(c->service->model), .kept = WF_KEEP_END};
+    l.list = &l.all;
+    const bool is_laid_out = lay_out(&l, a->plan.max_tokens, is_trimmed);
+    free(l.own.room.data);
+    if (is_laid_out) return ask_add_prompt(a, c, l.all.room.data, l.all.n_tokens);
+    free(l.all.room.data);
     return false;
 }
 

@@ -1,5 +1,6 @@
 // llama-server's routes that generate nothing: tokens, prompts and embeddings of a text.
 #include "ask_parts.h"
+#include "custom_tool.h"
 #include "llama.h"
 #include "logprobs.h"
 #include "readout.h"
@@ -82,7 +83,10 @@ static size_t bos_length(const weft_model *model, const char *text) {
 
 bool llama_apply_template(call *c) {
     ask_prompt prompt;
-    TRY(ask_render_chat(&prompt, c, c->body));
+    json_t *names = NULL;
+    const bool is_translated = translate_custom_tools(&names, c->service, field_root(c->body, &c->fault));
+    json_decref(names);
+    TRY(is_translated && ask_render_chat(&prompt, c, c->body));
     const size_t start = bos_length(c->service->model, prompt.text);
     exchange_reply_json(
         c->exchange, STATUS_OK,

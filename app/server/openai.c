@@ -1,13 +1,19 @@
 // OpenAI's routes, and the course of a completion of either kind, streamed or not.
 #include "openai.h"
 
+#include "foreign.h"
+
 #include <time.h>
 
 const route OPENAI_ROUTES[] = {
-    {.method = "POST", .path = "/v1/chat/completions", .handle = handle_chat_completion},
-    {.method = "POST", .path = "/v1/completions", .handle = handle_completion},
+    {.method = "POST",
+     .path = "/v1/chat/completions",
+     .handle = handle_chat_completion,
+     .flags = ROUTE_PROMPT},
+    {.method = "POST", .path = "/v1/completions", .handle = handle_completion, .flags = ROUTE_PROMPT},
     {.method = "POST", .path = "/v1/embeddings", .handle = handle_embeddings},
     {.method = "POST", .path = "/v1/rerank", .handle = handle_rerank},
+    {.method = "POST", .path = "/v2/rerank", .handle = handle_rerank},
     {.method = "POST", .path = "/v1/reranking", .handle = handle_rerank},
     {.method = "GET", .path = "/v1/models", .handle = handle_models, .flags = ROUTE_INSTANT},
     {.method = "GET", .path = "/v1/models/*", .handle = handle_model, .flags = ROUTE_INSTANT},
@@ -16,6 +22,11 @@ const route OPENAI_ROUTES[] = {
 
 const char *const COMPLETION_FIELDS[] = {
     "model", "stream", "stream_options", "return_progress", "timings_per_token", NULL};
+
+static const foreign_field LLAMA_ONLY[] = {{"n_indent", "use /completion", 0, 0},
+                                           {"t_max_predict_ms", "use /completion", -1, 0},
+                                           {"post_sampling_probs", "probabilities are the model's own", 0, 0},
+                                           {0}};
 
 static bool read_streaming(completion *k, field body) {
     const field options = field_member(body, "stream_options");
@@ -109,7 +120,11 @@ static bool send_stream(completion *k) {
         reply_event e;
         TRY(reply_next(k->reply, &e));
         if (e.kind == REPLY_TOKEN || (e.kind == REPLY_PROGRESS && !k->streams_progress)) continue;
+        // A prompt's scores go all at once.
+        if (k->ask.plan.scores_prompt && e.kind != REPLY_PROGRESS && !k->cursors[e.choice].has_begun)
+            TRY(reply_claim_scores(k->reply));
         send_event(k, &e);
+        reply_release_scores(k->reply, e.choice, k->cursors[e.choice].n_scored);
     }
     if (k->streams_usage) exchange_event(x, NULL, with_accounts(k, json_array()));
     exchange_event_text(x, NULL, "[DONE]");
@@ -120,10 +135,12 @@ bool run_completion(call *c, const completion_kind *kind) {
     completion k = {.kind = kind, .call = c, .created = time(NULL)};
     make_id(k.id, kind->id_prefix);
     const field body = field_root(c->body, &c->fault);
-    const bool answered = read_streaming(&k, body) && ask_read_options(&k.ask, c, c->body) &&
-                          kind->read(&k, body) && reply_start(&k.reply, c, &k.ask, kind->prompt_field) &&
+    const bool answered = read_streaming(&k, body) && refuse_foreign(body, LLAMA_ONLY) &&
+                          ask_read_options(&k.ask, c, c->body) && kind->read(&k, body) &&
+                          reply_start(&k.reply, c, &k.ask, kind->prompt_field) &&
                           (k.streams ? send_stream(&k) : send_whole(&k));
     reply_free(k.reply);
     ask_free(&k.ask);
+    json_decref(k.custom_tools);
     return answered;
 }

@@ -17,6 +17,7 @@ typedef struct {
     bool has_begun;
     size_t n_scored;     // tokens
     size_t n_characters; // in those, and in the prompt
+    size_t input_offset; // within the arguments of the last call, if it is of a custom tool
 } choice_cursor;
 
 typedef struct completion completion;
@@ -40,6 +41,7 @@ struct completion {
     char id[ID_SIZE];
     int64_t created;
     bool streams, streams_usage, streams_progress, streams_timings, echoes;
+    json_t *custom_tools; // a member for each; may be NULL
     choice_cursor cursors[MAX_TASKS];
 };
 

@@ -1,4 +1,6 @@
 // /v1/chat/completions.
+#include "custom_tool.h"
+#include "foreign.h"
 #include "openai.h"
 
 // A misspelt key would otherwise give an empty message.
@@ -11,6 +13,11 @@ static bool check_contents(field messages) {
     return true;
 }
 
+static const foreign_field PLAIN_ONLY[] = {
+    {"echo", "a reply holds only the new text", 0, 0},
+    {"add_special_tokens", "a prompt has those that the model and its template ask for", 0, 0},
+    {0}};
+
 static bool read_chat(completion *k, field body) {
     const field modalities = field_member(body, "modalities");
     TRY(check_contents(field_member(body, "messages")) && expect_array(modalities));
@@ -18,6 +25,7 @@ static bool read_chat(completion *k, field body) {
         int unused = 0;
         TRY(read_choice(field_item(modalities, i), NAMES("text"), &unused));
     }
+    TRY(refuse_foreign(body, PLAIN_ONLY) && translate_custom_tools(&k->custom_tools, k->call->service, body));
     notice_unknown(k->call->service, body, COMPLETION_FIELDS, ASK_OPTION_FIELDS, ASK_CHAT_FIELDS,
                    NAMES("modalities"));
     return ask_read_chat(&k->ask, k->call, body.json);
@@ -34,9 +42,17 @@ static json_t *take_logprobs(completion *k, size_t index) {
     return json_pack("{s:o, s:n}", "content", content, "refusal");
 }
 
-static json_t *describe_call(const tool_call *made, size_t n_argument_bytes) {
+static bool is_custom(const completion *k, const tool_call *made) {
+    return json_object_get(k->custom_tools, made->name);
+}
+
+static json_t *describe_call(const completion *k, const tool_call *made, bool is_whole) {
+    if (is_custom(k, made))
+        return json_pack("{s:s, s:s, s:{s:s, s:o}}", "id", made->id, "type", "custom", "custom", "name",
+                         made->name, "input",
+                         is_whole ? custom_tool_input(&made->arguments, &(size_t){0}) : json_string(""));
     return json_pack("{s:s, s:s, s:{s:s, s:s%}}", "id", made->id, "type", "function", "function", "name",
-                     made->name, "arguments", made->arguments.bytes, n_argument_bytes);
+                     made->name, "arguments", made->arguments.bytes, is_whole ? made->arguments.n_bytes : 0);
 }
 
 static json_t *describe_whole(completion *k, size_t index) {
@@ -51,7 +67,7 @@ static json_t *describe_whole(completion *k, size_t index) {
     if (ch->n_calls) {
         json_t *calls = json_array();
         for (const tool_call *made = ch->calls; made < ch->calls + ch->n_calls; made++)
-            calls = json_appended(calls, describe_call(made, made->arguments.n_bytes));
+            calls = json_appended(calls, describe_call(k, made, true));
         message = json_with(message, "tool_calls", calls);
     }
     return json_pack("{s:o, s:o}", "message", message, "logprobs", take_logprobs(k, index));
@@ -62,13 +78,21 @@ static json_t *call_delta(size_t index, json_t *members) {
     return json_pack("{s:[o]}", "tool_calls", json_with(members, "index", json_integer((json_int_t)index)));
 }
 
-static json_t *describe_delta(const choice *ch, const reply_event *e) {
+static json_t *describe_arguments(completion *k, const tool_call *made, const reply_event *e) {
+    if (!is_custom(k, made)) return json_pack("{s:{s:s%}}", "function", "arguments", e->text, e->n_bytes);
+    return json_pack("{s:{s:o}}", "custom", "input",
+                     custom_tool_input(&made->arguments, &k->cursors[e->choice].input_offset));
+}
+
+static json_t *describe_delta(completion *k, const reply_event *e) {
+    const choice *ch = reply_choice(k->reply, e->choice);
     switch (e->kind) {
     case REPLY_ANSWER: return json_pack("{s:s%}", "content", e->text, e->n_bytes);
     case REPLY_REASONING: return json_pack("{s:s%}", "reasoning_content", e->text, e->n_bytes);
-    case REPLY_CALL: return call_delta(e->call, describe_call(&ch->calls[e->call], 0));
-    case REPLY_ARGUMENTS:
-        return call_delta(e->call, json_pack("{s:{s:s%}}", "function", "arguments", e->text, e->n_bytes));
+    case REPLY_CALL:
+        k->cursors[e->choice].input_offset = 0;
+        return call_delta(e->call, describe_call(k, &ch->calls[e->call], false));
+    case REPLY_ARGUMENTS: return call_delta(e->call, describe_arguments(k, &ch->calls[e->call], e));
     case REPLY_FINISH:
         // Joined, the deltas are the whole message, whose content is then empty and not null.
         if (ch->answer.n_bytes == 0 && ch->n_calls == 0) return json_pack("{s:s}", "content", "");
@@ -83,7 +107,7 @@ static json_t *describe_role(void) {
 }
 
 static json_t *describe_event(completion *k, const reply_event *e) {
-    json_t *delta = describe_delta(reply_choice(k->reply, e->choice), e);
+    json_t *delta = describe_delta(k, e);
     return json_pack("{s:o, s:o}", "delta", delta, "logprobs", take_logprobs(k, e->choice));
 }
 

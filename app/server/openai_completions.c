@@ -10,16 +10,13 @@ typedef struct {
 } score_table;
 
 static bool read_completion(completion *k, field body) {
-    const field suffix = field_member(body, "suffix"), best_of = field_member(body, "best_of");
+    const field suffix = field_member(body, "suffix");
     if (suffix.json && !field_is(suffix, ""))
         return refuse_field(suffix, "is not supported here; use /infill");
-    size_t n_candidates = 1;
-    TRY(read_size(best_of, 1, SIZE_MAX, &n_candidates));
-    if (n_candidates > k->ask.n_choices) return refuse_field(best_of, "is not supported above 'n'");
     TRY(read_bool(field_member(body, "echo"), &k->echoes));
     k->ask.plan.scores_prompt = k->echoes && k->ask.plan.scores;
     notice_unknown(k->call->service, body, COMPLETION_FIELDS, ASK_OPTION_FIELDS,
-                   NAMES("prompt", "suffix", "best_of", "echo"));
+                   NAMES("prompt", "suffix", "echo"));
     return ask_read_prompts(&k->ask, k->call, json_object_get(body.json, "prompt"), "prompt");
 }
 

@@ -1,4 +1,4 @@
-// /v1/embeddings, and /v1/rerank as Jina, Cohere and TEI have it.
+// /v1/embeddings, and /v1/rerank as Jina, Cohere, vLLM and TEI have it.
 #include "openai.h"
 #include "readout.h"
 
@@ -48,8 +48,7 @@ bool handle_embeddings(call *c) {
                       "--pooling none gives a row for each token, which only /embedding serves");
     int as_base64 = 0;
     TRY(read_choice(field_member(body, "encoding_format"), NAMES("float", "base64"), &as_base64));
-    notice_unknown(c->service, body,
-                   NAMES("model", "input", "content", "encoding_format", "dimensions", "embd_normalize"));
+    notice_unknown(c->service, body, READOUT_FIELDS, NAMES("model", "input", "content", "encoding_format"));
     readout r = {0};
     const bool embedded = readout_embed(&r, c, field_any(body, NAMES("input", "content")));
     if (embedded)
@@ -70,7 +69,7 @@ typedef struct {
     weft_input query, *texts;
     rank *ranks;
     size_t n_texts, n_top;
-    bool returns_texts;
+    bool returns_texts, needs_sigmoid;
     bool is_bare; // TEI's form, in which `texts` are answered by a plain array
     readout scores;
 } reranking;
@@ -96,9 +95,26 @@ static bool read_documents(reranking *k, field documents) {
     return true;
 }
 
+// A cross-encoder gives logits, and a decoder, which has no layout for pairs, probabilities.
+static bool read_scale(reranking *k, const weft_model *model, field body) {
+    const wf_pair_layout layout = wf_tokenizer_pair_layout(wf_model_tokenizer(model));
+    const field raw = field_member(body, "raw_scores"),
+                activation = field_any(body, NAMES("use_activation", "activation"));
+    const bool has_logits = layout.first >= 0 && layout.last >= 0;
+    bool wants_logits = has_logits;
+    TRY(read_bool(raw, &wants_logits));
+    bool wants_probabilities = !wants_logits;
+    TRY(read_bool(activation, &wants_probabilities));
+    k->needs_sigmoid = has_logits && wants_probabilities;
+    if (has_logits || wants_probabilities) return true;
+    return refuse_field(activation.json ? activation : raw,
+                        "asks for logits, but this model gives probabilities; leave it out");
+}
+
 static json_t *describe_rank(const reranking *k, rank r) {
+    const double score = k->needs_sigmoid ? 1 / (1 + wf_exp(-r.score)) : r.score;
     json_t *result = json_pack("{s:I, s:f}", "index", (json_int_t)r.index,
-                               k->is_bare ? "score" : "relevance_score", (double)r.score);
+                               k->is_bare ? "score" : "relevance_score", score);
     if (!k->returns_texts) return result;
     json_t *text = json_pack("{s:s%}", "text", k->texts[r.index].bytes, k->texts[r.index].n_bytes);
     return k->is_bare ? json_joined(result, text) : json_with(result, "document", text);
@@ -109,10 +125,12 @@ static bool rerank(reranking *k, call *c) {
                 documents = field_any(body, NAMES("documents", "texts"));
     k->is_bare = !field_member(body, "documents").json;
     TRY(read_text(field_member(body, "query"), &k->query) && read_documents(k, documents));
-    TRY(read_size(field_member(body, "top_n"), 0, SIZE_MAX, &k->n_top));
+    TRY(read_size(field_any(body, NAMES("top_n", "top_k")), 0, SIZE_MAX, &k->n_top));
     TRY(read_bool(field_any(body, NAMES("return_documents", "return_text")), &k->returns_texts));
-    notice_unknown(c->service, body,
-                   NAMES("model", "query", "documents", "texts", "top_n", "return_documents", "return_text"));
+    notice_unknown(
+        c->service, body, READOUT_FIELDS, NAMES("raw_scores", "use_activation", "activation"),
+        NAMES("model", "query", "documents", "texts", "top_n", "top_k", "return_documents", "return_text"));
+    TRY(read_scale(k, c->service->model, body));
     TRY(readout_rerank(&k->scores, c, &k->query, k->texts, k->n_texts, documents));
     for (size_t i = 0; i < k->n_texts; i++) k->ranks[i] = (rank){i, k->scores.values[i * k->scores.width]};
     qsort(k->ranks, k->n_texts, sizeof *k->ranks, best_first);

@@ -1,11 +1,24 @@
-// /v1/models. Every name stands for the one model.
+// /v1/models, with the members that OpenAI's and Anthropic's clients need. Every name stands for the one
+// model.
 #include "openai.h"
+
+#include <time.h>
+
+static json_t *describe_for_anthropic(const service *s) {
+    const time_t started = (time_t)s->started;
+    struct tm parts;
+    char date[32] = "";
+    if (gmtime_r(&started, &parts)) strftime(date, sizeof date, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    return json_pack("{s:s, s:o, s:s, s:s, s:I, s:I}", "type", "model", "display_name", wf_json_text(s->name),
+                     "created_at", date, "lifecycle", "active", "max_input_tokens", (json_int_t)s->n_context,
+                     "max_tokens", (json_int_t)s->n_context);
+}
 
 static json_t *describe_model(const service *s) {
     wf_description d;
     wf_describe(&d, wf_model_source(s->model));
     // clang-format off
-    return json_pack("{s:o, s:s, s:I, s:s, s:{s:I, s:I, s:I, s:I, s:I, s:I}}",
+    json_t *model = json_pack("{s:o, s:s, s:I, s:s, s:{s:I, s:I, s:I, s:I, s:I, s:I}}",
         "id", wf_json_text(s->name),
         "object", "model",
         "created", (json_int_t)s->started,
@@ -18,11 +31,14 @@ static json_t *describe_model(const service *s) {
             "n_params", (json_int_t)d.all.n_values,
             "size", (json_int_t)d.all.n_bytes);
     // clang-format on
+    return json_joined(model, describe_for_anthropic(s));
 }
 
 bool handle_models(call *c) {
     exchange_reply_json(c->exchange, STATUS_OK,
-                        json_pack("{s:s, s:[o]}", "object", "list", "data", describe_model(c->service)));
+                        json_pack("{s:s, s:[o], s:b, s:o, s:o}", "object", "list", "data",
+                                  describe_model(c->service), "has_more", 0, "first_id",
+                                  wf_json_text(c->service->name), "last_id", wf_json_text(c->service->name)));
     return true;
 }
 

@@ -1,121 +1,54 @@
 // The routes of the Responses API: a reply as a list of items, whole or as events.
 #include "responses.h"
 
+#include "custom_tool.h"
 #include "json_build.h"
 #include "logprobs.h"
 #include "parts.h"
+#include "responses_events.h"
 
-#include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <time.h>
-
-typedef enum { REASONING_ITEM, MESSAGE_ITEM, FUNCTION_ITEM, CUSTOM_ITEM } item_kind;
-
-static const struct {
-    const char *type, *id_prefix;
-    const char *stream; // names the events of its text
-    const char *member; // that holds the text
-} ITEMS[] = {
-    [REASONING_ITEM] = {"reasoning", "rs_", "reasoning_text", "text"},
-    [MESSAGE_ITEM] = {"message", "msg_", "output_text", "text"},
-    [FUNCTION_ITEM] = {"function_call", "fc_", "function_call_arguments", "arguments"},
-    [CUSTOM_ITEM] = {"custom_tool_call", "ctc_", "custom_tool_call_input", "input"},
-};
 
 typedef struct {
     response_request request;
     call *call;
+    response_events events;
     json_t *response, *output; // the second is borrowed from the first
-    json_int_t n_events;
-    // The open item.
+    // The open item, which gets its text at its end.
+    json_t *item;
     item_kind kind;
-    char item_id[ID_SIZE];
+    size_t input_offset; // within a custom tool's arguments
 } response_writer;
-
-// Sends the event "response.SUBJECT.VERB", or "response.VERB". It takes over `members`.
-static bool emit(response_writer *w, const char *subject, const char *verb, json_t *members) {
-    char type[64];
-    snprintf(type, sizeof type, "response.%s%s%s", subject, *subject ? "." : "", verb);
-    json_t *event =
-        json_joined(json_pack("{s:s, s:I}", "type", type, "sequence_number", w->n_events++), members);
-    if (!event) return fail_memory(&w->call->fault);
-    exchange_event(w->call->exchange, type, event);
-    return true;
-}
-
-static bool emit_state(response_writer *w, const char *verb) {
-    return emit(w, "", verb, json_pack("{s:O}", "response", w->response));
-}
 
 // Items
 
-static bool has_content(const response_writer *w) { return w->kind <= MESSAGE_ITEM; }
-
 static json_t *describe_scores(const response_writer *w, size_t first, size_t end) {
-    if (!w->request.includes_logprobs) return json_array();
+    if (!w->request.includes_logprobs || w->kind != MESSAGE_ITEM) return json_array();
     return describe_logprobs(w->call->service->model, reply_choice(w->request.inner.reply, 0), first, end);
 }
 
-// A custom tool's input is the one argument of its function.
-static json_t *item_text(const response_writer *w, const part *p) {
-    if (w->kind != CUSTOM_ITEM) return json_stringn_nocheck(p->text.bytes, p->text.n_bytes);
-    json_t *arguments = wf_json_load(p->text.bytes, p->text.n_bytes, JSON_ALLOW_NUL, NULL);
-    json_t *input = json_incref(json_object_get(arguments, "input"));
-    json_decref(arguments);
-    return input ? input : json_string("");
+static json_t *describe_owner(const response_writer *w, const part *p) {
+    if (w->kind == MESSAGE_ITEM) return json_pack("{s:s}", "role", "assistant");
+    if (w->kind == REASONING_ITEM) return json_pack("{s:[]}", "summary");
+    const json_t *tool = json_object_get(w->request.tools, p->call->name);
+    return json_pack("{s:s, s:O, s:O*}", "call_id", p->call->id, "name", json_object_get(tool, "name"),
+                     "namespace", json_object_get(tool, "namespace"));
 }
 
-static json_t *describe_content(const response_writer *w, const part *p) {
-    json_t *content = json_pack("{s:s, s:o}", "type", ITEMS[w->kind].stream, "text", item_text(w, p));
-    if (w->kind == REASONING_ITEM) return content;
-    return json_joined(content, json_pack("{s:[], s:o}", "annotations", "logprobs",
-                                          describe_scores(w, p->first_token, p->end_token)));
-}
-
-static json_t *describe_item(const response_writer *w, const part *p, bool is_done) {
-    const char *status = !is_done ? "in_progress" : p->is_cut ? "incomplete" : "completed";
-    json_t *item =
-        json_pack("{s:s, s:s, s:s}", "id", w->item_id, "type", ITEMS[w->kind].type, "status", status);
-    if (!has_content(w)) {
-        const json_t *tool = json_object_get(w->request.tools, p->call->name);
-        return json_joined(item, json_pack("{s:s, s:O, s:O*, s:o}", "call_id", p->call->id, "name",
-                                           json_object_get(tool, "name"), "namespace",
-                                           json_object_get(tool, "namespace"), ITEMS[w->kind].member,
-                                           item_text(w, p)));
-    }
-    item = json_joined(item, is_done ? json_pack("{s:[o]}", "content", describe_content(w, p))
-                                     : json_pack("{s:[]}", "content"));
-    if (w->kind == MESSAGE_ITEM) return json_joined(item, json_pack("{s:s}", "role", "assistant"));
-    item = json_joined(item, json_pack("{s:[]}", "summary"));
-    if (!is_done || !w->request.includes_reasoning) return item;
-    return json_joined(
-        item, json_pack("{s:s+%}", "encrypted_content", REASONING_TAG, p->text.bytes, p->text.n_bytes));
-}
-
-static bool emit_item(response_writer *w, const part *p, const char *verb, json_t *item) {
-    return emit(w, "output_item", verb,
-                json_pack("{s:I, s:o}", "output_index", (json_int_t)p->index, "item", item));
-}
-
-// The members of an event inside the open item, with one more, whose value it takes over.
-static json_t *inside_item(const response_writer *w, const part *p, const char *name, json_t *value) {
-    json_t *members = json_pack("{s:s, s:I}", "item_id", w->item_id, "output_index", (json_int_t)p->index);
-    if (has_content(w)) members = json_joined(members, json_pack("{s:i}", "content_index", 0));
-    return json_joined(members, json_pack("{s:o}", name, value));
-}
-
-// Takes over `text`, which came from the part's tokens from `first_token` on.
-static bool emit_text(response_writer *w, const part *p, const char *verb, json_t *text, size_t first_token) {
-    const bool is_done = strcmp(verb, "done") == 0;
-    json_t *members = inside_item(w, p, is_done ? ITEMS[w->kind].member : "delta", text);
+static json_t *describe_text(const response_writer *w, const part *p) {
+    const wf_held_text *text = &p->text;
+    if (w->kind == CUSTOM_ITEM) return json_pack("{s:o}", "input", custom_tool_input(text, &(size_t){0}));
+    if (w->kind == FUNCTION_ITEM) return json_pack("{s:s%}", "arguments", text->bytes, text->n_bytes);
+    json_t *content =
+        json_pack("{s:s, s:s%}", "type", ITEM_NAMES[w->kind].stream, "text", text->bytes, text->n_bytes);
     if (w->kind == MESSAGE_ITEM)
-        members = json_joined(members,
-                              json_pack("{s:o}", "logprobs", describe_scores(w, first_token, p->end_token)));
-    if (w->kind == FUNCTION_ITEM && is_done) {
-        const json_t *tool = json_object_get(w->request.tools, p->call->name);
-        members = json_joined(members, json_pack("{s:O}", "name", json_object_get(tool, "name")));
-    }
-    return emit(w, ITEMS[w->kind].stream, verb, members);
+        content = json_joined(content, json_pack("{s:[], s:o}", "annotations", "logprobs",
+                                                 describe_scores(w, p->first_token, p->end_token)));
+    json_t *members = json_pack("{s:[o]}", "content", content);
+    if (w->kind == MESSAGE_ITEM || !w->request.includes_reasoning) return members;
+    return json_with(members, "encrypted_content",
+                     json_pack("s+%", REASONING_TAG, text->bytes, text->n_bytes));
 }
 
 static bool open_item(void *user, const part *p) {
@@ -125,38 +58,40 @@ static bool open_item(void *user, const part *p) {
         const field tool = field_root(json_object_get(w->request.tools, p->call->name), NULL);
         w->kind = field_is(field_member(tool, "type"), "custom") ? CUSTOM_ITEM : FUNCTION_ITEM;
     }
-    make_id(w->item_id, ITEMS[w->kind].id_prefix);
-    if (!w->request.streams) return true;
-    TRY(emit_item(w, p, "added", describe_item(w, p, false)));
-    return !has_content(w) ||
-           emit(w, "content_part", "added", inside_item(w, p, "part", describe_content(w, p)));
+    char id[ID_SIZE];
+    make_id(id, ITEM_NAMES[w->kind].id_prefix);
+    json_decref(w->item);
+    w->item = json_joined(json_pack("{s:s, s:s}", "id", id, "type", ITEM_NAMES[w->kind].type),
+                          describe_owner(w, p));
+    w->input_offset = 0;
+    return w->item ? announce_item(&w->events, p->index, w->item) : fail_memory(&w->call->fault);
 }
 
-static bool add_to_item(void *user, const part *p, const char *text, size_t n_bytes) {
+static bool add_to_item(void *user, const part *p, const char *bytes, size_t n_bytes) {
     response_writer *w = user;
-    if (!w->request.streams || w->kind == CUSTOM_ITEM) return true;
-    return emit_text(w, p, "delta", json_stringn_nocheck(text, n_bytes), p->piece_token);
+    json_t *text = w->kind == CUSTOM_ITEM ? custom_tool_input(&p->text, &w->input_offset)
+                                          : json_stringn_nocheck(bytes, n_bytes);
+    if (!text || json_string_length(text))
+        return announce_piece(&w->events, p->index, w->item, text,
+                              describe_scores(w, p->piece_token, p->end_token));
+    json_decref(text);
+    return true;
 }
 
 static bool close_item(void *user, const part *p) {
     response_writer *w = user;
-    json_t *item = describe_item(w, p, true);
-    if (json_array_append_new(w->output, item) != 0) return fail_memory(&w->call->fault);
-    if (!w->request.streams) return true;
-    if (w->kind == CUSTOM_ITEM) TRY(emit_text(w, p, "delta", item_text(w, p), p->first_token));
-    TRY(emit_text(w, p, "done", item_text(w, p), p->first_token));
-    if (has_content(w))
-        TRY(emit(w, "content_part", "done", inside_item(w, p, "part", describe_content(w, p))));
-    return emit_item(w, p, "done", json_incref(item));
+    TRY(reply_claim_scores(w->request.inner.reply));
+    w->item = json_with(w->item, "status", json_string(p->is_cut ? "incomplete" : "completed"));
+    w->item = json_joined(w->item, describe_text(w, p));
+    if (json_array_append(w->output, w->item) != 0) return fail_memory(&w->call->fault);
+    return announce_item_done(&w->events, p->index, w->item);
 }
 
 static bool show_life(void *user, bool is_due) {
     response_writer *w = user;
-    if (!w->request.streams) return true;
-    if (!w->request.shows_progress) return !is_due || emit_state(w, "in_progress");
-    return emit(w, "", "in_progress",
-                json_pack("{s:O, s:o}", "response", w->response, "prompt_progress",
-                          reply_progress(w->request.inner.reply, 0)));
+    if (!w->request.shows_progress) return !is_due || announce_wait(&w->events, w->response, json_object());
+    return announce_wait(&w->events, w->response,
+                         json_pack("{s:o}", "prompt_progress", reply_progress(w->request.inner.reply, 0)));
 }
 
 // The response
@@ -170,7 +105,7 @@ static bool update(response_writer *w, json_t *members) {
 static bool begin_response(response_writer *w) {
     const service *s = w->call->service;
     char id[ID_SIZE];
-    make_id(id, "resp_");
+    make_id(id, RESPONSE_PREFIX);
     w->response = json_pack(
         "{s:n, s:n, s:n, s:n, s:n, s:{}, s:[], s:s, s:b, s:b, s:b, s:s, s:{s:{s:s}}, s:{s:n, s:n}}",
         "instructions", "previous_response_id", "max_output_tokens", "prompt_cache_key", "user", "metadata",
@@ -209,8 +144,8 @@ static bool end_response(response_writer *w) {
     TRY(update(w, is_cut ? json_pack("{s:{s:s}}", "incomplete_details", "reason", "max_output_tokens")
                          : json_pack("{s:I}", "completed_at", (json_int_t)time(NULL))));
     // Before the client hears of it, since it may refer to it at once.
-    if (w->request.stores) response_keep(w->call->service, w->request.items, w->response);
-    if (w->request.streams) return emit_state(w, status);
+    if (w->request.stores) response_keep(w->call, w->request.items, w->response, w->events.trace.bytes);
+    if (w->request.streams) return announce_state(&w->events, status, w->response);
     exchange_reply_json(w->call->exchange, STATUS_OK, json_incref(w->response));
     return true;
 }
@@ -220,17 +155,17 @@ static void report_failure(response_writer *w) {
     const char *message = w->call->fault.message;
     if (update(w, json_pack("{s:s, s:{s:s, s:o}}", "status", "failed", "error", "code", "server_error",
                             "message", wf_json_text(message))))
-        emit_state(w, "failed");
+        announce_state(&w->events, "failed", w->response);
+    w->call->fault.n_events = w->events.n_events;
 }
 
 static bool write_response(response_writer *w) {
     static const part_writer WRITER = {show_life, open_item, add_to_item, close_item};
     call *c = w->call;
-    TRY(response_request_read(&w->request, c) && translation_ask(&w->request.inner) && begin_response(w));
-    if (w->request.streams) {
-        exchange_start_events(c->exchange);
-        TRY(emit_state(w, "created"));
-    }
+    TRY(response_request_read(&w->request, c) && response_request_ask(&w->request) && begin_response(w));
+    w->events = (response_events){.call = c, .n_unsent = w->request.streams ? 0 : SIZE_MAX};
+    if (w->request.streams) exchange_start_events(c->exchange);
+    TRY(announce_state(&w->events, "created", w->response));
     if (write_parts(w->request.inner.reply, c, &WRITER, w)) return end_response(w);
     if (w->request.streams) report_failure(w);
     return false;
@@ -240,12 +175,36 @@ static bool create_response(call *c) {
     response_writer w = {.call = c};
     const bool is_written = write_response(&w);
     json_decref(w.response);
+    json_decref(w.item);
+    free(w.events.trace.bytes);
     response_request_free(&w.request);
     return is_written;
 }
 
+static bool count_input(call *c) {
+    response_request r = {0};
+    size_t n_tokens = 0;
+    const bool is_counted = response_request_read(&r, c) && response_request_count(&r, &n_tokens);
+    response_request_free(&r);
+    if (is_counted)
+        exchange_reply_json(
+            c->exchange, STATUS_OK,
+            json_pack("{s:s, s:I}", "object", "response.input_tokens", "input_tokens", (json_int_t)n_tokens));
+    return is_counted;
+}
+
+// Such as /compact and /ID/cancel, which the routes below would otherwise answer with "takes GET".
+static bool refuse_action(call *c) {
+    return fail(&c->fault, STATUS_NOT_FOUND, NULL,
+                "/v1/responses/%.100s is not supported; to compact a conversation ask for a summary, and to "
+                "cancel a response close its connection",
+                c->tail);
+}
+
 const route RESPONSES_ROUTES[] = {
-    {.method = "POST", .path = "/v1/responses", .handle = create_response},
+    {.method = "POST", .path = "/v1/responses", .handle = create_response, .flags = ROUTE_PROMPT},
+    {.method = "POST", .path = "/v1/responses/input_tokens", .handle = count_input, .flags = ROUTE_PROMPT},
+    {.method = "POST", .path = "/v1/responses/*", .handle = refuse_action, .flags = ROUTE_NO_BODY},
     {.method = "GET", .path = "/v1/responses/*", .handle = response_get},
     {.method = "DELETE", .path = "/v1/responses/*", .handle = response_delete},
     {0},

@@ -1,176 +1,31 @@
+#include "ask_parts.h"
+#include "foreign.h"
+#include "json_build.h"
 #include "responses.h"
-
-#include <string.h>
 
 // Fields that are translated, and hints that change nothing here.
 static const char *const OWN_FIELDS[] = {
     "input",      "instructions",   "previous_response_id", "tools",           "tool_choice", "text",
     "reasoning",  "include",        "max_output_tokens",    "store",           "metadata",    "top_logprobs",
-    "background", "stream_options", "prompt_cache_key",     "return_progress", NULL};
+    "background", "stream_options", "prompt_cache_key",     "return_progress", "truncation",  NULL};
 
-static bool read_content(translation *t, field content) {
-    if (json_is_string(content.json)) return add_text(t, content);
-    if (!json_is_array(content.json)) return refuse_type(content, "a string or an array");
-    for (size_t i = 0; i < json_array_size(content.json); i++) {
-        const field piece = field_item(content, i);
-        const char *type = "text";
-        TRY(expect_object(piece) && read_string(field_member(piece, "type"), &type));
-        const bool is_refusal = strcmp(type, "refusal") == 0;
-        if (!is_refusal && !strstr(type, "text"))
-            return refuse_field(piece, "has the type \"%.60s\", and only text is supported", type);
-        TRY(add_text(t, field_member(piece, is_refusal ? "refusal" : "text")));
-    }
-    return true;
-}
-
-static bool read_message(response_request *r, field item) {
-    static const char *const ROLES[] = {"user", "assistant", "system", "developer", NULL};
-    const field role = field_member(item, "role");
-    int which = 0;
-    TRY(require_field(role) && read_choice(role, ROLES, &which) && begin_message(&r->inner, ROLES[which]));
-    return read_content(&r->inner, field_member(item, "content"));
-}
-
-// A client sends back whichever of its three forms it has kept.
-static bool read_reasoning(response_request *r, field item) {
-    const char *text = "";
-    size_t n_bytes = 0;
-    TRY(read_bytes(field_member(item, "encrypted_content"), &text, &n_bytes));
-    const size_t n_tag = strlen(REASONING_TAG);
-    if (strncmp(text, REASONING_TAG, n_tag) == 0)
-        return add_reasoning(&r->inner, text + n_tag, n_bytes - n_tag);
-    field pieces = field_member(item, "content");
-    TRY(expect_array(pieces));
-    if (json_array_size(pieces.json) == 0) pieces = field_member(item, "summary");
-    TRY(expect_array(pieces));
-    for (size_t i = 0; i < json_array_size(pieces.json); i++) {
-        const field piece = field_member(field_item(pieces, i), "text");
-        TRY(require_field(piece) && read_bytes(piece, &text, &n_bytes) &&
-            add_reasoning(&r->inner, text, n_bytes));
-    }
-    return true;
-}
-
-static bool read_function_call(response_request *r, field item) {
-    const field arguments = field_member(item, "arguments");
-    char name[TOOL_NAME_SIZE];
-    TRY(response_tool_name(name, item, NULL));
-    if (!json_is_string(arguments.json) && !json_is_object(arguments.json))
-        return refuse_type(arguments, "a string");
-    return add_call(&r->inner, field_member(item, "call_id"), name, json_incref(arguments.json));
-}
-
-static bool read_custom_call(response_request *r, field item) {
-    const field input = field_member(item, "input");
-    char name[TOOL_NAME_SIZE];
-    TRY(response_tool_name(name, item, NULL));
-    if (!json_is_string(input.json)) return refuse_type(input, "a string");
-    return add_call(&r->inner, field_member(item, "call_id"), name, json_pack("{s:O}", "input", input.json));
-}
-
-static bool read_output(response_request *r, field item) {
-    return begin_result(&r->inner, field_member(item, "call_id")) &&
-           read_content(&r->inner, field_member(item, "output"));
-}
-
-static bool read_more_tools(response_request *r, field item) {
-    return response_tools_read(r, field_member(item, "tools"));
-}
-
-// What OpenAI's servers have run, in a conversation that began there.
-static bool skip_item(response_request *r, field item) {
-    notice_once(r->inner.call->service, "items of the type '%s' are left out of the prompt",
-                json_string_value(field_member(item, "type").json));
-    return true;
-}
-
-static const struct {
-    const char *type;
-    bool (*read)(response_request *r, field item);
-} ITEM_READERS[] = {
-    {"message", read_message},
-    {"reasoning", read_reasoning},
-    {"function_call", read_function_call},
-    {"function_call_output", read_output},
-    {"custom_tool_call", read_custom_call},
-    {"custom_tool_call_output", read_output},
-    {"additional_tools", read_more_tools},
-    {"web_search_call", skip_item},
-    {"file_search_call", skip_item},
-    {"code_interpreter_call", skip_item},
-    {"image_generation_call", skip_item},
-    {"mcp_list_tools", skip_item},
-    {"mcp_call", skip_item},
+static const foreign_field UNSUPPORTED[] = {
+    {"background", "use 'stream'", 0, 0},
+    {"conversation", "use 'previous_response_id'", 0, 0},
+    {"prompt", "use 'instructions' and 'input'", 0, 0},
+    {"n", "a response has one reply", 1, 1},
+    {0},
 };
 
-static bool read_item(response_request *r, field item) {
-    const char *type = "message";
-    TRY(expect_object(item) && read_string(field_member(item, "type"), &type));
-    if (item.json && json_array_append(r->items, item.json) != 0) return fail_memory(item.fault);
-    for (size_t i = 0; i < WF_COUNT(ITEM_READERS); i++)
-        if (strcmp(type, ITEM_READERS[i].type) == 0) return ITEM_READERS[i].read(r, item);
-    return refuse_field(item, "has the type \"%.60s\", which is not supported", type);
-}
-
-static bool is_reference(field item) {
-    const field type = field_member(item, "type");
-    if (type.json) return field_is(type, "item_reference");
-    return field_member(item, "id").json && !field_member(item, "role").json;
-}
-
-static bool read_items(response_request *r, field items) {
-    TRY(limit_items(items, MAX_MESSAGES));
-    for (size_t i = 0; i < json_array_size(items.json); i++) {
-        field item = field_item(items, i);
-        json_t *stored = NULL;
-        if (is_reference(item)) {
-            TRY(response_recall_item(r->inner.call, field_member(item, "id"), &stored));
-            item.json = stored;
-        }
-        const bool is_read = read_item(r, item);
-        json_decref(stored);
-        TRY(is_read);
-    }
-    return true;
-}
-
-static bool read_conversation(response_request *r, field body) {
-    const field instructions = field_member(body, "instructions"), input = field_member(body, "input");
-    const field previous = field_member(body, "previous_response_id");
-    const char *text = "";
-    size_t n_bytes = 0;
-    TRY(read_bytes(instructions, &text, &n_bytes));
-    if (n_bytes) TRY(begin_message(&r->inner, "system") && add_text(&r->inner, instructions));
-    if (previous.json) {
-        json_t *earlier = NULL;
-        TRY(response_recall_conversation(r->inner.call, previous, &earlier));
-        const bool is_read = read_items(r, field_named(earlier, previous.path, body.fault));
-        json_decref(earlier);
-        TRY(is_read);
-    }
-    if (json_is_string(input.json)) {
-        json_t *message = json_pack("{s:s, s:O}", "role", "user", "content", input.json);
-        const bool is_read =
-            message ? read_item(r, field_named(message, input.path, body.fault)) : fail_memory(body.fault);
-        json_decref(message);
-        return is_read;
-    }
-    if (input.json && !json_is_array(input.json)) return refuse_type(input, "a string or an array");
-    TRY(read_items(r, input));
-    return json_array_size(r->inner.messages) || refuse_field(input, "must have at least one message");
-}
-
-static bool read_format(translation *t, field text) {
-    enum { TEXT, JSON_OBJECT_ONLY };
+bool response_format_read(translation *t, field text) {
+    enum { TEXT, JSON_SCHEMA = 2 };
     const field format = field_member(text, "format");
     int type = TEXT;
     TRY(expect_object(text) && expect_object(format));
     if (format.json) TRY(require_field(field_member(format, "type")));
     TRY(read_choice(field_member(format, "type"), NAMES("text", "json_object", "json_schema"), &type));
     notice_unknown(t->call->service, text, NAMES("format"));
-    if (type == TEXT) return true;
-    return type == JSON_OBJECT_ONLY ? translate_field(t, "response_format", format)
-                                    : translate_schema(t, format);
+    return type == JSON_SCHEMA ? translate_schema(t, format) : translate_field(t, "response_format", format);
 }
 
 static bool read_includes(response_request *r, field body) {
@@ -185,21 +40,11 @@ static bool read_includes(response_request *r, field body) {
            translate_field(&r->inner, "top_logprobs", field_member(body, "top_logprobs"));
 }
 
-// Without these, the request would mean something else.
-static bool refuse_hosted_state(field body) {
-    const field background = field_member(body, "background"), prompt = field_member(body, "prompt");
-    const field conversation = field_member(body, "conversation");
-    bool is_background = false;
-    TRY(read_bool(background, &is_background));
-    if (is_background) return refuse_field(background, "is not supported; use 'stream'");
-    if (conversation.json) return refuse_field(conversation, "is not supported; use 'previous_response_id'");
-    return !prompt.json || refuse_field(prompt, "is not supported; use 'instructions' and 'input'");
-}
-
+// adopt_foreign has read the effort of reasoning.
 bool response_request_read(response_request *r, call *c) {
     const field body = field_root(c->body, &c->fault), reasoning = field_member(body, "reasoning");
     translation *t = &r->inner;
-    TRY(translation_start(t, c, OWN_FIELDS, "input") && refuse_hosted_state(body));
+    TRY(translation_start(t, c, OWN_FIELDS, "input") && refuse_foreign(body, UNSUPPORTED));
     r->items = json_array();
     r->tools = json_object();
     if (!r->items || !r->tools) return fail_memory(&c->fault);
@@ -207,12 +52,74 @@ bool response_request_read(response_request *r, call *c) {
     TRY(read_bool(field_member(body, "store"), &r->stores));
     TRY(read_bool(field_member(body, "stream"), &r->streams));
     TRY(read_bool(field_member(body, "return_progress"), &r->shows_progress));
-    TRY(response_tools_read(r, field_member(body, "tools")) && read_conversation(r, body));
-    TRY(response_tool_choice_read(r, field_member(body, "tool_choice")));
-    TRY(translate_field(t, "max_tokens", field_member(body, "max_output_tokens")));
-    TRY(expect_object(reasoning) &&
-        translate_field(t, "reasoning_effort", field_member(reasoning, "effort")));
-    return read_format(t, field_member(body, "text")) && read_includes(r, body);
+    int truncation = 0;
+    TRY(read_choice(field_member(body, "truncation"), NAMES("disabled", "auto"), &truncation));
+    r->truncates = truncation;
+    TRY(expect_object(reasoning) && response_format_read(t, field_member(body, "text")));
+    TRY(response_tools_read(r, field_member(body, "tools")) && response_items_read(r, body));
+    TRY(response_tools_offer(r) && response_tool_choice_read(r, field_member(body, "tool_choice")));
+    return translate_field(t, "max_tokens", field_member(body, "max_output_tokens")) &&
+           read_includes(r, body);
+}
+
+// Truncating
+
+// Without the first `n_dropped`, nor the results of their calls. Instructions stay, and so does the last.
+static bool drop_oldest(translation *t, const json_t *all, size_t n_dropped) {
+    json_t *kept = json_array();
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        json_t *message = json_array_get(all, i);
+        const field role = field_member(field_root(message, NULL), "role");
+        n_dropped += i == n_dropped && field_is(role, "tool");
+        if (i >= n_dropped || i + 1 == json_array_size(all) || field_is(role, "system") ||
+            field_is(role, "developer"))
+            kept = json_appended(kept, json_incref(message));
+    }
+    if (!kept) return fail_memory(&t->call->fault);
+    json_decref(t->messages);
+    t->messages = kept;
+    return true;
+}
+
+// A prompt that is too long to count has SIZE_MAX tokens.
+static bool measure(translation *t, size_t *n_tokens) {
+    *n_tokens = SIZE_MAX;
+    const bool is_counted = translation_count(t, n_tokens);
+    ask_free(&t->ask);
+    t->ask = (ask){0};
+    return is_counted || t->call->fault.n_context;
+}
+
+static bool drop_to_fit(translation *t, const json_t *all, size_t room) {
+    size_t too_few = 0, enough = json_array_size(all), n_tokens = 0;
+    while (too_few + 1 < enough) {
+        const size_t tried = too_few + (enough - too_few) / 2;
+        TRY(drop_oldest(t, all, tried) && measure(t, &n_tokens));
+        *(n_tokens <= room ? &enough : &too_few) = tried;
+    }
+    return drop_oldest(t, all, enough);
+}
+
+// Up to a quarter of the context is kept for the reply.
+static bool truncate_input(translation *t) {
+    const size_t n_context = t->call->service->n_context;
+    size_t n_tokens = 0, max_tokens = SIZE_MAX;
+    TRY(read_limit(field_member(field_root(t->call->body, &t->call->fault), "max_output_tokens"),
+                   &max_tokens));
+    TRY(measure(t, &n_tokens));
+    if (n_tokens <= n_context) return true;
+    json_t *all = json_incref(t->messages);
+    const bool fits = drop_to_fit(t, all, n_context - wf_min(max_tokens, n_context / 4));
+    json_decref(all);
+    return fits;
+}
+
+bool response_request_ask(response_request *r) {
+    return (!r->truncates || truncate_input(&r->inner)) && translation_ask(&r->inner);
+}
+
+bool response_request_count(response_request *r, size_t *n_tokens) {
+    return (!r->truncates || truncate_input(&r->inner)) && translation_count(&r->inner, n_tokens);
 }
 
 void response_request_free(response_request *r) {

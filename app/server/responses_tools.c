@@ -1,5 +1,7 @@
 // The tools of a response, as the flat list of functions that models know.
+#include "custom_tool.h"
 #include "responses.h"
+#include "tool_set.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,54 +17,110 @@ bool response_tool_name(char out[TOOL_NAME_SIZE], field object, const char *spac
     return refuse_field(given, "must have fewer than %d bytes, with its namespace", TOOL_NAME_SIZE);
 }
 
-// A custom tool takes free text, which becomes a function's one argument. Its grammar is only described.
-static bool add_custom_tool(translation *t, const char *name, field tool) {
-    const field format = field_member(tool, "format");
-    const char *syntax = "", *grammar = NULL;
-    TRY(read_string(field_member(format, "syntax"), &syntax));
-    TRY(read_string(field_member(format, "definition"), &grammar));
-    if (grammar) notice_once(t->call->service, "a custom tool's grammar is shown to the model, not enforced");
-    json_t *description = grammar ? json_sprintf("It must follow this %s grammar:\n%s", syntax, grammar)
-                                  : json_string("Free text.");
-    json_t *schema = json_pack("{s:s, s:{s:{s:s, s:o}}, s:[s]}", "type", "object", "properties", "input",
-                               "type", "string", "description", description, "required", "input");
-    if (!schema) return fail_memory(tool.fault);
-    const bool is_added = add_tool(t, name, tool, field_named(schema, format.path, tool.fault));
-    json_decref(schema);
-    return is_added;
-}
+static bool read_tools(response_request *r, field tools, const char *space, bool may_replace);
 
-static bool read_tools(response_request *r, field tools, const char *space);
-
-static bool read_tool(response_request *r, field tool, const char *space) {
+static bool read_tool(response_request *r, field tool, const char *space, bool may_replace) {
     const field given_name = field_member(tool, "name");
     const char *type = "function";
     TRY(expect_object(tool) && read_string(field_member(tool, "type"), &type));
     if (strcmp(type, "namespace") == 0) {
         if (space) return refuse_field(tool, "is a namespace inside another");
         TRY(require_field(given_name) && read_string(given_name, &space));
-        return read_tools(r, field_member(tool, "tools"), space);
+        return read_tools(r, field_member(tool, "tools"), space, may_replace);
     }
-    const bool is_custom = strcmp(type, "custom") == 0;
-    if (!is_custom && strcmp(type, "function") != 0) {
+    if (strcmp(type, "custom") != 0 && strcmp(type, "function") != 0) {
         skip_hosted_tool(&r->inner, type);
         return true;
     }
     char name[TOOL_NAME_SIZE];
     TRY(response_tool_name(name, tool, space));
-    json_t *known = json_pack("{s:s, s:O, s:s*}", "type", type, "name", given_name.json, "namespace", space);
-    if (json_object_set_new(r->tools, name, known) != 0) return fail_memory(tool.fault);
-    if (is_custom) return add_custom_tool(&r->inner, name, tool);
-    return add_tool(&r->inner, name, tool, field_member(tool, "parameters"));
+    if (json_object_size(r->tools) > MAX_TOOLS)
+        return refuse_field(tool, "is one too many: a request may have at most %d tools", MAX_TOOLS);
+    if (!may_replace && json_object_get(r->tools, name))
+        return refuse_field(given_name, "is '%s', like that of an earlier tool", name);
+    return tool_set_put(
+        r->tools, name,
+        json_pack("{s:s, s:O, s:s*}", "type", type, "name", given_name.json, "namespace", space), tool);
 }
 
-static bool read_tools(response_request *r, field tools, const char *space) {
-    TRY(expect_array(tools));
-    for (size_t i = 0; i < json_array_size(tools.json); i++) TRY(read_tool(r, field_item(tools, i), space));
+static bool read_tools(response_request *r, field tools, const char *space, bool may_replace) {
+    TRY(expect_array(tools) && limit_items(tools, MAX_TOOLS));
+    for (size_t i = 0; i < json_array_size(tools.json); i++)
+        TRY(read_tool(r, field_item(tools, i), space, may_replace));
     return true;
 }
 
-bool response_tools_read(response_request *r, field tools) { return read_tools(r, tools, NULL); }
+bool response_tools_read(response_request *r, field tools) { return read_tools(r, tools, NULL, false); }
+
+bool response_tools_add(response_request *r, field tools) { return read_tools(r, tools, NULL, true); }
+
+static bool is_callable(field tool) {
+    const field type = field_member(tool, "type");
+    return field_is(type, "function") || field_is(type, "custom");
+}
+
+// All the tools of a namespace, or with NULL, all.
+static bool switch_many(response_request *r, const json_t *space, bool is_on) {
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(r->tools, name, entry) {
+        if (!space || json_equal(space, json_object_get(entry, "namespace")))
+            TRY(tool_set_switch(entry, is_on, &r->inner.call->fault));
+    }
+    return true;
+}
+
+static bool switch_tool(response_request *r, field reference, bool is_on) {
+    const field space = field_member(reference, "name");
+    char name[TOOL_NAME_SIZE];
+    if (field_is(field_member(reference, "type"), "namespace"))
+        return require_field(space) && switch_many(r, space.json, is_on);
+    return !is_callable(reference) ||
+           (response_tool_name(name, reference, NULL) &&
+            tool_set_switch(json_object_get(r->tools, name), is_on, reference.fault));
+}
+
+bool response_tools_update(response_request *r, field update) {
+    const field added = field_any(update, NAMES("replace", "add")), removed = field_member(update, "remove");
+    TRY(expect_object(update) && expect_array(added) && expect_array(removed));
+    if (field_member(update, "replace").json) TRY(switch_many(r, NULL, false));
+    for (size_t i = 0; i < json_array_size(removed.json); i++)
+        TRY(switch_tool(r, field_item(removed, i), false));
+    for (size_t i = 0; i < json_array_size(added.json); i++) {
+        const field entry = field_item(added, i), reference = field_member(entry, "reference");
+        TRY(reference.json ? switch_tool(r, reference, true)
+                           : read_tool(r, field_member(entry, "definition"), NULL, true));
+    }
+    return true;
+}
+
+static bool offer_custom_tool(translation *t, const char *name, field tool) {
+    const field format = field_member(tool, "format");
+    json_t *schema = NULL;
+    TRY(custom_tool_parameters(&schema, t->call->service, format));
+    json_t *strict =
+        json_pack("{s:O*, s:b}", "description", field_member(tool, "description").json, "strict", 1);
+    const bool is_added = strict ? add_tool(t, name, field_named(strict, tool.path, tool.fault),
+                                            field_named(schema, format.path, tool.fault))
+                                 : fail_memory(tool.fault);
+    json_decref(strict);
+    json_decref(schema);
+    return is_added;
+}
+
+bool response_tools_offer(response_request *r) {
+    translation *t = &r->inner;
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(r->tools, name, entry) {
+        const field tool = tool_set_tool(entry, &t->call->fault);
+        if (field_is(field_member(tool, "type"), "custom"))
+            TRY(offer_custom_tool(t, name, tool));
+        else if (tool.json)
+            TRY(add_tool(t, name, tool, field_member(tool, "parameters")));
+    }
+    return true;
+}
 
 // A choice may name a tool without its namespace.
 static bool chosen_name(char out[TOOL_NAME_SIZE], const response_request *r, field chosen) {
@@ -76,11 +134,6 @@ static bool chosen_name(char out[TOOL_NAME_SIZE], const response_request *r, fie
         break;
     }
     return true;
-}
-
-static bool is_callable(field tool) {
-    const field type = field_member(tool, "type");
-    return field_is(type, "function") || field_is(type, "custom");
 }
 
 static bool read_allowed_tools(response_request *r, field wanted) {

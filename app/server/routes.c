@@ -1,6 +1,7 @@
 #include "routes.h"
 
 #include "body.h"
+#include "foreign.h"
 #include "json_memory.h"
 
 #include <string.h>
@@ -38,11 +39,17 @@ bool find_route(const route **out, const char **tail, const char *method, const 
     return fail(f, STATUS_NOT_FOUND, NULL, "there is nothing at %.200s", path);
 }
 
+static bool read_body(const route *r, call *c, char *body, size_t n_bytes) {
+    if (strcmp(r->method, "POST") != 0 || r->flags & ROUTE_NO_BODY) return true;
+    TRY(parse_body(&c->body, body, n_bytes, &c->memory, &c->fault));
+    return !(r->flags & ROUTE_PROMPT) || adopt_foreign(field_root(c->body, &c->fault));
+}
+
 bool run_route(const route *r, call *c, char *body, size_t n_bytes) {
     json_memory_watch();
-    const bool has_body = strcmp(r->method, "POST") == 0;
-    const bool is_answered =
-        (!has_body || parse_body(&c->body, body, n_bytes, &c->memory, &c->fault)) && r->handle(c);
+    const bool is_answered = read_body(r, c, body, n_bytes) && r->handle(c);
+    if (!is_answered && c->fault.n_context && c->fault.n_context < weft_model_context_size(c->service->model))
+        fault_advise(&c->fault, ", or start the server with a larger -c");
     json_decref(c->body);
     c->body = NULL;
     // A handler cannot always tell a lack of memory from bad JSON.

@@ -16,9 +16,11 @@ typedef struct {
 } call;
 
 enum {
-    ROUTE_PUBLIC = 1,  // needs no key
-    ROUTE_INSTANT = 2, // never blocks, so it runs on the loop's thread, however long the queue is
-    ROUTE_PAGE = 4,    // absent under --no-webui
+    ROUTE_PUBLIC = 1,   // needs no key
+    ROUTE_INSTANT = 2,  // never blocks, so it runs on the loop's thread, however long the queue is
+    ROUTE_PAGE = 4,     // absent under --no-webui
+    ROUTE_PROMPT = 8,   // its body holds a prompt, and goes through adopt_foreign
+    ROUTE_NO_BODY = 16, // a POST whose body is not read
 };
 
 typedef struct {

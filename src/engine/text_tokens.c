@@ -1,15 +1,43 @@
 #include "engine/text_tokens.h"
 
+#include "engine/internal.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 static const char QUERY[] = "{query}", DOCUMENT[] = "{document}";
 
-static weft_status read_text(wf_text_tokens *out, const weft_model *model, const weft_input *text,
-                             unsigned flags, weft_error *err) {
-    if (text->bytes)
-        return wf_tokenize(model->tokenizer, text->bytes, text->n_bytes, flags, &out->tokens, &out->n_tokens,
-                           err);
+weft_status wf_tokenize_kept(const weft_model *model, const weft_input *text, unsigned flags,
+                             wf_kept_part kept, size_t enough, weft_token **tokens, size_t *n_tokens,
+                             weft_error *err) {
+    enum { FIRST_BYTES = 1 << 18, GROWTH = 4 };
+    if (kept == WF_KEEP_ALL)
+        return wf_tokenize_within(model->tokenizer, text->bytes, NULL, text->n_bytes, flags, enough, tokens,
+                                  n_tokens, err);
+    for (size_t n = wf_min(FIRST_BYTES, text->n_bytes);; n = wf_min(GROWTH * n, text->n_bytes)) {
+        const char *part = kept == WF_KEEP_END ? text->bytes + text->n_bytes - n : text->bytes;
+        WF_TRY(wf_tokenize(model->tokenizer, part, n, flags, tokens, n_tokens, err));
+        if (n == text->n_bytes || *n_tokens > enough) return WEFT_OK;
+        free(*tokens);
+        *tokens = NULL;
+    }
+}
+
+static weft_status too_long(wf_text_tokens *t, const wf_text_rules *rules, weft_error *err) {
+    t->n_whole = wf_counting_limit(rules->limit) + 1;
+    return wf_fail(err, WEFT_CONTEXT_FULL, "at least %zu tokens do not fit in the context of %zu", t->n_whole,
+                   rules->limit);
+}
+
+static weft_status read_text(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *text,
+                             unsigned flags, bool may_cut, weft_error *err) {
+    const weft_model *model = rules->model;
+    if (text->bytes) {
+        const wf_kept_part kept = !may_cut ? WF_KEEP_ALL : rules->cuts_start ? WF_KEEP_END : WF_KEEP_START;
+        const weft_status status = wf_tokenize_kept(model, text, flags, kept, wf_counting_limit(rules->limit),
+                                                    &out->tokens, &out->n_tokens, err);
+        return status == WEFT_CONTEXT_FULL ? too_long(out, rules, err) : status;
+    }
     if (!text->tokens) return wf_fail(err, WEFT_BAD_ARGUMENT, "it has neither bytes nor tokens");
     const size_t n_vocab = model->net.shape.n_vocab;
     for (size_t i = 0; i < text->n_tokens; i++)
@@ -32,22 +60,46 @@ static weft_status check_length(size_t n_tokens, size_t n_fixed, const wf_text_r
                    rules->limit);
 }
 
-// A cut keeps the last `n_tail` tokens.
-static weft_status fit(wf_text_tokens *t, size_t n_tail, const wf_text_rules *rules, weft_error *err) {
+// Drops the tokens that follow the first `n_head`, until `n_kept` are left.
+static void drop_after(wf_text_tokens *t, size_t n_head, size_t n_kept) {
+    if (n_kept >= t->n_tokens) return;
+    const size_t n_tail = n_kept - n_head;
+    memmove(t->tokens + n_head, t->tokens + t->n_tokens - n_tail, n_tail * sizeof *t->tokens);
+    t->n_tokens = n_kept;
+}
+
+// A cut keeps the first `n_head` tokens, and the last `n_tail`.
+static weft_status fit(wf_text_tokens *t, size_t n_head, size_t n_tail, const wf_text_rules *rules,
+                       weft_error *err) {
     t->n_whole = t->n_tokens;
     WF_TRY(check_length(t->n_whole, n_tail, rules, err));
-    t->n_first = t->n_tokens = wf_min(t->n_whole, rules->limit);
-    if (t->n_tokens < t->n_whole)
-        memmove(t->tokens + t->n_tokens - n_tail, t->tokens + t->n_whole - n_tail,
-                n_tail * sizeof *t->tokens);
+    drop_after(t, rules->cuts_start ? n_head : rules->limit - n_tail, rules->limit);
+    t->n_first = t->n_tokens;
     return WEFT_OK;
 }
 
 weft_status wf_tokens_of_text(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *text,
                               weft_error *err) {
-    WF_TRY(read_text(out, rules->model, text, WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL, err));
-    const weft_token last = wf_tokenizer_pair_layout(rules->model->tokenizer).last;
-    return fit(out, out->n_tokens > 0 && out->tokens[out->n_tokens - 1] == last, rules, err);
+    WF_TRY(read_text(out, rules, text, WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL, rules->truncate, err));
+    const wf_pair_layout layout = wf_tokenizer_pair_layout(rules->model->tokenizer);
+    const size_t n = out->n_tokens;
+    return fit(out, n > 0 && out->tokens[0] == layout.first, n > 0 && out->tokens[n - 1] == layout.last,
+               rules, err);
+}
+
+// One text of a pair
+
+static void cut(wf_text_tokens *t, size_t n_kept, const wf_text_rules *rules) {
+    drop_after(t, rules->cuts_start ? 0 : n_kept, n_kept);
+}
+
+// `n_whole` is its length before the cut to `max`.
+static weft_status read_half(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *text,
+                             size_t max, weft_error *err) {
+    WF_TRY(read_text(out, rules, text, 0, rules->truncate || max, err));
+    out->n_whole = out->n_tokens;
+    if (max) cut(out, max, rules);
+    return WEFT_OK;
 }
 
 // A cross-encoder's pair
@@ -70,7 +122,10 @@ static weft_status join(wf_text_tokens *out, const wf_text_rules *rules, wf_text
     const size_t n_fixed = (layout.first >= 0) + layout.n_between + (layout.last >= 0);
     out->n_whole = n_fixed + a.n_tokens + b.n_tokens;
     WF_TRY(check_length(out->n_whole, n_fixed, rules, err));
-    if (out->n_whole > rules->limit) share_room(&a.n_tokens, &b.n_tokens, rules->limit - n_fixed);
+    size_t n_a = a.n_tokens, n_b = b.n_tokens;
+    if (out->n_whole > rules->limit) share_room(&n_a, &n_b, rules->limit - n_fixed);
+    cut(&a, n_a, rules);
+    cut(&b, n_b, rules);
     out->tokens = calloc(wf_min(out->n_whole, rules->limit), sizeof *out->tokens);
     if (!out->tokens) return wf_fail_memory(err, "joining a pair");
     append(out, &layout.first, layout.first >= 0);
@@ -114,8 +169,6 @@ static const char *fill(question *q, const char *pattern, const weft_input *quer
 
 static weft_status ask(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *query,
                        const weft_input *document, weft_error *err) {
-    if (!query->bytes || !document->bytes)
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "this reranker takes texts as bytes, not as tokens");
     const weft_model *m = rules->model;
     question q = {0};
     const char *tail = fill(&q, m->net.readout.question, query, document);
@@ -129,22 +182,63 @@ static weft_status ask(wf_text_tokens *out, const wf_text_rules *rules, const we
                                     &out->tokens, &out->n_tokens, err);
     }
     if (status == WEFT_OK)
-        status = read_text(&end, m, &(weft_input){.bytes = tail, .n_bytes = strlen(tail)}, WEFT_PARSE_SPECIAL,
-                           err);
+        status = read_text(&end, rules, &(weft_input){.bytes = tail, .n_bytes = strlen(tail)},
+                           WEFT_PARSE_SPECIAL, false, err);
     free(q.bytes);
     free(q.is_plain);
     free(end.tokens);
-    return status == WEFT_OK ? fit(out, end.n_tokens, rules, err) : status;
+    const wf_text_rules from_end = {.model = m, .limit = rules->limit, .truncate = rules->truncate};
+    return status == WEFT_OK ? fit(out, 0, end.n_tokens, &from_end, err) : status;
+}
+
+// A question is tokenized as one text, so what has been cut is spelled again. The caller frees `*own`.
+static weft_status spell(weft_input *text, char **own, const wf_text_rules *rules, wf_text_tokens *t,
+                         weft_error *err) {
+    if (t->n_whole > wf_counting_limit(rules->limit)) cut(t, wf_counting_limit(rules->limit), rules);
+    if (t->n_tokens == t->n_whole) return WEFT_OK;
+    WF_TRY(wf_detokenize(rules->model->tokenizer, t->tokens, t->n_tokens, 0, own, &text->n_bytes, err));
+    text->bytes = *own;
+    return WEFT_OK;
+}
+
+static weft_status ask_cut(wf_text_tokens *out, const wf_text_rules *rules, weft_input query,
+                           weft_input document, wf_text_tokens *a, wf_text_tokens *b, weft_error *err) {
+    if (!query.bytes || !document.bytes)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "this reranker takes texts as bytes, not as tokens");
+    char *own_query = NULL, *own_document = NULL;
+    weft_status status = spell(&query, &own_query, rules, a, err);
+    if (status == WEFT_OK) status = spell(&document, &own_document, rules, b, err);
+    if (status == WEFT_OK) status = ask(out, rules, &query, &document, err);
+    free(own_query);
+    free(own_document);
+    return status;
+}
+
+// Only the whole question tells how much of the document's start must go.
+static weft_status ask_to_fit(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *query,
+                              const weft_input *document, wf_text_tokens *a, wf_text_tokens *b,
+                              weft_error *err) {
+    WF_TRY(ask_cut(out, rules, *query, *document, a, b, err));
+    const size_t n_whole = out->n_whole;
+    if (!rules->cuts_start || n_whole <= rules->limit) return WEFT_OK;
+    cut(b, b->n_tokens - wf_min(b->n_tokens, n_whole - rules->limit), rules);
+    free(out->tokens);
+    out->tokens = NULL;
+    WF_TRY(ask_cut(out, rules, *query, *document, a, b, err));
+    out->n_whole = n_whole;
+    return WEFT_OK;
 }
 
 weft_status wf_tokens_of_pair(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *query,
                               const weft_input *document, weft_error *err) {
-    if (rules->model->net.readout.question) return ask(out, rules, query, document, err);
     wf_text_tokens a = {0}, b = {0};
-    weft_status status = read_text(&a, rules->model, query, 0, err);
+    weft_status status = read_half(&a, rules, query, rules->max_query, err);
     if (status != WEFT_OK) wf_error_prefix(err, "its query");
-    if (status == WEFT_OK) status = read_text(&b, rules->model, document, 0, err);
-    if (status == WEFT_OK) status = join(out, rules, a, b, err);
+    if (status == WEFT_OK) status = read_half(&b, rules, document, rules->max_document, err);
+    if (status == WEFT_CONTEXT_FULL) out->n_whole = wf_counting_limit(rules->limit) + 1;
+    if (status == WEFT_OK)
+        status = rules->model->net.readout.question ? ask_to_fit(out, rules, query, document, &a, &b, err)
+                                                    : join(out, rules, a, b, err);
     free(a.tokens);
     free(b.tokens);
     return status;

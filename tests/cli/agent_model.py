@@ -28,6 +28,7 @@ REPLIES = {cue: talker.REPLIES[cue] for cue in ("BEES", "OWL", "THINK", "CITY", 
     "Brest?": ["<think>", "I", " need", " a", " table", "</think>", *talker.call("Brest")],
     "NESTED": call("sea__tide", '{"port":"Cork"}'),
     "PATCH": call("patch", '{"input":"+one\\n-two"}'),
+    "HUGE": call("count", '{"n":12345678901234567891}'),
     RESULT: ANSWER,
 }
 TIDE: dict[str, Any] = talker.TIDE["function"] | {"description": "Gives the time of high tide."}

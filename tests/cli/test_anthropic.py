@@ -103,6 +103,21 @@ def test_a_call_that_is_cut_has_no_input(server):
     assert (message["stop_reason"], message["content"][0]["input"]) == ("max_tokens", {})
 
 
+def test_a_full_context_is_told_from_max_tokens(agent_file):
+    with Server("-m", agent_file, "-c", 64) as server:
+        room = 65 - server.post("/v1/messages/count_tokens", asking("Hi"))["input_tokens"]
+        for limit, reason in ((room, "max_tokens"), (room + 1, "model_context_window_exceeded")):
+            body = asking("Hi", max_tokens=limit, ignore_eos=True)
+            assert server.post(PATH, body)["stop_reason"] == reason
+            assert server.events(PATH, body)[-2][1]["delta"]["stop_reason"] == reason
+
+
+def test_a_long_number_in_a_call_keeps_its_digits(server):
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    (use,) = server.post(PATH, asking("HUGE", tools=[{"name": "count", "input_schema": schema}]))["content"]
+    assert use["input"] == {"n": 12345678901234567891}
+
+
 def test_a_budget_ends_the_thinking(server):
     message = server.post(PATH, asking("THINK", thinking={"type": "enabled", "budget_tokens": 3}))
     assert message["content"][0]["thinking"] == "Let me"
@@ -115,7 +130,7 @@ def test_what_claude_code_sends(server):
         "messages": [
             *(says("system", "Be brief.\nBe right."), says("user", "Notes\nGo")),
             says("assistant", "Looking.", reasoning_content="Hm", tool_calls=calls),
-            *(says("tool", RESULT, tool_call_id="Cork"), says("tool", "Sunk", tool_call_id="Ys")),
+            *(says("tool", RESULT, tool_call_id="Cork"), says("tool", "Error:\nSunk", tool_call_id="Ys")),
             *(says("user", "So?"), says("system", "Time is short.")),
         ],
         "tools": [chat_tool(TIDE)],
@@ -175,6 +190,10 @@ def test_only_a_leading_billing_header_is_left_out(server, system, kept):
         (asking("", messages=[]), "messages: must have at least one"),
         (asking(3), "messages[0].content: must be a string or an array"),
         (asking([{"type": "image"}]), 'messages[0].content[0]: has the type "image"'),
+        (
+            asking("Hi", thread={"type": "continue", "previous_message_id": "m"}),
+            "send the whole conversation",
+        ),
         (asking([{"type": "tool_result"}]), "messages[0].content[0].tool_use_id: is required"),
         (asking("Hi", stop_sequences=[1]), "stop_sequences[0]: must be a string"),
         (asking("Hi", thinking={"type": "enabled", "budget_tokens": "x"}), "thinking.budget_tokens: must be"),

@@ -116,7 +116,7 @@ def test_usage_timings_and_progress(server):
     text = "z" * 300
     n_prompt = 3 + len(f"user\n{text}\nassistant\n")
     options = {"stream_options": {"include_usage": True}, "return_progress": True}
-    *parts, last = chunks(server, asking(text, cache_prompt=False, **options))
+    *parts, last = chunks(server, asking(text, cache_salt="new", **options))
     assert [part["usage"] for part in parts] == [None] * len(parts)
     assert last["choices"] == []
     usage, timings = last["usage"], last["timings"]
@@ -126,7 +126,7 @@ def test_usage_timings_and_progress(server):
     progress = [part["prompt_progress"] for part in parts if "prompt_progress" in part]
     assert (progress[-1]["total"], progress[-1]["processed"]) == (n_prompt, n_prompt)
 
-    again = server.post(CHAT, asking(text))
+    again = server.post(CHAT, asking(text, cache_salt="new"))
     n_cached = again["usage"]["prompt_tokens_details"]["cached_tokens"]
     assert n_cached == again["timings"]["cache_n"] == n_prompt - again["timings"]["prompt_n"] >= 256
     assert all("timings" in chunk for chunk in chunks(server, asking("Hi", timings_per_token=True)))

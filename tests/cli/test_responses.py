@@ -7,7 +7,7 @@ import pytest
 
 import agent_model
 from agent_model import ANSWER, QUESTION, RESULT, THOUGHT, TIDE, chat_call, chat_tool, responses_tool, says
-from serving import Server
+from serving import Server, parse_events
 
 PATH = "/v1/responses"
 TOOLS = [responses_tool(TIDE)]
@@ -103,12 +103,15 @@ def test_a_chosen_tool_in_a_namespace(respond, choice):
 
 
 def test_a_custom_tool(respond, server):
-    tools = [{"type": "custom", "name": "patch", "format": {"type": "grammar", "definition": "start: /.+/"}}]
+    tools = [{"type": "custom", "name": "patch", "format": {"type": "grammar", "definition": "start: /.+/s"}}]
     first = respond("PATCH", tools=tools)
     assert outline(first) == [("custom_tool_call", "+one\n-two")]
     result = {"type": "custom_tool_call_output", "call_id": first["output"][0]["call_id"], "output": RESULT}
     assert outline(respond([result], tools=tools, previous_response_id=first["id"])) == [("message", ANSWER)]
-    assert "grammar is shown to the model, not enforced" in server.log
+    tools[0]["format"]["definition"] = 'start: "+" "two" "!"'
+    assert outline(respond("PATCH", tools=tools, parallel_tool_calls=False)) == [
+        ("custom_tool_call", "+two!")
+    ]
 
 
 def test_a_format_is_enforced(respond):
@@ -208,6 +211,38 @@ def test_each_way_to_a_second_turn(server, way):
     assert outline(second) == [("message", ANSWER)]
 
 
+@pytest.mark.parametrize("cue", [QUESTION, "PATCH", "THINK"])
+def test_a_stored_response_is_streamed_again(server, cue):
+    include = ["message.output_text.logprobs", "reasoning.encrypted_content"]
+    body = {"input": cue, "tools": [*TOOLS, {"type": "custom", "name": "patch"}], "include": include}
+    events = server.events(PATH, body)
+    path = f"{PATH}/{events[0][1]['response']['id']}?stream=true"
+    assert list(parse_events(server.request("GET", path).text)) == events
+    assert list(parse_events(server.request("GET", f"{path}&starting_after=4").text)) == events[5:]
+
+
+def test_the_input_is_counted_and_listed(server):
+    body = {"instructions": "Be brief.", "input": [says("user", "One"), says("assistant", "Two")] * 2}
+    first = server.post(PATH, body)
+    counted = server.post(f"{PATH}/input_tokens", body)
+    assert counted == {"object": "response.input_tokens", "input_tokens": first["usage"]["input_tokens"]}
+    second = server.post(PATH, {"input": "Three", "previous_response_id": first["id"]})
+    path = f"{PATH}/{second['id']}/input_items"
+    items = server.get(path)["data"]
+    assert [text_of(item) for item in items] == ["Three", text_of(first["output"][0]), *["Two", "One"] * 2]
+    page = server.get(f"{path}?order=asc&limit=2&after={items[-1]['id']}")
+    assert (page["data"], page["last_id"], page["has_more"]) == (
+        [items[-2], items[-3]],
+        items[-3]["id"],
+        True,
+    )
+    same_as_chat(server, {"messages": [says("user", "Three")]}, input=[{"id": items[0]["id"]}])
+    assert server.get(f"{path}?limit=0", status=400)["error"]["param"] == "limit"
+    assert (
+        "not supported" in server.post(f"{PATH}/{first['id']}/cancel", None, status=404)["error"]["message"]
+    )
+
+
 def test_get_and_delete(server):
     first = server.post(PATH, {"input": "One"})
     second = server.post(PATH, {"input": "Two", "previous_response_id": first["id"]})
@@ -251,8 +286,8 @@ BAD_SCHEMA = {"type": "object", "properties": {"a": {"type": "string", "pattern"
         ({"input": [None]}, "input[0].role", "required"),
         ({"input": [says("robot", "x")]}, "input[0].role", '"developer"'),
         ({"input": [says("user", [{"type": "input_image"}])]}, "input[0].content[0]", "only text"),
-        ({"input": [{"type": "computer_call"}]}, "input[0]", "computer_call"),
-        ({"input": [{"type": "function_call_output", "output": ""}]}, "input[0].call_id", "required"),
+        ({"input": [{"type": "input_text"}]}, "input[0]", "input_text"),
+        ({"input": [{"type": "function_call_output", "call_id": "c"}]}, "input[0].output", "a string"),
         ({"input": "pebble " * 400}, "input", "exceeds the available context size"),
         ({"max_output_tokens": "9"}, "max_output_tokens", "whole number"),
         ({"reasoning": {"effort": 1}}, "reasoning.effort", "string"),

@@ -54,12 +54,12 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t
 
 // Each input finds the same earlier response, to refer to.
 static void reset_store(service *s) {
-    store_free(s->store);
-    REQUIRE((s->store = store_new(1 << 20, 8)));
+    store_free(s->stores[0]);
+    REQUIRE((s->stores[0] = store_new(1 << 20, 8)));
     json_t *conversation = json_pack("[{s:s, s:s}]", "role", "user", "content", "Hi");
     json_t *response = json_pack("{s:s, s:[{s:s, s:s, s:s}]}", "id", "resp_1", "output", "id", "msg_1",
                                  "role", "assistant", "content", "Yes?");
-    response_keep(s, conversation, response);
+    response_keep(&(call){.service = s}, conversation, response, "");
     json_decref(conversation);
     json_decref(response);
 }

@@ -1,0 +1,21 @@
+// The fields of other servers. To pass over one that changes the result would answer another request than
+// the one that was made, so each is either understood or refused.
+#pragma once
+
+#include "fields.h"
+
+// A field that weft cannot honour, unless it asks for what weft does anyway: a number from `low` to `high`.
+// False and true count as 0 and 1, and any other value as its length.
+typedef struct {
+    const char *path; // NULL ends a list
+    const char *remedy;
+    double low, high;
+} foreign_field;
+
+bool refuse_foreign(field body, const foreign_field *list);
+// Those of every route that generates.
+extern const foreign_field FOREIGN_OPTIONS[];
+
+// Rewrites a body that holds a prompt: it lifts the members of wrappers such as Ollama's `options`, and puts
+// each server's switch for reasoning into the inner request's terms.
+bool adopt_foreign(field body);

@@ -1,0 +1,15 @@
+// What a request for embeddings or rerank scores says about its texts, under each server's names.
+#pragma once
+
+#include "ask_parts.h"
+
+#define SEND_TEXTS                                                                                           \
+    "send texts, or this model's ids from /tokenize with \"add_special\": true. LangChain's "                \
+    "OpenAIEmbeddings sends OpenAI's ids unless it has check_embedding_ctx_length=False"
+
+// It also refuses the fields that weft cannot honour.
+bool read_text_rules(wf_text_rules *out, const service *s, field body);
+// As --embd-normalize; SIZE_MAX is none.
+bool read_norm(size_t *out, const service *s, field body);
+// Refuses the prompt at `index` of `input` if it came as ids that the model's tokenizer would not give.
+bool check_token_ids(const ask *a, size_t index, const call *c, field input);
