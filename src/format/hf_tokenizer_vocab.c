@@ -89,7 +89,7 @@ static weft_status read_added_tokens(vocab_arrays *a, weft_error *err) {
         // Fine-tuning often adds a padding token without a row for it in the embedding.
         if (!wf_hf_is_id(value, a->n_vocab)) continue;
         const size_t id = (size_t)json_integer_value(value);
-        a->is_own[id] = a->is_own[id] && strcmp(a->spellings[id].bytes, content.bytes) == 0;
+        a->is_own[id] &= a->spellings[id].bytes && strcmp(a->spellings[id].bytes, content.bytes) == 0;
         a->types[id] = type_of_added(a, token, id);
         a->spellings[id] = content;
     }

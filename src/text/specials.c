@@ -85,7 +85,7 @@ static bool settle_chain(search *g, size_t *at) {
         if (length > 0 && !add(g, *at, length, WF_NO_TOKEN)) return false;
         end = wf_max(end, *at + length);
     }
-    bool *is_taken = calloc(*at - origin, sizeof *is_taken);
+    bool *is_taken = calloc(*at - origin + 1, sizeof *is_taken);
     if (!is_taken) return false;
     for (size_t i = 0; i < g->specials->n_lengths; i++) claim(g, first, is_taken, g->specials->lengths[i]);
     free(is_taken);
