@@ -7,7 +7,7 @@ add_executable(weft
   main.c help.c input.c json_output.c load.c option_values.c options.c parse.c suggest.c terminal.c
   llama_options.c llama_page.c llama_table_answers.c llama_table_running.c llama_table_server.c settle.c
   chat.c chat_commands.c chat_history.c chat_prompt.c chat_reader.c chat_reply.c chat_screen.c
-  bus_error.c constraint.c destination.c generator.c ranks.c sampling.c
+  bus_error.c constraint.c destination.c generator.c piped.c ranks.c sampling.c
   check.c complete.c imatrix.c info.c list.c perplexity.c pull.c quantize.c serve.c template.c tokenize.c
   embed.c embed_output.c manual.c
   bench.c bench_compare.c bench_report.c bench_result.c bench_runner.c statistics.c)

@@ -2,6 +2,7 @@
 
 #include "terminal.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,11 +20,26 @@ static double number_at(const json_t *o, const char *key) {
 
 typedef enum { TITLES, RULE, VALUES } line_kind;
 
+enum { MAX_TEXT = 512 };
+
+// As plain text on one line. An underscore between two letters or digits is no markup.
+static const char *escape_markdown(char out[2 * MAX_TEXT], char text[MAX_TEXT]) {
+    mask_controls(text);
+    char *end = out;
+    for (const char *c = text; *c; c++) {
+        const bool is_in_word = c > text && isalnum((unsigned char)c[-1]) && isalnum((unsigned char)c[1]);
+        if (strchr("\\|`*~[]<>&$", *c) || (*c == '_' && !is_in_word)) *end++ = '\\';
+        *end++ = (char)(*c == '\n' || *c == '\t' ? ' ' : *c);
+    }
+    *end = '\0';
+    return out;
+}
+
 static void cell(line_kind line, const char *title, int width, const char *format, ...) WF_PRINTF(4);
 
 // A negative width aligns left.
 static void cell(line_kind line, const char *title, int width, const char *format, ...) {
-    char value[128];
+    char value[MAX_TEXT], escaped[2 * MAX_TEXT];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(value, sizeof value, format, arguments);
@@ -34,7 +50,8 @@ static void cell(line_kind line, const char *title, int width, const char *forma
     } else if (line == TITLES) {
         printf("| %*s ", width, title);
     } else {
-        printf("| %*s ", width + (strstr(value, "±") != NULL), value); // two bytes, one column
+        printf("| %*s ", width + (strstr(value, "±") != NULL),
+               escape_markdown(escaped, value)); // two bytes, one column
     }
 }
 
@@ -104,10 +121,20 @@ static void print_profile(const json_t *result, size_t row, const char *side) {
 
 // CSV
 
+// A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first.
+static void print_csv_text(const char *text) {
+    if (strspn(text + strspn(text, " \t\r\n"), "=+-@") > 0) putchar('\'');
+    for (size_t n; *text; text += n) {
+        n = *text == '"' ? 1 : strcspn(text, "\"");
+        if (*text == '"') putchar('"');
+        print_piece(text, n);
+    }
+}
+
 static void print_csv_value(const json_t *value) {
     putchar('"');
     if (json_is_string(value))
-        for (const char *c = json_string_value(value); *c; c++) printf("%s%c", *c == '"' ? "\"" : "", *c);
+        print_csv_text(json_string_value(value));
     else if (json_is_real(value))
         printf("%.6f", json_real_value(value));
     else
@@ -159,7 +186,11 @@ weft_status report_end(const json_t *results, const settings *s, weft_error *err
         print_profile(json_object_get(result, "against"), i + 1, ", against");
     }
     printf("\nweft %s on %s", weft_version(), text_at(json_array_get(results, 0), "cpu_info"));
-    if (s->bench.against) printf(", against \"%s\"", s->bench.against);
+    if (s->bench.against) {
+        char flags[MAX_TEXT], escaped[2 * MAX_TEXT];
+        snprintf(flags, sizeof flags, "%s", s->bench.against);
+        printf(", against \"%s\"", escape_markdown(escaped, flags));
+    }
     putchar('\n');
     return WEFT_OK;
 }

@@ -1,6 +1,8 @@
 // All but the last function run in a signal handler, so they use neither stdio nor the heap.
 #include "bus_error.h"
 
+#include "terminal.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -37,7 +39,7 @@ static uintptr_t read_hex(const char **text) {
 }
 
 // The path is in `line`, which reads "START-END ... PATH". NULL if it is unknown.
-static const char *file_mapped_at(char line[LINE_BYTES], uintptr_t address) {
+static char *file_mapped_at(char line[LINE_BYTES], uintptr_t address) {
     const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     while (maps >= 0 && read_line(line, maps)) {
         const char *rest = line;
@@ -61,7 +63,8 @@ static void on_bus_error(int number, siginfo_t *info, void *context) {
     static atomic_flag is_explained = ATOMIC_FLAG_INIT; // every worker may come here
     while (atomic_flag_test_and_set(&is_explained)) pause();
     static char line[LINE_BYTES];
-    const char *path = file_mapped_at(line, (uintptr_t)info->si_addr);
+    char *path = file_mapped_at(line, (uintptr_t)info->si_addr);
+    if (path) mask_controls(path);
     say("\nweft: error: ");
     say(path ? path : "a file of the model");
     say(" was cut short while it was in use, or its disk failed; next time replace it with mv\n");

@@ -33,7 +33,7 @@ static weft_status start_history(chat *c, const settings *s, weft_error *err) {
 
 static weft_status read_only_message(chat *c, const settings *s, weft_error *err) {
     input_text text;
-    weft_status status = read_prompt(&text, s, !s->no_escape, err);
+    weft_status status = read_joined_prompt(&text, s, err);
     if (status == WEFT_OK) status = add_argument(&c->next_message, &text, "-p", err);
     free(text.bytes);
     return status;
@@ -50,9 +50,20 @@ static weft_status send_message(chat *c, weft_error *err) {
     return status;
 }
 
+// No later turn would read it.
+static weft_status add_rest_of_input(chat *c, weft_error *err) {
+    input_text rest;
+    weft_status status = read_standard_input(&rest, err);
+    if (status == WEFT_OK && rest.n_bytes) status = wf_held_add(&c->next_message, "\n", 1, err);
+    if (status == WEFT_OK) status = wf_held_add(&c->next_message, rest.bytes, rest.n_bytes, err);
+    free(rest.bytes);
+    return status;
+}
+
 static weft_status act_on(chat *c, wf_held_text *entry, weft_error *err) {
     if (is_chat_command(entry->bytes)) return run_chat_command(c, entry->bytes, err);
     WF_TRY(wf_held_add(&c->next_message, entry->bytes, entry->n_bytes, err));
+    if (c->settings->single_turn && !c->is_interactive) WF_TRY(add_rest_of_input(c, err));
     WF_TRY(send_message(c, err));
     c->is_over = c->settings->single_turn;
     return WEFT_OK;
@@ -78,7 +89,8 @@ static weft_status converse(chat *c, chat_reader *reader, weft_error *err) {
         if (status != WEFT_OK) note("error: %s", err->message);
         if (c->is_interactive) fputc('\n', c->screen.terminal);
     }
-    return WEFT_OK;
+    if (c->is_interactive || c->next_message.n_bytes == 0) return WEFT_OK;
+    return wf_fail(err, WEFT_IO, "no message came after /read, so the file was not sent");
 }
 
 static weft_status start(chat *c, chat_reader *reader, const settings *s, weft_error *err) {
@@ -117,7 +129,8 @@ const command chat_command = {
     .summary = "Chat with a model",
     .details =
         "Type /help in the chat for its commands. With -p, -f or --stdin, weft answers that one message "
-        "and exits. Piped input is a message a line. Both print only the replies.",
+        "and exits; piped text goes before it. Without those, piped input is a message a line. Both print "
+        "only the replies.",
     .example = "weft chat -hf HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0",
     .run = run,
 };

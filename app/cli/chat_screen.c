@@ -16,21 +16,6 @@ chat_screen screen_open(bool is_interactive) {
     return s;
 }
 
-// A control character shows as its picture, such as U+241B for ESC, or else as U+FFFD.
-static void write_harmless(FILE *out, const char *text, size_t n_bytes) {
-    for (size_t at = 0; at < n_bytes;) {
-        const size_t n_control = control_length(text + at, n_bytes - at);
-        const unsigned char byte = (unsigned char)text[at];
-        if (n_control == 0)
-            fputc(byte, out);
-        else if (byte >= ' ')
-            fputs("\uFFFD", out);
-        else if (byte != '\r')
-            fprintf(out, "\xE2\x90%c", 0x80 + byte);
-        at += n_control ? n_control : 1;
-    }
-}
-
 static void close_line(chat_screen *s) {
     if (s->line_open) fputc('\n', s->terminal);
     s->line_open = false;

@@ -27,7 +27,7 @@ static weft_status read_tokens(completion *c, weft_error *err) {
 
 static void print_text(void *user, weft_text_kind kind, const char *text, size_t n_bytes) {
     (void)kind;
-    fwrite(text, 1, n_bytes, stdout);
+    print_piece(text, n_bytes);
     ((completion *)user)->line_open = text[n_bytes - 1] != '\n';
 }
 
@@ -49,7 +49,7 @@ static void report(const generator *g) {
 
 static weft_status complete(completion *c, const settings *s, weft_error *err) {
     generator *g = &c->generator;
-    WF_TRY(read_prompt(&c->text, s, !s->no_escape, err));
+    WF_TRY(read_joined_prompt(&c->text, s, err));
     WF_TRY(generator_open(g, s, err));
     WF_TRY(generator_stream(&c->stream, g, NULL, print_text, c, err));
     WF_TRY(read_tokens(c, err));

@@ -2,6 +2,7 @@
 
 #include "chat_history.h"
 #include "embed_output.h"
+#include "input.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,21 +81,6 @@ static bool is_download(const char *target) {
     return strlen(name) >= 40 && !name[strspn(name, "0123456789abcdef")];
 }
 
-static bool is_input(const destination *d, const settings *s) {
-    const char *const inputs[] = {d->model,
-                                  s->models.items[0].text,
-                                  s->file,
-                                  s->from_stdin ? "/dev/stdin" : NULL,
-                                  s->imatrix,
-                                  s->system_prompt.is_path ? s->system_prompt.value : NULL,
-                                  s->chat_template.is_path ? s->chat_template.value : NULL,
-                                  s->json_schema_file,
-                                  s->grammar_file};
-    for (size_t i = 0; i < WF_COUNT(inputs); i++)
-        if (wf_same_file(inputs[i], d->path)) return true;
-    return false;
-}
-
 // The rule
 
 static weft_status refuse(const char *path, const char *what, weft_error *err) {
@@ -109,7 +95,8 @@ weft_status check_destination(destination d, const settings *s, weft_error *err)
         return usage_error(err,
                            "'%s' exists, and weft replaces no file whose name it chose; name one with %s",
                            d.path, d.flag_to_name_it);
-    if (is_input(&d, s))
+    if (wf_same_file(d.model, d.path) || names_input(s, d.path) ||
+        (s->from_stdin && wf_same_file(STDIN_PATH, d.path)))
         return usage_error(err, "%s: writing here would replace the input; choose another name", d.path);
     WF_TRY(wf_output_locate(target, d.path, err));
     if (stat(target, &info) != 0) return WEFT_OK;

@@ -15,8 +15,9 @@ static bool is_hex(const char *text, size_t n_digits) {
 }
 
 static bool is_safe_path(const char *path) {
-    for (size_t i = 0, n = strlen(path); i < n; i++)
-        if (path[i] == '\n' || path[i] == '\t' || control_length(path + i, n - i)) return false;
+    char copy[PATH_MAX];
+    if (hub_format(copy, NULL, "%s", path) != WEFT_OK || strpbrk(copy, "\n\t") || mask_controls(copy))
+        return false;
     for (const char *part = path;; part++) {
         const size_t length = strcspn(part, "/");
         if (length <= 2 && strspn(part, ".") == length) return false; // "", "." or ".."

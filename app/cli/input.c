@@ -130,6 +130,19 @@ weft_status read_argument(input_text *out, const char *argument, bool escapes, w
 
 bool has_input(const settings *s) { return s->prompt || s->file || s->from_stdin; }
 
+bool names_input(const settings *s, const char *path) {
+    const char *const inputs[] = {s->models.items[0].text,
+                                  s->file,
+                                  s->imatrix,
+                                  s->system_prompt.is_path ? s->system_prompt.value : NULL,
+                                  s->chat_template.is_path ? s->chat_template.value : NULL,
+                                  s->json_schema_file,
+                                  s->grammar_file};
+    for (size_t i = 0; i < WF_COUNT(inputs); i++)
+        if (wf_same_file(inputs[i], path)) return true;
+    return false;
+}
+
 static weft_status read_any(input_text *out, const settings *s, bool escapes, bool as_text, weft_error *err) {
     *out = (input_text){0};
     if ((s->prompt != NULL) + (s->file != NULL) + s->from_stdin > 1)
@@ -158,4 +171,36 @@ weft_status read_prompt(input_text *out, const settings *s, bool escapes, weft_e
     WF_TRY(read_any(out, s, escapes, true, err));
     if (!s->prompt) drop_final_newline(out);
     return WEFT_OK;
+}
+
+weft_status read_standard_input(input_text *out, weft_error *err) {
+    *out = (input_text){0};
+    WF_TRY(read_stream(out, stdin, "standard input", true, err));
+    drop_final_newline(out);
+    return WEFT_OK;
+}
+
+static weft_status put_before(input_text *text, const input_text *first, weft_error *err) {
+    if (first->n_bytes == 0) return WEFT_OK;
+    const size_t n_gap = text->n_bytes ? 2 : 0, n_before = first->n_bytes + n_gap;
+    char *both = realloc(text->bytes, n_before + text->n_bytes + 1);
+    if (!both) return wf_fail_memory(err, "reading the prompt");
+    memmove(both + n_before, both, text->n_bytes + 1);
+    memcpy(both, first->bytes, first->n_bytes);
+    memset(both + first->n_bytes, '\n', n_gap);
+    *text = (input_text){both, n_before + text->n_bytes};
+    return WEFT_OK;
+}
+
+weft_status read_joined_prompt(input_text *out, const settings *s, weft_error *err) {
+    if (!s->from_stdin || !(s->prompt || s->file)) return read_prompt(out, s, !s->no_escape, err);
+    *out = (input_text){0};
+    if (s->prompt && s->file) return usage_error(err, "give only one of -p and -f");
+    const text_or_file given = {s->file ? s->file : s->prompt, s->file != NULL};
+    WF_TRY(read_text_or_file(out, given, !s->no_escape, err));
+    input_text piped;
+    weft_status status = read_standard_input(&piped, err);
+    if (status == WEFT_OK) status = put_before(out, &piped, err);
+    free(piped.bytes);
+    return status;
 }

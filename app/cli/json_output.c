@@ -3,10 +3,11 @@
 #include "terminal.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
 weft_status print_json(const json_t *value, size_t flags, weft_error *err) {
-    char *text = wf_json_dump(value, flags);
+    // JSON escapes only the controls below a space of its own accord.
+    char *text = wf_json_dump(value, flags | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));
     if (!text) return wf_fail_memory(err, "writing JSON");
     puts(text);
     free(text);

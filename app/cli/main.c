@@ -3,6 +3,7 @@
 #include "llama_options.h"
 #include "manual.h"
 #include "parse.h"
+#include "piped.h"
 #include "ranks.h"
 #include "suggest.h"
 #include "terminal.h"
@@ -45,6 +46,13 @@ static weft_status find_command(const command **out, const char *word, weft_erro
 
 static void print_version(void) { printf("weft %s\n", weft_version()); }
 
+static weft_status run_with_input(const command *c, settings *s, weft_error *err) {
+    bool is_awaited;
+    WF_TRY(notice_piped_text(s, &is_awaited, c->scope, err));
+    WF_TRY(run_on_ranks(c, s, err));
+    return is_awaited ? refuse_late_text(err) : WEFT_OK;
+}
+
 // The words may turn `*c` into another command.
 static weft_status run_command(const command **c, char **words, size_t n_words, weft_error *err) {
     settings s;
@@ -55,7 +63,7 @@ static weft_status run_command(const command **c, char **words, size_t n_words, 
     else if (s.version)
         print_version();
     else
-        return run_on_ranks(*c, &s, err);
+        return run_with_input(*c, &s, err);
     return WEFT_OK;
 }
 

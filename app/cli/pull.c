@@ -1,8 +1,10 @@
 // weft pull: downloads a model, and prints its path.
 #include "load.h"
+#include "terminal.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static weft_status run(const settings *s, weft_error *err) {
     if (s->n_operands + s->models.n != 1) return usage_error(err, "pull needs one OWNER/REPO[:QUANT]");
@@ -10,7 +12,8 @@ static weft_status run(const settings *s, weft_error *err) {
     WF_TRY(named_model(&name, s, err));
     char *path = NULL;
     WF_TRY(fetch_model(&path, name, true, s->n_threads, err));
-    puts(path);
+    print_piece(path, strlen(path));
+    putchar('\n');
     free(path);
     return WEFT_OK;
 }

@@ -32,6 +32,8 @@ static long count_launched(void) {
     return count ? strtol(count, NULL, 10) : !getenv("PMIX_RANK");
 }
 
+bool has_launcher(void) { return count_launched() != 1; }
+
 // The launcher ends the other ranks, and if it cannot reach them, they miss this one.
 static void on_silence(size_t rank) {
     fprintf(stderr, "weft: error: rank %zu%s%s is lost: it has not answered for %zu s (--rank-timeout)\n",
@@ -142,7 +144,7 @@ static weft_status follow(const settings *s, weft_error *err) {
 }
 
 weft_status run_on_ranks(const command *c, const settings *s, weft_error *err) {
-    if (!(c->scope & SPLITS) || count_launched() == 1) return c->run(s, err);
+    if (!(c->scope & SPLITS) || !has_launcher()) return c->run(s, err);
     timeout = s->rank_timeout;
     WF_TRY(link_open(&team, timeout, on_silence, err));
     take_seats();

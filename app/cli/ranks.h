@@ -5,6 +5,7 @@
 
 // Without a launcher, it just runs the command.
 weft_status run_on_ranks(const command *c, const settings *s, weft_error *err);
+bool has_launcher(void);
 size_t rank_count(void);
 // Like open_model_for, for the model that all ranks share. Each opens the next that its own command line
 // names.

@@ -17,7 +17,7 @@ static const int INTERRUPTS[] = {SIGINT, SIGTERM, SIGHUP};
 
 static struct sigaction earlier_actions[WF_COUNT(INTERRUPTS)];
 static volatile sig_atomic_t interrupt;
-static bool has_terminal, progress_visible;
+static bool has_terminal, prints_to_terminal, progress_visible;
 static double last_drawn;
 
 void terminal_start(void) {
@@ -29,6 +29,7 @@ void terminal_start(void) {
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
             open("/", O_RDONLY); // a chroot may lack /dev
     has_terminal = isatty(STDERR_FILENO);
+    prints_to_terminal = isatty(STDOUT_FILENO);
 }
 
 weft_status flush_output(weft_error *err) {
@@ -43,10 +44,36 @@ bool takes_escapes(FILE *stream) {
     return isatty(fileno(stream)) && !(kind && strcmp(kind, "dumb") == 0);
 }
 
-size_t control_length(const char *text, size_t n_bytes) {
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (n_bytes > 1 && bytes[0] == 0xC2 && bytes[1] >= 0x80 && bytes[1] < 0xA0) return 2;
-    return (bytes[0] < ' ' && bytes[0] != '\n' && bytes[0] != '\t') || bytes[0] == 0x7F;
+// The length of the character that starts `text`. A byte that is not UTF-8 may be a control of its own.
+static size_t read_character(bool *is_control, const char *text, size_t n_bytes) {
+    const wf_character c = wf_utf8_read(text, n_bytes);
+    *is_control = (c.code_point < ' ' && c.code_point != '\n' && c.code_point != '\t') ||
+                  (c.code_point >= 0x7F && c.code_point < 0xA0);
+    return c.n_bytes;
+}
+
+bool mask_controls(char *text) {
+    bool has_any = false, is_control;
+    for (size_t n_left = strlen(text), n; n_left > 0; text += n, n_left -= n) {
+        n = read_character(&is_control, text, n_left);
+        if (is_control) memset(text, '?', n);
+        has_any |= is_control;
+    }
+    return has_any;
+}
+
+void write_harmless(FILE *out, const char *text, size_t n_bytes) {
+    for (size_t at = 0, n; at < n_bytes; at += n) {
+        bool is_control;
+        n = read_character(&is_control, text + at, n_bytes - at);
+        const unsigned char byte = (unsigned char)text[at];
+        if (!is_control)
+            fwrite(text + at, 1, n, out);
+        else if (byte >= ' ')
+            fputs("\uFFFD", out);
+        else if (byte != '\r')
+            fprintf(out, "\xE2\x90%c", 0x80 + byte);
+    }
 }
 
 void note(const char *format, ...) {
@@ -55,7 +82,7 @@ void note(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    for (size_t i = 0, n = strlen(line); i < n; i++) memset(line + i, '?', control_length(line + i, n - i));
+    mask_controls(line);
     clear_progress();
     fprintf(stderr, "weft: %s\n", line);
 }
@@ -66,22 +93,29 @@ void print_ids(const weft_token *tokens, size_t n) {
     puts("]");
 }
 
+void print_piece(const char *bytes, size_t n_bytes) {
+    if (prints_to_terminal)
+        write_harmless(stdout, bytes, n_bytes);
+    else
+        fwrite(bytes, 1, n_bytes, stdout);
+}
+
 void print_exactly(const char *bytes, size_t n_bytes) {
-    fwrite(bytes, 1, n_bytes, stdout);
-    if (isatty(STDOUT_FILENO) && n_bytes > 0 && bytes[n_bytes - 1] != '\n') putchar('\n');
+    print_piece(bytes, n_bytes);
+    if (prints_to_terminal && n_bytes > 0 && bytes[n_bytes - 1] != '\n') putchar('\n');
 }
 
 void print_escaped(const char *bytes, size_t n_bytes) {
     static const char special[] = "\n\r\t\\", letters[] = "nrt\\";
-    for (size_t i = 0; i < n_bytes; i++) {
-        const unsigned char byte = (unsigned char)bytes[i];
-        const char *found = memchr(special, byte, sizeof special - 1);
+    for (size_t at = 0, n; at < n_bytes; at += n) {
+        bool is_control;
+        n = read_character(&is_control, bytes + at, n_bytes - at);
+        const char *found = memchr(special, bytes[at], sizeof special - 1);
         if (found)
             printf("\\%c", letters[found - special]);
-        else if (byte < ' ' || byte == 0x7F)
-            printf("\\x%02x", byte);
         else
-            putchar(byte);
+            for (size_t i = 0; i < n; i++)
+                printf(is_control ? "\\x%02x" : "%c", (unsigned char)bytes[at + i]);
     }
 }
 

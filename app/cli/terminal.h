@@ -13,13 +13,18 @@ weft_status flush_output(weft_error *err);
 void note(const char *format, ...) WF_PRINTF(1);
 // Whether `stream` is a terminal that understands escape sequences.
 bool takes_escapes(FILE *stream);
-// The bytes of the character that starts `text`, if it can command a terminal; otherwise 0.
-size_t control_length(const char *text, size_t n_bytes);
+// A control is a character that can command a terminal, or a byte that is not UTF-8; newline and tab are
+// none. The first turns each into '?', and returns whether there was any. The second writes each as its
+// picture, such as U+241B for ESC, or else as U+FFFD, and leaves out a carriage return.
+bool mask_controls(char *text);
+void write_harmless(FILE *out, const char *text, size_t n_bytes);
 // As a JSON array, on a line of stdout.
 void print_ids(const weft_token *tokens, size_t n);
-// Writes bytes to stdout as they are. On a terminal, it ends the last line.
+// Writes whole characters to stdout: harmless to a terminal, and as they are to a pipe or a file.
+void print_piece(const char *bytes, size_t n_bytes);
+// The same for a whole result. On a terminal, it ends the last line.
 void print_exactly(const char *bytes, size_t n_bytes);
-// Writes bytes from a model or a text to stdout, with control characters and backslashes as C escapes.
+// Writes a name or a token to stdout, with controls, line ends and backslashes as C escapes.
 void print_escaped(const char *bytes, size_t n_bytes);
 
 // Shows a line of progress, if stderr is a terminal. Returns false after an interrupt.

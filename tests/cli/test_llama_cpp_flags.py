@@ -200,7 +200,7 @@ def test_llama_quantizes_operands(linked, tiny_gguf, tmp_path):
 
 def test_a_single_turn_reads_one_message(weft):
     flags = ("chat", *SHORT, "--chat-template", TEMPLATE)
-    assert weft(*flags, "-st", stdin="\nOne\nTwo\n").stdout == weft(*flags, "-p", "One").stdout
+    assert weft(*flags, "-st", stdin="\nOne\nTwo\n").stdout == weft(*flags, "-p", "One\nTwo").stdout
 
 
 @pytest.mark.parametrize(
