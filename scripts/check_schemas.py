@@ -14,13 +14,16 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from importlib.metadata import version
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import jsonschema
 
 from schema_cases import WRITTEN, Case, random_cases
+from schema_default import is_ruled_out_by_default
+from schema_logic import SCALARS, TangledSchemas
 
 ROOT = Path(__file__).resolve().parents[1]
 STRANGERS = [None, True, 0, -1, 7, 2.5, "", "a", "\né😀", [], [1], {}, {"zz": 1}]
@@ -55,21 +58,10 @@ def changes(value: Any, rng: random.Random) -> list[Any]:
     return near
 
 
-def canonical(value: Any, rng: random.Random) -> str:
-    """JSON in one of several layouts, with numbers that have no exponent and no needless fraction."""
-
-    def mark(v: Any) -> Any:
-        if isinstance(v, dict):
-            return {key: mark(item) for key, item in v.items()}
-        if isinstance(v, list):
-            return [mark(item) for item in v]
-        if isinstance(v, float):
-            return int(v) if v.is_integer() else f"<<{Decimal(repr(v)):f}>>"
-        return v
-
-    layout = rng.choice([{}, {"indent": 2}, {"separators": (",", ":")}])
-    text = json.dumps(mark(value), ensure_ascii=rng.random() < 0.5, **layout)  # type: ignore[arg-type]
-    return re.sub(r'"<<(-?[0-9.]+)>>"', r"\1", text)
+def spelled(value: Any, rng: random.Random) -> str:
+    """JSON in one of several layouts."""
+    layout = rng.choice([{}, {"indent": 2}, {"separators": (",", ":")}, {"separators": (" , ", " : ")}])
+    return json.dumps(value, ensure_ascii=rng.random() < 0.5, **layout)  # type: ignore[arg-type]
 
 
 def is_valid(case: Case, document: Any) -> bool:
@@ -80,7 +72,7 @@ def is_valid(case: Case, document: Any) -> bool:
 def judge_samples(case: Case, answer: dict[str, Any], counts: Counter[str]) -> Iterator[str]:
     if "error" in answer:
         yield answer["error"]
-    elif not any(answer["samples"]):
+    elif not any(answer["samples"]) and not case.is_open:
         yield "no walk ended"
     for text in filter(None, answer["samples"]):
         counts["generated documents"] += 1
@@ -100,6 +92,10 @@ def judge_texts(case: Case, texts: list[str], accepted: list[bool], counts: Coun
         valid, is_given = is_valid(case, json.loads(text)), i < len(case.documents)
         if is_given and not valid:
             yield f"the case's own document is invalid: {text}"
+        elif valid and not is_given and is_ruled_out_by_default(case.schema, json.loads(text)):
+            counts["documents with an unlisted property"] += 1
+            if is_accepted:
+                yield f"accepted an unlisted property in {text}"
         elif valid and not is_accepted and case.is_lax and not is_given:
             counts["undecided documents"] += 1
         elif valid != is_accepted:
@@ -114,7 +110,7 @@ def check(probe: Path, model: Path, cases: list[Case], n_samples: int) -> tuple[
     requests = [{"schema": json.dumps(case.schema)} for case in cases]
     walks = ask(probe, model, [request | {"n_samples": n_samples} for request in requests])
     texts = [
-        [canonical(document, rng) for document in trials(case, walk["samples"], 8 * n_samples, rng)]
+        [spelled(document, rng) for document in trials(case, walk["samples"], 8 * n_samples, rng)]
         for case, walk in zip(cases, walks, strict=True)
     ]
     verdicts = ask(
@@ -126,6 +122,39 @@ def check(probe: Path, model: Path, cases: list[Case], n_samples: int) -> tuple[
             [verdict["error"]] if "error" in verdict else judge_texts(case, some, verdict["accepted"], counts)
         )
         faults += [f"{json.dumps(case.schema)}\n    {fault}" for fault in found[:1]]
+    return faults, counts
+
+
+def check_tangled(probe: Path, model: Path, n_schemas: int, seed: int) -> tuple[list[str], Counter[str]]:
+    """Under these weft may block a valid value, but must never allow an invalid one."""
+    source = TangledSchemas(seed)
+    cases = [
+        Case(source.schema(1 + i % 3), SCALARS + [source.value() for _ in range(40)])
+        for i in range(n_schemas)
+    ]
+    if tuple(map(int, version("jsonschema").split(".")[:2])) < (4, 21):  # it gets these wrong
+        cases = [case for case in cases if "unevaluated" not in json.dumps(case.schema)]
+    requests = [
+        {"schema": json.dumps(case.schema), "texts": list(map(json.dumps, case.documents)), "n_samples": 2}
+        for case in cases
+    ]
+    faults, counts = [], Counter({"tangled schemas": len(cases)})
+    for case, answer in zip(cases, ask(probe, model, requests), strict=True):
+        if "error" in answer and not re.search("no value satisfies|have to break it", answer["error"]):
+            faults.append(f"{json.dumps(case.schema)}\n    {answer['error']}")
+        # A double cannot hold a long number, so jsonschema cannot judge that.
+        samples = [
+            json.loads(text) for text in answer["samples"] if text and not re.search(r"[\d.]{16}", text)
+        ]
+        verdicts = zip_longest(case.documents, answer["accepted"])
+        for document, is_accepted in [*verdicts, *((sample, True) for sample in samples)]:
+            valid = is_valid(case, document)
+            if is_accepted and not valid:
+                faults.append(f"{json.dumps(case.schema)}\n    accepted {json.dumps(document)}")
+            elif valid and (is_accepted or not is_ruled_out_by_default(case.schema, document)):
+                counts[f"valid values {'accepted' if is_accepted else 'blocked'} under those"] += 1
+            elif not valid:
+                counts["invalid values blocked under those"] += 1
     return faults, counts
 
 
@@ -143,6 +172,8 @@ def main() -> int:
     args = parser.parse_args()
     cases = WRITTEN + pydantic_cases() + random_cases(args.random, args.seed)
     faults, counts = check(args.probe, args.model, cases, args.samples)
+    more_faults, more_counts = check_tangled(args.probe, args.model, args.random, args.seed)
+    faults, counts = faults + more_faults, counts + more_counts
     print(*faults, *(f"{n} {what}" for what, n in counts.items()), f"{len(faults)} faults", sep="\n")
     return bool(faults)
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,11 @@ class Case:
     def is_lax(self) -> bool:
         """jsonschema passes more than it should: it checks few formats in full, and no discriminator."""
         return any(f'"{keyword}"' in json.dumps(self.schema) for keyword in ("format", "discriminator"))
+
+    @property
+    def is_open(self) -> bool:
+        """A random walk may then invent names for ever, and never hit on one that is required."""
+        return bool(re.search(r'"additionalProperties": (\{|true)', json.dumps(self.schema)))
 
 
 def string(**keywords: Any) -> Schema:

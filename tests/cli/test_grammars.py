@@ -46,6 +46,16 @@ def test_schemas_agree_with_jsonschema():
     assert min(counts["valid documents accepted"], counts["invalid documents blocked"]) > 100
 
 
+def test_tangled_schemas_are_never_widened_and_seldom_narrowed():
+    pytest.importorskip("jsonschema")
+    from check_schemas import check_tangled
+
+    faults, counts = check_tangled(PROBE, MODEL, 90, seed=1)
+    assert faults == []
+    assert counts["invalid values blocked under those"] > 1000
+    assert counts["valid values accepted under those"] > 50 * counts["valid values blocked under those"]
+
+
 @pytest.mark.parametrize(
     ("gbnf", "pattern"),
     [
@@ -66,21 +76,17 @@ def test_a_grammar_matches_what_its_pattern_does(gbnf, pattern):
     )
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_a_one_of_is_refused_just_if_two_options_overlap(seed):
+@pytest.mark.parametrize("seed", range(8))
+def test_a_one_of_takes_what_just_one_option_does(seed):
     chance = random.Random(seed)
-    values = [*range(100), *map(float, range(100)), *"abcdefghijklmnop", *([n] for n in range(16))]
+    values = [*range(8), *map(float, range(8)), *"abcdefgh"]
     tags = [chance.sample(values, 2) for _ in range(7)]
     options: list[dict[str, object]] = [{"enum": own} for own in tags]
     if seed % 2:
         options = [{"type": "object", "properties": {"k": own}, "required": ["k"]} for own in options]
-    overlaps = any(tag in second for first, second in itertools.combinations(tags, 2) for tag in first)
-    if seed % 8 == 1:  # these two may both lack their tags
-        options[0]["required"] = options[-1]["required"] = []
-    if seed % 8 == 3:  # and these may both be null
-        options[0]["type"] = options[-1]["type"] = ["object", "null"]
-    error = ask(schema={"oneOf": options}).get("error")
-    assert "can match both" in error if overlaps or seed % 8 in (1, 3) else error is None
+    texts = [json.dumps({"k": value} if seed % 2 else value) for value in values]
+    alone = [sum(value in own for own in tags) == 1 for value in values]
+    assert accepted(texts, schema={"oneOf": options}) == list(itertools.compress(texts, alone))
 
 
 def test_ambiguous_recursion_does_not_multiply():
@@ -100,6 +106,9 @@ def test_ambiguous_recursion_does_not_multiply():
         "(^|c)b($|a)",
         "^(?:(?=(a|b)*c).)+$",
         r"^(?P<x>\x61|[^\Wa-b]){,2}?\Z",
+        r"(?i)^A[B-C]+$|(?s:c.b)",
+        r"(?<!a)b(?<=[ab])c",
+        r"^(?:(?i:A)b|C)+$",
     ],
 )
 def test_a_pattern_matches_as_in_python(pattern):
@@ -110,9 +119,25 @@ def test_a_pattern_matches_as_in_python(pattern):
     assert found == [f'"{text}"' for text in texts if re.search(pattern, text) and 2 <= len(text) <= 4]
 
 
-def test_unicode_properties():
+@pytest.mark.parametrize("pattern", [r"\ba\b", r"a\B", r"^(\b.)+$", r"-\b", r"(?:^|(?<=-))a"])
+def test_word_boundaries_match_as_in_python(pattern):
+    texts = words("a-b", 4)
+    found = accepted([f'"{text}"' for text in texts], schema={"pattern": pattern})
+    assert found == [f'"{text}"' for text in texts if re.search(pattern, text)]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"^\p{Lu}\p{L}+$",
+        r"^\p{Uppercase_Letter}\p{Letter}+$",
+        r"^\p{gc=Uppercase_Letter}[\p{Script=Latin}\p{sc=Han}]+$",
+        r"^\P{Lowercase_Letter}\p{Alphabetic}+$",
+    ],
+)
+def test_unicode_properties(pattern):
     texts = ['"Éa中"', '"\\u00c9a"', '"éa"', '"É1"']
-    assert accepted(texts, schema={"pattern": r"^\p{Lu}\p{L}+$"}) == texts[:2]
+    assert accepted(texts, schema={"pattern": pattern}) == texts[:2]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +166,7 @@ def test_a_number_that_would_be_read_as_its_bound_is_blocked():
 
 
 def test_json_is_strict_and_its_white_space_is_bounded():
-    good = ['"\\ud83d\\ude00\\/\\u0041"', "[\r\n" + " " * 40 + "-0.0e+10\n\n]", '\n{ "":{}}']
+    good = ['"\\ud83d\\ude00\\/\\u0041"', "[\r\n" + " " * 80 + "-0.0e+10\n\n]", '\n{ "" :{}\t,  "a": 1}']
     bad = [
         '"\\ud83d"',
         '"\\ude00"',
@@ -150,7 +175,7 @@ def test_json_is_strict_and_its_white_space_is_bounded():
         "[1,]",
         "01",
         "1.",
-        "[\n" + " " * 41 + "]",
+        "[\n" + " " * 81 + "]",
         "[\n\n\n]",
         "{} ",
     ]
@@ -189,33 +214,27 @@ def test_grammars_that_are_refused(gbnf, message):
             {"properties": {"a": {"items": [{"pattern": "(ab"}]}}},
             "'pattern' at #/properties/a/items/0: a ( is never closed",
         ),
-        ({"$ref": "#/$defs/A", "$defs": {"A": {"if": {}}}}, "'if' at #/$defs/A: it cannot be enforced"),
-        ({"patternProperties": {"(?<=a)b": {}}}, "'patternProperties' at #: a lookbehind"),
+        ({"$ref": "#/$defs/A", "$defs": {"A": {"if": 1}}}, "'if' at #/$defs/A: it must be a JSON object"),
+        ({"patternProperties": {"(?<=ab)c": {}}}, "'patternProperties' at #: a lookbehind"),
         ({"pattern": "(a)\\1"}, "a backreference"),
         ({"pattern": "\\p{Nothing}"}, "not a known property"),
         ({"pattern": "a{200000}"}, "over 100000 characters"),
         ({"pattern": "a", "minLength": 300000}, "'pattern' at #: it takes over 100000 states"),
-        ({"format": "colour"}, "'format' at #: 'colour' is not a known format"),
         ({"type": "str"}, "'type' at #: 'str' is not a type"),
         ({"maxLength": "3"}, "'maxLength' at #: it must be a whole number"),
         ({"properties": {"a": "string"}}, "'properties' at #: a schema must be"),
         ({"multipleOf": 0}, "it must be over 0"),
-        ({"items": {"type": "string"}, "uniqueItems": True}, "'uniqueItems' at #"),
-        ({"minProperties": 2}, "'minProperties' at #"),
-        ({"not": {"minimum": 1}}, "'not' at #"),
-        (
-            {"oneOf": [{"type": "null"}, {"type": "integer"}, {"type": "number"}]},
-            "'oneOf' at #: a value can match both option 1 and option 2",
-        ),
+        ({"not": {"uniqueItems": True}}, "'uniqueItems' at #/not: a value would have to break it"),
+        ({"oneOf": [{"type": "integer"}, {"type": "integer"}]}, "no value satisfies"),
         ({"$ref": "#/$defs/A"}, "'$ref' at #: there is nothing at"),
-        ({"$ref": "other.json"}, "not a path within this schema"),
+        ({"$ref": "other.json"}, "not within this schema"),
         ({"$ref": "#"}, "lead in a circle"),
         ({"anyOf": [{"$ref": "#"}, {}]}, "has itself among its options"),
-        ({"items": {"$id": "b", "$ref": "#"}}, "'$id' at #/items"),
+        ({"$ref": "#nowhere"}, "there is nothing at '#nowhere'"),
         ({"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#"}}}, "no value satisfies"),
         ({"type": "integer", "exclusiveMinimum": 1, "exclusiveMaximum": 2}, "no value satisfies"),
         (
-            {"properties": {f"p{i}": {} for i in range(5000)}, "maxProperties": 4000},
+            {"properties": {f"p{i}": {} for i in range(9000)}, "minProperties": 8000},
             "too complex to compile",
         ),
     ],

@@ -3,8 +3,9 @@
 #include "text/grammar/schema.h"
 #include "text/message.h"
 
-// Past these, a tool that is not strict takes any object.
-enum { MAX_RELAXED_KEYWORDS = 64, MAX_LAX_STEPS = 4000000 };
+// Past the first two, a tool that is not strict takes any object. The third is kept back for each tool to do
+// so.
+enum { MAX_RELAXED_KEYWORDS = 64, MAX_LAX_STEPS = 8000000, ANY_OBJECT_STEPS = 20000 };
 
 typedef struct {
     weft_grammar *whole;
@@ -50,7 +51,11 @@ static bool is_structure(const char *keyword) {
 
 static weft_status relax(bool *is_removed, wf_site site, weft_error *err) {
     json_t *schema = (json_t *)site.schema;
-    if (!site.keyword || is_structure(site.keyword)) return WEFT_OK;
+    if (!site.keyword) {
+        *is_removed = json_object_size(schema) > 0 && json_object_clear(schema) == 0;
+        return WEFT_OK;
+    }
+    if (is_structure(site.keyword)) return WEFT_OK;
     if (strcmp(site.keyword, "oneOf") == 0 && !json_object_get(schema, "anyOf") &&
         json_object_get(schema, "oneOf") &&
         json_object_set(schema, "anyOf", json_object_get(schema, "oneOf")) != 0)
@@ -61,14 +66,20 @@ static weft_status relax(bool *is_removed, wf_site site, weft_error *err) {
     return WEFT_OK;
 }
 
-static weft_status compile_lax(attempt *a, const wf_call_rules *rules, const wf_tool *tool, weft_error *err) {
+static weft_status compile_lax(attempt *a, const wf_call_rules *rules, size_t index, weft_error *err) {
+    const wf_job *whole = &a->whole->job;
+    const size_t n_kept = (rules->n_tools - index) * ANY_OBJECT_STEPS;
+    WF_TRY(wf_mend_schema(a->arguments.schema, err));
     weft_error own;
     for (size_t n_relaxed = 0;; n_relaxed++) {
-        const weft_status status = compile(a, MAX_LAX_STEPS, &own);
+        const bool takes_any = json_object_size(a->arguments.schema) == 0;
+        // Copying the graph in takes steps too, and its nodes take memory.
+        const size_t n_spare = (whole->max_steps - wf_min(whole->n_steps + n_kept, whole->max_steps)) / 2;
+        const size_t n_fitting = (whole->max_bytes / 4 - wf_min(whole->n_bytes, whole->max_bytes / 4)) / 8;
+        const weft_status status =
+            compile(a, takes_any ? SIZE_MAX : wf_min(MAX_LAX_STEPS, wf_min(n_spare, n_fitting)), &own);
         if (status == WEFT_OK) return WEFT_OK;
-        if (status != WEFT_UNSUPPORTED || a->whole->job.n_steps > a->whole->job.max_steps ||
-            json_object_size(a->arguments.schema) == 0)
-            return wf_fail(err, status, "%s", own.message);
+        if (status == WEFT_NO_MEMORY || takes_any) return wf_fail(err, status, "%s", own.message);
         bool is_removed = false;
         if (n_relaxed < MAX_RELAXED_KEYWORDS) WF_TRY(relax(&is_removed, a->arguments.fault, err));
         if (!is_removed) {
@@ -76,22 +87,24 @@ static weft_status compile_lax(attempt *a, const wf_call_rules *rules, const wf_
             wf_error_prefix(&own, "the whole schema");
         }
         wf_mend_message(status, &own);
-        if (rules->on_relaxed) rules->on_relaxed(rules->user, tool, own.message);
+        if (rules->on_relaxed) rules->on_relaxed(rules->user, &rules->tools[index], own.message);
     }
 }
 
 weft_status wf_add_arguments(wf_node *rule, wf_calls *calls, const wf_call_rules *rules, size_t index,
                              weft_error *err) {
     const wf_tool *tool = &rules->tools[index];
-    json_t *schema = tool->parameters ? json_deep_copy(tool->parameters) : json_pack("{s{}}", "properties");
+    const bool has_schema = json_is_object(tool->parameters) || json_is_true(tool->parameters) ||
+                            (tool->is_strict && tool->parameters && !json_is_null(tool->parameters));
+    json_t *schema = has_schema ? json_deep_copy(tool->parameters) : json_pack("{s{}}", "properties");
     if (!schema) return wf_fail_memory(err, "compiling a tool's schema");
     attempt a = {.whole = &calls->grammar,
                  .arguments = {.schema = schema,
                                .tokenizer = calls->grammar.tokenizer,
                                .style = rules->syntax->style,
-                               .flags = tool->is_strict ? WF_CLOSES : WF_CLOSES | WF_SHUFFLES}};
+                               .is_lax = !tool->is_strict}};
     const weft_status status =
-        tool->is_strict ? compile(&a, SIZE_MAX, err) : compile_lax(&a, rules, tool, err);
+        tool->is_strict ? compile(&a, SIZE_MAX, err) : compile_lax(&a, rules, index, err);
     json_decref(schema);
     *rule = a.arguments.rule;
     calls->json_rules[index] = a.arguments.json_rule;

@@ -21,7 +21,7 @@ typedef struct {
 
 // What a DFA is made from. Its states are keys of a few words, and all zeros is the dead one.
 typedef struct {
-    uint32_t words[6];
+    uint32_t words[7];
 } wf_dfa_key;
 
 typedef struct {

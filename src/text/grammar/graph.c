@@ -64,6 +64,16 @@ wf_node wf_commit(wf_graph *graph, wf_node next) {
     return add_before(graph, next, (wf_node_data){.kind = WF_COMMIT});
 }
 
+wf_node wf_provided(wf_graph *graph, wf_node witness, wf_node next) {
+    return witness == WF_FAIL
+               ? WF_FAIL
+               : add_before(graph, next, (wf_node_data){.kind = WF_PROVIDED, .other = witness});
+}
+
+wf_node wf_note(wf_graph *graph, uint8_t kind, uint32_t min, uint32_t max, wf_node next) {
+    return add_before(graph, next, (wf_node_data){.kind = kind, .min = min, .max = max});
+}
+
 wf_node wf_hole(wf_graph *graph) { return add(graph, (wf_node_data){.kind = WF_CHOICE}); }
 void wf_fill(wf_graph *graph, wf_node hole, wf_node node) { graph->nodes.at[hole].next = node; }
 

@@ -18,6 +18,13 @@ enum {
     WF_REPEAT,                // the rule `other`, `min` to `max` times
     WF_COUNT_UP,              // adds one to its rule's count, which must stay within `max`
     WF_COMMIT,                // once a text has led here, its other readings are dropped
+    WF_PROVIDED,              // goes on, but is a dead end if the rule `other` is one
+    WF_DISTINCT,              // goes on, and tells distinct.c that a container in the style `min` has opened
+    // A rule with these keeps a set of marks and a tally, in place of its count.
+    WF_MARK,     // sets the mark `min`
+    WF_IF_MARK,  // goes on if the mark `min` is set, or with a `max` of 0 if it is not
+    WF_TALLY,    // adds one to the tally, which stops at `max`
+    WF_IF_TALLY, // goes on if the tally is from `min` to `max`
 };
 
 typedef struct {
@@ -33,6 +40,7 @@ typedef struct {
     WF_LIST(wf_node_data) nodes;
     WF_LIST(wf_ranges) token_sets;
     wf_ranges named_tokens; // these match only as tokens, and never by their bytes
+    bool has_distinct;      // once it is finished
 } wf_graph;
 
 void wf_graph_init(wf_graph *graph, wf_arena *arena);
@@ -49,6 +57,10 @@ wf_node wf_repeat(wf_graph *graph, wf_node rule, uint32_t min, uint32_t max, wf_
 wf_node wf_count_up(wf_graph *graph, uint32_t max, wf_node next);
 // Input must come before it in its rule, and also before any other commit that follows.
 wf_node wf_commit(wf_graph *graph, wf_node next);
+// `witness` is never entered. wf_graph_finish knows no marks, so it asks that what `next` can match.
+wf_node wf_provided(wf_graph *graph, wf_node witness, wf_node next);
+// A node of the kind WF_DISTINCT, or of a later one.
+wf_node wf_note(wf_graph *graph, uint8_t kind, uint32_t min, uint32_t max, wf_node next);
 // A node that is needed before it can be made. It fails until it is filled.
 wf_node wf_hole(wf_graph *graph);
 void wf_fill(wf_graph *graph, wf_node hole, wf_node node);

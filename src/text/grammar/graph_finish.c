@@ -21,7 +21,8 @@ static bool reads(const wf_node_data *node) { return node->kind == WF_BYTES || n
 static condition can_match(const wf_graph *graph, const wf_node_data *node) {
     (void)graph;
     if (node->kind <= WF_ACCEPT) return (condition){.n_needed = node->kind == WF_FAIL ? NEVER : 0};
-    return (condition){true, node->kind == WF_CHOICE || must_call(node), 1 + must_call(node)};
+    const bool needs_both = must_call(node) || node->kind == WF_PROVIDED;
+    return (condition){true, node->kind == WF_CHOICE || needs_both, 1 + needs_both};
 }
 
 static condition can_be_empty(const wf_graph *graph, const wf_node_data *node) {
@@ -31,7 +32,7 @@ static condition can_be_empty(const wf_graph *graph, const wf_node_data *node) {
 static condition can_be_ranked(const wf_graph *graph, const wf_node_data *node) {
     if (node->kind <= WF_ACCEPT || reads(node)) return (condition){0};
     const bool on_next = !must_call(node) || graph->nodes.at[node->other].may_be_empty;
-    const bool on_other = node->kind != WF_COUNT_UP;
+    const bool on_other = node->kind == WF_CHOICE || calls(node);
     return (condition){on_next, on_other, on_next + on_other};
 }
 
@@ -89,7 +90,9 @@ wf_words wf_graph_finish(wf_graph *graph, wf_arena *scratch) {
     for (wf_node i = 0; i < graph->nodes.n; i++)
         if (!ranks[i]) return cycle_from(graph, scratch, i);
     const uint32_t *alive = spread(graph, scratch, can_match);
-    for (wf_node i = 0; i < graph->nodes.n; i++)
+    for (wf_node i = 0; i < graph->nodes.n; i++) {
         if (!alive[i]) nodes[i].kind = WF_FAIL;
+        graph->has_distinct |= nodes[i].kind == WF_DISTINCT;
+    }
     return (wf_words){0};
 }

@@ -1,6 +1,6 @@
 #include "text/grammar/json_text.h"
 
-enum { MAX_INDENT = 40 };
+enum { MAX_BLANKS = 4, MAX_INDENT = 80 };
 
 static wf_node one_of(wf_graph *graph, const char *bytes, wf_node next) {
     wf_node any = WF_FAIL;
@@ -14,10 +14,11 @@ static wf_node optional(wf_graph *graph, const char *bytes, wf_node next) {
 }
 
 wf_node wf_json_space(wf_graph *graph) {
-    const wf_node indent = wf_repeat(graph, one_of(graph, " \t", WF_RETURN), 0, MAX_INDENT, WF_RETURN);
+    const wf_node blank = one_of(graph, " \t", WF_RETURN),
+                  indent = wf_repeat(graph, blank, 0, MAX_INDENT, WF_RETURN);
     const wf_node lines =
         wf_repeat(graph, optional(graph, "\r", wf_text(graph, "\n", WF_RETURN)), 1, 2, indent);
-    return wf_either(graph, optional(graph, " ", WF_RETURN), lines);
+    return wf_repeat(graph, blank, 0, MAX_BLANKS, wf_either(graph, WF_RETURN, lines));
 }
 
 static wf_node hex_digits(wf_graph *graph, uint32_t first, uint32_t last, unsigned place, unsigned n_places,
@@ -84,12 +85,19 @@ static wf_node spellings(wf_json_text *t, const wf_quoting *q, const wf_ranges *
 
 static wf_node char_rule(wf_json_text *t, wf_quoting_id quoting, const wf_ranges *set);
 
-// Printable ASCII gets no needless escapes here: a model that wants \n where only letters may stand would
-// take the backslash, and be left to spell a letter by its code.
+// The printable ASCII that some writers of JSON escape, for the sake of HTML.
+static const char OFTEN_ESCAPED[] = "&'+/<=>`";
+
+// Other printable ASCII gets no needless escapes here: a model that wants \n where only letters may stand
+// would take the backslash, and be left to spell a letter by its code.
 static wf_node sparing_spellings(wf_json_text *t, wf_quoting_id quoting, const wf_ranges *set) {
     const wf_quoting *q = &WF_QUOTINGS[quoting];
-    const wf_ranges all_simple = unescaped(t, q, '~');
-    const wf_ranges all_others = wf_ranges_invert(t->scratch, &all_simple, WF_LAST_CHAR);
+    const wf_ranges printable = unescaped(t, q, '~');
+    wf_ranges all_others = wf_ranges_invert(t->scratch, &printable, WF_LAST_CHAR);
+    for (const char *c = OFTEN_ESCAPED; *c; c++)
+        wf_ranges_add(t->scratch, &all_others, (uint8_t)*c, (uint8_t)*c);
+    wf_ranges_tidy(t->scratch, &all_others);
+    const wf_ranges all_simple = wf_ranges_invert(t->scratch, &all_others, WF_LAST_CHAR);
     const wf_ranges simple = wf_ranges_intersect(t->scratch, set, all_simple.at, all_simple.n);
     const wf_ranges others = wf_ranges_intersect(t->scratch, set, all_others.at, all_others.n);
     const wf_node rule = simple.n ? char_rule(t, quoting, &others) : spellings(t, q, &others);
@@ -101,8 +109,9 @@ static wf_node char_rule(wf_json_text *t, wf_quoting_id quoting, const wf_ranges
     wf_table *rules = &t->char_rules[quoting];
     const uint32_t id = wf_table_add(rules, set->at, set->n);
     if (set->n == 0 || *wf_table_value(rules, id)) return *wf_table_value(rules, id);
-    const wf_node rule = wf_has_escapes(&WF_QUOTINGS[quoting]) ? sparing_spellings(t, quoting, set)
-                                                               : wf_chars(t->graph, set, WF_RETURN);
+    const wf_node rule = quoting && wf_has_escapes(&WF_QUOTINGS[quoting])
+                             ? sparing_spellings(t, quoting, set)
+                             : wf_chars(t->graph, set, WF_RETURN);
     return *wf_table_value(rules, id) = rule;
 }
 
@@ -127,7 +136,7 @@ void wf_json_text_init(wf_json_text *t, wf_graph *graph, const wf_tokenizer *tok
     const wf_node exponent =
         wf_either(graph, WF_RETURN,
                   one_of(graph, "eE", optional(graph, "+-", wf_repeat(graph, digit, 1, 3, WF_RETURN))));
-    t->integer = integer(graph, digit, WF_RETURN);
+    t->comma = wf_call(graph, t->space, wf_text(graph, ",", t->space));
     t->number = integer(
         graph, digit,
         wf_either(graph, exponent, wf_text(graph, ".", wf_repeat(graph, digit, 1, WF_UNBOUNDED, exponent))));
@@ -143,7 +152,8 @@ static wf_node contents(wf_json_text *t, wf_quoting_id quoting, const char *text
     for (size_t i = n_bytes; i-- > 0;) {
         if ((text[i] & 0xC0) == 0x80) continue;
         const uint32_t c = wf_scan_char(&(const char *){text + i});
-        if (c >= ' ' && c <= '~' && text[i] != WF_QUOTINGS[quoting].mark[0] && c != '\\')
+        if (c >= ' ' && c <= '~' && text[i] != WF_QUOTINGS[quoting].mark[0] && c != '\\' &&
+            !strchr(OFTEN_ESCAPED, text[i]))
             next = wf_bytes(t->graph, c, c, next);
         else
             next = wf_call(t->graph, char_rule(t, quoting, &(wf_ranges){.at = (uint32_t[]){c, c}, .n = 2}),
@@ -217,16 +227,15 @@ wf_node wf_json_spaced(wf_json_text *t, wf_node next) {
 }
 
 wf_node wf_json_comma(wf_json_text *t, wf_node next) {
-    return t->style->is_tagged ? next : wf_text(t->graph, ",", wf_json_spaced(t, next));
+    return t->style->is_tagged ? next : wf_call(t->graph, t->comma, next);
 }
 
-wf_node wf_json_items(wf_json_text *t, wf_node item, uint32_t n_before, uint32_t min, uint32_t max,
-                      const char *closer) {
+wf_node wf_json_items(wf_json_text *t, wf_node item, uint32_t n_before, uint32_t min, uint32_t max) {
     wf_graph *graph = t->graph;
     if (n_before > max) return WF_FAIL;
-    const wf_node end = wf_text(graph, closer, WF_RETURN);
+    const wf_node end = wf_text(graph, "]", WF_RETURN);
     if (n_before == 0) { // the white space after the opener has been read
-        const wf_node some = wf_call(graph, item, wf_json_items(t, item, 1, min, max, closer));
+        const wf_node some = wf_call(graph, item, wf_json_items(t, item, 1, min, max));
         return wf_either(graph, some, min == 0 ? end : WF_FAIL);
     }
     const wf_node another = wf_json_comma(t, wf_call(graph, item, WF_RETURN));

@@ -10,7 +10,7 @@ typedef struct {
     wf_arena *scratch;
     const wf_tokenizer *tokenizer;
     const wf_style *style;              // of the rule that is being made
-    wf_node space, integer, number;     // rules
+    wf_node space, comma, number;       // rules
     wf_node any_chars[WF_N_QUOTINGS];   // rules that are made when they are needed
     wf_table char_rules[WF_N_QUOTINGS]; // by set
 } wf_json_text;
@@ -34,7 +34,6 @@ wf_node wf_json_chars(wf_json_text *t, wf_quoting_id quoting, const wf_dfa *dfa,
 wf_node wf_json_spaced(wf_json_text *t, wf_node next);
 // The comma before an item that is not the first.
 wf_node wf_json_comma(wf_json_text *t, wf_node next);
-// The end of a rule for an array or an object that has `n_before` items so far: more of the rule `item`, up
-// to a total from `min` to `max`, and then `closer`.
-wf_node wf_json_items(wf_json_text *t, wf_node item, uint32_t n_before, uint32_t min, uint32_t max,
-                      const char *closer);
+// The end of a rule for an array that has `n_before` items so far: more of the rule `item`, up
+// to a total from `min` to `max`, and then the bracket.
+wf_node wf_json_items(wf_json_text *t, wf_node item, uint32_t n_before, uint32_t min, uint32_t max);

@@ -39,6 +39,11 @@ static inline uint32_t move(wf_masks *m, uint32_t row, unsigned byte) {
     return next != UNKNOWN_ROW ? next : find_move(m, row, (uint8_t)byte);
 }
 
+wf_state wf_state_after_byte(wf_masks *m, wf_state state, uint8_t byte) {
+    const uint32_t row = move(m, row_of(m, state), byte);
+    return m->rows.at[row].state;
+}
+
 static void search(wf_masks *m, const wf_token_trie *trie, uint32_t row, uint64_t *mask) {
     uint32_t *path = m->path;
     path[0] = row;

@@ -18,4 +18,6 @@ typedef struct {
 void wf_masks_init(wf_masks *m, const wf_graph *graph, const wf_token_index *index, wf_arena *arena);
 // The mask lasts as long as the arena. NULL if it would be empty.
 const uint64_t *wf_mask_of(wf_masks *m, wf_state state);
+// It is kept, for the next time.
+wf_state wf_state_after_byte(wf_masks *m, wf_state state, uint8_t byte);
 wf_state wf_state_after(wf_masks *m, wf_state state, weft_token token);

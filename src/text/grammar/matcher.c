@@ -1,7 +1,7 @@
 #include "text/grammar/matcher.h"
 
 #include "text/buffer.h"
-#include "text/grammar/masks.h"
+#include "text/grammar/distinct.h"
 
 #include <math.h>
 
@@ -18,6 +18,9 @@ typedef struct {
     wf_job job;
     wf_arena memory;
     wf_masks masks;
+    wf_distinct distinct;
+    const wf_matcher *reader; // the one whose tokens that has read, or NULL
+    size_t n_read;
 } cache;
 
 struct wf_matcher {
@@ -63,6 +66,7 @@ weft_status wf_matcher_fork(wf_matcher **out, const wf_matcher *m, weft_error *e
 
 void wf_matcher_free(wf_matcher *m) {
     if (!m) return;
+    if (m->cache->reader == m) m->cache->reader = NULL;
     if (--m->cache->n_owners == 0) {
         wf_arena_clear(&m->cache->memory);
         free(m->cache);
@@ -71,12 +75,17 @@ void wf_matcher_free(wf_matcher *m) {
     free(m);
 }
 
-void wf_matcher_truncate(wf_matcher *m, size_t n_tokens) { m->n_states = wf_min(m->n_states, n_tokens + 1); }
+void wf_matcher_truncate(wf_matcher *m, size_t n_tokens) {
+    m->n_states = wf_min(m->n_states, n_tokens + 1);
+    if (m->cache->reader == m && m->cache->n_read > n_tokens) m->cache->reader = NULL;
+}
 
 static void reset(cache *c) {
     wf_arena_clear(&c->memory);
     c->full_bytes = 0;
     c->n_resets++;
+    c->reader = NULL;
+    c->distinct.masks = NULL;
 }
 
 typedef struct {
@@ -85,6 +94,21 @@ typedef struct {
     size_t n_tokens;
     const uint64_t *mask;
 } query;
+
+static const uint64_t *without_repeats(const query *q, const wf_state *states) {
+    cache *c = q->m->cache;
+    if (!c->distinct.masks) wf_distinct_init(&c->distinct, &c->masks);
+    if (c->reader != q->m || c->n_read > q->n_tokens) {
+        c->reader = q->m;
+        c->n_read = 0;
+        c->distinct.outline = (wf_outline){0};
+    }
+    for (; c->n_read < q->n_tokens; c->n_read++) {
+        wf_distinct_add(&c->distinct, states[c->n_read], q->tokens[c->n_read]);
+        c->job.n_steps = 0;
+    }
+    return wf_distinct_mask(&c->distinct, states[q->n_tokens], q->mask);
+}
 
 static void answer(void *user) {
     query *q = user;
@@ -98,8 +122,9 @@ static void answer(void *user) {
         states[m->n_states++] = wf_state_after(&c->masks, states[i], q->tokens[i]);
         c->job.n_steps = 0;
     }
-    if (c->full_bytes == 0) c->full_bytes = c->job.n_bytes + CACHE_BYTES;
     if (m->n_states > q->n_tokens) q->mask = wf_mask_of(&c->masks, states[q->n_tokens]);
+    if (q->mask && c->grammar->graph.has_distinct) q->mask = without_repeats(q, states);
+    if (c->full_bytes == 0) c->full_bytes = c->job.n_bytes + CACHE_BYTES;
 }
 
 weft_status wf_matcher_mask(wf_matcher *m, const weft_token *tokens, size_t n_tokens, const uint64_t **mask,
@@ -112,7 +137,7 @@ weft_status wf_matcher_mask(wf_matcher *m, const weft_token *tokens, size_t n_to
     m->n_resets = c->n_resets;
     query q = {m, tokens, n_tokens, NULL};
     const weft_status status = wf_job_run(&c->job, answer, &q, err);
-    *mask = q.mask;
+    *mask = status == WEFT_OK ? q.mask : NULL;
     if (status != WEFT_OK) reset(c); // it stopped midway
     if (status != WEFT_OK || q.mask) return status;
     const size_t n_read = wf_min(m->n_states - 1, n_tokens);

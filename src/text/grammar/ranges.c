@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "text/grammar/scan.h"
 
@@ -73,9 +74,66 @@ static size_t spell_all(char *text) {
     return n_bytes;
 }
 
+// PCRE2 knows the general categories only by their short names.
+static void shorten(const char **name, size_t *n_bytes) {
+    static const char *const CATEGORIES[][2] = {
+        {"Letter", "L"},
+        {"Cased_Letter", "L&"},
+        {"LC", "L&"},
+        {"Uppercase_Letter", "Lu"},
+        {"Lowercase_Letter", "Ll"},
+        {"Titlecase_Letter", "Lt"},
+        {"Modifier_Letter", "Lm"},
+        {"Other_Letter", "Lo"},
+        {"Mark", "M"},
+        {"Combining_Mark", "M"},
+        {"Nonspacing_Mark", "Mn"},
+        {"Spacing_Mark", "Mc"},
+        {"Enclosing_Mark", "Me"},
+        {"Number", "N"},
+        {"Decimal_Number", "Nd"},
+        {"digit", "Nd"},
+        {"Letter_Number", "Nl"},
+        {"Other_Number", "No"},
+        {"Punctuation", "P"},
+        {"punct", "P"},
+        {"Connector_Punctuation", "Pc"},
+        {"Dash_Punctuation", "Pd"},
+        {"Open_Punctuation", "Ps"},
+        {"Close_Punctuation", "Pe"},
+        {"Initial_Punctuation", "Pi"},
+        {"Final_Punctuation", "Pf"},
+        {"Other_Punctuation", "Po"},
+        {"Symbol", "S"},
+        {"Math_Symbol", "Sm"},
+        {"Currency_Symbol", "Sc"},
+        {"Modifier_Symbol", "Sk"},
+        {"Other_Symbol", "So"},
+        {"Separator", "Z"},
+        {"Space_Separator", "Zs"},
+        {"Line_Separator", "Zl"},
+        {"Paragraph_Separator", "Zp"},
+        {"Other", "C"},
+        {"Control", "Cc"},
+        {"cntrl", "Cc"},
+        {"Format", "Cf"},
+        {"Surrogate", "Cs"},
+        {"Private_Use", "Co"},
+        {"Unassigned", "Cn"},
+        {"Assigned", "^Cn"},
+    };
+    for (size_t i = 0; i < WF_COUNT(CATEGORIES); i++) {
+        if (strlen(CATEGORIES[i][0]) != *n_bytes || strncasecmp(*name, CATEGORIES[i][0], *n_bytes) != 0)
+            continue;
+        *name = CATEGORIES[i][1];
+        *n_bytes = strlen(*name);
+    }
+}
+
 // PCRE2 has Unicode's tables, but gives them out only by matching. No failure may jump while it holds memory.
 wf_ranges wf_ranges_of_property(wf_arena *arena, const char *name, size_t n_bytes) {
     enum { MAX_WORDS = 8192 };
+    shorten(&name, &n_bytes);
     wf_spend(arena->job, WF_LAST_CHAR / 2);
     wf_ranges set = {0};
     WF_RESERVE(arena, &set, MAX_WORDS);

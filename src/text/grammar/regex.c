@@ -2,13 +2,18 @@
 
 #include "text/grammar/scan.h"
 
+#include <utf8proc.h>
+
 enum { MAX_DEPTH = 64, MAX_POSITIONS = 100000 };
 
 typedef struct {
     wf_regexes *r;
     wf_arena *arena;
     const char *at;
+    bool ignores_case, dot_takes_all;
 } parser;
+
+static const uint32_t WORD[] = {'0', '9', 'A', 'Z', '_', '_', 'a', 'z'};
 
 #define malformed(p, why) wf_job_fail((p)->arena->job, WEFT_BAD_ARGUMENT, "%s", why)
 #define unsupported(p, what) wf_job_fail((p)->arena->job, WEFT_UNSUPPORTED, "%s cannot be enforced", what)
@@ -43,6 +48,50 @@ static wf_regex repeat(wf_regexes *r, wf_regex a, uint32_t min, uint32_t max) {
                n_copies * r->nodes.at[a].n_positions);
 }
 
+// With the flag i, the set also gets the other case of its letters.
+static void add_other_cases(const parser *p, wf_ranges *set) {
+    enum { LAST_CASED = 0x1E943 };
+    for (size_t i = 0, n = set->n; p->ignores_case && i < n; i += 2)
+        for (uint32_t c = set->at[i]; c <= wf_min(set->at[i + 1], LAST_CASED); c++) {
+            const uint32_t lower = (uint32_t)utf8proc_tolower((int32_t)c),
+                           other = lower != c ? lower : (uint32_t)utf8proc_toupper((int32_t)c);
+            wf_spend(p->arena->job, 1);
+            if (other != c && (other < 0x80) == (c < 0x80)) wf_ranges_add(p->arena, set, other, other);
+        }
+    wf_ranges_tidy(p->arena, set);
+}
+
+static wf_regex negated(wf_regexes *r, wf_regex a) {
+    return wf_regex_join(r, WF_REGEX_NOT_AHEAD, a, WF_REGEX_EMPTY);
+}
+
+// `inner` must be a choice among single characters and the start.
+static wf_regex behind(parser *p, wf_regex inner) {
+    wf_regexes *r = p->r;
+    const wf_regex_node node = r->nodes.at[inner];
+    if (node.kind == WF_REGEX_START) return inner;
+    if (node.kind == WF_REGEX_THEN && node.a == WF_REGEX_EMPTY) return behind(p, node.b);
+    if (node.kind == WF_REGEX_OR && node.n_positions <= WF_MAX_BEHIND_SETS &&
+        r->nodes.at[node.b].n_positions > 0) {
+        const wf_regex first = behind(p, node.a);
+        return wf_regex_join(r, WF_REGEX_OR, first, behind(p, node.b));
+    }
+    if (node.kind != WF_REGEX_SET) unsupported(p, "a lookbehind that is not for one character");
+    uint32_t i = 0;
+    while (i < r->behind.n && r->behind.at[i] != node.a) i++;
+    if (i == WF_MAX_BEHIND_SETS) unsupported(p, "so many lookbehinds");
+    if (i == r->behind.n) WF_PUSH(r->arena, &r->behind, node.a);
+    return add(r, (wf_regex_node){.kind = WF_REGEX_BEHIND, .a = i}, 0);
+}
+
+static wf_regex word_boundary(parser *p) {
+    wf_regexes *r = p->r;
+    const wf_regex word = one_of(r, WORD, WF_COUNT(WORD)), after = behind(p, word);
+    const wf_regex before = wf_regex_join(r, WF_REGEX_AHEAD, word, WF_REGEX_EMPTY);
+    const wf_regex end = wf_regex_join(r, WF_REGEX_THEN, after, negated(r, word));
+    return wf_regex_join(r, WF_REGEX_OR, end, wf_regex_join(r, WF_REGEX_THEN, negated(r, after), before));
+}
+
 static wf_ranges parse_property(parser *p) {
     const bool has_braces = wf_scan(&p->at, "{");
     if (!wf_scan(&p->at, "General_Category=")) wf_scan(&p->at, "gc=");
@@ -55,7 +104,7 @@ static wf_ranges parse_property(parser *p) {
 
 // Adds the characters of an escape such as \d, if one comes next.
 static bool scan_class_escape(parser *p, wf_ranges *set) {
-    static const uint32_t DIGITS[] = {'0', '9'}, WORD[] = {'0', '9', 'A', 'Z', '_', '_', 'a', 'z'};
+    static const uint32_t DIGITS[] = {'0', '9'};
     static const uint32_t SPACES[] = {'\t',   '\r',   ' ',    ' ',    0xA0,   0xA0,   0x1680,
                                       0x1680, 0x2000, 0x200A, 0x2028, 0x2029, 0x202F, 0x202F,
                                       0x205F, 0x205F, 0x3000, 0x3000, 0xFEFF, 0xFEFF};
@@ -125,7 +174,7 @@ static wf_regex parse_class(parser *p) {
     const bool is_inverted = wf_scan(&p->at, "^");
     wf_ranges set = {0};
     while (!wf_scan(&p->at, "]")) parse_class_item(p, &set);
-    wf_ranges_tidy(p->arena, &set);
+    add_other_cases(p, &set);
     if (is_inverted) set = wf_ranges_invert(p->arena, &set, WF_LAST_CHAR);
     return one_of(p->r, set.at, set.n);
 }
@@ -135,16 +184,25 @@ static wf_regex parse_choices(parser *p, size_t depth);
 static wf_regex parse_group(parser *p, size_t depth) {
     if (depth == MAX_DEPTH)
         wf_job_fail(p->arena->job, WEFT_UNSUPPORTED, "groups nest over %d deep", MAX_DEPTH);
-    if (wf_scan(&p->at, "?<=") || wf_scan(&p->at, "?<!")) unsupported(p, "a lookbehind");
+    const parser outer = *p;
+    const bool is_behind = wf_scan(&p->at, "?<="), is_not_behind = !is_behind && wf_scan(&p->at, "?<!");
     const int look = wf_scan(&p->at, "?=") ? WF_REGEX_AHEAD : wf_scan(&p->at, "?!") ? WF_REGEX_NOT_AHEAD : 0;
     if (wf_scan(&p->at, "?<") || wf_scan(&p->at, "?P<")) {
         p->at += strcspn(p->at, ">");
         wf_scan(&p->at, ">");
-    } else if (!wf_scan(&p->at, "?:") && *p->at == '?') {
-        unsupported(p, "a group with flags");
+    } else if (wf_scan(&p->at, "?")) {
+        for (; *p->at && strchr("isu", *p->at); p->at++) {
+            p->ignores_case |= *p->at == 'i';
+            p->dot_takes_all |= *p->at == 's';
+        }
+        if (wf_scan(&p->at, ")")) return WF_REGEX_EMPTY; // they hold to the end of the outer group
+        if (!wf_scan(&p->at, ":")) unsupported(p, "a group with flags other than i, s and u");
     }
     const wf_regex inner = parse_choices(p, depth + 1);
     if (!wf_scan(&p->at, ")")) malformed(p, "a ( is never closed");
+    p->ignores_case = outer.ignores_case;
+    p->dot_takes_all = outer.dot_takes_all;
+    if (is_behind || is_not_behind) return is_behind ? behind(p, inner) : negated(p->r, behind(p, inner));
     return look ? wf_regex_join(p->r, look, inner, WF_REGEX_EMPTY) : inner;
 }
 
@@ -154,14 +212,19 @@ static wf_regex parse_item(parser *p, size_t depth) {
     if (wf_scan_repeat(&p->at, "", &min, &max)) malformed(p, "a repeat has nothing to repeat");
     if (wf_scan(&p->at, "(")) return parse_group(p, depth);
     if (wf_scan(&p->at, "[")) return parse_class(p);
-    if (wf_scan(&p->at, ".")) return one_of(p->r, DOT, WF_COUNT(DOT));
+    if (wf_scan(&p->at, "."))
+        return p->dot_takes_all ? one_of(p->r, (uint32_t[]){0, WF_LAST_CHAR}, 2)
+                                : one_of(p->r, DOT, WF_COUNT(DOT));
     if (wf_scan(&p->at, "^") || wf_scan(&p->at, "\\A")) return WF_REGEX_START;
     if (wf_scan(&p->at, "$") || wf_scan(&p->at, "\\z") || wf_scan(&p->at, "\\Z")) return WF_REGEX_END;
-    if (wf_scan(&p->at, "\\b") || wf_scan(&p->at, "\\B")) unsupported(p, "a word boundary");
+    if (wf_scan(&p->at, "\\b")) return word_boundary(p);
+    if (wf_scan(&p->at, "\\B")) return negated(p->r, word_boundary(p));
     wf_ranges set = {0};
     if (scan_class_escape(p, &set)) return one_of(p->r, set.at, set.n);
     const uint32_t c = parse_char(p);
-    return one_of(p->r, (uint32_t[]){c, c}, 2);
+    wf_ranges_add(p->arena, &set, c, c);
+    add_other_cases(p, &set);
+    return one_of(p->r, set.at, set.n);
 }
 
 static wf_regex parse_sequence(parser *p, size_t depth) {
@@ -186,7 +249,7 @@ static wf_regex parse_choices(parser *p, size_t depth) {
 }
 
 wf_regex wf_regex_search(wf_regexes *r, const char *pattern) {
-    parser p = {r, r->arena, pattern};
+    parser p = {r, r->arena, .at = pattern};
     wf_spend(r->arena->job, strlen(pattern) / 4);
     const wf_regex found = parse_choices(&p, 0);
     if (*p.at) malformed(&p, "a ) has no (");

@@ -14,6 +14,7 @@ enum {
     WF_REGEX_REPEAT,                 // `a`, `min` to `max` times
     WF_REGEX_AHEAD,                  // `a` matches from here
     WF_REGEX_NOT_AHEAD,
+    WF_REGEX_BEHIND, // the character before is in the set `behind.at[a]`
 };
 
 typedef struct {
@@ -26,7 +27,10 @@ typedef struct {
     wf_arena *arena;
     WF_LIST(wf_regex_node) nodes;
     wf_table sets;
+    wf_words behind; // the sets that are looked back at
 } wf_regexes;
+
+enum { WF_MAX_BEHIND_SETS = 8 };
 
 void wf_regexes_init(wf_regexes *r, wf_arena *arena);
 wf_regex wf_regex_join(wf_regexes *r, int kind, wf_regex a, wf_regex b);
@@ -36,4 +40,6 @@ wf_regex wf_regex_search(wf_regexes *r, const char *pattern);
 wf_regex wf_regex_exactly(wf_regexes *r, const char *text, size_t n_bytes);
 
 // The pattern for a value of JSON Schema's `format`, or NULL. With `is_lax`, a time needs no offset.
-const char *wf_format_pattern(const char *format, bool is_lax);
+const char *wf_format_pattern(const char *name, bool is_lax);
+// A pattern that every text in the format has, even those that the one above leaves out; or NULL.
+const char *wf_format_outline(const char *name);

@@ -6,8 +6,9 @@
 #include "text/grammar/logic.h"
 #include "text/grammar/scan.h"
 
-enum { AT_START, AT_END, FIRST_POSITION }; // variables
-enum { SURROGATES };                       // their class; no text has them
+// Variables. Those from BEHIND on say whether the last character was in a set that is looked back at.
+enum { AT_START, BEHIND, AT_END = BEHIND + WF_MAX_BEHIND_SETS, FIRST_POSITION };
+enum { SURROGATES }; // their class; no text has them
 
 typedef struct {
     uint32_t set;
@@ -58,6 +59,7 @@ static wf_formula match(builder *b, wf_regex regex, uint32_t first, wf_formula r
     switch (node->kind) {
     case WF_REGEX_START: return wf_if(l, wf_variable(l, AT_START), rest, WF_FALSE);
     case WF_REGEX_END: return wf_if(l, wf_variable(l, AT_END), rest, WF_FALSE);
+    case WF_REGEX_BEHIND: return wf_if(l, wf_variable(l, BEHIND + node->a), rest, WF_FALSE);
     case WF_REGEX_SET:
         if (records) b->positions[first] = (position){node->a, wf_assume(l, rest, AT_START, false)};
         return wf_variable(l, first);
@@ -100,7 +102,10 @@ static wf_dfa_key move(void *user, wf_dfa_key from, uint32_t class_id) {
     if (class_id == SURROGATES) return (wf_dfa_key){{0}};
     b->n_moves++;
     WF_RESERVE(b->arena, &b->memos, b->logic.decisions.entries.n);
-    const wf_formula next = read_char(b, from.words[0], b->set_has + class_id * b->r->sets.entries.n);
+    const bool *set_has = b->set_has + class_id * b->r->sets.entries.n;
+    wf_formula next = read_char(b, from.words[0], set_has);
+    for (uint32_t i = 0; i < b->r->behind.n; i++)
+        next = wf_assume(&b->logic, next, BEHIND + i, set_has[b->r->behind.at[i]]);
     return (wf_dfa_key){{next, next == WF_FALSE ? 0 : wf_max(from.words[1] - 1, 1)}};
 }
 
@@ -156,8 +161,8 @@ wf_dfa wf_dfa_of_regex(const wf_regexes *r, wf_regex regex, uint32_t min_length)
     builder b = {.r = r, .arena = r->arena};
     wf_logic_init(&b.logic, b.arena);
     b.positions = wf_arena_new(b.arena, FIRST_POSITION + r->nodes.at[regex].n_positions, sizeof *b.positions);
-    const wf_formula start =
-        wf_assume(&b.logic, match(&b, regex, FIRST_POSITION, WF_TRUE, true), AT_START, true);
+    wf_formula start = wf_assume(&b.logic, match(&b, regex, FIRST_POSITION, WF_TRUE, true), AT_START, true);
+    for (uint32_t i = 0; i < r->behind.n; i++) start = wf_assume(&b.logic, start, BEHIND + i, false);
     const wf_dfa_source source = {&b, {{start, min_length + 1}}, move, accepts};
     return wf_dfa_explore(b.arena, make_alphabet(&b), &source);
 }

@@ -4,61 +4,37 @@
 #include "format/json.h"
 #include "text/grammar/grammar.h"
 
-// A rule for the values that match two options of a oneOf. It must turn out to have none.
-typedef struct wf_overlap {
-    wf_node rule;
-    wf_site site;
-    size_t first, second;
-} overlap;
-
-wf_node wf_schema_rule_in(wf_schema *s, uint32_t manner, wf_terms *terms) {
+// A set of terms keeps the order in which it was first met, since that is the order of its properties.
+static wf_node rule_of(wf_schema *s, uint32_t manner, const wf_terms *terms) {
     if (!wf_terms_types(s, terms)) return WF_FAIL;
-    terms->n = wf_sort_tuples(s->job, terms->at, terms->n, 1);
-    WF_PUSH(&s->scratch, terms, manner);
-    uint32_t *rule = wf_table_value(&s->conjunctions, wf_table_add(&s->conjunctions, terms->at, terms->n--));
-    if (!*rule) *rule = wf_hole(s->graph);
-    return *rule;
+    wf_terms key = {0};
+    wf_ranges_add_all(&s->scratch, &key, terms->at, terms->n);
+    key.n = wf_sort_tuples(s->job, key.at, key.n, 1);
+    WF_PUSH(&s->scratch, &key, manner);
+    uint32_t *rule = wf_table_value(&s->conjunctions, wf_table_add(&s->conjunctions, key.at, key.n));
+    if (*rule) return *rule;
+    wf_table seen = {.arena = &s->scratch};
+    for (size_t i = 0; i < terms->n; i++)
+        if (key.n > terms->n || (*wf_table_value(&seen, wf_table_add(&seen, &terms->at[i], 1)))++ == 0)
+            WF_PUSH(&s->memory, &s->ordered_terms, terms->at[i]);
+    return *rule = wf_hole(s->graph);
 }
 
-wf_node wf_schema_rule(wf_schema *s, wf_terms *terms) { return wf_schema_rule_in(s, s->manner, terms); }
+wf_node wf_schema_rule(wf_schema *s, const wf_terms *terms) { return rule_of(s, s->manner, terms); }
 
-// The property that OpenAPI's discriminator names is required, even if an option gives it a default.
-static json_t *tag_of(wf_schema *s, wf_term term) {
-    json_t *name = json_object_get(wf_term_value(s, term, "discriminator"), "propertyName");
-    return json_is_string(name) ? wf_schema_keep(s, json_pack("{s[O]}", "required", name)) : NULL;
+wf_node wf_schema_rule_in(wf_schema *s, wf_style_id style, const wf_terms *terms) {
+    return rule_of(s, style | (s->manner & WF_SHUFFLES), terms);
 }
 
-static void note_overlaps(wf_schema *s, const wf_terms *options, const json_t *list) {
-    const bool *is_apart = wf_options_apart(s, options, json_array_size(list));
-    wf_words doubtful = {0}; // the options so far that are not apart
-    for (uint32_t i = 0; i < json_array_size(list); i++) {
-        for (size_t k = 0; k < (is_apart[i] ? doubtful.n : i); k++) {
-            const size_t j = is_apart[i] ? doubtful.at[k] : k;
-            wf_terms both = wf_terms_with(s, &options[i], WF_NO_TERM, json_array_get(list, j));
-            const wf_node rule = wf_schema_rule_in(s, WF_JSON_STYLE, &both);
-            WF_PUSH(&s->memory, &s->overlaps, (overlap){rule, s->site, j, i});
-        }
-        if (!is_apart[i]) WF_PUSH(&s->scratch, &doubtful, i);
-    }
-}
-
-static wf_node any_option(wf_schema *s, const wf_terms *terms, wf_term term) {
-    const bool is_exclusive = term % WF_N_TERM_KINDS == WF_ONE_OF_TERM;
-    const wf_terms rest = wf_terms_with(s, terms, term, is_exclusive ? tag_of(s, term) : NULL);
-    const json_t *list = wf_term_value(s, term, is_exclusive ? "oneOf" : "anyOf");
-    wf_terms *options = wf_arena_new(&s->scratch, json_array_size(list), sizeof *options);
-    wf_node any = WF_FAIL;
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        options[i] = wf_terms_with(s, &rest, WF_NO_TERM, json_array_get(list, i));
-        any = wf_either(s->graph, any, wf_schema_rule(s, &options[i]));
-    }
-    if (is_exclusive) note_overlaps(s, options, list);
-    return any;
+void wf_schema_may_narrow(wf_schema *s) {
+    if (s->could_be_narrower || s->breadth == 1) return;
+    s->could_be_narrower = true;
+    s->job->max_steps -= (s->job->max_steps - s->job->n_steps) / 2;
 }
 
 static wf_node body_of(wf_schema *s, const wf_terms *terms) {
-    for (size_t i = 0; i < terms->n; i++)
-        if (terms->at[i] % WF_N_TERM_KINDS >= WF_ANY_OF_TERM) return any_option(s, terms, terms->at[i]);
+    wf_node choice;
+    if (wf_schema_choice(s, terms, &choice)) return choice;
     const json_t *values = wf_listed_values(s, terms);
     if (values) return wf_schema_listed(s, terms, values);
     wf_graph *graph = s->graph;
@@ -75,11 +51,12 @@ static wf_node body_of(wf_schema *s, const wf_terms *terms) {
 
 // Making a rule may ask for more of them.
 static void make_rules(wf_schema *s) {
-    for (uint32_t id = 0; id < s->conjunctions.entries.n; id++) {
+    for (uint32_t id = 0, n_done = 0; id < s->conjunctions.entries.n; id++) {
         const uint32_t *words = wf_table_words(&s->conjunctions, id);
         const size_t n_terms = wf_table_length(&s->conjunctions, id) - 1;
         wf_terms terms = {0};
-        wf_ranges_add_all(&s->scratch, &terms, words, n_terms);
+        wf_ranges_add_all(&s->scratch, &terms, s->ordered_terms.at + n_done, n_terms);
+        n_done += (uint32_t)n_terms;
         s->manner = words[n_terms];
         s->text.style = &WF_STYLES[s->manner & WF_STYLE_BITS];
         const wf_node body = body_of(s, &terms);
@@ -89,23 +66,21 @@ static void make_rules(wf_schema *s) {
 }
 
 static void finish(wf_schema *s, wf_node root) {
-    s->site = s->inner_id;
-    if (s->inner_id.schema && s->first_ref.schema)
-        wf_schema_unsupported(s, "it changes what $ref means, which is supported only at the top");
     s->site = (wf_site){0};
     const wf_words cycle = wf_graph_finish(s->graph, &s->scratch);
     if (cycle.n > 0)
         wf_schema_unsupported(s, "an anyOf or a oneOf has itself among its options, through $ref");
-    for (size_t i = 0; i < s->overlaps.n; i++) {
-        const overlap *o = &s->overlaps.at[i];
-        if (wf_node_fails(s->graph, o->rule)) continue;
-        s->site = o->site;
-        wf_schema_unsupported(s,
-                              "a value can match both option %zu and option %zu, and ruling that out cannot "
-                              "be enforced; use anyOf",
-                              o->first, o->second);
+    // The innermost is the cause.
+    for (size_t i = s->lone_values.n; i-- > 0;) {
+        if (!wf_node_fails(s->graph, s->lone_values.at[i].rule)) continue;
+        s->site.schema = s->lone_values.at[i].schema;
+        wf_schema_malformed(s, "no value satisfies it");
     }
-    if (wf_node_fails(s->graph, root)) wf_schema_malformed(s, "no value satisfies the schema");
+    if (!wf_node_fails(s->graph, root)) return;
+    s->site = s->narrowed;
+    if (s->site.schema)
+        wf_schema_unsupported(s, "a value would have to break it, and that cannot be enforced");
+    wf_schema_malformed(s, "no value satisfies the schema");
 }
 
 typedef struct {
@@ -113,19 +88,26 @@ typedef struct {
     const wf_tokenizer *tokenizer;
     wf_node root;            // a hole for a whole document
     wf_arguments *arguments; // or else these
+    bool is_rounded;
 } compilation;
 
 static wf_terms begin(compilation *c) {
     wf_schema *s = &c->s;
     wf_json_text_init(&s->text, s->graph, c->tokenizer, &s->memory, &s->scratch);
     wf_terms terms = {0};
-    wf_terms_add(s, &terms, s->document);
+    wf_terms_add(s, &terms, s->document, WF_ORDINARY);
     return terms;
 }
 
 static void compile_document(void *user) {
     compilation *c = user;
     wf_schema *s = &c->s;
+    const char *stray = wf_stray_member(s->document);
+    if (stray)
+        wf_schema_malformed(s,
+                            "'%.80s' is not a keyword, and the schema has none; put names under "
+                            "\"properties\", or give {} for any JSON",
+                            stray);
     wf_terms terms = begin(c);
     wf_fill(s->graph, c->root, wf_call(s->graph, s->text.space, wf_schema_rule_in(s, WF_JSON_STYLE, &terms)));
     make_rules(s);
@@ -136,22 +118,24 @@ static void compile_arguments(void *user) {
     compilation *c = user;
     wf_schema *s = &c->s;
     wf_arguments *a = c->arguments;
-    wf_graph_init(s->graph, s->graph->arena);
+    s->is_lax = a->is_lax;
+    if (s->graph->nodes.n == 0) wf_graph_init(s->graph, s->graph->arena);
     wf_terms terms = begin(c);
-    wf_terms_add(s, &terms, wf_schema_keep(s, json_pack("{ss}", "type", "object")));
+    wf_terms_add(s, &terms, wf_schema_of_types(s, WF_TYPE_OBJECT), WF_ORDINARY);
     if (!wf_terms_types(s, &terms)) {
         s->site = (wf_site){s->document, "type"};
         wf_schema_malformed(s, "a tool's arguments must be an object");
     }
-    a->rule = wf_schema_rule_in(s, a->style | a->flags, &terms);
-    a->json_rule =
-        WF_STYLES[a->style].is_tagged ? wf_schema_rule_in(s, WF_JSON_STYLE | a->flags, &terms) : WF_FAIL;
+    a->rule = rule_of(s, a->style | WF_IS_CALL | WF_SHUFFLES, &terms);
+    a->json_rule = WF_STYLES[a->style].is_tagged
+                       ? rule_of(s, WF_JSON_STYLE | WF_IS_CALL | WF_SHUFFLES, &terms)
+                       : WF_FAIL;
     make_rules(s);
     finish(s, a->rule);
 }
 
-static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *graph, json_t *document,
-                       weft_error *err) {
+static weft_status run_once(compilation *c, void (*compile)(void *user), wf_graph *graph, json_t *document,
+                            size_t breadth, weft_error *err) {
     wf_job *job = graph->arena->job;
     c->s = (wf_schema){.job = job,
                        .graph = graph,
@@ -159,6 +143,10 @@ static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *gr
                        .scratch = {.job = job},
                        .document = document,
                        .made = json_array(),
+                       .draft = wf_draft_of(document),
+                       .breadth = breadth,
+                       .is_rounded = c->is_rounded,
+                       .memos = {.arena = &c->s.memory},
                        .addresses = {.arena = &c->s.memory},
                        .conjunctions = {.arena = &c->s.memory}};
     const weft_status status = wf_job_run(job, compile, c, err);
@@ -169,16 +157,33 @@ static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *gr
     return status;
 }
 
+// A schema whose choices multiply past the limits is compiled again, with fewer of the options.
+static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *graph, json_t *document,
+                       weft_error *err) {
+    wf_job *job = graph->arena->job;
+    const size_t max_steps = job->max_steps, n_nodes = graph->nodes.n;
+    for (size_t breadth = 64;; breadth /= 8) {
+        const weft_status status = run_once(c, compile, graph, document, breadth, err);
+        const bool is_spent = status == WEFT_UNSUPPORTED && job->n_steps > job->max_steps;
+        job->max_steps = max_steps;
+        if (!is_spent || !c->s.could_be_narrower) return status;
+        graph->nodes.n = n_nodes;
+    }
+}
+
 weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err) {
     json_error_t problem;
-    json_t *document = wf_json_load(source, strlen(source),
-                                    JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &problem);
+    const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
+    json_t *document = wf_json_load(source, strlen(source), flags, &problem);
+    const bool is_rounded = !document && json_error_code(&problem) == json_error_numeric_overflow;
+    if (is_rounded)
+        document = wf_json_load(source, strlen(source), flags | JSON_DECODE_INT_AS_REAL, &problem);
     if (!document)
         return wf_fail_json(err, &problem, WEFT_BAD_ARGUMENT,
                             "the schema cannot be read as JSON: line %d, column %d: %s", problem.line,
                             problem.column, problem.text);
-    compilation c = {.tokenizer = g->tokenizer, .root = root};
-    const weft_status status = run(&c, compile_document, &g->graph, document, err);
+    compilation c = {.tokenizer = g->tokenizer, .root = root, .is_rounded = is_rounded};
+    const weft_status status = run(&c, compile_document, &g->graph, wf_schema_unwrap(document), err);
     json_decref(document);
     return status;
 }

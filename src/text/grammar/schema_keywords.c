@@ -11,8 +11,13 @@ typedef struct {
 
 static const keyword KEYWORDS[] = {
     {"type", WF_TYPE_STRING | WF_TYPE_ARRAY, true},
-    {"not", SCHEMA, true},
+    {"not", SCHEMA, false},
+    {"if", SCHEMA, false},
+    {"then", SCHEMA, false},
+    {"else", SCHEMA, false},
     {"$ref", WF_TYPE_STRING, false},
+    {"$dynamicRef", WF_TYPE_STRING, false},
+    {"$recursiveRef", WF_TYPE_STRING, false},
     {"allOf", WF_TYPE_ARRAY, false},
     {"anyOf", WF_TYPE_ARRAY, false},
     {"oneOf", WF_TYPE_ARRAY, false},
@@ -35,6 +40,10 @@ static const keyword KEYWORDS[] = {
     {"minItems", COUNT, true},
     {"maxItems", COUNT, true},
     {"uniqueItems", WF_TYPE_BOOLEAN, true},
+    {"contains", SCHEMA, true},
+    {"minContains", COUNT, true},
+    {"maxContains", COUNT, true},
+    {"unevaluatedItems", SCHEMA, true},
 
     {"properties", WF_TYPE_OBJECT, true},
     {"patternProperties", WF_TYPE_OBJECT, true},
@@ -43,17 +52,11 @@ static const keyword KEYWORDS[] = {
     {"required", WF_TYPE_ARRAY, true},
     {"minProperties", COUNT, true},
     {"maxProperties", COUNT, true},
+    {"unevaluatedProperties", SCHEMA, true},
+    {"dependencies", WF_TYPE_OBJECT, false},
+    {"dependentRequired", WF_TYPE_OBJECT, false},
+    {"dependentSchemas", WF_TYPE_OBJECT, false},
 };
-
-static const char *const UNENFORCED[] = {"if",
-                                         "contains",
-                                         "dependencies",
-                                         "dependentRequired",
-                                         "dependentSchemas",
-                                         "unevaluatedItems",
-                                         "unevaluatedProperties",
-                                         "$dynamicRef",
-                                         "$recursiveRef"};
 
 static const struct {
     const char *name;
@@ -76,24 +79,53 @@ unsigned wf_type_of(const json_t *value) {
     }
 }
 
+static const keyword *keyword_named(const char *name) {
+    for (const keyword *k = KEYWORDS; k < KEYWORDS + WF_COUNT(KEYWORDS); k++)
+        if (strcmp(name, k->name) == 0) return k;
+    return NULL;
+}
+
+bool wf_is_keyword(const char *name) { return keyword_named(name) || strcmp(name, "const") == 0; }
+
+bool wf_is_among(const char *word, const char *const *words) {
+    while (*words && strcmp(word, *words) != 0) words++;
+    return *words;
+}
+
+static bool takes(const keyword *k, const json_t *value) {
+    const unsigned type = wf_type_of(value);
+    return k->takes == COUNT ? type == WF_TYPE_INTEGER && json_number_value(value) >= 0 : type & k->takes;
+}
+
+bool wf_keyword_takes(const char *name, const json_t *value) {
+    const keyword *k = keyword_named(name);
+    return !k || takes(k, value);
+}
+
 static void check_value(wf_schema *s, const keyword *k, const json_t *value) {
     const unsigned type = wf_type_of(value);
     if (k->takes == COUNT) {
-        if (type != WF_TYPE_INTEGER || json_number_value(value) < 0)
-            wf_schema_malformed(s, "it must be a whole number, 0 or more");
+        if (!takes(k, value)) wf_schema_malformed(s, "it must be a whole number, 0 or more");
         return;
     }
     for (size_t i = 0; !(type & k->takes); i++)
         if (TYPES[i].types & k->takes) wf_schema_malformed(s, "it must be a JSON %s", TYPES[i].name);
-    if (type == WF_TYPE_STRING && strlen(json_string_value(value)) != json_string_length(value))
+    if (type == WF_TYPE_STRING && strcmp(k->name, "pattern") != 0 &&
+        strlen(json_string_value(value)) != json_string_length(value))
         wf_schema_unsupported(s, "it holds a zero byte");
+}
+
+unsigned wf_types_named(const char *name) {
+    for (size_t i = 0; i < WF_COUNT(TYPES); i++)
+        if (strcmp(name, TYPES[i].name) == 0) return TYPES[i].types;
+    return 0;
 }
 
 static unsigned types_named(wf_schema *s, const json_t *name) {
     if (!json_is_string(name)) wf_schema_malformed(s, "a type must be a JSON string");
-    for (size_t i = 0; i < WF_COUNT(TYPES); i++)
-        if (strcmp(json_string_value(name), TYPES[i].name) == 0) return TYPES[i].types;
-    wf_schema_malformed(s, "'%s' is not a type", json_string_value(name));
+    const unsigned types = wf_types_named(json_string_value(name));
+    if (!types) wf_schema_malformed(s, "'%s' is not a type", json_string_value(name));
+    return types;
 }
 
 static unsigned read_types(wf_schema *s, const json_t *type) {
@@ -108,40 +140,42 @@ static bool has_only_strings(const json_t *array) {
     return json_is_array(array);
 }
 
-// The types that can pass a `not`. Strings are then checked further.
-static unsigned read_not(wf_schema *s, const json_t *negated) {
-    if (json_is_false(negated)) return WF_TYPE_ANY;
-    if (json_object_size(negated) == 0) return 0;
-    if (json_object_size(negated) == 1) {
-        const json_t *type = json_object_get(negated, "type");
-        if (json_is_string(json_object_get(negated, "pattern"))) return WF_TYPE_STRING;
-        if (json_is_string(json_object_get(negated, "const")) ||
-            has_only_strings(json_object_get(negated, "enum")))
-            return WF_TYPE_ANY;
-        if (type && (read_types(s, type) & WF_TYPE_NUMBER) != WF_TYPE_INTEGER)
-            return WF_TYPE_ANY & ~read_types(s, type);
-    }
-    wf_schema_unsupported(
-        s, "it can be enforced only for {}, a type other than integer, a pattern, or listed strings");
+// Whether a `not` needs no choice. If so, `*types` are those that can pass it.
+static bool is_plain_not(wf_schema *s, const json_t *negated, unsigned *types) {
+    const json_t *type = json_object_get(negated, "type");
+    *types = json_is_false(negated) ? WF_TYPE_ANY : 0;
+    if (json_object_size(negated) != 1) return json_object_size(negated) == 0;
+    if (type) *types = WF_TYPE_ANY & ~read_types(s, type);
+    if (json_is_string(json_object_get(negated, "pattern"))) *types = WF_TYPE_STRING;
+    if (json_number_value(json_object_get(negated, "multipleOf")) > 0) *types = WF_TYPE_NUMBER;
+    if (json_is_string(json_object_get(negated, "const")) ||
+        has_only_strings(json_object_get(negated, "enum")))
+        *types = WF_TYPE_ANY;
+    return *types || type;
 }
 
 static void read_keyword(wf_schema *s, wf_subschema *sub, const char *name, const json_t *value) {
-    for (size_t i = 0; i < WF_COUNT(UNENFORCED); i++)
-        if (strcmp(name, UNENFORCED[i]) == 0) wf_schema_unsupported(s, "it cannot be enforced");
-    for (const keyword *k = KEYWORDS; k < KEYWORDS + WF_COUNT(KEYWORDS); k++) {
-        if (strcmp(name, k->name) != 0) continue;
-        check_value(s, k, value);
-        sub->has_plain_keywords |= k->is_plain;
-    }
+    const keyword *k = keyword_named(name);
+    if (!k) return;
+    check_value(s, k, value);
+    sub->has_plain_keywords |= k->is_plain;
+    s->has_unevaluated |= wf_scan(&(const char *){name}, "unevaluated");
     if (strcmp(name, "type") == 0) sub->types &= read_types(s, value);
-    if (strcmp(name, "not") == 0) sub->types &= read_not(s, value);
+    unsigned types;
+    if (strcmp(name, "not") == 0 && is_plain_not(s, value, &types)) {
+        sub->types &= types;
+        sub->has_plain_not = sub->has_plain_keywords = true;
+    }
     if (strcmp(name, "required") == 0 && !has_only_strings(value))
         wf_schema_malformed(s, "it must list strings");
     if (strcmp(name, "multipleOf") == 0 && json_number_value(value) <= 0)
         wf_schema_malformed(s, "it must be over 0");
-    if (strcmp(name, "$id") == 0 && sub->json != s->document && json_is_string(value) &&
-        json_string_value(value)[0] != '#')
-        s->inner_id = s->site;
+}
+
+unsigned wf_draft_of(const json_t *document) {
+    const char *uri = json_string_value(json_object_get(document, "$schema"));
+    const char *number = uri ? strstr(uri, "draft-0") : NULL;
+    return !number ? 2020 : number[strlen("draft-0")] <= '4' ? 4 : 7;
 }
 
 wf_subschema wf_subschema_read(wf_schema *s, json_t *json) {

@@ -27,10 +27,8 @@ bool wf_lists_value(wf_schema *s, const json_t *values, size_t n_values, const j
 }
 
 static json_t *values_of(wf_schema *s, wf_term term) {
-    if (term % WF_N_TERM_KINDS == WF_ENUM_TERM) return wf_term_value(s, term, "enum");
-    return term % WF_N_TERM_KINDS == WF_CONST_TERM
-               ? wf_schema_keep(s, json_pack("[O]", wf_term_value(s, term, "const")))
-               : NULL;
+    if (wf_kind_of(term) == WF_ENUM_TERM) return wf_term_value(s, term, "enum");
+    return wf_kind_of(term) == WF_CONST_TERM ? wf_make(s, "[O]", wf_term_value(s, term, "const")) : NULL;
 }
 
 // The table's value for a digest of `value`, which equal values share, and others seldom do.
@@ -61,6 +59,17 @@ static json_t *intersection(wf_schema *s, const json_t *first, const json_t *sec
     return both;
 }
 
+json_t *wf_distinct_values(wf_schema *s, const json_t *values) {
+    json_t *distinct = wf_schema_keep(s, json_array()), *value;
+    wf_table seen = {.arena = &s->scratch};
+    size_t i;
+    json_array_foreach(values, i, value) {
+        if ((*entry_of(&seen, value))++ == 0 || !wf_lists_value(s, values, i, value))
+            wf_schema_check(s, json_array_append(distinct, value));
+    }
+    return distinct;
+}
+
 json_t *wf_listed_values(wf_schema *s, const wf_terms *terms) {
     json_t *common = NULL;
     for (size_t i = 0; i < terms->n; i++) {
@@ -86,7 +95,8 @@ static const json_t *tags_of(wf_schema *s, const wf_terms *option, const json_t 
     if (strlen(json_string_value(name)) < json_string_length(name)) return NULL;
     wf_terms value = {0};
     for (size_t i = 0; i < option->n; i++)
-        wf_terms_add(s, &value, wf_property(s, option->at[i], json_string_value(name)));
+        wf_terms_add(s, &value, wf_property(s, option->at[i], json_string_value(name)),
+                     option->at[i] & WF_TEST);
     return wf_listed_values(s, &value);
 }
 

@@ -14,7 +14,8 @@ typedef struct wf_waiting_call {
 static const wf_node_data *node_of(const wf_states *s, wf_node node) { return &s->graph->nodes.at[node]; }
 
 void wf_states_init(wf_states *s, const wf_graph *graph, wf_arena *arena) {
-    *s = (wf_states){.graph = graph, .arena = arena, .sets = {.arena = arena}};
+    *s = (wf_states){.graph = graph, .arena = arena, .sets = {.arena = arena}, .marks = {.arena = arena}};
+    wf_table_add(&s->marks, (uint32_t[]){0}, 1);
     wf_table_add(&s->sets, NULL, 0);
 }
 
@@ -105,6 +106,25 @@ static void follow_return(wf_states *s, uint32_t context) {
     for (size_t i = 0; i < n; i++) reach(s, backs[i].node, backs[i].count, backs[i].context);
 }
 
+static bool passes(const wf_states *s, uint32_t marks, const wf_node_data *node) {
+    const uint32_t *words = wf_table_words(&s->marks, marks), at = 1 + node->min / 32;
+    if (node->kind == WF_IF_TALLY) return words[0] >= node->min && words[0] <= node->max;
+    return (at < wf_table_length(&s->marks, marks) && words[at] >> node->min % 32 & 1) == node->max;
+}
+
+static uint32_t marks_after(wf_states *s, uint32_t marks, const wf_node_data *node) {
+    s->draft.n = 0;
+    wf_ranges_add_all(s->arena, &s->draft, wf_table_words(&s->marks, marks),
+                      wf_table_length(&s->marks, marks));
+    if (node->kind == WF_TALLY) {
+        s->draft.at[0] += s->draft.at[0] < node->max;
+    } else {
+        while (s->draft.n <= 1 + node->min / 32) WF_PUSH(s->arena, &s->draft, 0);
+        s->draft.at[1 + node->min / 32] |= 1u << node->min % 32;
+    }
+    return wf_table_add(&s->marks, s->draft.at, s->draft.n);
+}
+
 // Follows every link that needs no input, up to the calls. A rule that has just been entered does not return:
 // its callers have stepped over it already.
 static void follow(wf_states *s, bool may_return) {
@@ -123,6 +143,14 @@ static void follow(wf_states *s, bool may_return) {
         case WF_REPEAT: follow_repeat(s, p, node); break;
         case WF_COUNT_UP:
             if (p.count < node->max) reach(s, node->next, p.count + 1, p.context);
+            break;
+        case WF_PROVIDED:
+        case WF_DISTINCT: reach(s, node->next, p.count, p.context); break;
+        case WF_MARK:
+        case WF_TALLY: reach(s, node->next, marks_after(s, p.count, node), p.context); break;
+        case WF_IF_MARK:
+        case WF_IF_TALLY:
+            if (passes(s, p.count, node)) reach(s, node->next, p.count, p.context);
             break;
         case WF_RETURN:
             if (may_return) follow_return(s, p.context);
@@ -167,7 +195,7 @@ wf_state wf_state_close(wf_states *s) {
     for (; s->calls.n > 0; follow(s, false)) enter_next_rule(s);
     for (const visit *v = s->visits.at; v < s->visits.at + s->visits.n; v++) {
         const uint8_t kind = node_of(s, v->place.node)->kind;
-        if (kind == WF_BYTES || kind == WF_TOKENS || kind == WF_ACCEPT)
+        if (kind == WF_BYTES || kind == WF_TOKENS || kind == WF_DISTINCT || kind == WF_ACCEPT)
             WF_PUSH(s->arena, &s->members, v->place);
     }
     forget_visits(s);

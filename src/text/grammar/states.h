@@ -21,7 +21,9 @@ typedef WF_LIST(wf_place) wf_places;
 typedef struct {
     const wf_graph *graph;
     wf_arena *arena;
-    wf_table sets; // states and contexts
+    wf_table sets;  // states and contexts
+    wf_table marks; // the counts of rules that have marks: a tally, and then a bit for each mark
+    wf_words draft; // of one of those
     // The rest serves the state that is being made.
     WF_LIST(struct wf_visit) visits;
     wf_words buckets; // by the hash of a place: the last such visit, counting from 1
@@ -39,7 +41,8 @@ void wf_state_add_byte(wf_states *s, wf_state from, uint8_t byte, uint8_t alike[
 void wf_state_add_token(wf_states *s, wf_state from, weft_token token, bool is_end);
 wf_state wf_state_close(wf_states *s);
 
-// A state has places of the kinds WF_BYTES, WF_TOKENS and WF_ACCEPT. They last until another state is made.
+// A state has places of the kinds WF_BYTES, WF_TOKENS, WF_DISTINCT and WF_ACCEPT. They last until another
+// state is made.
 static inline const wf_place *wf_state_places(const wf_states *s, wf_state state, size_t *n_places) {
     *n_places = wf_table_length(&s->sets, state) / 3;
     return (const wf_place *)wf_table_words(&s->sets, state);

@@ -40,8 +40,7 @@ const wf_style WF_STYLES[WF_N_STYLES] = {
                         .has_python_words = true,
                         .keys = WF_GEMMA_KEY,
                         .inner = WF_GEMMA_STYLE,
-                        BRACES,
-                        .sorts_keys = true},
+                        BRACES},
     [WF_GEMMA_KEY] = {.quotings = {WF_GEMMA_QUOTES, WF_GEMMA_NAME}},
 
     [WF_TAGGED_ARGUMENTS] = {.keys = WF_TAGGED_KEY,

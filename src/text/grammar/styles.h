@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 typedef enum {
-    WF_NO_QUOTES, // ends a list
+    WF_NO_QUOTES, // for numbers, and to end a list
     WF_JSON_QUOTES,
     WF_PYTHON_QUOTES,
     WF_PYTHON_APOSTROPHES,
@@ -53,7 +53,6 @@ typedef struct {
     // An object's punctuation.
     const char *open, *before_key, *after_key, *after_value, *close;
     bool is_tagged; // it has no commas and no free white space
-    bool sorts_keys;
 } wf_style;
 
 extern const wf_style WF_STYLES[WF_N_STYLES];

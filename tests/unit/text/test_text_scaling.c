@@ -60,7 +60,8 @@ static void grammars_and_schemas(void **state) {
     } CASES[] = {
         {{"{\"additionalProperties\":false,\"properties\":{", "\"p@\":{},", "\"q\":{}}}"},
          "{\"p1\":1,\"p2\":1,\"p3\":1,"},
-        {{"{\"properties\":{", "\"p@\":true,", "\"q\":{}}}"}, "{\"p1\":1,\"other"},
+        {{"{\"additionalProperties\":true,\"properties\":{", "\"p@\":true,", "\"q\":{}}}"},
+         "{\"p1\":1,\"other"},
         {{"{\"allOf\":[{\"enum\":[", "\"v@\",", "0]},{\"enum\":[", "\"v@\",", "1]}]}"}, "\"v12\""},
         {{"", "{\"items\":", "{}", "}"}, "[[[[1"},
         {{"{\"prefixItems\":[", "{\"$ref\":\"#/$defs/d@\"},", "{}],\"$defs\":{", "\"d@\":{\"maxLength\":@},",
