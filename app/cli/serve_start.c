@@ -132,7 +132,6 @@ static weft_status serve(serving *v, weft_error *err) {
     offered->claimed = &v->claimed;
     if (!(offered->stores = stores_new(keys_count(&offered->keys))))
         return wf_fail_memory(err, "starting the server");
-    offered->store = offered->stores[0];
     offered->template_variables = v->prompter.variables;
     offered->generates =
         weft_model_pooling(v->model) == WEFT_POOL_DEFAULT && !weft_model_score_count(v->model);

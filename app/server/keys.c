@@ -96,8 +96,7 @@ weft_status keys_set_metrics(api_keys *keys, const char *text, weft_error *err) 
 }
 
 void keys_free(api_keys *keys) {
-    for (size_t i = 0; i < keys->listed.n; i++) free(keys->listed.items[i]);
-    free(keys->listed.items);
+    word_list_free(&keys->listed);
     free(keys->for_metrics);
 }
 

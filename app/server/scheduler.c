@@ -6,7 +6,7 @@
 #include <string.h>
 
 typedef struct loan {
-    void (*fn)(void *user, weft_engine *engine);
+    void (*fn)(void *user);
     void *user;
     bool is_done;
     struct loan *next;
@@ -69,7 +69,7 @@ static bool take_work(scheduler *s, loan **lent) {
 }
 
 static void lend(scheduler *s, loan *l) {
-    l->fn(l->user, s->batching.prefixes.engine);
+    l->fn(l->user);
     pthread_mutex_lock(&s->lock);
     s->loans = l->next;
     l->is_done = true;
@@ -98,7 +98,8 @@ void scheduler_submit(scheduler *s, task *first) {
     pthread_mutex_unlock(&s->lock);
 }
 
-void scheduler_borrow_engine(scheduler *s, void (*fn)(void *user, weft_engine *engine), void *user) {
+// Runs `fn` on the scheduler's thread, between two batches, and waits for it.
+static void borrow_engine(scheduler *s, void (*fn)(void *user), void *user) {
     loan l = {.fn = fn, .user = user};
     pthread_mutex_lock(&s->lock);
     loan **end = &s->loans;
@@ -116,8 +117,7 @@ typedef struct {
     weft_error *err;
 } embedding_turn;
 
-static void embed_a_pass(void *user, weft_engine *engine) {
-    (void)engine;
+static void embed_a_pass(void *user) {
     embedding_turn *turn = user;
     turn->status =
         wf_embedding_step(turn->embedding, batching_prompt_rows(&turn->scheduler->batching), turn->err);
@@ -139,7 +139,7 @@ weft_status scheduler_embed(scheduler *s, const weft_input *query, const weft_in
     WF_TRY(wf_embedding_new(&turn.embedding, s->batching.prefixes.engine, &s->page_loans, query, texts,
                             n_texts, &watched, rules, lengths, err));
     while (turn.status == WEFT_OK && !(*values = wf_embedding_take(turn.embedding)))
-        scheduler_borrow_engine(s, embed_a_pass, &turn);
+        borrow_engine(s, embed_a_pass, &turn);
     wf_embedding_free(turn.embedding);
     return turn.status;
 }

@@ -24,8 +24,6 @@ void scheduler_free(scheduler *s);
 weft_status scheduler_embed(scheduler *s, const weft_input *query, const weft_input *texts, size_t n_texts,
                             const weft_embed_options *options, const wf_text_rules *rules, float **values,
                             size_t *lengths, const _Atomic bool *gone, weft_error *err);
-// Runs `fn` on the scheduler's thread, between two batches, and waits for it.
-void scheduler_borrow_engine(scheduler *s, void (*fn)(void *user, weft_engine *engine), void *user);
 
 typedef struct {
     size_t key;
@@ -47,4 +45,3 @@ typedef struct {
 // What the tasks of one key show, or of ALL_KEYS. It never waits for a batch. `running` is NULL, or has room
 // for `n_parallel`.
 void scheduler_look_as(scheduler *s, size_t key, scheduler_state *state, running_task *running);
-#define scheduler_look(s, state, running) scheduler_look_as(s, ALL_KEYS, state, running)

@@ -36,7 +36,6 @@ typedef struct {
     api_keys keys;
     struct scheduler *scheduler;
     struct server_log *log;
-    struct store *store;
     struct store **stores;  // of responses, one for each key
     atomic_size_t *claimed; // memory, by all requests
 } service;

@@ -74,7 +74,7 @@ LIMITS = {
         32768,
         lambda n: responding(input=[{"type": "mcp_call"}] * (n - 1) + [HELLO]),
     ),
-    "input": ("/v1/embeddings", 2048, lambda n: {"input": [[5]] * n, "dimensions": 1}),
+    "input": ("/v1/embeddings", 2048, lambda n: {"input": ["a"] * n, "dimensions": 1}),
     "stop": (PLAIN, 256, lambda n: SHORT | {"stop": ["ab"] * n}),
     "stop[0]": (PLAIN, 1024, lambda n: SHORT | {"stop": ["a" * n]}),
     "dry_sequence_breakers": (PLAIN, 256, lambda n: SHORT | {"dry_sequence_breakers": ["ab"] * n}),

@@ -101,7 +101,6 @@ void local_server_open(local_server *s, const char *path, const char *chat_templ
                            .claimed = &s->claimed};
     const scheduler_options options = {s->service.n_parallel, SIZE_MAX, NULL, &s->service};
     insist(s->service.stores, "out of memory");
-    s->service.store = s->service.stores[0];
     insist(scheduler_new(&s->service.scheduler, s->engine, &options, &err) == WEFT_OK, err.message);
 }
 
