@@ -19,7 +19,8 @@ if(WEFT_DOWNLOADS)
   pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
   pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
   target_sources(weft PRIVATE
-    hub.c hub_cache.c hub_choose.c hub_fetch.c hub_files.c hub_http.c hub_listing.c hub_repo.c)
+    hub.c hub_cache.c hub_choose.c hub_fetch.c hub_files.c hub_folder.c hub_http.c hub_listing.c
+    hub_remove.c hub_repo.c hub_store.c hub_survey.c)
   target_link_libraries(weft PRIVATE PkgConfig::CRYPTO PkgConfig::CURL)
 else()
   target_sources(weft PRIVATE hub_absent.c)

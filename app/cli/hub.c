@@ -4,7 +4,7 @@
 #include "hub_choose.h"
 #include "hub_fetch.h"
 #include "hub_files.h"
-#include "tools/tools.h"
+#include "hub_folder.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -18,6 +18,7 @@ typedef struct {
     hub_listing listing;
     char gathered[PATH_MAX];  // a GGUF file or a snapshot
     char quantised[PATH_MAX]; // what is to be made of that snapshot, or empty
+    bool is_refused;          // the revision has the model, and weft cannot run it
 } lookup;
 
 static weft_status gather_file(const lookup *l, const char *name, weft_error *err) {
@@ -36,36 +37,23 @@ static weft_status gather_gguf(const lookup *l, const char *first_path, weft_err
     return gather_file(l, first_path, err);
 }
 
-static weft_status gather_shards(const lookup *l, weft_error *err) {
-    static const char INDEX[] = "model.safetensors.index.json";
-    char path[PATH_MAX];
-    WF_TRY(gather_file(l, INDEX, err));
-    WF_TRY(hub_snapshot_path(path, &l->repo, l->listing.commit, INDEX, err));
-    json_t *index = json_load_file(path, 0, NULL), *shards = json_object_get(index, "weight_map");
-    weft_status status =
-        json_object_size(shards) ? WEFT_OK : wf_fail(err, WEFT_BAD_MODEL, "%s has no weight_map", INDEX);
-    for (void *at = json_object_iter(shards); at && status == WEFT_OK;
-         at = json_object_iter_next(shards, at)) {
-        const char *name = json_string_value(json_object_iter_value(at));
-        status = name ? gather_file(l, name, err)
-                      : wf_fail(err, WEFT_BAD_MODEL, "%s names no file for a tensor", INDEX);
-    }
-    json_decref(index);
-    return status;
+static weft_status gather_for_folder(void *user, const char *name, weft_error *err) {
+    const lookup *l = user;
+    const weft_status status = gather_file(l, name, err);
+    // tokenizer.json has these tokens too, so a cached folder is whole without them.
+    if (!l->curl) return strcmp(name, "added_tokens.json") == 0 ? WEFT_OK : status;
+    return status == WEFT_OK && strcmp(name, "config.json") == 0 ? wf_folder_check_config(l->gathered, err)
+                                                                 : status;
 }
 
-// The weights come last, so that a folder which has them is whole.
-static weft_status gather_folder(const lookup *l, weft_error *err) {
-    static const char *const OPTIONAL[] = {
-        "generation_config.json", "tokenizer_config.json",     "special_tokens_map.json",
-        "chat_template.jinja",    "chat_template.json",        "modules.json",
-        "1_Pooling/config.json",  "sentence_bert_config.json", "config_sentence_transformers.json"};
-    WF_TRY(gather_file(l, "config.json", err));
-    WF_TRY(gather_file(l, "tokenizer.json", err));
-    for (size_t i = 0; i < WF_COUNT(OPTIONAL); i++)
-        if (hub_listing_find(&l->listing, OPTIONAL[i])) WF_TRY(gather_file(l, OPTIONAL[i], err));
-    if (hub_listing_find(&l->listing, "model.safetensors")) return gather_file(l, "model.safetensors", err);
-    return gather_shards(l, err);
+// Such a file would stay on the hub, and the folder would load without it.
+static weft_status check_names(lookup *l, weft_error *err) {
+    for (size_t i = 0; i < l->listing.n_files; i++) {
+        const weft_status status = wf_folder_check_name(l->listing.files[i].path, err);
+        l->is_refused = status != WEFT_OK;
+        WF_TRY(status);
+    }
+    return WEFT_OK;
 }
 
 static weft_status gather(lookup *l, weft_error *err) {
@@ -76,18 +64,19 @@ static weft_status gather(lookup *l, weft_error *err) {
                               : hub_choose(&gguf, &l->listing, repo->tag, err));
     WF_TRY(hub_snapshot_path(l->gathered, repo, l->listing.commit, gguf ? gguf->path : "", err));
     if (gguf) return gather_gguf(l, gguf->path, err);
+    WF_TRY(check_names(l, err));
     if (repo->tag[0]) { // beside snapshots/, which holds only what the hub has
         WF_TRY(hub_format(l->quantised, err, "%s/weft/%s/%s-%s.gguf", repo->folder, l->listing.commit,
                           strchr(repo->name, '/') + 1, repo->tag));
         if (!l->curl && access(l->quantised, F_OK) == 0) return WEFT_OK; // its sources may have been deleted
     }
-    return gather_folder(l, err);
+    return hub_folder_files(repo, &l->listing, gather_for_folder, l, err);
 }
 
-static bool gather_from_cache(lookup *l) {
+static bool gather_from_cache(lookup *l, weft_error *err) {
     bool found = false;
-    for (size_t i = 0; !found && hub_list_cached(&l->listing, &l->repo, i); i++) {
-        found = gather(l, NULL) == WEFT_OK;
+    for (size_t i = 0; !found && !l->is_refused && hub_list_cached(&l->listing, &l->repo, i); i++) {
+        found = gather(l, err) == WEFT_OK;
         hub_listing_free(&l->listing);
     }
     return found;
@@ -96,7 +85,9 @@ static bool gather_from_cache(lookup *l) {
 // refs/main moves last, so that a failed update leaves the cached model in use.
 static weft_status gather_from_hub(lookup *l, weft_error *err) {
     if (l->repo.offline)
-        return wf_fail(err, WEFT_IO, "not in the cache ('%s'), and HF_HUB_OFFLINE forbids a download",
+        return wf_fail(err, WEFT_IO,
+                       "not in the cache ('%s'), and --offline, HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE "
+                       "forbids a download",
                        l->repo.folder);
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
         return wf_fail(err, WEFT_IO, "cannot start libcurl");
@@ -133,7 +124,8 @@ static weft_status quantise_once(lookup *l, weft_error *err) {
 
 static weft_status find_model(char **path, lookup *l, weft_error *err) {
     const bool ask_cache = l->repo.offline || !l->repo.options.refresh;
-    if (!ask_cache || !gather_from_cache(l)) WF_TRY(gather_from_hub(l, err));
+    if (!ask_cache || !gather_from_cache(l, err))
+        WF_TRY(l->is_refused ? WEFT_UNSUPPORTED : gather_from_hub(l, err));
     if (l->quantised[0]) WF_TRY(quantise_once(l, err));
     *path = strdup(l->quantised[0] ? l->quantised : l->gathered);
     return *path ? WEFT_OK : wf_fail_memory(err, "finding a model");

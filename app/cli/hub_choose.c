@@ -1,14 +1,24 @@
 #include "hub_choose.h"
 
-#include "tools/tools.h"
+#include "hub_folder.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-// For a request without a tag, best first. weft runs them all.
-static const char *const DEFAULT_TAGS[] = {"Q4_K_M", "Q8_0", "F16", "FP16", "BF16", "F32", "FP32"};
+// For a request without a tag, best first. weft runs them all. A * stands for any ending.
+static const char *const DEFAULT_TAGS[] = {
+    "Q4_K_M", "Q8_0",    "Q4_K*", "MXFP4*", "Q5_K_M",  "Q5_K*",  "Q6_K*",   "IQ4_XS", "IQ4_NL",
+    "Q4_0",   "Q4_1",    "Q5_0",  "Q5_1",   "Q8_K_XL", "Q3_K_M", "Q3_K*",   "IQ3_M",  "IQ3_S",
+    "IQ3_XS", "IQ3_XXS", "Q2_K*", "IQ2_M",  "IQ2_S",   "IQ2_XS", "IQ2_XXS", "IQ1_M",  "IQ1_S",
+    "F16",    "FP16",    "BF16",  "F32",    "FP32",    NULL};
+// A file that starts with one of these, or lies in a folder of that name, drafts tokens for a model.
+static const char *const HEADS[] = {"mtp", "eagle3", "dflash", "dspark", NULL};
+// One of those elsewhere in a name, or one of these, may mark either a side file or a whole model that has
+// it.
+static const char *const OTHER_MARKS[] = {"eagle", "medusa",  "draft",   "drafter", "assistant",
+                                          "lora",  "adapter", "vocoder", "imatrix", NULL};
 
 static const char SPLIT_SUFFIX[] = "-#####-of-#####.gguf";
 enum { PART_AT = 1, COUNT_AT = 10 };
@@ -38,21 +48,17 @@ static bool starts_word(const char *path, const char *at) { return at == path ||
 
 // An underscore may precede a word but not follow it: Q4_K is not in Q4_K_M.
 static bool has_word(const char *path, const char *word) {
-    const size_t length = strlen(word);
+    const size_t length = strcspn(word, "*");
     for (const char *at = path; *at; at++)
-        if (starts_word(path, at) && strncasecmp(at, word, length) == 0 && strchr("-./", at[length]))
+        if (starts_word(path, at) && strncasecmp(at, word, length) == 0 &&
+            (word[length] || strchr("-./", at[length])))
             return true;
     return false;
 }
 
-// Whether this is the file to open for a model, and not a later part, a vision projector or an importance
-// matrix.
-static bool is_model(const char *path) {
-    const char *suffix = split_suffix(path);
-    if (suffix && strtoul(suffix + PART_AT, NULL, 10) != 1) return false;
-    for (const char *at = path; *at; at++)
-        if (strncasecmp(at, "mmproj", strlen("mmproj")) == 0) return false;
-    return hub_ends_with(path, ".gguf") && !hub_ends_with(path, "imatrix.gguf");
+static const char *name_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
 }
 
 // The last word of `path` that looks like a weight type, which runs to the next of "-./". NULL if there is
@@ -73,15 +79,74 @@ static bool is_plainer(const char *a, const char *b) {
     return strlen(a) != strlen(b) ? strlen(a) < strlen(b) : strcmp(a, b) < 0;
 }
 
-static const hub_file *find_tagged(const hub_listing *listing, const char *tag) {
+// What a file is
+
+typedef enum { NO_MODEL, DRAFT_HEAD, MARKED, PLAIN } file_role;
+
+static bool is_one_of(const char *const *words, const char *at) {
+    for (; *words; words++)
+        if (strncasecmp(at, *words, strlen(*words)) == 0 && strchr("-._/", at[strlen(*words)])) return true;
+    return false;
+}
+
+// Only the first part of a split model is one to open.
+static file_role role_of(const char *path) {
+    const char *suffix = split_suffix(path), *name = name_of(path);
+    if (!hub_ends_with(path, ".gguf") || (suffix && strtoul(suffix + PART_AT, NULL, 10) != 1))
+        return NO_MODEL;
+    file_role role = PLAIN;
+    for (const char *at = path; *at; at++) {
+        if (strncasecmp(at, "mmproj", strlen("mmproj")) == 0) return NO_MODEL;
+        if (at >= name && strncasecmp(at, "imatrix", strlen("imatrix")) == 0 &&
+            (at == name || !find_type(path)))
+            return NO_MODEL;
+        if (role == DRAFT_HEAD || !starts_word(path, at)) continue;
+        const bool is_folder = (at == path || at[-1] == '/') && at[strcspn(at, "-._/")] == '/';
+        if (is_one_of(HEADS, at) && (at == name || is_folder))
+            role = DRAFT_HEAD;
+        else if (is_one_of(HEADS, at) || is_one_of(OTHER_MARKS, at))
+            role = MARKED;
+    }
+    return role;
+}
+
+// Parts are about equal, but the first may hold only keys. 0 if the listing lacks the second.
+static uint64_t rough_size(const hub_listing *listing, const hub_file *file) {
+    const unsigned n_parts = hub_part_count(file->path);
+    char second[PATH_MAX];
+    if (n_parts <= 1 || hub_part_name(second, file->path, 2, NULL) != WEFT_OK) return file->size;
+    const hub_file *part = hub_listing_find(listing, second);
+    return part ? file->size + part->size * (n_parts - 1) : 0;
+}
+
+// A marked file is a side file if it is far smaller than a plain model of the same repo. This is that size.
+static uint64_t least_whole_size(const hub_listing *listing) {
+    const hub_file *smallest = NULL;
+    for (const hub_file *file = listing->files; file && file < listing->files + listing->n_files; file++)
+        if (role_of(file->path) == PLAIN && (!smallest || file->size < smallest->size)) smallest = file;
+    return smallest ? rough_size(listing, smallest) / 2 : 0;
+}
+
+// Choosing
+
+static const hub_file *find_in_role(const hub_listing *listing, const char *tag, file_role role) {
     const hub_file *best = NULL;
-    for (size_t i = 0; i < listing->n_files; i++) {
-        const hub_file *file = &listing->files[i];
-        if (is_model(file->path) && has_word(file->path, tag) &&
+    for (const hub_file *file = listing->files; file && file < listing->files + listing->n_files; file++)
+        if (has_word(file->path, tag) && role_of(file->path) == role &&
             (!best || is_plainer(file->path, best->path)))
             best = file;
-    }
     return best;
+}
+
+// A side file is chosen only by a tag that has its mark.
+static const hub_file *find_tagged(const hub_listing *listing, const char *tag) {
+    char name[PATH_MAX];
+    const bool has_mark = hub_format(name, NULL, "%s.gguf", tag) == WEFT_OK && role_of(name) != PLAIN;
+    const hub_file *found = find_in_role(listing, tag, PLAIN);
+    if (found) return found;
+    found = find_in_role(listing, tag, MARKED);
+    if (found && (has_mark || rough_size(listing, found) >= least_whole_size(listing))) return found;
+    return has_mark ? find_in_role(listing, tag, DRAFT_HEAD) : NULL;
 }
 
 bool hub_tag_of(char tag[PATH_MAX], const hub_listing *listing, const hub_file *file) {
@@ -89,9 +154,9 @@ bool hub_tag_of(char tag[PATH_MAX], const hub_listing *listing, const hub_file *
     const char *suffix = split_suffix(file->path);
     if ((suffix ? hub_part_name(first, file->path, 1, NULL) : hub_format(first, NULL, "%s", file->path)) !=
             WEFT_OK ||
-        !is_model(first))
+        role_of(first) == NO_MODEL)
         return false;
-    const char *type = find_type(first), *slash = strrchr(first, '/'), *name = slash ? slash + 1 : first;
+    const char *type = find_type(first), *name = name_of(first);
     if (type) {
         snprintf(tag, PATH_MAX, "%.*s", (int)strcspn(type, "-./"), type);
         if (find_tagged(listing, tag) == hub_listing_find(listing, first)) return true;
@@ -100,15 +165,24 @@ bool hub_tag_of(char tag[PATH_MAX], const hub_listing *listing, const hub_file *
     return true;
 }
 
-static const hub_file *find_only_model(const hub_listing *listing) {
-    const hub_file *only = NULL;
-    for (size_t i = 0; i < listing->n_files; i++) {
-        if (!is_model(listing->files[i].path)) continue;
-        if (only) return NULL;
-        only = &listing->files[i];
+static size_t count_role(const hub_listing *listing, file_role role) {
+    size_t n = 0;
+    for (size_t i = 0; i < listing->n_files; i++) n += role_of(listing->files[i].path) == role;
+    return n;
+}
+
+static const hub_file *find_default(const hub_listing *listing, bool has_safetensors) {
+    // A partial listing may lack the plain model that a marked file goes with.
+    const bool may_be_marked = !has_safetensors && !listing->is_partial && count_role(listing, PLAIN) == 0;
+    const file_role role = may_be_marked ? MARKED : PLAIN;
+    for (const char *const *tag = DEFAULT_TAGS; *tag; tag++) {
+        const hub_file *found = find_in_role(listing, *tag, role);
+        if (found) return found;
     }
+    if (has_safetensors || count_role(listing, role) != 1) return NULL;
+    const hub_file *only = find_in_role(listing, "gguf", role);
     // In a partial listing, a file that names its type is likely one of many.
-    return only && listing->is_partial && find_type(only->path) ? NULL : only;
+    return listing->is_partial && find_type(only->path) ? NULL : only;
 }
 
 static bool lists(const char *list, const char *tag) {
@@ -120,15 +194,16 @@ static bool lists(const char *list, const char *tag) {
     return false;
 }
 
-// "Q4_0, Q8_0": each type once, and the names of the files that state none.
+// "Q4_0, Q8_0": each type once, and the names of the files that state none or are marked.
 static void list_tags(char *list, size_t n_bytes, const hub_listing *listing) {
     list[0] = '\0';
     for (size_t i = 0; i < listing->n_files; i++) {
-        const char *path = listing->files[i].path, *type = find_type(path), *slash = strrchr(path, '/');
-        if (!is_model(path)) continue;
+        const char *path = listing->files[i].path, *type = find_type(path);
+        if (role_of(path) < MARKED) continue;
         char tag[128];
-        snprintf(tag, sizeof tag, "%s", type ? type : slash ? slash + 1 : path);
-        if (type) tag[strcspn(tag, "-./")] = '\0';
+        const bool is_plain = role_of(path) == PLAIN;
+        snprintf(tag, sizeof tag, "%s", type && is_plain ? type : name_of(path));
+        if (type && is_plain) tag[strcspn(tag, "-./")] = '\0';
         if (lists(list, tag)) continue;
         const size_t used = strlen(list);
         snprintf(list + used, n_bytes - used, "%s%s", used ? ", " : "", tag);
@@ -142,30 +217,29 @@ static weft_status explain_no_match(const hub_listing *listing, const char *tag,
     if (tags[0] && tag[0])
         return wf_fail(err, WEFT_BAD_MODEL, "no file is tagged %s; the repo has %s", tag, tags);
     if (tags[0])
-        return wf_fail(err, WEFT_UNSUPPORTED,
-                       "no Q4_K_M, Q8_0, F16, BF16 or F32 file to choose by default; the repo has %s", tags);
+        return wf_fail(err, WEFT_UNSUPPORTED, "no file to choose by default; add one of the repo's tags: %s",
+                       tags);
     if (has_safetensors)
         return wf_fail(err, WEFT_UNSUPPORTED,
                        "the repo has only safetensors, and weft cannot quantise to %s; try Q4_K_M or Q8_0",
                        tag);
+    if (count_role(listing, DRAFT_HEAD))
+        return wf_fail(err, WEFT_BAD_MODEL, "the repo has only draft heads, which are no whole model");
     return wf_fail(err, WEFT_BAD_MODEL, "the repo has no GGUF model and no model.safetensors");
 }
 
 weft_status hub_choose(const hub_file **gguf, const hub_listing *listing, const char *tag, weft_error *err) {
-    *gguf = tag[0] ? find_tagged(listing, tag) : NULL;
-    for (size_t i = 0; !tag[0] && !*gguf && i < WF_COUNT(DEFAULT_TAGS); i++)
-        *gguf = find_tagged(listing, DEFAULT_TAGS[i]);
-    const bool has_safetensors = hub_listing_find(listing, "model.safetensors") ||
-                                 hub_listing_find(listing, "model.safetensors.index.json");
+    const bool has_safetensors =
+        hub_listing_find(listing, HUB_WEIGHTS) || hub_listing_find(listing, HUB_INDEX);
+    *gguf = tag[0] ? find_tagged(listing, tag) : find_default(listing, has_safetensors);
     if (*gguf || (has_safetensors && (!tag[0] || wf_quantize_knows(tag)))) return WEFT_OK;
-    if (!tag[0]) *gguf = find_only_model(listing);
-    return *gguf ? WEFT_OK : explain_no_match(listing, tag, has_safetensors, err);
+    return explain_no_match(listing, tag, has_safetensors, err);
 }
 
 weft_status hub_choose_file(const hub_file **gguf, const hub_listing *listing, const char *path,
                             weft_error *err) {
     *gguf = hub_listing_find(listing, path);
-    if (*gguf && is_model(path)) return WEFT_OK;
+    if (*gguf && role_of(path) != NO_MODEL) return WEFT_OK;
     if (*gguf) return wf_fail(err, WEFT_BAD_MODEL, "%s is not a GGUF model, or the first part of one", path);
     char tags[640];
     list_tags(tags, sizeof tags, listing);

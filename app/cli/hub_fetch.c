@@ -135,11 +135,18 @@ static weft_status file_url(download *d, const char *commit, weft_error *err) {
     return status;
 }
 
+// A text of another size has been edited, as people do with config.json. huggingface_hub uses it too.
+static bool is_cached(const char *path, const hub_file *file) {
+    struct stat info;
+    const bool is_text = !hub_ends_with(file->path, ".gguf") && !hub_ends_with(file->path, ".safetensors");
+    return hub_has_file(path, file->size) || (is_text && stat(path, &info) == 0 && info.st_size > 0);
+}
+
 static weft_status ensure_blob(CURL *curl, const hub_repo *repo, const char *commit, const hub_file *file,
                                weft_error *err) {
     download d = {.curl = curl, .repo = repo, .file = file};
     WF_TRY(hub_format(d.blob, err, "%s/blobs/%s", repo->folder, file->oid));
-    if (hub_has_file(d.blob, file->size)) return WEFT_OK;
+    if (is_cached(d.blob, file)) return WEFT_OK;
     if (!curl) return wf_fail(err, WEFT_IO, "not in the cache");
     char snapshots[PATH_MAX]; // huggingface_hub takes a repo without this folder for damaged
     WF_TRY(hub_format(snapshots, err, "%s/snapshots/", repo->folder));
@@ -167,7 +174,10 @@ static weft_status ensure_link(CURL *curl, const hub_repo *repo, const char *com
                                weft_error *err) {
     char link[PATH_MAX], target[PATH_MAX], deeper[PATH_MAX];
     WF_TRY(hub_snapshot_path(link, repo, commit, file->path, err));
-    if (hub_has_file(link, file->size)) return WEFT_OK;
+    if (is_cached(link, file)) return WEFT_OK;
+    struct stat info;
+    if (lstat(link, &info) == 0 && S_ISREG(info.st_mode) && info.st_size > 0)
+        return wf_fail(err, WEFT_IO, "'%s' is not the hub's file; move it away to download that", link);
     // The hub lists a gated repo's files to anyone, but masks their checksums.
     if (!file->oid) return wf_fail(err, WEFT_IO, "the hub gives no checksum, so probably " HUB_GATED_ADVICE);
     WF_TRY(ensure_blob(curl, repo, commit, file, err));

@@ -2,9 +2,11 @@
 
 #include "tools/tools.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -69,6 +71,11 @@ weft_status hub_lock(int *fd, const hub_repo *repo, const char *name, const char
     char path[PATH_MAX];
     WF_TRY(hub_format(path, err, "%s/%s.lock", repo->lock_folder, name));
     WF_TRY(hub_make_parents(path, err));
+    return hub_lock_file(fd, repo, path, label, err);
+}
+
+weft_status hub_lock_file(int *fd, const hub_repo *repo, const char *path, const char *label,
+                          weft_error *err) {
     for (;;) {
         *fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0664);
         if (*fd < 0) return hub_fail_errno(err, "create", path);
@@ -77,4 +84,43 @@ weft_status hub_lock(int *fd, const hub_repo *repo, const char *name, const char
         WF_TRY(hub_report(repo, label, 0, 0, err));
         usleep(100000);
     }
+}
+
+weft_status hub_walk(const char *folder, hub_visit_fn visit, void *user, weft_error *err) {
+    struct dirent **entries;
+    const int n = scandir(folder, &entries, NULL, alphasort);
+    if (n < 0) return errno == ENOENT ? WEFT_OK : hub_fail_errno(err, "read", folder);
+    weft_status status = WEFT_OK;
+    for (int i = 0; i < n && status == WEFT_OK; i++) {
+        char path[PATH_MAX];
+        struct stat info;
+        if (strcmp(entries[i]->d_name, ".") == 0 || strcmp(entries[i]->d_name, "..") == 0) continue;
+        status = hub_format(path, err, "%s/%s", folder, entries[i]->d_name);
+        if (status == WEFT_OK && lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+            status = hub_walk(path, visit, user, err);
+        if (status == WEFT_OK) status = visit(user, path, err);
+    }
+    for (int i = 0; i < n; i++) free(entries[i]);
+    free((void *)entries);
+    return status;
+}
+
+weft_status hub_walk_part(const hub_repo *repo, const char *part, hub_visit_fn visit, void *user,
+                          weft_error *err) {
+    char folder[PATH_MAX];
+    WF_TRY(hub_format(folder, err, "%s/%s", repo->folder, part));
+    return hub_walk(folder, visit, user, err);
+}
+
+bool hub_is_link(const char *path) {
+    struct stat info;
+    return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+}
+
+weft_status hub_unlink(uint64_t *n_freed, const char *path, weft_error *err) {
+    struct stat info;
+    if (lstat(path, &info) != 0 || unlink(path) != 0)
+        return errno == ENOENT ? WEFT_OK : hub_fail_errno(err, "remove", path);
+    if (S_ISREG(info.st_mode) && info.st_nlink == 1) *n_freed += (uint64_t)info.st_size;
+    return WEFT_OK;
 }

@@ -16,3 +16,14 @@ weft_status hub_put_text(const hub_repo *repo, const char *path, const char *tex
 weft_status hub_put_link(const hub_repo *repo, const char *path, const char *target, weft_error *err);
 // Waits for the repo's lock NAME.lock, with progress under `label`. Closing `*fd` releases it.
 weft_status hub_lock(int *fd, const hub_repo *repo, const char *name, const char *label, weft_error *err);
+weft_status hub_lock_file(int *fd, const hub_repo *repo, const char *path, const char *label,
+                          weft_error *err);
+
+// Called for all that is below a folder, and for a folder after its contents. Links are not followed.
+typedef weft_status (*hub_visit_fn)(void *user, const char *path, weft_error *err);
+weft_status hub_walk(const char *folder, hub_visit_fn visit, void *user, weft_error *err);
+weft_status hub_walk_part(const hub_repo *repo, const char *part, hub_visit_fn visit, void *user,
+                          weft_error *err);
+bool hub_is_link(const char *path);
+// Adds the file's size to `*n_freed` if that was its last name. A file that is absent is no failure.
+weft_status hub_unlink(uint64_t *n_freed, const char *path, weft_error *err);

@@ -1,6 +1,6 @@
 #include "hub_http.h"
 
-#include "tools/tools.h"
+#include "terminal.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,6 +12,7 @@
 // A try that gets further than any before it counts towards MAX_TRIES only.
 enum { MAX_FRUITLESS_TRIES = 4, MAX_TRIES = 100, MAX_REDIRECTS = 10, MAX_RETRY_AFTER_SECONDS = 30 };
 enum { MAX_HEADER_KIB = 256 }; // older versions of libcurl keep any number of headers
+enum { MAX_RATE_LIMIT_SECONDS = 301, NOTABLE_WAIT_SECONDS = 2 }; // the hub counts requests for five minutes
 static const double FIRST_PAUSE_SECONDS = 0.25;
 
 // One request and its reply.
@@ -26,7 +27,7 @@ typedef struct {
     uint64_t range_start; // from Content-Range
     bool sent_token, gated, body_started, bad_range, stalled;
     bool may_retry;
-    curl_off_t retry_after_seconds;
+    curl_off_t retry_after_seconds, rate_limit_seconds;
 } exchange;
 
 static long reply_code(const exchange *x) {
@@ -51,6 +52,21 @@ static void find_next_page(char out[PATH_MAX], const char *links) {
     }
 }
 
+// `limits` is a list of: "NAME";r=REQUESTS_LEFT;t=SECONDS. The seconds are rounded down, so one is added.
+static curl_off_t seconds_to_reset(const char *limits) {
+    long longest = 0;
+    for (const char *item = limits; item; item = strchr(item + 1, ',')) {
+        long n_left = -1, seconds = -1;
+        for (const char *at = item; *(at += 1 + strcspn(at + 1, ";,")) == ';';) {
+            const char *key = at + 1 + strspn(at + 1, " ");
+            if (starts_with(key, "r=")) n_left = strtol(key + 2, NULL, 10);
+            if (starts_with(key, "t=")) seconds = strtol(key + 2, NULL, 10);
+        }
+        if (n_left == 0 && seconds >= longest && seconds < LONG_MAX) longest = seconds + 1;
+    }
+    return longest;
+}
+
 static size_t on_header(const char *bytes, size_t one, size_t n_bytes, void *user) {
     exchange *x = user;
     if ((x->n_header_bytes += n_bytes) > MAX_HEADER_KIB << 10) {
@@ -61,6 +77,7 @@ static size_t on_header(const char *bytes, size_t one, size_t n_bytes, void *use
     snprintf(line, sizeof line, "%.*s", (int)n_bytes, bytes);
     if (starts_with(line, "link:")) find_next_page(x->body->next_page, line);
     if (starts_with(line, "x-error-code:")) x->gated = strstr(line, "GatedRepo") != NULL;
+    if (starts_with(line, "ratelimit:")) x->rate_limit_seconds = seconds_to_reset(line);
     if (starts_with(line, "content-range:"))
         x->range_start = strtoull(line + strcspn(line, "0123456789"), NULL, 10);
     x->last_heard = wf_seconds();
@@ -135,6 +152,9 @@ static void configure(exchange *x, const char *url) {
 }
 
 static const char *explain_refusal(const exchange *x, long code) {
+    if (x->repo->withholds_token && (x->gated || code == 401))
+        return "the repo is absent or needs a token, and HF_HUB_DISABLE_IMPLICIT_TOKEN sends only that of "
+               "-hft";
     if (x->gated) return HUB_GATED_ADVICE;
     switch (code) {
     case 401:
@@ -151,9 +171,12 @@ static weft_status judge_reply(exchange *x) {
     const long code = reply_code(x);
     if (code != 200 && code != 206) {
         curl_easy_getinfo(x->curl, CURLINFO_RETRY_AFTER, &x->retry_after_seconds);
-        x->may_retry =
-            (code == 408 || code == 429 || code >= 500) && x->retry_after_seconds <= MAX_RETRY_AFTER_SECONDS;
-        if (x->retry_after_seconds > MAX_RETRY_AFTER_SECONDS)
+        const bool is_limited = code == 429 && x->rate_limit_seconds > 0;
+        if (is_limited) x->retry_after_seconds = x->rate_limit_seconds;
+        const bool is_long =
+            x->retry_after_seconds > (is_limited ? MAX_RATE_LIMIT_SECONDS : MAX_RETRY_AFTER_SECONDS);
+        x->may_retry = (code == 408 || code == 429 || code >= 500) && !is_long;
+        if (is_long)
             return wf_fail(x->err, WEFT_IO, "%s (HTTP %ld, with a wait of %lld s)", explain_refusal(x, code),
                            code, (long long)x->retry_after_seconds);
         return wf_fail(x->err, WEFT_IO, "%s (HTTP %ld)", explain_refusal(x, code), code);
@@ -231,6 +254,8 @@ weft_status hub_get(hub_body *body, CURL *curl, const hub_repo *repo, const char
         if (body->offset > furthest) furthest = body->offset;
         if (!x.may_retry || n_fruitless == MAX_FRUITLESS_TRIES || n_tries == MAX_TRIES) return status;
         const double backoff = FIRST_PAUSE_SECONDS * (1 << n_fruitless) / 2;
+        if (x.retry_after_seconds > NOTABLE_WAIT_SECONDS)
+            note("the hub asks for a wait of %lld s", (long long)x.retry_after_seconds);
         WF_TRY(pause_for(x.retry_after_seconds > 0 ? (double)x.retry_after_seconds : backoff, &x));
     }
 }

@@ -61,14 +61,41 @@ static const char *variable(const char *name) {
     return value && *value ? value : NULL;
 }
 
-static bool variable_is_true(const char *name) {
-    const char *value = variable(name);
+static const char *variable_or(const char *name, const char *older_name) {
+    return variable(name) ? variable(name) : variable(older_name);
+}
+
+static bool is_true(const char *value) {
     return value && (strcmp(value, "1") == 0 || strcasecmp(value, "true") == 0 ||
                      strcasecmp(value, "yes") == 0 || strcasecmp(value, "on") == 0);
 }
 
-// Joins the two, and expands a leading ~ as huggingface_hub does.
-static weft_status expand_path(char out[PATH_MAX], const char *base, const char *rest, weft_error *err) {
+// Replaces each $NAME or ${NAME} that is set.
+static weft_status expand_variables(char out[PATH_MAX], const char *text, weft_error *err) {
+    static const char LETTERS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
+    size_t n_out = 0;
+    while (*text) {
+        const bool has_braces = *text == '$' && text[1] == '{';
+        const char *start = text + 1 + has_braces;
+        const size_t n_name = *text == '$' ? strspn(start, LETTERS) : 0;
+        char name[256];
+        snprintf(name, sizeof name, "%.*s", (int)n_name, start);
+        const char *value = n_name && (!has_braces || start[n_name] == '}') ? getenv(name) : NULL;
+        const size_t n = value ? strlen(value) : 1;
+        if (n_out + n >= PATH_MAX)
+            return wf_fail(err, WEFT_IO, "the path of Hugging Face's folder is too long");
+        memcpy(out + n_out, value ? value : text, n);
+        n_out += n;
+        text = value ? start + n_name + has_braces : text + 1;
+    }
+    out[n_out] = '\0';
+    return WEFT_OK;
+}
+
+// Joins the two, and expands variables and a leading ~ as huggingface_hub does.
+static weft_status expand_path(char out[PATH_MAX], const char *given, const char *rest, weft_error *err) {
+    char base[PATH_MAX] = "";
+    WF_TRY(expand_variables(base, given, err));
     if (base[0] != '~' || (base[1] != '/' && base[1] != '\0'))
         return hub_format(out, err, "%s%s", base, rest);
     const char *home = variable("HOME");
@@ -80,10 +107,9 @@ static weft_status expand_path(char out[PATH_MAX], const char *base, const char 
     return hub_format(out, err, "%s%s%s", home, base + 1, rest);
 }
 
-// The path in the variable `override`, or else `name` in Hugging Face's home.
-static weft_status locate(char out[PATH_MAX], const char *override, const char *name, weft_error *err) {
-    const char *path = variable(override), *hf_home = variable("HF_HOME"),
-               *caches = variable("XDG_CACHE_HOME");
+// `path` unless that is NULL, or else `name` in Hugging Face's home.
+static weft_status locate(char out[PATH_MAX], const char *path, const char *name, weft_error *err) {
+    const char *hf_home = variable("HF_HOME"), *caches = variable("XDG_CACHE_HOME");
     if (path) return expand_path(out, path, "", err);
     char rest[PATH_MAX];
     WF_TRY(hub_format(rest, err, "%s/%s", hf_home ? "" : "/huggingface", name));
@@ -92,7 +118,7 @@ static weft_status locate(char out[PATH_MAX], const char *override, const char *
 }
 
 weft_status hub_find_cache(char out[PATH_MAX], weft_error *err) {
-    return locate(out, "HF_HUB_CACHE", "hub", err);
+    return locate(out, variable_or("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), "hub", err);
 }
 
 weft_status hub_repo_locate(hub_repo *repo, const char *spec, weft_error *err) {
@@ -116,10 +142,10 @@ static void set_token(hub_repo *repo, const char *text) {
 static void find_token(hub_repo *repo) {
     char path[PATH_MAX];
     input_text saved = {0};
-    const char *token = variable("HF_TOKEN");
+    const char *token = variable_or("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
     if (token)
         set_token(repo, token);
-    else if (locate(path, "HF_TOKEN_PATH", "token", NULL) == WEFT_OK &&
+    else if (locate(path, variable("HF_TOKEN_PATH"), "token", NULL) == WEFT_OK &&
              read_text_file(&saved, path, NULL) == WEFT_OK)
         set_token(repo, saved.bytes);
     free(saved.bytes);
@@ -140,11 +166,12 @@ static weft_status find_endpoint(hub_repo *repo, weft_error *err) {
 
 weft_status hub_repo_init(hub_repo *repo, const char *spec, const hub_options *options, weft_error *err) {
     WF_TRY(hub_repo_locate(repo, spec, err));
-    repo->offline = variable_is_true("HF_HUB_OFFLINE");
+    repo->offline = is_true(variable_or("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"));
     if (options) repo->options = *options;
     const char *timeout = variable("HF_HUB_DOWNLOAD_TIMEOUT");
     const double seconds = timeout ? strtod(timeout, NULL) : 0;
     repo->stall_seconds = seconds > 0 ? seconds : DEFAULT_STALL_SECONDS;
-    find_token(repo);
+    repo->withholds_token = is_true(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN"));
+    if (!repo->withholds_token) find_token(repo);
     return find_endpoint(repo, err);
 }

@@ -14,7 +14,7 @@ typedef struct {
     char token[4096];                             // may be empty
     char folder[PATH_MAX], lock_folder[PATH_MAX]; // this repo's, in the cache
     double stall_seconds;
-    bool offline;
+    bool offline, withholds_token;
     hub_options options;
 } hub_repo;
 

@@ -43,9 +43,8 @@ const command rm_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Remove a downloaded model",
-    .details =
-        "With a quant, that model goes. Without one, all that the cache holds of the repo goes, for the "
-        "other programs that share the cache too.",
+    .details = "With a quant, that model goes, and without one, all that `weft list` shows of the repo. "
+               "Other files stay. Each line gives the space that was freed.",
     .example = "weft rm HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0",
     .run = run_rm,
 };

@@ -11,9 +11,10 @@ static weft_status attach_hub_file(settings *s, weft_error *err) {
     return WEFT_OK;
 }
 
-// Every download reads these two, a draft model's too.
+// Every download reads these, a draft model's too.
 static weft_status set_hub_variables(const settings *s, weft_error *err) {
-    if ((s->hub_token && setenv("HF_TOKEN", s->hub_token, true) != 0) ||
+    if ((s->hub_token &&
+         (setenv("HF_TOKEN", s->hub_token, true) != 0 || unsetenv("HF_HUB_DISABLE_IMPLICIT_TOKEN") != 0)) ||
         (s->offline && setenv("HF_HUB_OFFLINE", "1", true) != 0))
         return wf_fail_memory(err, "reading the flags");
     return WEFT_OK;

@@ -1,5 +1,6 @@
 """Flags, variables and piped text are used or refused, and never passed over."""
 
+import json
 import os
 import subprocess
 
@@ -129,3 +130,24 @@ def test_text_that_comes_too_late_is_a_failure(tmp_path):
 
 def test_a_file_that_no_message_follows(weft):
     assert "was not sent" in weft(*CHAT, stdin=f"/read {harness.TEXT}\n", status=1).stderr
+
+
+SCHEMA = {"$ref": "#/$defs/word", "$defs": {"word": {"const": "tide"}}}
+NAMED = {"name": "word", "strict": True, "schema": SCHEMA}
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        NAMED,
+        {"type": "json_schema", "json_schema": NAMED},
+        {"response_format": {"type": "json_schema", "json_schema": NAMED}},
+        {"type": "json_schema", **NAMED},
+        {"type": "function", "function": {"name": "word", "parameters": SCHEMA}},
+        {"name": "word", "input_schema": SCHEMA},
+    ],
+)
+def test_a_schema_in_an_apis_wrapper_constrains(weft, wrapper, tmp_path):
+    (tmp_path / "schema").write_text(json.dumps(wrapper))
+    for flags in (("-jf", tmp_path / "schema"), ("-j", json.dumps(wrapper))):
+        assert json.loads(weft(*COMPLETE, "-n", 64, "-p", "The", *flags).stdout) == "tide"

@@ -1,7 +1,9 @@
 """Models by name: which files are chosen, and how the cache is laid out and used."""
 
+import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -75,6 +77,25 @@ NO_Q4 = [name for name in MANY if "Q4" not in name]
         (NO_Q4[:-2], "", "m-BF16.gguf"),
         (["plain.gguf", "mmproj.gguf", "imatrix.gguf", "README.md"], "", "plain.gguf"),
         (["model.safetensors", "m-Q8_0.gguf"], ":Q8_0", "m-Q8_0.gguf"),
+        (["eagle3-m-Q8_0.gguf", "m-MXFP4.gguf"], "", "m-MXFP4.gguf"),
+        (["MTP/mtp-g-Q8_0.gguf", "g-UD-Q4_K_XL.gguf", "g-BF16.gguf"], "", "g-UD-Q4_K_XL.gguf"),
+        (["MTP/g-Q8_0.gguf", "g-UD-long-Q8_0.gguf"], ":Q8_0", "g-UD-long-Q8_0.gguf"),
+        (["dflash-m-Q4_K_M.gguf", "DSpark_m-Q8_0.gguf", "m-F16.gguf"], "", "m-F16.gguf"),
+        (
+            ["g-Q8_0-MTP.gguf", "g-lora-Q4_K_M.gguf", "g-draft.Q8_0.gguf", "g-IQ4_XS.gguf"],
+            "",
+            "g-IQ4_XS.gguf",
+        ),
+        (["m-BF16.gguf", "m-Q4_0.gguf", "m-Q2_K.gguf"], "", "m-Q4_0.gguf"),
+        (["m-BF16.gguf", "m-TQ1_0.gguf"], "", "m-BF16.gguf"),
+        (
+            ["Qwen3.6-27B-MTP-Q4_K_M.gguf", "Qwen3.6-27B-MTP-BF16.gguf", "mtp-q-Q8_0.gguf"],
+            "",
+            "Qwen3.6-27B-MTP-Q4_K_M.gguf",
+        ),
+        (["q-MTP-Q4_K_M.gguf", "q-Q8_0.gguf"], ":Q4_K_M", "q-MTP-Q4_K_M.gguf"),
+        (["m-IQ4_XS-imatrix.gguf", "imatrix_m-Q8_0.gguf", "m.imatrix.gguf"], "", "m-IQ4_XS-imatrix.gguf"),
+        (["eagle3-m-Q8_0.gguf", "m-MXFP4.gguf"], ":eagle3-m-Q8_0", "eagle3-m-Q8_0.gguf"),
     ],
 )
 def test_one_gguf_is_chosen(hub, names, tag, chosen):
@@ -87,7 +108,9 @@ def test_one_gguf_is_chosen(hub, names, tag, chosen):
     ("names", "tag", "words"),
     [
         (MANY, ":Q4_K", "no file is tagged Q4_K; the repo has BF16, Q4_K_M, f16, q8_0\n"),
-        (["m-Q4_0.gguf", "m-IQ2_XS.gguf"], "", "the repo has Q4_0, IQ2_XS\n"),
+        (["m-TQ1_0.gguf", "m-Q4_0_4_4.gguf"], "", "tags: TQ1_0, Q4_0_4_4\n"),
+        (["eagle3-m-Q8_0.gguf", "m-MXFP4.gguf"], ":Q8_0", "the repo has MXFP4\n"),
+        (["mtp-m-Q8_0.gguf"], "", "only draft heads"),
         (["model.safetensors"], ":Q9_9", "cannot quantise to Q9_9"),
         (["model.safetensors"], "", "lacks config.json"),
         (["pytorch_model.bin"], "", "no GGUF model and no model.safetensors"),
@@ -98,6 +121,81 @@ def test_a_repo_without_the_model_says_what_it_has(hub, names, tag, words):
     offer(hub, *names)
     assert words in hub.refusal(tag)
     assert not hub.downloads()
+
+
+def test_a_small_file_with_a_heads_mark_is_no_model(hub):
+    hub.files = {"g-MTP-Q8_0.gguf": b"head", "g-Q4_0.gguf": b"a whole model"}
+    assert "no file is tagged Q8_0; the repo has g-MTP-Q8_0.gguf, Q4_0" in hub.refusal(":Q8_0")
+    assert hub.pull(":g-MTP-Q8_0").read_bytes() == b"head"
+
+
+@pytest.mark.parametrize("tag", ["", ":Q8_0"])
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"model_type": "whisper"}, "'whisper' is not supported"),
+        ({"quantization_config": {"quant_method": "awq"}}, "awq"),
+    ],
+)
+def test_a_folder_is_refused_before_its_weights(hub, tag, change, words):
+    hub.files = folder_files("tiny-llama")
+    hub.files["config.json"] = json.dumps(json.loads(hub.files["config.json"]) | change).encode()
+    assert words in hub.refusal(tag)
+    assert [request.file for request in hub.downloads()] == ["config.json"]
+
+
+def test_a_file_that_changes_the_model_is_not_left_on_the_hub(hub):
+    hub.files = folder_files("tiny-llama") | {"hadamard_packing.json": b"{}"}
+    assert "hadamard_packing.json" in hub.refusal()
+    assert not hub.downloads()
+    cache_like_huggingface_hub(hub, hub.files)
+    assert "hadamard_packing.json" in hub.refusal(HF_HUB_OFFLINE=1)
+
+
+def test_a_file_that_was_changed_in_the_cache_stays(hub):
+    hub.files = folder_files("tiny-gpt2")
+    config, edited = hub.pull() / "config.json", hub.files["config.json"] + b"\n\n"
+    config.write_bytes(edited)
+    hub.files["README.md"] = b"a new revision"
+    weights = hub.pull() / "model.safetensors"
+    assert config.read_bytes() == edited
+    weights.unlink()
+    weights.write_bytes(b"my own")
+    assert "is not the hub's file" in hub.refusal()
+    assert weights.read_bytes() == b"my own"
+
+
+def test_the_older_variable_for_offline_use(hub):
+    assert "TRANSFORMERS_OFFLINE forbids" in hub.refusal(TRANSFORMERS_OFFLINE=1)
+    assert not hub.requests
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags", "sent"),
+    [
+        ({"HUGGING_FACE_HUB_TOKEN": "older"}, (), "Bearer older"),
+        ({"HF_TOKEN": "newer", "HUGGING_FACE_HUB_TOKEN": "older"}, (), "Bearer newer"),
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": 1}, (), None),
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": "True", "HF_TOKEN": "newer"}, (), None),
+        ({"HF_HUB_DISABLE_IMPLICIT_TOKEN": 1}, ("-hft", "named"), "Bearer named"),
+    ],
+)
+def test_which_token_is_sent(hub, settings, flags, sent):
+    offer(hub, "m.gguf")
+    hub.cache.parent.mkdir()
+    (hub.cache.parent / "token").write_text("saved")
+    harness.run("pull", REPO, *flags, env=hub.env | settings)
+    assert {request.authorization for request in hub.requests} == {sent}
+
+
+def test_a_rate_limit_is_waited_out(hub):
+    offer(hub, "m.gguf")
+    hub.api_faults = [lambda h: h.reply(429, b"", {"RateLimit": '"pages";r=9;t=200, "api"; r=0; t=0'})]
+    start = time.monotonic()
+    assert hub.pull().read_bytes() == b"m.gguf"
+    assert time.monotonic() - start > 1
+    hub.api_faults = [lambda h: h.reply(429, b"", {"RateLimit": '"api";r=0;t=3600'})]
+    assert "a wait of 3601 s" in hub.refusal()
 
 
 def test_a_split_model_comes_whole(hub, tiny_gguf, tmp_path):
@@ -194,6 +292,9 @@ def test_a_lost_or_cut_blob_is_fetched_again(hub, damage):
         ({"XDG_CACHE_HOME": "~/xdg"}, "xdg/huggingface/hub"),
         ({"XDG_CACHE_HOME": "~/xdg", "HF_HOME": "~/hf"}, "hf/hub"),
         ({"HF_HOME": "~/hf", "HF_HUB_CACHE": "~/models"}, "models"),
+        ({"HF_HOME": "~/hf", "HUGGINGFACE_HUB_CACHE": "~/older"}, "older"),
+        ({"HF_HUB_CACHE": "~/models", "HUGGINGFACE_HUB_CACHE": "~/older"}, "models"),
+        ({"HF_HOME": "$HOME/${PART}s/$ABSENT/${PART", "PART": "disk"}, "disks/$ABSENT/${PART/hub"),
     ],
 )
 def test_where_the_cache_is(hub, tmp_path, settings, cache):
@@ -215,7 +316,8 @@ def test_nor_can_a_checksum_a_revision_or_a_shard(hub):
     assert "no checksum" in hub.refusal()
     hub.api_faults = [lambda h: h.reply(200, b'{"sha": "%b"}' % b"../../../".ljust(40, b"a"))]
     assert "names no revision" in hub.refusal()
-    offer(hub, "config.json", "tokenizer.json", "../out.safetensors")
+    offer(hub, "tokenizer.json", "../out.safetensors")
+    hub.files["config.json"] = folder_files("tiny-llama")["config.json"]
     hub.files["model.safetensors.index.json"] = b'{"weight_map": {"w": "../out.safetensors"}}'
     assert "lacks ../out.safetensors" in hub.refusal()
 
