@@ -150,4 +150,4 @@ NAMED = {"name": "word", "strict": True, "schema": SCHEMA}
 def test_a_schema_in_an_apis_wrapper_constrains(weft, wrapper, tmp_path):
     (tmp_path / "schema").write_text(json.dumps(wrapper))
     for flags in (("-jf", tmp_path / "schema"), ("-j", json.dumps(wrapper))):
-        assert json.loads(weft(*COMPLETE, "-n", 64, "-p", "The", *flags).stdout) == "tide"
+        assert json.loads(weft(*COMPLETE, "-n", -1, "-p", "The", *flags).stdout) == "tide"
