@@ -1,7 +1,5 @@
 #include "anthropic.h"
 #include "foreign.h"
-#include "json_build.h"
-#include "tool_set.h"
 
 #include <string.h>
 
@@ -55,54 +53,6 @@ static bool read_system(translation *t, field system) {
     return true;
 }
 
-bool anthropic_define_tool(translation *t, json_t *tools, field tool) {
-    const field given_name = field_member(tool, "name");
-    const char *type = "custom", *name = "";
-    TRY(expect_object(tool) && read_string(field_member(tool, "type"), &type));
-    if (strcmp(type, "custom") != 0 && !field_member(tool, "input_schema").json) {
-        skip_hosted_tool(t, type);
-        return true;
-    }
-    return require_field(given_name) && read_string(given_name, &name) &&
-           tool_set_put(tools, name, json_object(), tool);
-}
-
-static bool define_tools(translation *t, json_t *tools, field given) {
-    TRY(expect_array(given) && limit_items(given, MAX_TOOLS));
-    for (size_t i = 0; i < json_array_size(given.json); i++) {
-        const field name = field_member(field_item(given, i), "name");
-        if (json_is_string(name.json) && json_object_get(tools, json_string_value(name.json)))
-            return refuse_field(name, "is '%.200s', like that of an earlier tool",
-                                json_string_value(name.json));
-        TRY(anthropic_define_tool(t, tools, field_item(given, i)));
-    }
-    return true;
-}
-
-// Templates have no place for them but the description.
-static bool describe_examples(field tool) {
-    const field examples = field_member(tool, "input_examples");
-    const char *description = "";
-    TRY(expect_array(examples) && read_string(field_member(tool, "description"), &description));
-    if (json_array_size(examples.json) == 0) return true;
-    char *text = wf_json_dump(examples.json, 0);
-    json_t *longer =
-        text ? json_pack("s+++", description, *description ? "\n" : "", "Examples of input: ", text) : NULL;
-    free(text);
-    return json_object_set_new(tool.json, "description", longer) == 0 || fail_memory(tool.fault);
-}
-
-static bool offer_tools(translation *t, json_t *tools) {
-    const char *name = NULL;
-    json_t *entry = NULL;
-    json_object_foreach(tools, name, entry) {
-        const field tool = tool_set_tool(entry, &t->call->fault);
-        if (tool.json)
-            TRY(describe_examples(tool) && add_tool(t, name, tool, field_member(tool, "input_schema")));
-    }
-    return true;
-}
-
 static bool read_tool_choice(translation *t, field wanted) {
     enum { ONE_TOOL = 3 };
     static const char *const INNER[] = {"auto", "required", "none"};
@@ -133,8 +83,9 @@ static bool read_conversation(translation *t, json_t *tools, field body) {
     const field messages = field_member(body, "messages");
     TRY(require_field(messages) && expect_array(messages) && limit_items(messages, MAX_MESSAGES));
     if (json_array_size(messages.json) == 0) return refuse_field(messages, "must have at least one message");
-    TRY(define_tools(t, tools, field_member(body, "tools")) && read_system(t, field_member(body, "system")));
-    return anthropic_read_messages(t, tools, messages) && offer_tools(t, tools);
+    TRY(anthropic_define_tools(t, tools, field_member(body, "tools")) &&
+        read_system(t, field_member(body, "system")));
+    return anthropic_read_messages(t, tools, messages) && anthropic_offer_tools(t, tools);
 }
 
 // adopt_foreign has read `thinking`, and the effort.

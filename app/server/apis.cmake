@@ -9,7 +9,7 @@ target_sources(wf_server PRIVATE
 
 # Other APIs
 target_sources(wf_server PRIVATE
-  anthropic.c anthropic_messages.c anthropic_request.c
+  anthropic.c anthropic_messages.c anthropic_request.c anthropic_tools.c
   llama.c llama_completion.c llama_infill.c llama_text.c
   responses.c responses_events.c responses_items.c responses_listing.c responses_request.c responses_store.c
   responses_tools.c)

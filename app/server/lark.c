@@ -91,7 +91,7 @@ static size_t name_length(const char *at) {
 
 static size_t count_digits(const char *at) { return strspn(at, "0123456789"); }
 
-// Literals
+// Literals. Each is written into a group of its own, at whose end its flags end.
 
 // Gives the closing mark of the literal that opens at the reader's place.
 static bool find_end(const reader *r, const char **end) {
@@ -100,21 +100,19 @@ static bool find_end(const reader *r, const char **end) {
     return **end == *r->at || malformed(r, "a string or a regular expression is never closed");
 }
 
-static bool write_character(reader *r, const char *end, bool ignores_case) {
+static bool write_character(reader *r, const char *end) {
     const unsigned char c = (unsigned char)*r->at;
     if (c == '\\' && strchr("nrtf\"\\xu", r->at[1]))
         return copy(r, wf_min(r->at[1] == 'u' ? 6 : r->at[1] == 'x' ? 4 : 2, (size_t)(end - r->at)));
-    if (ispunct(c)) TRY(write_text(r, "\\"));
-    if (!ignores_case || !isalpha(c)) return copy(r, 1);
-    r->at++;
-    return write_bytes(r, (char[]){'[', (char)tolower(c), (char)toupper(c), ']'}, 4);
+    return (!ispunct(c) || write_text(r, "\\")) && copy(r, 1);
 }
 
 static bool read_string_literal(reader *r) {
     const char *end;
     TRY(find_end(r, &end));
     const bool ignores_case = end[1] == 'i' && name_length(end + 1) == 1;
-    for (r->at++; r->at < end;) TRY(write_character(r, end, ignores_case));
+    if (ignores_case) TRY(write_text(r, "(?i)"));
+    for (r->at++; r->at < end;) TRY(write_character(r, end));
     r->at = end + 1 + ignores_case;
     return true;
 }
@@ -134,7 +132,8 @@ static bool read_regex_literal(reader *r) {
     const char *end;
     TRY(find_end(r, &end));
     const size_t n_flags = strspn(end + 1, "imslux");
-    if (strspn(end + 1, "su") < n_flags) return malformed(r, "only the flags s and u can be enforced");
+    if (strspn(end + 1, "isu") < n_flags) return malformed(r, "only the flags i, s and u can be enforced");
+    if (memchr(end + 1, 'i', n_flags)) TRY(write_text(r, "(?i)"));
     const char *dot = memchr(end + 1, 's', n_flags) ? "[\\s\\S]" : "[^\\n]";
     bool is_in_class = false;
     for (r->at++; r->at < end;) {

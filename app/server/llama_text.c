@@ -25,20 +25,27 @@ static json_t *describe_pieces(const weft_model *model, const weft_token *tokens
 
 bool llama_tokenize(call *c) {
     const weft_model *model = c->service->model;
-    const field body = field_root(c->body, &c->fault), content = field_member(body, "content");
+    const field body = field_root(c->body, &c->fault),
+                content = field_any(body, NAMES("content", "prompt", "text", "inputs"));
     const char *text = "";
     size_t n_bytes = 0, n_tokens = 0;
     bool adds_special = false, parses_special = true, has_pieces = false;
+    if (!content.json && field_member(body, "messages").json)
+        return refuse_field(content, "is required; /apply-template gives the text of 'messages'");
     TRY(read_bytes(content, &text, &n_bytes) && read_bool(field_member(body, "with_pieces"), &has_pieces));
-    TRY(read_bool(field_member(body, "add_special"), &adds_special));
+    TRY(read_bool(field_any(body, NAMES("add_special", "add_special_tokens")), &adds_special));
     TRY(read_bool(field_member(body, "parse_special"), &parses_special));
     const unsigned flags = (adds_special ? WEFT_ADD_SPECIAL : 0) | (parses_special ? WEFT_PARSE_SPECIAL : 0);
     weft_token *tokens = NULL;
     weft_error err;
-    if (weft_tokenize(model, text, n_bytes, flags, &tokens, &n_tokens, &err) != WEFT_OK)
-        return fail_error(&c->fault, content.path, &err);
-    const bool fits =
-        claim_more(&c->memory, n_tokens, has_pieces ? OBJECT_COST : NUMBER_COST, content.path, &c->fault);
+    const size_t cost = has_pieces ? OBJECT_COST : NUMBER_COST, most = MAX_CLAIMED_BYTES / cost;
+    const weft_status status = wf_tokenize_within(wf_model_tokenizer(model), text, NULL, n_bytes, flags, most,
+                                                  &tokens, &n_tokens, &err);
+    if (status == WEFT_CONTEXT_FULL)
+        return fail(&c->fault, STATUS_TOO_LARGE, content.path, "has more than %zu tokens; send it in parts",
+                    most);
+    if (status != WEFT_OK) return fail_error(&c->fault, content.path, &err);
+    const bool fits = claim_more(&c->memory, n_tokens, cost, content.path, &c->fault);
     if (fits) {
         json_t *list =
             has_pieces ? describe_pieces(model, tokens, n_tokens) : llama_tokens(tokens, 0, n_tokens);

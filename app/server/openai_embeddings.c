@@ -126,6 +126,7 @@ static bool rerank(reranking *k, call *c) {
     k->is_bare = !field_member(body, "documents").json;
     TRY(read_text(field_member(body, "query"), &k->query) && read_documents(k, documents));
     TRY(read_size(field_any(body, NAMES("top_n", "top_k")), 0, SIZE_MAX, &k->n_top));
+    if (k->n_top == 0) k->n_top = SIZE_MAX; // as in vLLM
     TRY(read_bool(field_any(body, NAMES("return_documents", "return_text")), &k->returns_texts));
     notice_unknown(
         c->service, body, READOUT_FIELDS, NAMES("raw_scores", "use_activation", "activation"),
@@ -143,7 +144,7 @@ static bool rerank(reranking *k, call *c) {
 }
 
 bool handle_rerank(call *c) {
-    reranking k = {.n_top = SIZE_MAX};
+    reranking k = {0};
     const bool answered = rerank(&k, c);
     readout_free(&k.scores);
     free(k.texts);

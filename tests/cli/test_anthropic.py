@@ -98,6 +98,15 @@ def test_tool_choice(server, cue, choice, n_calls):
     assert [block["name"] for block in content if block["type"] == "tool_use"] == ["tide"] * n_calls
 
 
+@pytest.mark.parametrize("kind", ["text_editor_20250728", "memory_20250818", "bash_20250124"])
+def test_a_tool_that_anthropic_defines_is_offered(server, kind):
+    tools, choice = [{"type": kind, "name": "own"}], {"type": "any", "disable_parallel_tool_use": True}
+    (use,) = server.post(PATH, asking("VIEW", tools=tools, tool_choice=choice))["content"]
+    assert use["name"] == "own"
+    assert (use["input"] == {"command": "view", "path": "/a"}) == ("bash" not in kind)
+    assert use["input"]["command"] == "view"
+
+
 def test_a_call_that_is_cut_has_no_input(server):
     message = server.post(PATH, asking("BOTH", tools=TOOLS, max_tokens=6))
     assert (message["stop_reason"], message["content"][0]["input"]) == ("max_tokens", {})

@@ -80,7 +80,7 @@ line: "+" /(.*)/ LF -> line
 """
 SUM = """
 start: term (("+" | "-") term)*
-term.2: N ["%"] | "pi"i | ("a".."c")~2..3 | /x./s{2}
+term.2: N ["%"] | "pi"i | ("a".."c")~2..3 | /x./si{2}
 %import common.SIGNED_NUMBER -> N
 %import common (WS_INLINE)
 %ignore WS_INLINE
@@ -95,7 +95,11 @@ term.2: N ["%"] | "pi"i | ("a".."c")~2..3 | /x./s{2}
             ["*** Begin\nadd a.c\n+x\r\n+\ndrop b\n*** End", "*** Begin\ndrop b\n*** End\n"],
             ["*** Begin\n*** End", "*** Begin\nadd a\n*** End", "Begin\ndrop b\n*** End"],
         ),
-        (SUM, ["1", " -1.5e3 % + Pi ", "ab-c a b", "x\nxy"], ["", "1 2", "1. 5", "a", "abca", "p i", "xy"]),
+        (
+            SUM,
+            ["1", " -1.5e3 % + Pi ", "ab-c a b", "x\nXy"],
+            ["", "1 2", "1. 5", "a", "abca", "AB", "p i", "xy"],
+        ),
     ],
 )
 def test_the_texts_of_a_lark_grammar(tmp_path, grammar, valid, invalid):
@@ -114,8 +118,8 @@ def test_the_texts_of_a_lark_grammar(tmp_path, grammar, valid, invalid):
         ('start: "a"\n  | other', "line 2: other is not defined"),
         ('begin: "a"', "no rule named 'start'"),
         ('start: "a', "never closed"),
-        ("start: /a/i", "only the flags s and u"),
-        (r"start: /\ba/", "a word boundary cannot be enforced"),
+        ("start: /a/x", "only the flags i, s and u"),
+        (r"start: /(a)\1/", "a backreference cannot be enforced"),
         ('start: "a"\n%json {}', "line 2: expected 'NAME:'"),
         ("start: r0\n" + "".join(f"r{i}: r{i + 1} r{i + 1}\n" for i in range(40)) + 'r40: "a"', "too large"),
     ],

@@ -155,6 +155,15 @@ def test_special_tokens_can_be_left_out(tmp_path):
         assert [server.post("/completion", body)["tokens_evaluated"] for body in bodies] == [3, 2]
 
 
+def test_vllms_request_to_tokenize(server):
+    assert (
+        server.post("/tokenize", {"prompt": "Hi"})
+        == server.post("/tokenize", {"content": "Hi"})
+        != {"tokens": []}
+    )
+    assert "/apply-template" in server.post("/tokenize", asking("Hi"), status=400)["error"]["message"]
+
+
 def test_a_salt_divides_the_cache(server):
     def n_cached(path, salt):
         body = (

@@ -206,7 +206,7 @@ def test_reranking(reranker):
     body = {"query": query, "documents": [{"text": t} for t in texts], "top_n": 1, "return_documents": True}
     (best,) = reranker.post("/v1/reranking", body)["results"]
     assert (best["index"], best["document"]) == (order[0], {"text": texts[order[0]]})
-    bare = reranker.post("/rerank", {"query": query, "texts": texts, "return_text": True})
+    bare = reranker.post("/rerank", {"query": query, "texts": texts, "return_text": True, "top_n": 0})
     assert bare == [{"index": i, "score": scores[i], "text": texts[i]} for i in order]
 
     error = reranker.post("/v1/rerank", {"query": query, "documents": texts * 9 + want["texts"]}, 400)[

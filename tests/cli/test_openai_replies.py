@@ -185,8 +185,8 @@ def test_forms(server):
     assert answer(server, asking("THINK", grammar='root ::= "]0"'))[0]["reasoning_content"] == "Let me see"
 
 
-def function(name, parameters):
-    return {"type": "function", "function": {"name": name, "parameters": parameters}}
+def function(name, parameters, **more):
+    return {"type": "function", "function": {"name": name, "parameters": parameters, **more}}
 
 
 def test_tool_arguments_are_a_string_that_holds_json(server):
@@ -245,7 +245,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}
             "'pattern' at #/properties/code",
         ),
         (
-            {"tools": [function("f", BROKEN)]},
+            {"tools": [function("f", BROKEN, strict=True)]},
             "tools[0].function.parameters",
             "'pattern' at #/properties/code",
         ),

@@ -14,6 +14,7 @@ from langchain_openai import ChatOpenAI
 from openai.types.responses import ResponseStreamEvent
 
 import agent_model
+import gguf_file
 from agent_model import ANSWER, QUESTION, RESULT, THOUGHT, TIDE, anthropic_tool, responses_tool, says
 from serving import Server
 
@@ -31,17 +32,22 @@ def settings(server):
 
 @pytest.fixture(scope="module")
 def responses(settings):
-    with openai.OpenAI(**settings) as client:
+    # It then checks every reply and event against its own types.
+    with openai.OpenAI(**settings, _strict_response_validation=True) as client:
         yield client.responses
 
 
 @pytest.fixture(scope="module")
-def messages(server, settings):
-    # It then checks every reply and event against its own types.
+def claude(server, settings):
     with anthropic.Anthropic(
         **settings | {"base_url": server.url}, _strict_response_validation=True
     ) as client:
-        yield client.messages
+        yield client
+
+
+@pytest.fixture(scope="module")
+def messages(claude):
+    return claude.messages
 
 
 def tide(port: str) -> str:
@@ -102,6 +108,71 @@ def test_openai_parses_retrieves_and_deletes(responses):
         responses.retrieve(response.id)
 
 
+def test_openai_counts_lists_and_streams_again(responses):
+    call = {"type": "function_call", "call_id": "c", "name": "tide", "arguments": "{}"}
+    patch = {"type": "custom_tool_call", "call_id": "d", "name": "patch", "input": "+"}
+    items = [
+        *(
+            says("developer", "Be brief."),
+            says("user", [{"type": "input_text", "text": "Hi"}]),
+            says("assistant", "Yes?"),
+        ),
+        *({"type": "reasoning", "id": "rs_1", "summary": []}, call, patch),
+        {"type": "function_call_output", "call_id": "c", "output": RESULT},
+        {
+            "type": "custom_tool_call_output",
+            "call_id": "d",
+            "output": [{"type": "input_text", "text": "Done"}],
+        },
+    ]
+    first = responses.create(model="any", input=items)
+    assert responses.input_tokens.count(input=items).input_tokens == first.usage.input_tokens
+    listed = list(responses.input_items.list(first.id, order="asc", limit=3))
+    assert [item.type for item in listed] == [item.get("type", "message") for item in items]
+    assert responses.create(model="any", input=listed).usage.input_tokens == first.usage.input_tokens
+
+    *events, last = responses.retrieve(first.id, stream=True)
+    assert "".join(e.delta for e in events if e.type == "response.output_text.delta") == ANSWER
+    assert last.response == first
+    with responses.stream(response_id=first.id, starting_after=2) as stream:
+        assert next(iter(stream)).sequence_number == 3
+        assert stream.get_final_response().output_text == ANSWER
+
+
+def test_the_events_of_a_failed_response_have_openais_types(tmp_path):
+    model = gguf_file.read(agent_model.write(tmp_path))
+    norm = model.tensors["output_norm.weight"]
+    model.tensors["output_norm.weight"] = gguf_file.Tensor.of(norm.dims, [float("nan")] * norm.dims[0])
+    with Server("-m", model.write(tmp_path / "broken.gguf"), "-c", 64) as server:
+        events = [event for _, event in server.events("/v1/responses", {"input": "Hi"})]
+        with (
+            openai.OpenAI(base_url=f"{server.url}/v1", api_key="none") as client,
+            pytest.raises(openai.APIError, match="NaN"),
+        ):
+            list(client.responses.create(model="any", input="Hi", stream=True))
+    parsed = [pydantic.TypeAdapter(ResponseStreamEvent).validate_python(event) for event in events]
+    assert [event.type for event in parsed[-2:]] == ["response.failed", "error"]
+    assert [event.sequence_number for event in parsed] == list(range(len(parsed)))
+
+
+def test_anthropics_models(claude):
+    (model,) = claude.models.list()
+    assert (model.display_name, model.max_input_tokens, model.created_at.utcoffset().seconds) == (
+        model.id,
+        2048,
+        0,
+    )
+    assert claude.models.retrieve(model.id) == model
+    assert [listed.id for listed in claude.beta.models.list()] == [model.id]
+
+
+def test_anthropic_hears_of_a_full_context(messages):
+    request = {"model": "any", "max_tokens": 100, "messages": [says("user", "x" * 2028)]}
+    with messages.stream(**request) as stream:
+        reason = stream.get_final_message().stop_reason
+    assert messages.create(**request).stop_reason == reason == "model_context_window_exceeded"
+
+
 def test_anthropic(messages):
     request = {"model": "any", "tools": [anthropic_tool(TIDE)], "thinking": {"type": "adaptive"}}
     history = [says("user", QUESTION)]
@@ -126,6 +197,28 @@ def test_anthropic_parses_and_raises(messages):
     assert message.parsed_output == City(name="Brest", people=139000)
     with pytest.raises(anthropic.BadRequestError, match="prompt is too long"):
         messages.create(model="any", max_tokens=100, messages=[says("user", "x" * 3000)])
+
+
+def test_a_custom_tool_in_a_chat(settings):
+    tools: list[Any] = [{"type": "custom", "custom": {"name": "patch"}}]
+    history: list[Any] = [says("user", "PATCH")]
+    with openai.OpenAI(**settings, _strict_response_validation=True) as client:
+        message = (
+            client.chat.completions.create(model="any", messages=history, tools=tools).choices[0].message
+        )
+        (call,) = message.tool_calls
+        assert (call.type, call.custom.name, call.custom.input) == ("custom", "patch", "+one\n-two")
+        history += [message, says("tool", RESULT, tool_call_id=call.id)]
+        reply = client.chat.completions.create(model="any", messages=history, tools=tools)
+        assert reply.choices[0].message.content == ANSWER
+    # The client's type for a chunk knows only functions.
+    with (
+        openai.OpenAI(**settings) as client,
+        client.chat.completions.stream(model="any", messages=history[:1], tools=tools) as stream,
+    ):
+        list(stream)
+        (call,) = stream.current_completion_snapshot.choices[0].message.tool_calls
+        assert call.custom == {"name": "patch", "input": "+one\n-two"}
 
 
 @pytest.mark.parametrize("api", [agents.OpenAIResponsesModel, agents.OpenAIChatCompletionsModel])

@@ -8,6 +8,8 @@ from typing import Any
 import openai
 import pydantic
 import pytest
+import tiktoken
+from langchain_openai import OpenAIEmbeddings
 
 import harness
 import talker
@@ -121,3 +123,27 @@ def test_embeddings():
         data = client.embeddings.create(model="any", input=want["texts"][2:]).data
     units = [[x / math.hypot(*row) for x in row] for row in want["mean"][2:]]
     assert [item.embedding for item in data] == [pytest.approx(row, abs=2e-4) for row in units]
+
+
+def test_langchains_embeddings(monkeypatch):
+    # In place of OpenAI's vocabulary, which tiktoken would download.
+    ranks = {bytes([byte]): byte for byte in range(256)}
+    other = tiktoken.Encoding("bytes", pat_str=r".", mergeable_ranks=ranks, special_tokens={})
+    monkeypatch.setattr(tiktoken, "encoding_for_model", lambda _: other)
+    want = reference("bert")
+    with Server("-m", FOLDERS / "bert", "-ctk", "f32", "-ctv", "f32") as server:
+        settings: dict[str, Any] = {"base_url": f"{server.url}/v1", "api_key": "unused"}
+        with pytest.raises(openai.BadRequestError, match="check_embedding_ctx_length=False"):
+            OpenAIEmbeddings(**settings).embed_query(want["texts"][0])
+        row = OpenAIEmbeddings(**settings, check_embedding_ctx_length=False).embed_query(want["texts"][0])
+    assert row == pytest.approx([x / math.hypot(*want["mean"][0]) for x in want["mean"][0]], abs=2e-4)
+
+
+def test_vllms_fields_in_extra_body(client):
+    body = {"structured_outputs": {"choice": ["Hello", "Bye"]}}
+    assert (
+        client.chat.completions.create(model="any", **asking("Hi"), extra_body=body)
+        .choices[0]
+        .message.content
+        == "Hello"
+    )

@@ -27,6 +27,18 @@ CALLED = [
 CHOSEN = {"type": "function", "function": {"name": "tide"}}
 ALLOWED = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [CHOSEN]}}
 
+LARK = """start: a ("," a)* [B] | "x"i ~ 1..2 -> c
+  | "0".."9"
+a.1: /[ab]./s{2}
+%import common.INT -> B
+%ignore " "
+"""
+CUSTOM = {
+    "type": "custom",
+    "custom": {"name": "patch", "format": {"grammar": {"syntax": "regex", "definition": "a+"}}},
+}
+CUSTOM_CALL = {"id": "1", "type": "custom", "custom": {"name": "patch", "input": "a"}}
+
 CHATS: list[Body] = [
     asking(
         "BEES", stop=["Bee:"], n=2, stream_options={"include_usage": True}, timings_per_token=True, **STREAM
@@ -41,6 +53,12 @@ CHATS: list[Body] = [
     asking("a", grammar='root ::= "a" [b-d]{1,2}', grammar_lazy=False, lora=[], functions=[]),
     {"messages": CALLED, "tool_choice": "none", "documents": [], "add_generation_prompt": True},
     {"messages": [{"role": "assistant", "content": "Hello"}], "continue_final_message": True},
+    asking("PATCH", tools=[CUSTOM], tool_choice=CUSTOM, **STREAM),
+    {"messages": [{"role": "assistant", "tool_calls": [CUSTOM_CALL]}], "tools": [CUSTOM], "max_tokens": 3},
+    asking("a", guided_grammar=LARK, think="low", options={"num_predict": 4, "mirostat": 0}, cache_salt="a"),
+    asking("a", structured_outputs={"choice": ["a.", ""]}, samplers=["top_k", "temp"], stop_token_ids=[]),
+    asking("a", guided_regex="(?=a)[a-c]{2}|b", samplers="kt", reasoning={"enabled": True, "max_tokens": 1}),
+    asking("a", guided_json=json.dumps({"schema": SCHEMA}), format="json", min_tokens=0),
 ]
 COMPLETIONS: list[Body] = [
     {"prompt": ["OWL", [5, "b"]], "echo": True, "logprobs": 2, "best_of": 1, "suffix": ""},
@@ -60,6 +78,7 @@ INFILL = {
 
 TEXT = {"type": "text", "text": "a"}
 USED = [
+    {"type": "compaction", "content": "a", "tool_changes": []},
     {"type": "thinking", "thinking": "a"},
     {"type": "redacted_thinking"},
     {"type": "tool_use", "id": "1", "name": "tide", "input": {"port": "b"}},
@@ -71,6 +90,14 @@ RESULTS = [
         "content": [TEXT, {"type": "tool_reference", "tool_name": "c"}],
     },
     {"type": "document", "source": {"type": "text", "data": "d"}},
+    {"type": "document", "title": "e", "source": {"type": "content", "content": [TEXT]}},
+    {"type": "search_result", "title": "f", "source": "g", "content": [TEXT]},
+    {"type": "tool_result", "tool_use_id": "1", "is_error": True, "content": [{"type": "image"}]},
+    {
+        "type": "tool_addition",
+        "tool": {"type": "tool_definition", "definition": {"name": "h", "input_examples": [{}]}},
+    },
+    {"type": "tool_removal", "tool": {"type": "tool_reference", "name": "h"}},
 ]
 TOOLS = [{"name": "tide", "input_schema": PORT}, {"type": "web_search"}]
 MESSAGES: list[Body] = [
@@ -96,11 +123,26 @@ ITEMS = [
     {"type": "custom_tool_call", "call_id": "2", "name": "patch", "input": "e"},
     {"type": "additional_tools", "tools": [{"type": "web_search"}]},
     {"type": "mcp_call"},
+    {"id": "item_1_0"},
+]
+BUILT_IN = [
+    {"type": "shell_call", "call_id": "1", "action": {}},
+    {"type": "computer_call_output", "call_id": "1", "status": "failed", "output": {"type": "screenshot"}},
+    {"type": "tool_search_call", "call_id": "2", "arguments": "a"},
+    {"type": "tool_search_output", "call_id": "2", "tools": [FUNCTION]},
+    {
+        "type": "configuration_update",
+        "text": {},
+        "tools": {"replace": [{"reference": FUNCTION}], "remove": [FUNCTION]},
+    },
+    {"type": "current_time_reminder", "current_time": "a"},
+    {"type": "compaction"},
 ]
 INCLUDE = ["reasoning.encrypted_content", "message.output_text.logprobs"]
 SEA = {"type": "namespace", "name": "sea", "tools": [FUNCTION]}
-PATCH = {"type": "custom", "name": "patch", "format": {"syntax": "lark", "definition": "a"}}
+PATCH = {"type": "custom", "name": "patch", "format": {"syntax": "lark", "definition": LARK}}
 RESPONSES: list[Body] = [
+    {"input": BUILT_IN, "truncation": "auto", "max_output_tokens": 2},
     {"input": ITEMS, "instructions": "a", "metadata": {"b": "c"}, "store": False, "background": False},
     {"input": "Brest?", "tools": [FUNCTION], "include": INCLUDE, "reasoning": {"effort": "low"}, **STREAM},
     {"input": "NESTED", "tools": [SEA], "tool_choice": {"type": "allowed_tools", "tools": [FUNCTION]}},
@@ -117,6 +159,7 @@ SEEDS: list[tuple[int, str, list[Body]]] = [
     (TALKER, "/v1/messages", MESSAGES),
     (TALKER, "/v1/messages/count_tokens", MESSAGES),
     (TALKER, "/v1/responses", RESPONSES),
+    (TALKER, "/v1/responses/input_tokens", RESPONSES[:2]),
     (TALKER, "/apply-template", [{"messages": CALLED, "tools": [TIDE]}]),
     (
         TALKER,
@@ -126,7 +169,7 @@ SEEDS: list[tuple[int, str, list[Body]]] = [
     (TALKER, "/detokenize", [{"tokens": [5, 250]}]),
     (TALKER, "/v1/chat/completions 90", CHATS[4:5]),
     (TALKER, "/v1/messages 300", MESSAGES[:1]),
-    (TALKER, "/v1/responses 500", RESPONSES[1:2]),
+    (TALKER, "/v1/responses 500", RESPONSES[2:3]),
     (TOKEN_ROWS, "/v1/completions", [{"prompt": "a", "max_tokens": 4, "seed": 2**64 - 1, **PENALTIES}]),
     (TOKEN_ROWS, "/embedding", [{"content": ["a", [1, 2]]}]),
     (EMBEDDER, "/embedding", [{"content": "a", "embd_normalize": 3}]),
@@ -135,6 +178,22 @@ SEEDS: list[tuple[int, str, list[Body]]] = [
         RERANKER,
         "/v1/rerank",
         [{"query": "a", "documents": ["b", TEXT], "top_n": 1, "return_documents": True}],
+    ),
+    (EMBEDDER, "/v1/embeddings", [{"input": "a b c", "truncate_prompt_tokens": 3, "truncate": "START"}]),
+    (TOKEN_ROWS, "/embedding", [{"content": [1, 2], "model": "a", "truncate": True, "normalize": True}]),
+    (
+        RERANKER,
+        "/v2/rerank",
+        [
+            {
+                "query": "a b",
+                "documents": ["b c d"],
+                "max_tokens_per_doc": 2,
+                "truncate_prompt_tokens": 5,
+                "truncation_side": "left",
+                "raw_scores": False,
+            }
+        ],
     ),
     (RERANKER, "/rerank", [{"query": "a", "texts": ["b"], "return_text": True}]),
 ]

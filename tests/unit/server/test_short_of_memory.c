@@ -25,7 +25,7 @@ static void sweep(local_server *s, const char *path, const char *body) {
 static void every_api_that_generates(void **state) {
     (void)state;
     local_server s;
-    local_server_open(&s, WEFT_FIXTURES "/tiny-qwen3", "{{ messages[-1].content }}", 64);
+    local_server_open(&s, WEFT_FIXTURES "/tiny-qwen3", "{{ messages[-1].content }}", 512);
     sweep(&s, "/v1/chat/completions", "{" ASKING ", \"logprobs\": true, \"json_schema\": " SCHEMA "}");
     sweep(&s, "/v1/completions", "{\"prompt\": [5], \"max_tokens\": 1, \"logprobs\": 1, \"stream\": true}");
     sweep(&s, "/completion", "{\"prompt\": \"a\", \"n_predict\": 1, \"response_fields\": [\"content\"]}");
@@ -33,6 +33,13 @@ static void every_api_that_generates(void **state) {
     sweep(&s, "/v1/messages/count_tokens",
           "{" ASKING ", \"tools\": [{" TOOL "\"input_schema\": " SCHEMA "}]}");
     sweep(&s, "/v1/responses", "{\"input\": \"a\", \"max_output_tokens\": 1, \"stream\": true}");
+    sweep(&s, "/v1/chat/completions",
+          "{" ASKING ", \"options\": {\"think\": true}, \"tools\": [{\"type\": \"custom\", \"custom\": {" TOOL
+          "\"format\": {\"grammar\": {\"definition\": \"start: /a/\"}}}}]}");
+    sweep(&s, "/v1/responses/input_tokens",
+          "{\"input\": [{\"type\": \"clock_call\", \"id\": \"c\"}, {\"type\": \"clock_call_output\", "
+          "\"output\": []}], "
+          "\"tools\": [{" TOOL "\"type\": \"custom\"}], \"truncation\": \"auto\"}");
     sweep(&s, "/tokenize", "{\"content\": \"ab\", \"with_pieces\": true}");
     local_server_close(&s);
 }
