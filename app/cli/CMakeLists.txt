@@ -5,7 +5,8 @@ option(WEFT_EDITING "Line editing and history in chat; needs libedit" ON)
 
 add_executable(weft
   main.c help.c input.c json_output.c load.c option_values.c options.c parse.c suggest.c terminal.c
-  llama_options.c llama_page.c llama_table_answers.c llama_table_running.c llama_table_server.c settle.c
+  llama_config.c llama_options.c llama_page.c llama_table_answers.c llama_table_running.c llama_table_server.c
+  settle.c
   chat.c chat_commands.c chat_history.c chat_prompt.c chat_reader.c chat_reply.c chat_screen.c
   bus_error.c constraint.c destination.c generator.c piped.c ranks.c sampling.c
   check.c complete.c imatrix.c info.c list.c perplexity.c pull.c quantize.c serve.c template.c tokenize.c

@@ -98,6 +98,7 @@ static weft_status start(chat *c, chat_reader *reader, const settings *s, weft_e
     if (has_input(s)) WF_TRY(read_only_message(c, s, err));
     WF_TRY(prompter_read_flags(&c->prompter, s, err));
     WF_TRY(generator_open(&c->generator, s, err));
+    c->screen.is_exact = c->generator.constraint.grammar != NULL;
     WF_TRY(prompter_open(&c->prompter, c->generator.model, s, err));
     if (c->is_interactive || s->verbose) note_seed(&c->generator.sampling, s);
     if (has_input(s)) return send_message(c, err);

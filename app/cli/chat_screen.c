@@ -36,7 +36,10 @@ void screen_show(chat_screen *s, weft_text_kind kind, const char *text, size_t n
     const bool is_reasoning = kind == WEFT_TEXT_REASONING, ends_line = text[n_bytes - 1] == '\n';
     if (is_reasoning && !s->terminal) return;
     set_reasoning(s, is_reasoning);
-    write_harmless(is_reasoning ? s->terminal : stdout, text, n_bytes);
+    if (s->is_exact && !is_reasoning)
+        print_piece(text, n_bytes);
+    else
+        write_harmless(is_reasoning ? s->terminal : stdout, text, n_bytes);
     if (!is_reasoning) s->answer_closed = ends_line;
     if (is_reasoning || (s->terminal && s->stdout_is_terminal)) s->line_open = !ends_line;
 }

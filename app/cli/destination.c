@@ -20,19 +20,21 @@ static const char *const KIND_NAMES[] = {[FILE_OTHER] = "a file of another kind"
 
 // What a file is
 
+enum { START_BYTES = 4096 };
+
 static bool has_text(const wf_metadata *m, const char *key, const char *wanted) {
     const char *text;
     return wf_metadata_text(m, key, &text, NULL) == WEFT_OK && strcmp(text, wanted) == 0;
 }
 
-// Adapters, vision projectors and bare vocabularies are GGUF too.
+// Adapters and vision projectors are GGUF too.
 static file_kind kind_of_source(const wf_source *source) {
     const wf_metadata *m = wf_source_metadata(source);
     int64_t n_parts = 0;
     if (wf_metadata_int(m, "split.count", &n_parts, NULL) == WEFT_OK && n_parts > 1) return FILE_MODEL_PART;
     if (has_text(m, "general.type", "imatrix")) return FILE_IMATRIX;
     const bool is_model = (!wf_metadata_has(m, "general.type") || has_text(m, "general.type", "model")) &&
-                          !has_text(m, "general.architecture", "clip") && wf_source_tensor_count(source) > 0;
+                          !has_text(m, "general.architecture", "clip");
     return is_model ? FILE_MODEL : FILE_OTHER;
 }
 
@@ -46,7 +48,8 @@ static weft_status find_gguf_kind(file_kind *out, const char *path, weft_error *
 
 // An object with messages holds more than /save would put back.
 static weft_status find_chat(file_kind *out, const char *path, const char *start, weft_error *err) {
-    if (start[strspn(start, " \t\r\n\xEF\xBB\xBF")] != '[') return WEFT_OK;
+    const char *array = memchr(start, '[', START_BYTES);
+    if (!array || memchr(start, '{', (size_t)(array - start))) return WEFT_OK;
     chat_history history;
     const weft_status status = history_load(&history, path, err);
     if (status == WEFT_OK) *out = FILE_CHAT;
@@ -59,7 +62,7 @@ static bool starts_with(const char *text, const char *prefix) {
 }
 
 static weft_status find_kind(file_kind *out, const char *path, file_kind expected, weft_error *err) {
-    char start[4096] = "";
+    char start[START_BYTES] = "";
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     const ssize_t n_bytes = descriptor < 0 ? -1 : read(descriptor, start, sizeof start - 1);
     const int failure = errno;

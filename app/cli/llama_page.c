@@ -21,7 +21,10 @@ static const char RULES[] =
     "- `embed` prints JSON by default.\n"
     "- `--rpc` has no effect. To split a model over [many machines](machines.md), use `mpirun`.\n"
     "- An honoured option refuses a value that weft lacks, such as some cache types and named templates.\n"
-    "- llama.cpp's configuration files are not read.\n\n"
+    "- llama.cpp's `config.ini` is not applied. Under an old name, weft refuses to start while that file has "
+    "a\n"
+    "  setting that would have an effect.\n"
+    "- An output replaces [only a file of its own kind](commands.md#output-files), and never a base file.\n\n"
     "The tables leave out some spellings, which work too. `weft help llama.cpp` prints this page from the\n"
     "table that the parser uses.\n";
 

@@ -1,5 +1,6 @@
 // Picks the command, and turns its status into a message and an exit code.
 #include "help.h"
+#include "llama_config.h"
 #include "llama_options.h"
 #include "manual.h"
 #include "parse.h"
@@ -83,7 +84,10 @@ static weft_status help(const command **c, const char *topic, weft_error *err) {
 
 // Sets `*c` once the command is known.
 static weft_status run(const command **c, char **words, size_t n_words, weft_error *err) {
-    if (*c) return run_command(c, words, n_words, err);
+    if (*c) {
+        WF_TRY(llama_refuse_config((*c)->scope, err));
+        return run_command(c, words, n_words, err);
+    }
     if (strcmp(words[0], "--version") == 0) {
         print_version();
         return WEFT_OK;

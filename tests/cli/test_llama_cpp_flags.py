@@ -363,3 +363,12 @@ def test_a_named_file_is_found_in_the_cache(weft, hub, tiny_gguf, plain):
 
 def test_a_wrong_choice_is_quoted_as_it_was_typed():
     assert "not 'true'" in harness.run("complete", "--numa", "true", status=2).stderr
+
+
+def test_a_configuration_file_is_not_passed_over(linked, plain, tmp_path):
+    config, env = tmp_path / "llama.cpp" / "config.ini", {"XDG_CONFIG_HOME": tmp_path}
+    config.parent.mkdir()
+    config.write_text("[*]\n; api-key = old\nngl = 99\n api-key=secret\n")
+    message = linked("llama-server", "-m", MODEL, "--port", 0, env=env, status=2, timeout=30).stderr
+    assert f"'{config}' sets api-key," in message and "secret" not in message
+    assert linked("llama-completion", *SHORT, "-p", "The", env=env).stdout == plain

@@ -1,8 +1,11 @@
 """What an output may replace: one rule for every command that writes a file."""
 
 import os
+import pty
 import shutil
 import stat
+import subprocess
+import termios
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,7 @@ import pytest
 import gguf_file
 import harness
 from mock_hub import REPO
+from serving import wait_until
 
 MODEL = harness.FIXTURES / "tiny-llama"
 ENCODER = harness.FIXTURES / "encoders" / "bert"
@@ -174,3 +178,28 @@ def test_only_a_regular_file_that_may_be_written_is(kind, samples, tmp_path):
     for name, cause in causes.items():
         assert cause in write(kind, name, cwd=tmp_path, status=1).stderr
     assert (tmp_path / "pipe").is_fifo() and contents(tmp_path) == {tmp_path / "locked": b""}
+
+
+def test_a_chat_that_an_editor_saved_is_still_one(samples, tmp_path):
+    (tmp_path / "chat").write_text((samples / "chat").read_text(), "utf-16", newline="\r\n")
+    write("chat", tmp_path / "chat")
+    assert (tmp_path / "chat").read_bytes() == (samples / "chat").read_bytes()
+
+
+def test_a_file_that_appears_during_the_work_is_not_replaced(samples, tmp_path):
+    screen, terminal = pty.openpty()
+    termios.tcflow(terminal, termios.TCOOFF)  # holds weft at its first line of progress
+    command = [*harness.COMMAND, *map(str, WRITERS["model"]("out"))]
+    with subprocess.Popen(command, env=harness.environment(), cwd=tmp_path, stderr=terminal) as process:
+        try:
+            wait_until(lambda: os.listdir(tmp_path))
+            (tmp_path / "out").write_text("mine")
+        finally:
+            termios.tcflow(terminal, termios.TCOON)
+    assert process.returncode == 1 and b"kept as 'out.0.partial'" in os.read(screen, 4096)
+    os.close(terminal)
+    os.close(screen)
+    assert contents(tmp_path) == {
+        tmp_path / "out": b"mine",
+        tmp_path / "out.0.partial": (samples / "model").read_bytes(),
+    }

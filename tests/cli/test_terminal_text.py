@@ -79,3 +79,9 @@ def test_a_name_is_no_markdown(weft, tiny_gguf, tmp_path):
     shutil.copy(tiny_gguf(), tmp_path / name)
     rows = weft("bench", "-m", name, "-m", name, *BENCH, cwd=tmp_path).stdout.splitlines()
     assert rows[2].startswith(r"| \_a\|\<b\> \[c\](d)\*Q8_0.gguf | llama Q8_0 ")
+
+
+def test_a_chat_under_a_grammar_pipes_exact_bytes(weft, model, tmp_path):
+    args = ("chat", "-m", model, "-p", "Hi", "--grammar", 'root ::= "a" [^z]+ "z"')
+    assert weft(*args).stdout == f"a{TRAP}z\n"
+    assert f"a{SHOWN}z" in on_terminal(*args, cwd=tmp_path)
