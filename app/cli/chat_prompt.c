@@ -65,7 +65,6 @@ static weft_status choose_reasoning(chat_prompter *p, bool is_on, weft_error *er
 weft_status prompter_open(chat_prompter *p, const weft_model *model, const settings *s, weft_error *err) {
     p->time = getenv("SOURCE_DATE_EPOCH") ? 0 : time(NULL);
     WF_TRY(open_template(&p->template, model, s, err));
-    wf_template_join_system(p->template);
     wf_template_adapt_tools(p->template);
     if (s->reasoning == REASONING_AUTO && s->reasoning_budget != 0) return WEFT_OK;
     return choose_reasoning(p, s->reasoning == REASONING_ON, err);

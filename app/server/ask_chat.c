@@ -6,14 +6,14 @@
 
 // clang-format off
 const char *const ASK_CHAT_FIELDS[] = {
-    "messages", "documents", "add_generation_prompt", "continue_final_message", "chat_template_kwargs",
+    "messages", "system", "documents", "add_generation_prompt", "continue_final_message", "chat_template_kwargs",
     "tools", "tool_choice", "parallel_tool_calls",
     "reasoning_effort", "reasoning_format", "reasoning_budget_tokens", "thinking_budget_tokens", NULL};
 // clang-format on
 
 // Those that go to the template as they are.
-static const char *const RENDERED[] = {"messages", "tools", "documents", "add_generation_prompt",
-                                       "continue_final_message"};
+static const char *const RENDERED[] = {
+    "messages", "system", "tools", "documents", "add_generation_prompt", "continue_final_message"};
 
 static field budget_field(field body) {
     return field_any(body, NAMES("reasoning_budget_tokens", "thinking_budget_tokens"));
@@ -46,7 +46,8 @@ static bool fail_rendering(fault *f, const weft_error *err) {
     return refuse(f, path, "%s", end + 2);
 }
 
-static bool render_request(ask_prompt *out, const service *s, json_t *request, field body) {
+static bool render_request(ask_prompt *out, const service *s, json_t *request, size_t max_tokens,
+                           field body) {
     TRY(set_variables(json_object_get(request, "chat_template_kwargs"), s, body));
     for (size_t i = 0; i < WF_COUNT(RENDERED); i++) {
         json_t *value = json_object_get(body.json, RENDERED[i]);
@@ -56,9 +57,16 @@ static bool render_request(ask_prompt *out, const service *s, json_t *request, f
     if (!json) return fail_memory(body.fault);
     const weft_conversation conversation = {.size = sizeof conversation, .json = json};
     weft_error err;
-    const weft_status status = weft_template_render(s->chat_template, &conversation, &out->text,
-                                                    &out->n_bytes, &out->tokens, &out->n_tokens, &err);
+    wf_prompt prompt;
+    const weft_status status =
+        wf_template_render_within(s->chat_template, &conversation, max_tokens, &prompt, &err);
     free(json);
+    out->text = prompt.text;
+    out->n_bytes = prompt.n_bytes;
+    out->tokens = prompt.tokens;
+    out->n_tokens = prompt.n_tokens;
+    if (status == WEFT_CONTEXT_FULL)
+        return fail_context(body.fault, "messages", max_tokens + 1, s->n_context);
     return status == WEFT_OK || fail_rendering(body.fault, &err);
 }
 
@@ -73,12 +81,12 @@ static bool check_chat(const service *s, field body) {
     return require_field(messages) && limit_items(messages, MAX_MESSAGES);
 }
 
-static bool render(ask_prompt *out, tool_use **tools, call *c, json_t *fields) {
+static bool render(ask_prompt *out, tool_use **tools, call *c, json_t *fields, size_t max_tokens) {
     const field body = field_root(fields, &c->fault);
     TRY(check_chat(c->service, body) && tool_use_read(tools, c, fields));
     json_t *request = json_pack("{s:{}}", "chat_template_kwargs");
     if (!request) return fail_memory(&c->fault);
-    const bool rendered = render_request(out, c->service, request, body);
+    const bool rendered = render_request(out, c->service, request, max_tokens, body);
     json_decref(request);
     return rendered;
 }
@@ -86,7 +94,7 @@ static bool render(ask_prompt *out, tool_use **tools, call *c, json_t *fields) {
 bool ask_render_chat(ask_prompt *out, call *c, json_t *fields) {
     *out = (ask_prompt){0};
     tool_use *tools = NULL;
-    const bool rendered = render(out, &tools, c, fields);
+    const bool rendered = render(out, &tools, c, fields, SIZE_MAX);
     tool_use_free(tools);
     return rendered;
 }
@@ -119,7 +127,7 @@ bool ask_read_chat(ask *a, call *c, json_t *fields) {
     TRY(read_reasoning(a, c->service, field_root(fields, &c->fault)));
     TRY(ask_add_prompt(a, c, NULL, 0));
     ask_prompt *prompt = &a->prompts[a->n_prompts - 1];
-    TRY(render(prompt, &a->tools, c, fields));
+    TRY(render(prompt, &a->tools, c, fields, wf_counting_limit(c->service->n_context)));
     a->plan.constraint.chat_prompt = after_last_zero(prompt);
     if (a->tools) TRY(tool_use_constrain(a->tools, c, &a->plan.grammar));
     return ask_check_ending(a, c);

@@ -49,7 +49,9 @@ static bool read_tool(tool_use *t, field given, json_t *shown) {
     const field name = field_member(function, "name"), parameters = field_member(function, "parameters");
     wf_tool tool = {.parameters = parameters.json};
     const char *description = "";
-    TRY(read_name(name, &tool.name) && expect_object(parameters));
+    // PHP and Lua write an empty object as an empty array.
+    const bool is_empty = json_is_array(parameters.json) && json_array_size(parameters.json) == 0;
+    TRY(read_name(name, &tool.name) && (is_empty || expect_object(parameters)));
     TRY(read_string(field_member(function, "description"), &description));
     TRY(read_bool(field_member(function, "strict"), &tool.is_strict));
     if (find_tool(t->tools, t->n_tools, tool.name))
@@ -58,6 +60,9 @@ static bool read_tool(tool_use *t, field given, json_t *shown) {
     t->tools[t->n_tools++] = tool;
     json_t *schema = tool.parameters ? json_incref(parameters.json)
                                      : json_pack("{ss s{}}", "type", "object", "properties");
+    // The server's own member, for a schema that is too unwieldy to show.
+    const json_t *enforced = json_object_get(function.json, "enforced_parameters");
+    if (enforced) t->tools[t->n_tools - 1].parameters = enforced;
     json_t *whole = json_pack("{ss s{ss ss so}}", "type", "function", "function", "name", tool.name,
                               "description", description, "parameters", schema);
     return json_array_append_new(shown, whole) == 0 || fail_memory(given.fault);

@@ -142,9 +142,10 @@ bool add_tool(translation *t, const char *name, field tool, field parameters) {
     TRY(note_tool_origin(t, "", tool) && note_tool_origin(t, ".function", tool));
     TRY(note_tool_origin(t, ".function.parameters", parameters));
     return append(t, t->tools,
-                  json_pack("{s:s, s:{s:s, s:O*, s:O*, s:O*}}", "type", "function", "function", "name", name,
-                            "description", field_member(tool, "description").json, "parameters",
-                            parameters.json, "strict", field_member(tool, "strict").json));
+                  json_pack("{s:s, s:{s:s, s:O*, s:O*, s:O*, s:O*}}", "type", "function", "function", "name",
+                            name, "description", field_member(tool, "description").json, "parameters",
+                            parameters.json, "strict", field_member(tool, "strict").json,
+                            "enforced_parameters", field_member(tool, "enforced_parameters").json));
 }
 
 void skip_hosted_tool(const translation *t, const char *type) {
@@ -176,47 +177,11 @@ static bool name_origin(translation *t) {
     return false;
 }
 
-static bool add_again(translation *t, json_t *given) {
-    const field message = field_root(given, &t->call->fault), role = field_member(message, "role");
-    if (field_is(role, "tool"))
-        TRY(begin_result(t, field_member(message, "tool_call_id")));
-    else if (!field_is(role, "user"))
-        return end_message(t) && append(t, t->messages, json_incref(given));
-    else if (!t->role)
-        TRY(begin_message(t, "user"));
-    return add_text(t, field_member(message, "content"));
-}
-
-// Agents send a user's message right after another, or after a tool's result, and some templates insist that
-// the assistant speaks in between. This adds each to the one before it, and returns whether there were any.
-static bool join_user_messages(translation *t) {
-    json_t *apart = t->messages;
-    t->messages = json_array();
-    bool fits = t->messages;
-    for (size_t i = 0; fits && i < json_array_size(apart); i++) fits = add_again(t, json_array_get(apart, i));
-    const bool has_joined = fits && end_message(t) && json_array_size(t->messages) < json_array_size(apart);
-    json_decref(apart);
-    return has_joined;
-}
-
-// `read` gets fields of its own, since it may change them.
-static bool try_reading(translation *t, bool (*read)(ask *a, call *c, json_t *fields)) {
-    ask_free(&t->ask);
-    t->ask = (ask){0};
-    TRY(set(t, t->fields, "messages", json_incref(t->messages)));
-    json_t *fields = wf_json_copy(t->fields);
-    if (!fields) return fail_memory(&t->call->fault);
-    const bool is_read = read(&t->ask, t->call, fields);
-    json_decref(fields);
-    return is_read;
-}
-
+// `read` may change the fields.
 static bool read_inner(translation *t, bool (*read)(ask *a, call *c, json_t *fields)) {
-    TRY(end_message(t));
+    TRY(end_message(t) && set(t, t->fields, "messages", json_incref(t->messages)));
     if (json_array_size(t->tools)) TRY(set(t, t->fields, "tools", json_incref(t->tools)));
-    if (try_reading(t, read)) return true;
-    // After a lack of memory, a second try would answer another prompt than the one that was asked for.
-    return t->call->fault.status == STATUS_BAD_REQUEST && join_user_messages(t) && try_reading(t, read);
+    return read(&t->ask, t->call, t->fields);
 }
 
 static bool read_all(ask *a, call *c, json_t *fields) {

@@ -44,7 +44,7 @@ weft_status weft_sequence_constrain(weft_sequence *s, const weft_grammar *gramma
         WF_TRY(wf_matcher_new(&matcher, grammar, e->masking.index, o.chat_prompt, err));
     }
     wf_constraint_free(&s->constraint);
-    s->constraint = (wf_constraint){.matcher = matcher, .first_position = s->n_tokens};
+    s->constraint = (wf_constraint){.matcher = matcher, .has_early_calls = grammar && grammar->starts.has_early_calls, .first_position = s->n_tokens};
     if (o.limits_reasoning) s->constraint.budget = wf_budget_of(o.reasoning_budget, o.chat_prompt);
     return WEFT_OK;
 }
@@ -53,6 +53,7 @@ void wf_constraint_free(wf_constraint *c) { wf_matcher_free(c->matcher); }
 
 weft_status wf_constraint_fork(wf_constraint *copy, const wf_constraint *c, weft_error *err) {
     copy->first_position = c->first_position;
+    copy->has_early_calls = c->has_early_calls;
     copy->budget = c->budget;
     return c->matcher ? wf_matcher_fork(&copy->matcher, c->matcher, err) : WEFT_OK;
 }
@@ -61,6 +62,15 @@ void wf_constraint_truncate(wf_constraint *c, size_t n_tokens) {
     const size_t n_kept = n_tokens - wf_min(n_tokens, c->first_position);
     if (c->matcher) wf_matcher_truncate(c->matcher, n_kept);
     wf_budget_truncate(&c->budget, n_kept);
+}
+
+// Reasoning may hold any byte, and a call only UTF-8. So a token that is no part of a character tells them apart.
+static bool is_within_call(const wf_constraint *c, const wf_tokenizer *tokenizer, const uint64_t *mask) {
+    for (size_t i = 0, n_bytes; c->has_early_calls && i < wf_tokenizer_size(tokenizer); i++) {
+        const char *bytes = wf_token_text(tokenizer, (weft_token)i, &n_bytes);
+        if (n_bytes == 1 && *bytes == '\xFF') return !wf_mask_has(mask, i);
+    }
+    return false;
 }
 
 weft_status wf_apply_constraint(weft_sequence *s, size_t n_tokens, const float **logits, weft_error *err) {
@@ -73,8 +83,8 @@ weft_status wf_apply_constraint(weft_sequence *s, size_t n_tokens, const float *
     if (c->matcher) WF_TRY(wf_matcher_mask(c->matcher, reply, n_reply, &mask, err));
     WF_TRY(wf_budget_next(&forced, &c->budget, s->engine->model->tokenizer, reply, n_reply, err));
     float *masked = s->engine->masking.logits;
-    // A grammar that spells out reasoning of its own has the last word.
-    if (forced >= 0 && (!mask || wf_mask_has(mask, (size_t)forced))) {
+    // A grammar that spells out reasoning of its own has the last word, and a call is finished first.
+    if (forced >= 0 && (!mask || (wf_mask_has(mask, (size_t)forced) && !is_within_call(c, s->engine->model->tokenizer, mask)))) {
         for (size_t i = 0; i < n_vocab; i++) masked[i] = i == (size_t)forced ? 0 : -INFINITY;
         *logits = masked;
     } else if (mask) {

@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
     struct wf_matcher *matcher; // NULL if there is no grammar
+    bool has_early_calls;       // its grammar has calls inside the reasoning
     wf_budget budget;
     size_t first_position;
 } wf_constraint;

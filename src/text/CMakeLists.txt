@@ -8,8 +8,9 @@ set(jinja access.c arithmetic.c builtins.c compare.c dict.c evaluate.c execute.c
           list_filters.c loop.c number_filters.c parse_expression.c parse_statement.c print.c run.c scope.c
           string_methods.c tests.c text.c text_filters.c unicode.c value.c)
 list(TRANSFORM jinja PREPEND jinja/)
-target_sources(wf_text_objects PRIVATE ${jinja} chat_dialect.c chat_probe.c chat_template.c conversation.c)
+target_sources(wf_text_objects PRIVATE ${jinja} chat_dialect.c chat_fit.c chat_messages.c chat_probe.c chat_tags.c
+               chat_template.c chat_turns.c conversation.c)
 
-set(calls arguments.c calls.c history.c reader.c schemas.c syntax.c tags.c)
+set(calls arguments.c calls.c follower.c history.c mending.c plain_schema.c reader.c schemas.c shown_tools.c syntax.c tags.c)
 list(TRANSFORM calls PREPEND calls/)
 target_sources(wf_text_objects PRIVATE ${calls})

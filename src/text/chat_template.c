@@ -2,8 +2,8 @@
 
 #include "base/size.h"
 #include "format/tokens.h"
-#include "text/calls/history.h"
 #include "text/calls/syntax.h"
+#include "text/chat_fit.h"
 #include "text/message.h"
 
 #include <errno.h>
@@ -16,14 +16,13 @@ struct weft_template {
     wj_run memory;
     const wf_tokenizer *tokenizer;
     wf_dialect usual, tool_use; // either may have no template
-    bool adapts_tools;
 };
 
 typedef struct {
     weft_template *t;
     const wf_metadata *metadata;
     const char *source;
-    wf_dialect *dialect;
+    wf_dialect *dialect; // NULL unless the source is the model's
 } compilation;
 
 static wj_value spelling_of(wj_run *r, const wf_tokenizer *tokenizer, weft_token token) {
@@ -51,14 +50,44 @@ static wj_dict *special_tokens(wj_run *r, const wf_metadata *m, const wf_tokeniz
     return tokens;
 }
 
+static void compile_text(wj_run *r, const compilation *c, wf_dialect *d, wj_value text) {
+    if (text.type != WJ_STRING) return;
+    d->special_tokens = special_tokens(r, c->metadata, c->t->tokenizer);
+    d->source = wj_literal(r, wj_terminated(r, text.string));
+    d->template = wj_parse(r, d->source);
+    wf_dialect_probe(r, d);
+}
+
+// As in chat_template.json and tokenizer_config.json: one template, or a list of named ones.
+static void compile_json(wj_run *r, const compilation *c, const wj_dict *file) {
+    const wj_value held = wj_field(r, file, "chat_template");
+    compile_text(r, c, &c->t->usual, held);
+    for (size_t i = 0; held.type == WJ_LIST && i < held.list->n; i++) {
+        const wj_dict *named = wj_at(held.list, i).type == WJ_DICT ? wj_at(held.list, i).dict : NULL;
+        const wj_value name = wj_field(r, named, "name"), text = wj_field(r, named, "template");
+        if (wj_is_word(name, "default")) compile_text(r, c, &c->t->usual, text);
+        if (wj_is_word(name, "tool_use")) compile_text(r, c, &c->t->tool_use, text);
+    }
+    if (!c->t->usual.template && !c->t->tool_use.template)
+        wj_fail(r, "it is JSON that has no 'chat_template'; the model may keep that in chat_template.jinja");
+}
+
 static void run_compilation(wj_run *r, void *context) {
     const compilation *c = context;
-    const wj_string *source = wj_literal(r, wj_duplicate(r, c->source, strlen(c->source) + 1));
+    wj_string *source = wj_literal(r, c->source);
     if (wf_utf8_valid_prefix(source->bytes, source->n_bytes) < source->n_bytes) wj_fail(r, "it is not UTF-8");
-    c->dialect->special_tokens = special_tokens(r, c->metadata, c->t->tokenizer);
-    c->dialect->source = source;
-    c->dialect->template = wj_parse(r, source);
-    wf_dialect_probe(r, c->dialect);
+    if (c->dialect) {
+        compile_text(r, c, c->dialect, wj_of_string(source));
+        return;
+    }
+    json_error_t error;
+    const wj_value file = wj_from_json(r, source, &error);
+    if (file.type == WJ_DICT)
+        compile_json(r, c, file.dict);
+    else if (strstr(c->source, "\"chat_template\""))
+        wj_fail(r, "it is faulty JSON: line %d, column %d: %s", error.line, error.column, error.text);
+    else
+        compile_text(r, c, &c->t->usual, wj_of_string(source));
 }
 
 static weft_status compile(compilation c, weft_error *err) {
@@ -78,7 +107,7 @@ static weft_status compile_key(weft_template *t, wf_dialect *d, const wf_metadat
 }
 
 static weft_status load(weft_template *t, const wf_metadata *m, const char *source, weft_error *err) {
-    if (source) return compile((compilation){t, m, source, &t->usual}, err);
+    if (source) return compile((compilation){t, m, source, NULL}, err);
     WF_TRY(compile_key(t, &t->usual, m, TEMPLATE_KEY, err));
     WF_TRY(compile_key(t, &t->tool_use, m, TEMPLATE_KEY ".tool_use", err));
     if (t->usual.template || t->tool_use.template) return WEFT_OK;
@@ -105,20 +134,19 @@ void wf_template_free(weft_template *t) {
     free(t);
 }
 
-void wf_template_join_system(weft_template *t) {
-    t->usual.joins_system = t->usual.lacks_system;
-    t->tool_use.joins_system = t->tool_use.lacks_system;
-}
+bool wf_template_is_mute(const weft_template *t) { return t->usual.is_mute || t->tool_use.is_mute; }
 
 const char *wf_template_source(const weft_template *t) {
     return (t->usual.template ? &t->usual : &t->tool_use)->source->bytes;
 }
 
-void wf_template_adapt_tools(weft_template *t) { t->adapts_tools = true; }
+void wf_template_adapt_tools(weft_template *t) {
+    t->usual.has_calls_read = t->tool_use.has_calls_read = true;
+}
 
 static const wf_dialect *dialect_for(const weft_template *t, bool has_tools) {
-    const bool is_passed_over =
-        t->adapts_tools && t->usual.template && t->tool_use.call_syntax == &WF_PLAIN_CALLS;
+    if (!t->usual.template) return &t->tool_use;
+    const bool is_passed_over = t->tool_use.has_calls_read && t->tool_use.call_syntax == &WF_PLAIN_CALLS;
     return has_tools && t->tool_use.template && !is_passed_over ? &t->tool_use : &t->usual;
 }
 
@@ -152,18 +180,15 @@ static void run_rendering(wj_run *r, void *context) {
     rendering *job = context;
     set_clock(r, job->given->time);
     wf_conversation c = wf_conversation_read(r, job->given);
-    const wf_dialect *d = dialect_for(job->t, c.has_tools);
-    if (!d->template) wj_fail(r, "the model has a chat template only for requests with tools");
     job->is_request_sound = true;
-    if (job->t->adapts_tools) wf_adapt_tools(r, d, &c);
-    job->prompt = wf_dialect_render(r, d, &c);
+    job->prompt = wf_fit_and_render(r, dialect_for(job->t, c.has_tools), &c, job->given);
 }
 
 // Without WEFT_ADD_SPECIAL, which may also end the text.
-static weft_status tokenize(const wf_tokenizer *tokenizer, const wj_string *text, wf_prompt *p,
-                            weft_error *err) {
-    WF_TRY(wf_tokenize_masked(tokenizer, text->bytes, text->marks, text->n_bytes, WEFT_PARSE_SPECIAL,
-                              &p->tokens, &p->n_tokens, err));
+static weft_status tokenize(const wf_tokenizer *tokenizer, const wj_string *text, size_t max_tokens,
+                            wf_prompt *p, weft_error *err) {
+    WF_TRY(wf_tokenize_within(tokenizer, text->bytes, text->marks, text->n_bytes, WEFT_PARSE_SPECIAL,
+                              max_tokens, &p->tokens, &p->n_tokens, err));
     const weft_token bos = wf_token_bos(tokenizer);
     if (!wf_tokenizer_adds_bos(tokenizer) || (p->n_tokens && p->tokens[0] == bos)) return WEFT_OK;
     weft_token *longer = realloc(p->tokens, (p->n_tokens + 1) * sizeof *longer);
@@ -174,7 +199,7 @@ static weft_status tokenize(const wf_tokenizer *tokenizer, const wj_string *text
     return WEFT_OK;
 }
 
-static weft_status render(wj_run *r, rendering *job, bool wants_tokens, wf_prompt *out, weft_error *err) {
+static weft_status render(wj_run *r, rendering *job, size_t max_tokens, wf_prompt *out, weft_error *err) {
     const weft_status status = wj_try(r, run_rendering, job);
     if (status != WEFT_OK)
         return wf_fail(err, status, "%s%s", job->is_request_sound ? "chat template: " : "", r->error.message);
@@ -182,15 +207,14 @@ static weft_status render(wj_run *r, rendering *job, bool wants_tokens, wf_promp
     out->text = calloc(out->n_bytes + 1, 1);
     if (!out->text) return wf_fail_memory(err, "rendering a template");
     memcpy(out->text, job->prompt->bytes, out->n_bytes);
-    return wants_tokens ? tokenize(job->t->tokenizer, job->prompt, out, err) : WEFT_OK;
+    return max_tokens ? tokenize(job->t->tokenizer, job->prompt, max_tokens, out, err) : WEFT_OK;
 }
 
-weft_status wf_template_render(const weft_template *t, const weft_conversation *conversation,
-                               bool wants_tokens, wf_prompt *out, weft_error *err) {
+weft_status wf_template_render_within(const weft_template *t, const weft_conversation *conversation,
+                                      size_t max_tokens, wf_prompt *out, weft_error *err) {
     *out = (wf_prompt){0};
     wj_run r = {.max_steps = WJ_MAX_STEPS};
-    const weft_status status =
-        render(&r, &(rendering){.t = t, .given = conversation}, wants_tokens, out, err);
+    const weft_status status = render(&r, &(rendering){.t = t, .given = conversation}, max_tokens, out, err);
     wj_run_clear(&r);
     if (status == WEFT_OK) return WEFT_OK;
     free(out->text);

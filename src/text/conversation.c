@@ -33,33 +33,67 @@ const char *wf_media_note(const char *type) {
     return strstr(type, "video") ? LEFT_OUT("A video") : LEFT_OUT("A file");
 }
 
-static wj_value join_parts(wj_run *r, const wj_list *parts, size_t index) {
+static bool is_text_type(wj_value type) {
+    return type.type != WJ_STRING || wj_is_word(type, "text") || wj_is_word(type, "input_text") ||
+           wj_is_word(type, "output_text") || wj_is_word(type, "refusal");
+}
+
+static wj_string *text_of_part(wj_run *r, wj_value part, bool notes_media, size_t index, size_t i) {
+    const wj_value type = given_field(r, part, "type");
+    if (!is_text_type(type) && notes_media)
+        return wj_literal(r, wf_media_note(wj_terminated(r, type.string)));
+    if (!is_text_type(type))
+        wj_fail(r, "'messages[%zu].content[%zu]' has the type '%.*s', and only text is supported", index, i,
+                WJ_SHOW(type.string));
+    const wj_value own = part.type == WJ_STRING
+                             ? part
+                             : given_field(r, part, wj_is_word(type, "refusal") ? "refusal" : "text");
+    if (own.type != WJ_STRING) wj_fail(r, "'messages[%zu].content[%zu].text' must be a string", index, i);
+    return own.string;
+}
+
+static wj_value join_parts(wj_run *r, const wj_list *parts, bool notes_media, size_t index) {
     wj_builder text = {0};
     for (size_t i = 0; i < parts->n; i++) {
-        const wj_value part = wj_at(parts, i), type = given_field(r, part, "type");
-        const bool is_refusal = wj_is_word(type, "refusal");
-        if (type.type == WJ_STRING && !is_refusal && !wj_is_word(type, "text"))
-            wj_fail(r, "'messages[%zu].content[%zu]' has the type '%.*s', and only text is supported", index,
-                    i, WJ_SHOW(type.string));
-        const wj_value own =
-            part.type == WJ_STRING ? part : given_field(r, part, is_refusal ? "refusal" : "text");
-        if (own.type != WJ_STRING) wj_fail(r, "'messages[%zu].content[%zu].text' must be a string", index, i);
         if (i) wj_add_bytes(r, &text, "\n", 1, true);
-        wj_add(r, &text, own.string);
+        wj_add(r, &text, text_of_part(r, wj_at(parts, i), notes_media, index, i));
     }
     return wj_of_string(wj_built(r, &text));
 }
 
-static wj_value read_content(wj_run *r, wj_value message, size_t index) {
+// Media is refused in the question that is being asked. Earlier, or in a result, a refusal would end the
+// conversation for good.
+static wj_value read_content(wj_run *r, wj_value message, size_t index, bool is_past) {
     wj_value content = given_field(r, message, "content");
-    if (content.type == WJ_ABSENT) content = given_field(r, message, "refusal");
-    if (content.type == WJ_ABSENT)
-        return wj_is_true(given_field(r, message, "tool_calls")) ? wj_none() : wj_word(r, "");
-    if (content.type == WJ_LIST) return join_parts(r, content.list, index);
-    const bool is_result = content.type == WJ_DICT && wj_is_word(given_field(r, message, "role"), "tool");
-    if (content.type != WJ_STRING && !is_result)
+    const wj_value refusal = given_field(r, message, "refusal");
+    if (!wj_is_true(content) && refusal.type != WJ_ABSENT) content = refusal;
+    if (content.type == WJ_ABSENT) return wf_calls_of(r, message.dict)->n ? wj_none() : wj_word(r, "");
+    const bool is_result = wf_role_of(r, message.dict) == WF_ROLE_TOOL;
+    if (content.type == WJ_LIST) return join_parts(r, content.list, is_result || is_past, index);
+    if (content.type != WJ_STRING && !(content.type == WJ_DICT && is_result))
         wj_fail(r, "'messages[%zu].content' must be a string, an array of parts or null", index);
     return content;
+}
+
+// A field that no template reads must not hold what the client meant to say.
+static void check_fields(wj_run *r, const wj_dict *message, size_t index) {
+    static const char KNOWN[] = " role content name refusal tool_calls tool_call_id function_call reasoning "
+                                "reasoning_content reasoning_details thinking tool_responses tool_plan tools "
+                                "audio annotations cache_control id type status ",
+                      SPEAKING[] = " text parts message value output result toolCalls ",
+                      MEDIA[] = " images image image_url videos audios attachments files ";
+    const wj_value content = wj_field(r, message, "content");
+    const bool is_empty = !wj_is_true(content) && wf_calls_of(r, message)->n == 0;
+    for (const wj_entry *e = message->entries; e < message->entries + message->n; e++) {
+        if (!wj_is_true(e->value) || wj_is_number(e->value) || wf_is_listed(r, e->key, KNOWN)) continue;
+        if (wf_is_listed(r, e->key, MEDIA))
+            wj_fail(r, "'messages[%zu].%.*s' is not supported: only text is", index, WJ_SHOW(e->key.string));
+        if (is_empty && (content.type == WJ_ABSENT || wf_is_listed(r, e->key, SPEAKING)))
+            wj_fail(r,
+                    "'messages[%zu].%.*s' is not a field of a message; put text in 'content', and calls in "
+                    "'tool_calls'",
+                    index, WJ_SHOW(e->key.string));
+    }
 }
 
 static void parse_arguments(wj_run *r, wj_dict *function) {
@@ -82,6 +116,8 @@ static void read_calls(wj_run *r, wj_value message, size_t index) {
     }
     if (calls.type == WJ_ABSENT) return;
     if (calls.type != WJ_LIST) wj_fail(r, "'messages[%zu].tool_calls' must be an array", index);
+    if (wf_role_of(r, message.dict) < WF_ROLE_ASSISTANT || wf_role_of(r, message.dict) == WF_ROLE_TOOL)
+        wj_fail(r, "'messages[%zu].tool_calls' may only be in a message of the assistant", index);
     for (size_t i = 0; i < calls.list->n; i++) {
         const wj_value function = wf_function_of(r, wj_at(calls.list, i));
         if (given_field(r, function, "name").type != WJ_STRING)
@@ -90,24 +126,20 @@ static void read_calls(wj_run *r, wj_value message, size_t index) {
     }
 }
 
-wj_value wf_function_of(wj_run *r, wj_value call) {
-    const wj_value function = given_field(r, call, "function");
-    return function.type != WJ_ABSENT ? function : call;
-}
-
 // Templates know reasoning by two names, and clients by three.
 static void alias_reasoning(wj_run *r, wj_value message) {
     static const char *const NAMES[] = {"reasoning_content", "thinking", "reasoning"};
     wj_value reasoning = wj_absent();
-    for (size_t i = 0; i < WF_COUNT(NAMES) && reasoning.type == WJ_ABSENT; i++)
-        reasoning = given_field(r, message, NAMES[i]);
+    for (size_t i = 0; i < WF_COUNT(NAMES); i++) {
+        const wj_value own = given_field(r, message, NAMES[i]);
+        if (own.type == WJ_STRING && !wj_is_true(reasoning)) reasoning = own;
+    }
     if (reasoning.type == WJ_ABSENT) return;
     wj_set_field(r, message.dict, NAMES[0], reasoning);
-    if (given_field(r, message, NAMES[1]).type == WJ_ABSENT)
-        wj_set_field(r, message.dict, NAMES[1], reasoning);
+    if (!wj_is_true(given_field(r, message, NAMES[1]))) wj_set_field(r, message.dict, NAMES[1], reasoning);
 }
 
-static wj_value read_message(wj_run *r, wj_value given, size_t index) {
+static wj_value read_message(wj_run *r, wj_value given, size_t index, bool is_past) {
     if (given.type != WJ_DICT) wj_fail(r, "'messages[%zu]' must be an object", index);
     const wj_value message = wj_of_dict(wj_dict_new(r)), role = given_field(r, given, "role");
     if (role.type != WJ_STRING) wj_fail(r, "'messages[%zu].role' must be a string", index);
@@ -122,7 +154,8 @@ static wj_value read_message(wj_run *r, wj_value given, size_t index) {
         if (wj_is_word(role, ROLES[i])) wj_set_field(r, message.dict, "role", wj_word(r, ROLES[i]));
     if (wj_is_word(role, "function")) wj_set_field(r, message.dict, "role", wj_word(r, "tool"));
     read_calls(r, message, index);
-    wj_set_field(r, message.dict, "content", read_content(r, message, index));
+    check_fields(r, message.dict, index);
+    wj_set_field(r, message.dict, "content", read_content(r, message, index, is_past));
     alias_reasoning(r, message);
     return message;
 }
@@ -137,13 +170,17 @@ static void copy_field(wj_run *r, wj_dict *message, const char *name, const char
 
 static wj_list *read_messages(wj_run *r, wj_value from_json, const weft_conversation *given) {
     wj_list *messages = wj_list_new(r);
-    for (size_t i = 0; from_json.type == WJ_LIST && i < from_json.list->n; i++)
-        wj_push(r, messages, read_message(r, wj_at(from_json.list, i), i));
+    const wj_list *listed = from_json.type == WJ_LIST ? from_json.list : wj_list_new(r);
+    size_t last_question = 0;
+    for (size_t i = 0; i < listed->n; i++)
+        if (wj_is_word(given_field(r, wj_at(listed, i), "role"), "user")) last_question = i;
+    for (size_t i = 0; i < listed->n; i++)
+        wj_push(r, messages, read_message(r, wj_at(listed, i), i, i < last_question));
     for (size_t i = 0; given->messages && i < given->n_messages; i++) {
         wj_dict *message = wj_dict_new(r);
         copy_field(r, message, "role", given->messages[i].role, messages->n);
         copy_field(r, message, "content", given->messages[i].content, messages->n);
-        wj_push(r, messages, read_message(r, wj_of_dict(message), messages->n));
+        wj_push(r, messages, read_message(r, wj_of_dict(message), messages->n, false));
     }
     if (messages->n == 0) wj_fail(r, "'messages' must have at least one message");
     return messages;
@@ -187,11 +224,21 @@ static wj_value read_request(wj_run *r, const char *json) {
     return request;
 }
 
+// Other APIs have these, and to pass over them would lose what they say.
+static void read_foreign_fields(wj_run *r, wf_conversation *c, wj_value request) {
+    if (wj_is_true(given_field(r, request, "functions")))
+        wj_fail(r, "'functions' is not supported; send 'tools'");
+    const wj_value system = request_field(r, request, "system", WJ_STRING);
+    if (wj_is_true(system) && !wj_equal(r, system, wj_field(r, wj_at(c->messages, 0).dict, "content")))
+        c->messages = wf_with_first(r, wf_new_message(r, "system", system.string), c->messages);
+}
+
 wf_conversation wf_conversation_read(wj_run *r, const weft_conversation *given) {
     const wj_value request = read_request(r, given->json);
     const wj_value listed =
         request.type == WJ_LIST ? request : request_field(r, request, "messages", WJ_LIST);
     wf_conversation c = {.messages = read_messages(r, listed, given), .variables = wj_dict_new(r)};
+    read_foreign_fields(r, &c, request);
     const wj_value effort = request_field(r, request, "reasoning_effort", WJ_STRING);
     if (effort.type != WJ_ABSENT) wj_set_field(r, c.variables, "reasoning_effort", effort);
     const wj_value kwargs = request_field(r, request, "chat_template_kwargs", WJ_DICT);

@@ -1,7 +1,7 @@
 // A request, checked and brought to one form, whichever of the OpenAI API's forms it came in.
 #pragma once
 
-#include "text/jinja/value.h"
+#include "text/chat_messages.h"
 
 typedef struct {
     // Dicts with no null field, but for the `content` of a message that calls tools. Text is one string, and
@@ -9,9 +9,8 @@ typedef struct {
     wj_list *messages;
     wj_dict *variables; // all the others that the request gives the template
     bool has_tools, continues;
+    wj_list *put_off; // see chat_tags.h
 } wf_conversation;
 
 // Fails with the name of the field at fault.
 wf_conversation wf_conversation_read(wj_run *r, const weft_conversation *given);
-// The part of a tool call that has its name and arguments.
-wj_value wf_function_of(wj_run *r, wj_value call);

@@ -3,6 +3,13 @@
 
 #include "text/held_text.h"
 
+typedef struct {
+    const char *open, *close;
+} wf_thought_markers;
+
+// Those of the reasoning that `text` starts with, or two NULLs.
+wf_thought_markers wf_thought_opened_by(const char *text, size_t n_bytes);
+
 // Starts zeroed but for its functions and `user`, and then takes every text for the answer. Its owner frees
 // `held`.
 typedef struct {
@@ -10,13 +17,16 @@ typedef struct {
     void *user;
     // If set, it gets all that follows a tool's address in a header, as answer.
     weft_text_fn addressed_fn;
+    // If set, it says whether the reasoning so far ends inside a call. A marker is then the text of an
+    // argument.
+    bool (*is_in_call)(void *user);
     unsigned place;
     bool drops_space; // a marker came last, and the white space after it belongs to it
     wf_held_text held;
     size_t n_blank; // `held` starts with so much white space, which needs no second look
 } wf_reasoning;
 
-// Turns the splitting on, for the reply to `prompt`, whose last words may open the reasoning.
+// Turns the splitting on, for the reply to `prompt`, which may have begun the reasoning.
 void wf_reasoning_start(wf_reasoning *r, const char *prompt);
 // Whether a control token with this spelling has a part in a marker, and so must be passed in as text.
 bool wf_reasoning_needs(const wf_reasoning *r, const char *spelling, size_t n_bytes);

@@ -13,6 +13,16 @@
 #define WF_GEMMA_THOUGHT "thought"
 #define WF_GEMMA_CLOSE "<channel|>"
 
+#define WF_COHERE_OPEN "<|START_THINKING|>"
+#define WF_COHERE_CLOSE "<|END_THINKING|>"
+
+#define WF_APERTUS_OPEN "<|inner_prefix|>"
+#define WF_APERTUS_CLOSE "<|inner_suffix|>"
+
+// Any model might say these words, so they count only in a prompt.
+#define WF_APRIEL_OPEN "Here are my reasoning steps:"
+#define WF_APRIEL_CLOSE "[BEGIN FINAL RESPONSE]"
+
 // gpt-oss
 #define WF_HARMONY_START "<|start|>"
 #define WF_HARMONY_CHANNEL "<|channel|>"

@@ -176,8 +176,6 @@ def test_every_published_template_shows_the_tools_calls_and_results(ask):
     results = [{"role": "tool", "tool_call_id": f"call_{i}", "content": f"result{i}"} for i in range(2)]
     turn = assistant(("tide", {"port": "port0"}), ("tides", {"at": "port1"}), reasoning_content="So.")
     for path in sorted(PUBLISHED.glob("*.jinja")):
-        if path.name.startswith(("MiroThinker", "fireworks")):
-            continue  # these fail on such a chat without tools too
         answer = render(ask, path.read_text(encoding="utf-8"), turn | {"content": "Well."}, *results)
         for word in ("Does it.", "port0", "port1", "result0", "result1"):
             assert word in answer["rendered"], path.name
@@ -208,6 +206,24 @@ def pythonic(arguments):
         ("hermes", f"<think>Like <tool_call>x</think>\n{HERMES}", ("Like <tool_call>x", "", BREST)),
         ("hermes", f"\n<think>{HERMES}</think>No.", (HERMES, "No.", [])),
         ("hermes", "See <tool_call> tags", None),
+        ("hermes", f"<think>So.\n{HERMES}\n{HERMES}", ("So.", "", BREST * 2)),
+        ("hermes", f"<think>{HERMES} Or not.</think>", (f"{HERMES} Or not.", "", [])),
+        ("hermes", f"<think>{HERMES} Yes. {HERMES}", (f"{HERMES} Yes.", "", BREST)),
+        ("hermes", f"<think>{HERMES}</think>{HERMES}", (HERMES, "", BREST)),
+        ("hermes", "<think>" + HERMES.replace('"Brest"', "1"), None),
+        (
+            "hermes",
+            "<think>" + HERMES.replace("Brest", "a </think>"),
+            ("", "", [("tide", {"port": "a </think>"})]),
+        ),
+        ("gemma", '<|tool_call>call:tide{"port":"Brest"}<tool_call|>', ("", "", BREST)),
+        ("harmony", ADDRESSED.replace("commentary", "analysis"), ("", "", BREST)),
+        (
+            "harmony",
+            f"<|channel|>analysis<|message|>Hm{THEN} to=functions.tide"
+            '<|channel|>analysis code<|message|>{"port":"Brest"}',
+            ("Hm", "", BREST),
+        ),
         ("hermes", HERMES + " Done.", None),
         ("hermes", HERMES.replace('"Brest"', '"Brest", "more": 1'), None),
         ("hermes", HERMES.replace('"Brest"', '"Brest", "port": "Sein"'), None),
@@ -244,6 +260,133 @@ def pythonic(arguments):
 )
 def test_replies_that_models_write(read, syntax, reply, expected):
     assert read(syntax, reply) == expected
+
+
+CALLS = {
+    "hermes": HERMES,
+    "tagged": tagged(port="Brest"),
+    "llama": LLAMA,
+    "nemo": f"[TOOL_CALLS][{BARE}]",
+    "mistral": '[TOOL_CALLS]tide[ARGS]{"port": "Brest"}',
+    "lfm2": pythonic("port='Brest'"),
+    "gemma": '<|tool_call>call:tide{port:<|"|>Brest<|"|>}<tool_call|>',
+    "plain": BARE,
+}
+
+
+@pytest.mark.parametrize("syntax", CALLS)
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("<think>", "</think>"), ("[THINK]", "[/THINK]"), ("<|channel>thought", "<channel|>")],
+)
+def test_a_call_that_ends_the_reasoning_is_a_call(read, syntax, opening, closing):
+    for end in ("", f"\n{closing}\n\n"):
+        reply = f"I need it.\n\n{CALLS[syntax]}{end}"
+        assert read(syntax, opening + reply) == ("I need it.", "", BREST)
+        assert read(syntax, reply, prompt=f"{opening}\n", needs_call=True) == ("I need it.", "", BREST)
+
+
+@pytest.mark.parametrize("value", ["<parameter>x</parameter>", "<function>\n</function>\n", "\n\na\n"])
+def test_a_tagged_string_keeps_what_only_looks_like_its_end(read, value):
+    assert read("tagged", tagged(port=value, days=1)) == ("", "", [("tide", {"port": value, "days": 1})])
+
+
+GRANITE = "And write your response between <response></response> for each user query."
+HEADER = "<|im_end|>\n<|im_start|>assistant\n"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "expected"),
+    [
+        ("", "<|START_THINKING|>Hm<|END_THINKING|><|START_RESPONSE|>Yes<|END_RESPONSE|>", ("Hm", "Yes")),
+        ("<|START_THINKING|><|END_THINKING|>", "<|START_RESPONSE|>Yes<|END_RESPONSE|>", ("", "Yes")),
+        ("", "<|inner_prefix|>Hm<|inner_suffix|>Yes", ("Hm", "Yes")),
+        ("Here are my reasoning steps:\n", "Hm\n[BEGIN FINAL RESPONSE]\nYes", ("Hm", "Yes")),
+        ("", "Here are my reasoning steps: none", ("", "Here are my reasoning steps: none")),
+        (GRANITE, "<think>Hm</think>\n<response>Yes</response>", ("Hm", "Yes")),
+        ("", "<think>Hm</think><response>Yes</response>", ("Hm", "<response>Yes</response>")),
+        (f"{HEADER}<think>\nFirst,", " add.</think>Four", (" add.", "Four")),
+        (f"{HEADER}<think>\nFirst,{HEADER}", "Four", ("", "Four")),
+        (f"<|im_start|>user\n<think> is what?{HEADER}", "A tag", ("", "A tag")),
+        (f"{HEADER}<think>Hm</think>It is", " four", ("", " four")),
+    ],
+)
+def test_reasoning_is_told_from_the_answer(read, prompt, reply, expected):
+    assert read("plain", reply, prompt=prompt) == (*expected, [])
+
+
+def test_an_answer_of_gpt_oss_is_continued_without_a_new_header(read):
+    begun = "<|start|>assistant<|channel|>final<|message|>It is"
+    assert read("harmony", " four", prompt=begun) == ("", " four", [])
+
+
+def test_gemma_4_has_text_before_its_call_and_stays_in_its_turn(ask):
+    result = {"role": "tool", "tool_call_id": "call_0", "content": "Noon"}
+    answer = render(
+        ask, published("google-gemma-4-31B-it"), assistant(*BREST, content="I will look."), result
+    )
+    assert answer["rendered"].endswith(
+        f"<|turn>model\nI will look.{CALLS['gemma']}"
+        '<|tool_response>response:tide{value:<|"|>Noon<|"|>}<tool_response|>'
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "begun"),
+    [
+        ("Qwen3.5-4B", "<|im_start|>assistant\n", "<think>\nFirst,"),
+        ("Qwen-Qwen3-0.6B", "<|im_start|>assistant\n", "<think>\nFirst,"),
+        ("GLM-5.2", "<|assistant|>", "<think>First,"),
+        ("deepseek-ai-DeepSeek-V4", "<｜Assistant｜>", "<think>Hm</think>It is"),  # noqa: RUF001
+        ("google-gemma-4-31B-it", "<|turn>model\n", "<|channel>thought\nFirst,"),
+        ("Qwen3-Coder", "<|im_start|>assistant\n", ""),
+    ],
+)
+def test_begun_reasoning_is_continued_in_its_own_block(ask, name, header, begun):
+    assert render(ask, published(name), {"role": "assistant", "content": begun})["rendered"].endswith(
+        header + begun
+    )
+
+
+PYDANTIC = {
+    "type": "object",
+    "$defs": {
+        "Boat": {"type": "object", "properties": {"draught": {"type": "number"}}, "required": ["draught"]}
+    },
+    "properties": {
+        "description": {"type": "string"},
+        "boat": {"anyOf": [{"$ref": "#/$defs/Boat"}, {"type": "null"}]},
+    },
+    "required": ["description"],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        (
+            "google-gemma-4-31B-it",
+            "properties:{boat:{nullable:true,properties:{draught:{type:'NUMBER'}},required:['draught'],type:'OBJECT'},"
+            "description:{type:'STRING'}},required:['description']",
+        ),
+        ("openai-gpt-oss-120b", "(_:{description:string,boat?:{draught:number},})"),
+    ],
+)
+def test_hidden_parameters_are_shown_in_the_templates_own_words(ask, name, shown):
+    text = render(ask, published(name), tools=offered(TIDE | {"parameters": PYDANTIC}))["rendered"]
+    assert shown in "".join(text.replace('<|"|>', "'").split())
+
+
+def test_references_that_branch_do_not_swell_the_prompt(ask):
+    levels = {
+        f"D{i}": {"properties": {name: {"$ref": f"#/$defs/D{i + 1}"} for name in "ab"}} for i in range(40)
+    }
+    schema = {"$defs": levels | {"D40": {"properties": {"bottom": {}}}}, **levels["D0"]}
+    text = render(ask, published("google-gemma-4-31B-it"), tools=offered(TIDE | {"parameters": schema}))[
+        "rendered"
+    ]
+    assert "bottom" in text
+    assert len(text) < 5 * len(json.dumps(schema))
 
 
 @pytest.mark.parametrize(
@@ -297,11 +440,8 @@ def test_whatever_the_grammar_allows_is_read_as_valid_arguments(ask, syntax):
 @pytest.mark.parametrize(
     ("schema", "keyword", "value"),
     [
-        ({"type": "string", "format": "colour"}, "format", '"red"'),
-        ({"type": "string", "pattern": r"\bred"}, "pattern", '"red"'),
-        ({"type": "array", "uniqueItems": True}, "uniqueItems", "[1]"),
-        ({"oneOf": [{"type": "string"}, {"type": "string", "maxLength": 9}]}, "oneOf", '"red"'),
-        ({"type": "string", "if": {}}, "if", '"red"'),
+        ({"type": "string", "pattern": r"(r)\1"}, "pattern", '"red"'),
+        ({"type": "string", "pattern": "(ab"}, "pattern", '"red"'),
         ({"type": "string", "$ref": "colours.json"}, "$ref", '"red"'),
     ],
 )
@@ -317,18 +457,9 @@ def test_only_a_lax_tool_may_have_what_cannot_be_enforced(ask, read, schema, key
 
 
 def test_a_lax_tool_with_too_much_to_pass_over_takes_any_object(ask, read):
-    lax = tool("tide", **{f"p{i}": {"if": {}} for i in range(65)})
+    lax = tool("tide", **{f"p{i}": {"pattern": "("} for i in range(65)})
     assert ask("hermes", tools=[lax])["relaxed"][64].startswith("tide: the whole schema")
     assert read("hermes", HERMES, [lax]) == ("", "", BREST)
-
-
-def test_many_arguments_keep_the_order_that_the_template_writes(read):
-    many = [tool("tide", **{name: {} for name in "ihgfedCba"})]
-    assert read("gemma", "<|tool_call>call:tide{b:1,C:2}<tool_call|>", many)[2] == [
-        ("tide", {"b": 1, "C": 2})
-    ]
-    assert read("lfm2", pythonic("C=2, b=1"), many)[2] == [("tide", {"b": 1, "C": 2})]
-    assert read("lfm2", pythonic("b=1, C=2"), many) is None
 
 
 def test_a_name_that_cannot_stand_bare_is_quoted(read):

@@ -132,11 +132,90 @@ def test_a_role_that_the_template_would_pass_over_is_refused(model):
 
 
 def test_a_refusal_has_the_templates_words(model):
-    message = refusal("template", "-m", model(STRICT), "--stdin", stdin=json.dumps([HI, HI]))
-    assert "chat template: line 1: Take turns" in message
+    path = model("{{ raise_exception('No such tone') if tone }}" + PLAIN)
+    request = json.dumps({"messages": [HI], "chat_template_kwargs": {"tone": "dry"}})
+    assert "chat template: line 1: No such tone" in refusal("template", "-m", path, "--stdin", stdin=request)
+
+
+def test_turns_are_joined_only_for_a_template_that_needs_it(model):
+    messages = HI, says("user", "Anyone?"), says("assistant", "Yes."), says("assistant", "Here."), HI
+    assert prompt(model(STRICT), *messages) == "user:Hi\n\nAnyone?;assistant:Yes.\n\nHere.;user:Hi;"
+    assert prompt(model(PLAIN), *messages) == "user:Hi;user:Anyone?;assistant:Yes.;assistant:Here.;user:Hi;"
     path = model("{{ raise_exception('No system role') if messages[0].role == 'system' }}" + PLAIN)
-    request = json.dumps([says("system", "A"), HI])
-    assert "No system role" in refusal("template", "-m", path, "--stdin", stdin=request)
+    assert prompt(path, says("system", "A"), HI) == "user:A\n\nHi;"
+
+
+def test_tools_and_calls_that_a_template_does_not_show_are_written_out(model):
+    tide = {"name": "tide", "parameters": {"properties": {"port": {}}}}
+    text = prompt(
+        model(PLAIN), HI, calls({"port": "Brest"}), says("tool", "6", tool_call_id="1"), tools=[tide]
+    )
+    assert json.dumps(tide) in text
+    assert text.endswith(
+        ';assistant:{"name": "tide", "arguments": {"port": "Brest"}};user:Result of tide:\n6;'
+    )
+
+
+EACH_ARGUMENT = (
+    LOOP + "{{ m.content or '' }}{% for c in m.tool_calls %}{% for k, v in c.function.arguments | items %}"
+    "{{ k }}={{ v | tojson }};{% endfor %}{% endfor %}{% endfor %}"
+)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        ('{"text":"abc', 'text="abc";'),
+        ('{"text":"é\\u00e9\\n\\', 'text="éé\\n";'),
+        ('{"a":[1,{"b":2},', 'a=[1, {"b": 2}];'),
+        ('{"a":1,"te', 'a=1;te="";'),
+        ('{"a":tr', 'arguments="{\\"a\\":tr";'),
+        ("[1]", 'arguments="[1]";'),
+        ('{"id":12345678901234567890,"x":[-1e999,"1e999"]}', 'id=12345678901234567890;x=[-1e999, "1e999"];'),
+        ({"id": -(2**70)}, f"id={-(2**70)};"),
+    ],
+)
+def test_any_arguments_reach_a_template_that_needs_an_object(model, arguments, shown):
+    assert prompt(model(EACH_ARGUMENT), HI, calls(arguments), says("tool", "")) == "Hi" + shown
+
+
+def test_media_becomes_a_note_but_in_the_last_question(model):
+    image, audio = [{"type": "image_url"}], [*parts("A"), {"type": "input_audio"}]
+    assert prompt(model(PLAIN), says("user", audio), HI, says("tool", image)) == (
+        "user:A\n[Audio was left out here, because this model reads only text.];user:Hi;"
+        "tool:[An image was left out here, because this model reads only text.];"
+    )
+
+
+def test_other_apis_forms_of_text_are_understood(model):
+    message = says("user", [{"type": "input_text", "text": "Hi"}], metadata={"id": "7"})
+    assert prompt(model(PLAIN), message, system="Be brief.") == "system:Be brief.;user:Hi;"
+
+
+@pytest.mark.parametrize(
+    "held",
+    [PLAIN, [{"name": "rag", "template": "{% if %}"}, {"name": "default", "template": PLAIN}]],
+)
+def test_a_json_file_gives_the_template_that_it_holds(model, tmp_path, held):
+    file = tmp_path / "tokenizer_config.json"
+    file.write_text(json.dumps({"model_max_length": 10**30, "chat_template": held}, indent=1), "utf-8-sig")
+    assert prompt(model(None), HI, flags=["--chat-template-file", file]) == "user:Hi;"
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ('{"bos_token": "<s>"}', "no 'chat_template'"),
+        ('{"chat_template": "{{ messages }}",}', "faulty JSON: line 1"),
+        ("# A model\nIt takes messages.", "never shows the messages"),
+        ("<|user|>{{ prompt }}", "never shows the messages"),
+        (json.dumps([HI]), "never shows the messages"),
+    ],
+)
+def test_a_file_that_is_no_chat_template_is_refused(model, tmp_path, content, words):
+    (tmp_path / "file").write_text(content)
+    flags = "--stdin", "--chat-template-file", tmp_path / "file"
+    assert words in refusal("template", "-m", model(PLAIN), *flags, stdin=json.dumps([HI]))
 
 
 @pytest.mark.parametrize("source", [PLAIN, PARTS_ONLY])
@@ -157,7 +236,7 @@ def test_arguments_may_be_a_string_or_an_object(model, arguments, shown):
 def test_null_content_stays_null_for_a_template_that_looks_for_it(model):
     source = LOOP + "{{ m.tool_calls | tojson if m.content is none else m.content }}{% endfor %}"
     assert '"arguments": {}' in prompt(model(source), HI, calls(""))
-    assert prompt(model(PLAIN), calls("{"), says("user", None)) == "assistant:;user:;"
+    assert prompt(model(PLAIN), says("assistant", None), says("user", None)) == "assistant:;user:;"
 
 
 def test_the_apis_other_shapes_of_message(model):
@@ -197,10 +276,7 @@ def test_variables_and_the_date(model):
 def test_tools_pick_the_template_named_for_them(model):
     path = model("usual", tool_use="tooled", rag="other")
     assert [prompt(path, HI), prompt(path, HI, tools=[{}])] == ["usual", "tooled"]
-    only = model(None, tool_use="tooled")
-    assert "only for requests with tools" in refusal(
-        "template", "-m", only, "--stdin", stdin=json.dumps([HI])
-    )
+    assert prompt(model(None, tool_use="tooled"), HI) == "tooled"
 
 
 @pytest.mark.parametrize("source", [None, "\n{% if %}"])
@@ -218,6 +294,12 @@ def test_a_missing_or_broken_template_names_the_flag(model, source):
         ({"prompt": "Hi"}, "'messages' must have at least one"),
         ({"messages": "Hi"}, "'messages' must be an array"),
         ([HI, {"content": "Hi"}], "'messages[1].role'"),
+        ([{"role": "user", "text": "Hello"}], "'messages[0].text' is not a field of a message; put text in"),
+        ([HI, {"role": "user", "Content": "Hello"}], "'messages[1].Content' is not a field"),
+        ([says("user", None, parts=[{"text": "Hello"}])], "'messages[0].parts' is not a field"),
+        ([says("user", "See?", images=["AAAA"])], "'messages[0].images' is not supported"),
+        ([calls("{}") | {"role": "user"}], "'messages[0].tool_calls' may only"),
+        ({"messages": [HI], "functions": [{"name": "f"}]}, "send 'tools'"),
         ([says("user", 7)], "'messages[0].content'"),
         ([says("user", [*parts("A"), {"type": "image_url"}])], "content[1]' has the type 'image_url'"),
         ([says("assistant", None, tool_calls=[{}])], "tool_calls[0].function.name"),

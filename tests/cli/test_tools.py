@@ -5,6 +5,7 @@ import json
 import pytest
 
 import scripted_model
+from agent_model import assert_same_prompt
 from call_syntaxes import CONTROL, TEMPLATES, WORDS, offered, tool
 from serving import Server
 
@@ -37,6 +38,8 @@ def server(tmp_path_factory):
             "PONDER": ["<think>", "One", " two", " three", "</think>", "Done."],
             "DATA": ['{"a": "', "b", "c", '"}'],
             "RAMBLE": [*call_of("Sein"), "\n\n", "It is", " at noon."],
+            "LINES": ["<think>", "One", "\n\n", "two", "</think>", "\n\n", "Three", "\n", "\n", "four"],
+            "EAGER": ["<think>", "Hm.", *call_of("Sein")],
             "CHATTER": "Hello.",
             "NOON": "At noon.",
         },
@@ -99,6 +102,51 @@ def test_a_model_that_goes_on_after_its_call_is_stopped(server):
     assert (answer["message"]["content"], calls_in(answer)) == (None, [("tide", {"port": "Sein"})])
 
 
+@pytest.mark.parametrize("budget", [-1, 3])
+def test_a_call_in_reasoning_that_is_never_closed_is_a_call(server, budget):
+    chosen = choice(server, "EAGER", reasoning_budget_tokens=budget)
+    assert (chosen["finish_reason"], chosen["message"]["reasoning_content"][:3]) == ("tool_calls", "Hm.")
+    assert "</think>" not in chosen["message"]["reasoning_content"]
+    assert calls_in(chosen) == [("tide", {"port": "Sein"})]
+
+
+@pytest.mark.parametrize("tools", [TOOLS, []])
+def test_a_stop_string_applies_to_the_answer(server, tools):
+    message = choice(server, "LINES", tools=tools, stop=["\n\n"])["message"]
+    assert (message["reasoning_content"], message["content"]) == ("One\n\ntwo", "Three")
+
+
+def test_a_stop_string_does_not_cut_a_call(server):
+    chosen = choice(server, stop=["\n", "Brest", "}", "look.!"])
+    assert (chosen["finish_reason"], chosen["message"]["content"]) == ("tool_calls", "Let me look.")
+    assert calls_in(chosen) == [("tide", {"port": "Brest"})]
+    before = choice(server, stop=["look"])
+    assert (before["finish_reason"], before["message"]["content"], calls_in(before)) == (
+        "stop",
+        "Let me ",
+        [],
+    )
+
+
+def test_an_image_in_a_result_becomes_the_same_note_in_every_api(server):
+    question, call = {"role": "user", "content": "When?"}, {"name": "tide", "arguments": "{}"}
+    turn = {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": call}]}
+    note = "[An image was left out here, because this model reads only text.]"
+    image = {"type": "image_url", "image_url": {"url": "data:,"}}
+    noted, shown = (
+        {"messages": [question, turn, {"role": "tool", "tool_call_id": "c", "content": content}]}
+        for content in (note, [image])
+    )
+    assert server.post("/apply-template", shown) == server.post("/apply-template", noted)
+    use = {"type": "tool_use", "id": "c", "name": "tide", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": [{"type": "image", "source": {}}]}
+    messages = [question, {"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    assert_same_prompt(server, noted, "/v1/messages", {"messages": messages, "max_tokens": 1})
+    output = {"type": "function_call_output", "call_id": "c", "output": [{"type": "input_image"}]}
+    items = [question, {"type": "function_call", "call_id": "c", **call}, output]
+    assert_same_prompt(server, noted, "/v1/responses", {"input": items, "max_output_tokens": 1})
+
+
 MOON = {"type": "function", "function": {"name": "moon"}}
 
 
@@ -141,31 +189,26 @@ def test_bounds_are_enforced_however_large_or_small(server):
 
 def test_what_a_lax_tool_is_spared_is_logged_once(server):
     for _ in range(2):
-        assert calls_in(choice(server, tools=offered(tool("tide", port={"format": "harbour"}))))
-    assert server.log.count("'format' at #/properties/port") == 1
+        assert calls_in(choice(server, tools=offered(tool("tide", port={"pattern": "(harbour"}))))
+    assert server.log.count("'pattern' at #/properties/port") == 1
 
 
 @pytest.mark.parametrize(
     ("fields", "param", "words"),
     [
         (
-            {"tools": offered(TIDE, tool("f", code={"pattern": "(ab"}))},
+            {"tools": offered(TIDE, tool("f", code={"pattern": "(ab"}) | {"strict": True})},
             "tools[1].function.parameters",
             "'pattern' at #/properties/code",
         ),
         (
-            {"tools": offered(tool("f", code={"contains": {}}) | {"strict": True})},
-            "tools[0].function.parameters",
-            "'contains' at #/properties/code",
-        ),
-        (
-            {"tools": offered({"name": "f", "parameters": {"type": "array"}})},
+            {"tools": offered({"name": "f", "parameters": {"type": "array"}, "strict": True})},
             "tools[0].function.parameters",
             "object",
         ),
         ({"tools": offered(TIDE, TIDE)}, "tools[1].function.name", "earlier"),
         ({"tools": offered(tool("f(x)"))}, "tools[0].function.name", "bytes"),
-        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools[0].type", "function"),
+        ({"tools": [{"type": "web_search"}]}, "tools[0].type", "function"),
         ({"tools": {}}, "tools", "array"),
         ({"tool_choice": "tide"}, "tool_choice", "required"),
         ({"tool_choice": MOON, "tools": offered(TIDE)}, "tool_choice.function.name", "moon"),

@@ -50,10 +50,9 @@ static void on_call(void *user, wf_call_piece piece, const char *text, size_t n_
 }
 
 static void on_split(void *user, weft_text_kind kind, const char *text, size_t n_bytes) {
-    if (kind == WEFT_TEXT_REASONING)
-        on_text(user, kind, text, n_bytes);
-    else
-        REQUIRE(wf_call_reader_add(&((reading *)user)->reader, text, n_bytes, NULL) == WEFT_OK);
+    wf_call_reader *reader = &((reading *)user)->reader;
+    REQUIRE((kind == WEFT_TEXT_ANSWER ? wf_call_reader_add : wf_call_reader_add_reasoning)(
+                reader, text, n_bytes, NULL) == WEFT_OK);
 }
 
 static void on_addressed(void *user, weft_text_kind kind, const char *text, size_t n_bytes) {
@@ -61,10 +60,13 @@ static void on_addressed(void *user, weft_text_kind kind, const char *text, size
     REQUIRE(wf_call_reader_add_addressed(&((reading *)user)->reader, text, n_bytes, NULL) == WEFT_OK);
 }
 
+static bool is_in_call(void *user) { return wf_call_reader_is_in_early_call(&((reading *)user)->reader); }
+
 // In pieces of up to `longest` bytes, but of whole characters.
 static wf_builder read_reply(const wf_calls *calls, const char *prompt, wf_string reply, size_t longest) {
     reading r = {{calls, on_text, &r, on_call, &r, .place = WF_IN_TEXT}, .kind = -1};
-    wf_reasoning splitter = {on_split, &r, .addressed_fn = calls->syntax->is_addressed ? on_addressed : NULL};
+    wf_reasoning splitter = {on_split, &r, .addressed_fn = calls->syntax->is_addressed ? on_addressed : NULL,
+                             .is_in_call = is_in_call};
     wf_reasoning_start(&splitter, prompt);
     uint64_t seed = reply.n_bytes;
     for (size_t at = 0, end; at < reply.n_bytes; at = end) {
@@ -75,7 +77,7 @@ static wf_builder read_reply(const wf_calls *calls, const char *prompt, wf_strin
     }
     REQUIRE(wf_reasoning_add(&splitter, "", 0, true, NULL) == WEFT_OK);
     REQUIRE(splitter.held.n_bytes == 0 || !wf_reasoning_is_over(&splitter));
-    wf_call_reader_finish(&r.reader);
+    REQUIRE(wf_call_reader_finish(&r.reader, NULL) == WEFT_OK);
     wf_call_reader_clear(&r.reader);
     free(splitter.held.bytes);
     wf_builder_add(&r.pieces, "\xFF", 1);

@@ -84,7 +84,6 @@ static void chat(const two_texts *input) {
     REQUIRE(first.n_bytes == again.n_bytes &&
             (!first.text || memcmp(first.text, again.text, first.n_bytes) == 0));
     wf_template_adapt_tools(t);
-    wf_template_join_system(t);
     free(render(t, input->second, false).text);
     free(first.text);
     free(again.text);

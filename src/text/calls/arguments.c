@@ -91,7 +91,7 @@ weft_status wf_arguments_start(wf_argument_reader *r, const wf_calls *calls, siz
     r->style = &WF_STYLES[calls->syntax->style];
     r->is_done = false;
     r->awaits_key = true;
-    wf_arena_clear(&r->tags.memory);
+    wf_follower_clear(&r->tags.follower);
     r->tags = (wf_tag_reader){.rule = calls->json_rules[tool]};
     wf_add_text(&r->json, "{");
     return wf_held_add(&r->brackets, "{", !r->style->is_tagged, err);
@@ -110,5 +110,5 @@ weft_status wf_arguments_read(wf_string *json, wf_argument_reader *r, wf_held_te
 void wf_arguments_clear(wf_argument_reader *r) {
     free(r->json.room.data);
     free(r->brackets.bytes);
-    wf_arena_clear(&r->tags.memory);
+    wf_follower_clear(&r->tags.follower);
 }

@@ -1,11 +1,19 @@
 // Turns a call's arguments into JSON as they come, from the style of its syntax.
 #pragma once
 
+#include "text/calls/follower.h"
 #include "text/calls/internal.h"
-#include "text/grammar/states.h"
 #include "text/held_text.h"
 
-typedef enum { WF_AT_TAG, WF_AT_KEY, WF_AT_VALUE, WF_IN_STRING, WF_IN_JSON, WF_IN_DOUBT } wf_tag_place;
+typedef enum {
+    WF_AT_TAG,
+    WF_AT_KEY,
+    WF_AFTER_KEY,
+    WF_AT_VALUE,
+    WF_IN_STRING,
+    WF_IN_JSON,
+    WF_IN_DOUBT
+} wf_tag_place;
 
 // In a tagged style, only the schema tells the string "5" from the number. So the JSON so far is followed
 // through the tool's rule for it.
@@ -13,12 +21,8 @@ typedef struct {
     wf_tag_place place;
     size_t n_members;
     size_t n_searched; // of a value in doubt
-    wf_job job;
-    wf_arena memory;
-    wf_states states;
+    wf_follower follower;
     wf_node rule;
-    wf_state state;
-    bool has_state;
     size_t n_followed; // of the JSON that is not yet handed over
 } wf_tag_reader;
 

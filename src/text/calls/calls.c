@@ -12,6 +12,7 @@ typedef struct {
     wf_node *arguments; // a rule for each tool
     wf_node gap, id;    // rules
     const char *name;   // what %n stands for
+    const char *commit; // the code that stands for a commit
 } builder;
 
 // Up to the end of the pattern, or of its optional part.
@@ -21,7 +22,8 @@ static wf_node pattern(const builder *b, const char *at, wf_node next) {
     if (wf_scan(&at, " ")) return wf_call(graph, b->gap, pattern(b, at, next));
     if (wf_scan(&at, "%n")) return wf_text(graph, b->name, pattern(b, at, next));
     if (wf_scan(&at, "%i")) return wf_call(graph, b->id, pattern(b, at, next));
-    if (wf_scan(&at, "%!")) return wf_commit(graph, pattern(b, at, next));
+    if (wf_scan(&at, b->commit)) return wf_commit(graph, pattern(b, at, next));
+    if (wf_scan(&at, "%!") || wf_scan(&at, "%?")) return pattern(b, at, next);
     if (wf_scan(&at, "%(")) {
         const wf_node rest = pattern(b, strstr(at, "%)") + 2, next);
         return wf_either(graph, rest, pattern(b, at, rest));
@@ -45,15 +47,17 @@ static wf_node stray_token(const builder *b) {
     return wf_either(b->graph, WF_RETURN, wf_tokens(b->graph, &(wf_ranges){.at = all, .n = 2}, WF_RETURN));
 }
 
-static wf_node all_calls(builder *b) {
+static wf_node all_calls(builder *b, bool is_in_reasoning) {
     const wf_call_syntax *syntax = b->rules->syntax;
     wf_graph *graph = b->graph;
     if (b->rules->n_tools == 0) return WF_FAIL;
     b->gap = run_of(graph, "  \t\n\r\r", 0, WF_MAX_GAP);
     b->id = run_of(graph, "09AZaz", 1, WF_MAX_CALL_ID);
+    b->commit = is_in_reasoning && strstr(syntax->head, "%?") ? "%?" : "%!";
     const wf_node call = wf_hole(graph);
     const bool repeats = b->rules->is_parallel && syntax->between;
-    wf_node after = pattern(b, syntax->close, repeats && !syntax->is_list ? stray_token(b) : WF_RETURN),
+    wf_node after = pattern(b, syntax->close,
+                            repeats && !syntax->is_list && !is_in_reasoning ? stray_token(b) : WF_RETURN),
             any = WF_FAIL;
     if (repeats) after = wf_either(graph, after, pattern(b, syntax->between, call));
     after = pattern(b, syntax->tail, after);
@@ -97,8 +101,11 @@ static void finish(void *user) {
     weft_grammar *g = &b->calls->grammar;
     wf_graph *graph = b->graph;
     wf_reply reply = {.is_free = !rules->needs_call && !rules->answer};
-    wf_node calls = all_calls(b);
-    if (rules->syntax->is_addressed) reply.addressed = calls, calls = WF_FAIL;
+    wf_node calls = all_calls(b, false);
+    if (rules->syntax->is_addressed)
+        reply.addressed = calls, calls = WF_FAIL;
+    else
+        reply.early_calls = b->calls->early_rule = all_calls(b, true);
     reply.text = reply.is_free ? free_text(graph, calls) : wf_call(graph, wf_json_space(graph), calls);
     if (reply.is_free && rules->n_tools == 0) bar_calls(b);
     if (rules->answer && !rules->needs_call)

@@ -10,7 +10,8 @@ struct wf_calls {
     const char **names;
     wf_node *json_rules; // for a tagged style: each tool's arguments as JSON
     size_t n_tools;
-    bool is_anchored; // a call can only open the answer
+    wf_node early_rule; // calls inside the reasoning, or WF_FAIL
+    bool is_anchored;   // a call can only open the answer
 };
 
 // Adds the rule for the arguments of tool `index` to the grammar, and sets its JSON rule.

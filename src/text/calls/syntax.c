@@ -4,8 +4,9 @@
 #include "text/grammar/scan.h"
 #include "text/reasoning_markers.h"
 
-#define NAMED_OBJECT "{ \"name\": \"%n\" , \"arguments\": "
+#define NAMED_OBJECT "{ \"name\": \"%n\"%? , \"arguments\": "
 #define COMMENTARY WF_HARMONY_CHANNEL "commentary"
+#define ANY_CHANNEL "%(" COMMENTARY "%)%(" WF_HARMONY_CHANNEL WF_HARMONY_ANALYSIS "%)"
 
 static const wf_call_syntax SYNTAXES[] = {
     // Qwen and Hermes
@@ -19,7 +20,7 @@ static const wf_call_syntax SYNTAXES[] = {
     // Qwen3-Coder and Qwen3.5, which at times leave out the first tag
     {.sign = "<tool_call> <function=%n>\n",
      .open = "%(<tool_call>%! %)",
-     .head = "<function=%!%n>\n",
+     .head = "<function=%!%n>%? ",
      .tail = "</function> </tool_call>",
      .between = " <tool_call> ",
      .close = " ",
@@ -69,10 +70,10 @@ static const wf_call_syntax SYNTAXES[] = {
      .close = "",
      .style = WF_GEMMA_STYLE,
      .marker = "<|tool_call>"},
-    // gpt-oss, which names the recipient before or after the channel
+    // gpt-oss, which names the recipient before or after the channel, and at times calls from its reasoning
     {.sign = WF_HARMONY_RECIPIENT "%n" COMMENTARY,
      .open = "%(" COMMENTARY "%) " WF_HARMONY_RECIPIENT,
-     .head = "%n%(" COMMENTARY "%) %(<|constrain|> %)%(json%)" WF_HARMONY_MESSAGE " ",
+     .head = "%n" ANY_CHANNEL " %(<|constrain|> %)%(json%)%(code%)" WF_HARMONY_MESSAGE " ",
      .tail = "",
      .close = "",
      .is_addressed = true},
@@ -110,7 +111,7 @@ wf_match wf_pattern_match(wf_pattern_search *s, const char *pattern, const char 
     for (;;) {
         if (!*pattern && *sequel) pattern = sequel, sequel = "";
         if (!*pattern || (s->stops_at_commit && wf_scan(&pattern, "%!"))) break;
-        if (wf_scan(&pattern, "%!") || wf_scan(&pattern, "%)")) continue;
+        if (wf_scan(&pattern, "%!") || wf_scan(&pattern, "%?") || wf_scan(&pattern, "%)")) continue;
         if (wf_scan(&pattern, "%n")) return match_name(s, pattern, sequel, at);
         if (wf_scan(&pattern, "%(")) {
             const wf_match with = wf_pattern_match(s, pattern, sequel, at);

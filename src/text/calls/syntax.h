@@ -10,6 +10,7 @@
 //     %i        an id of letters and digits
 //     %( %)     an optional part; these do not nest
 //     %!        from here on it is a call, and no longer free text
+//     %?        the same in reasoning, where a marker may be merely named. A head that has it overrules %!
 #pragma once
 
 #include "text/calls/calls.h"

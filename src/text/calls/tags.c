@@ -3,8 +3,6 @@
 
 #include "format/json.h"
 
-enum { MAX_BYTES = 256 << 20 };
-
 typedef struct {
     wf_argument_reader *r;
     wf_tag_reader *t;
@@ -13,33 +11,48 @@ typedef struct {
 } reading;
 
 static wf_state after(wf_tag_reader *t, wf_state state, const char *bytes, size_t n_bytes) {
-    for (size_t i = 0; i < n_bytes && state != WF_DEAD; i++) {
-        wf_state_add_byte(&t->states, state, (uint8_t)bytes[i], (uint8_t[]){0, 255});
-        state = wf_state_close(&t->states);
-    }
-    return state;
+    return wf_follower_after(&t->follower, state, bytes, n_bytes);
 }
 
 static wf_state present_state(reading *g) {
     wf_tag_reader *t = g->t;
     const wf_builder *json = &g->r->json;
     if (t->n_followed < json->n_bytes)
-        t->state =
-            after(t, t->state, (const char *)json->room.data + t->n_followed, json->n_bytes - t->n_followed);
+        t->follower.state = after(t, t->follower.state, (const char *)json->room.data + t->n_followed,
+                                  json->n_bytes - t->n_followed);
     t->n_followed = json->n_bytes;
-    return t->state;
+    return t->follower.state;
 }
 
 static bool allows(reading *g, char byte) { return after(g->t, present_state(g), &byte, 1) != WF_DEAD; }
 
-// Moves `*at` to where `word` stands or may prove to, or else to the end.
-static bool find(const wf_held_text *text, size_t *at, const char *word) {
-    while (!wf_held_agrees(text, *at, word)) ++*at;
-    return wf_word_at(text, *at, word) == WF_MATCH;
+// Moves `*at` to where a value's end stands or may prove to, or else to the end of the text. Returns how many
+// bytes that end takes, or 0 if it has not come. The grammar's side of this is in grammar/styles.c.
+static size_t find_end(const wf_held_text *text, size_t *at) {
+    static const struct {
+        const char *own, *next;
+    } ENDS[] = {{"\n</parameter>", ""},
+                {"</parameter>", " <parameter="},
+                {"</parameter>", " </function>"},
+                {"\n", "<parameter="},
+                {"\n", "</function> </tool_call>"}};
+    wf_pattern_search search = {.end = text->bytes + text->n_bytes};
+    for (; *at < text->n_bytes; ++*at) {
+        bool may_end = false;
+        for (size_t i = 0; i < WF_COUNT(ENDS); i++) {
+            if (text->bytes[*at] != *ENDS[i].own) continue;
+            const wf_match match = wf_pattern_match(&search, ENDS[i].own, ENDS[i].next, text->bytes + *at);
+            if (match == WF_MATCH) return strlen(ENDS[i].own);
+            may_end |= match == WF_MATCH_SO_FAR;
+        }
+        if (may_end) break;
+    }
+    return 0;
 }
 
 static bool at_tag(reading *g) {
     const char *tag = g->r->style->before_key;
+    while (g->at < g->text->n_bytes && wf_is_gap(g->text->bytes[g->at])) g->at++;
     const wf_match match = wf_word_at(g->text, g->at, tag);
     if (match == WF_NO_MATCH) {
         wf_add_text(&g->r->json, "}");
@@ -52,15 +65,38 @@ static bool at_tag(reading *g) {
     return true;
 }
 
-// Copies the text before `end`. Once that has come, it writes `closer`, and goes on at `next`.
-static bool copy_until(reading *g, const char *end, const char *closer, wf_tag_place next) {
+static bool at_key(reading *g) {
     const size_t start = g->at;
-    const bool ends = find(g->text, &g->at, end);
-    (*closer ? wf_add_escaped : wf_builder_add)(&g->r->json, g->text->bytes + start, g->at - start);
-    if (!ends) return false;
-    wf_add_text(&g->r->json, closer);
-    g->at += strlen(end);
-    g->t->place = next;
+    while (g->at < g->text->n_bytes && g->text->bytes[g->at] != '>') g->at++;
+    wf_add_escaped(&g->r->json, g->text->bytes + start, g->at - start);
+    if (g->at == g->text->n_bytes) return false;
+    wf_add_text(&g->r->json, "\":");
+    g->at++;
+    g->t->place = WF_AFTER_KEY;
+    return true;
+}
+
+static bool after_key(reading *g) {
+    if (g->at == g->text->n_bytes) return false;
+    g->at += g->text->bytes[g->at] == '\n';
+    g->t->place = WF_AT_VALUE;
+    return true;
+}
+
+// What looks like an end is text if the string may not end there, or if it stands in a string of JSON.
+static bool in_value(reading *g, bool is_string) {
+    void (*const add)(wf_builder *, const char *, size_t) = is_string ? wf_add_escaped : wf_builder_add;
+    const size_t start = g->at, n_end = find_end(g->text, &g->at);
+    add(&g->r->json, g->text->bytes + start, g->at - start);
+    if (n_end == 0) return false;
+    if (is_string ? present_state(g) != WF_DEAD && !allows(g, '"')
+                  : g->text->bytes[g->at] == '<' && allows(g, '<')) {
+        add(&g->r->json, g->text->bytes + g->at++, 1);
+        return true;
+    }
+    wf_add_text(&g->r->json, is_string ? "\"" : "");
+    g->at += n_end;
+    g->t->place = WF_AT_TAG;
     return true;
 }
 
@@ -102,29 +138,28 @@ static bool is_one_value(reading *g, wf_string text) {
 
 // A value is a string only if it fits as nothing else.
 static bool in_doubt(reading *g) {
-    const char *end_tag = g->r->style->after_value;
     size_t end = g->at + g->t->n_searched;
-    const bool ends = find(g->text, &end, end_tag);
+    const size_t n_end = find_end(g->text, &end);
     g->t->n_searched = end - g->at;
-    if (!ends) return false;
+    if (n_end == 0) return false;
     const wf_string value = without_python_words((wf_string){g->text->bytes + g->at, end - g->at});
     const wf_state state = after(g->t, present_state(g), value.bytes, value.n_bytes);
     const bool fits = after(g->t, state, ",", 1) != WF_DEAD || after(g->t, state, "}", 1) != WF_DEAD;
     if (!fits || !is_one_value(g, value)) return begin_string(g);
     wf_builder_add(&g->r->json, value.bytes, value.n_bytes);
-    g->at = end + strlen(end_tag);
+    g->at = end + n_end;
     g->t->place = WF_AT_TAG;
     return true;
 }
 
 static bool step(reading *g) {
-    const wf_style *style = g->r->style;
     switch (g->t->place) {
     case WF_AT_TAG: return at_tag(g);
-    case WF_AT_KEY: return copy_until(g, style->after_key, "\":", WF_AT_VALUE);
+    case WF_AT_KEY: return at_key(g);
+    case WF_AFTER_KEY: return after_key(g);
     case WF_AT_VALUE: return at_value(g);
-    case WF_IN_STRING: return copy_until(g, style->after_value, "\"", WF_AT_TAG);
-    case WF_IN_JSON: return copy_until(g, style->after_value, "", WF_AT_TAG);
+    case WF_IN_STRING: return in_value(g, true);
+    case WF_IN_JSON: return in_value(g, false);
     default: return in_doubt(g);
     }
 }
@@ -132,11 +167,7 @@ static bool step(reading *g) {
 static void read_all(void *user) {
     reading *g = user;
     wf_tag_reader *t = g->t;
-    if (!t->has_state) {
-        wf_states_init(&t->states, &g->r->calls->grammar.graph, &t->memory);
-        t->state = wf_state_start(&t->states, t->rule);
-        t->has_state = true;
-    }
+    if (!t->follower.has_state) wf_follower_start(&t->follower, &g->r->calls->grammar.graph, t->rule);
     while (step(g)) {
     }
     present_state(g);
@@ -145,13 +176,8 @@ static void read_all(void *user) {
 
 weft_status wf_read_tags(size_t *n_read, wf_argument_reader *r, const wf_held_text *text, weft_error *err) {
     wf_tag_reader *t = &r->tags;
-    if (!t->memory.job) {
-        t->job =
-            (wf_job){.max_bytes = MAX_BYTES, .max_steps = SIZE_MAX, .excess = "a call is too long to read"};
-        t->memory.job = &t->job;
-    }
     reading g = {r, t, text, 0};
-    const weft_status status = wf_job_run(&t->job, read_all, &g, err);
+    const weft_status status = wf_follower_run(&t->follower, read_all, &g, err);
     *n_read = g.at;
     return status;
 }

@@ -3,19 +3,22 @@
 
 #include "text/grammar/markup.h"
 
-enum { WF_N_PREAMBLES = 4 };
+enum { WF_N_PREAMBLES = 7 };
 
 // Rules for a whole generation.
 typedef struct {
     wf_node plain;                  // the grammar alone
     wf_node reply;                  // reasoning may come first
     wf_node opened[WF_N_PREAMBLES]; // the prompt has begun it
+    wf_node answering;              // the prompt has the header of gpt-oss's answer
+    bool has_early_calls;
 } wf_starts;
 
 typedef struct {
     wf_node text;
-    bool is_free;      // `text` can start with anything
-    wf_node addressed; // gpt-oss's call, which stands in place of the answer's header; or WF_FAIL
+    bool is_free;        // `text` can start with anything
+    wf_node addressed;   // gpt-oss's call, which stands in place of the answer's header; or WF_FAIL
+    wf_node early_calls; // a rule for calls inside the reasoning, after which the reply may end; or WF_FAIL
 } wf_reply;
 
 wf_starts wf_add_preambles(wf_graph *graph, const wf_tokenizer *tokenizer, wf_reply reply);

@@ -4,6 +4,10 @@
 
 #define GEMMA_MARK "<|\"|>"
 #define END_TAG "\n</parameter>"
+// The tag without its line end, and what follows it without the tag. calls/tags.c reads the same.
+#define NEAR_END_TAGS                                                                                        \
+    "</parameter>[ \\t\\r\\n]*<(parameter=|/function>)|\\n<parameter=|\\n</function>[ "                      \
+    "\\t\\r\\n]*</tool_call>"
 #define NOT_IN_NAMES " \"',<[]{}()"
 
 const wf_quoting WF_QUOTINGS[WF_N_QUOTINGS] = {
@@ -13,7 +17,7 @@ const wf_quoting WF_QUOTINGS[WF_N_QUOTINGS] = {
     [WF_PYTHON_NAME] = {.mark = "", .lacks = NOT_IN_NAMES "="},
     [WF_GEMMA_QUOTES] = {.mark = GEMMA_MARK, .ends_at = GEMMA_MARK},
     [WF_GEMMA_NAME] = {.mark = "", .lacks = NOT_IN_NAMES ":"},
-    [WF_TAGGED_TEXT] = {.mark = "", .ends_at = END_TAG},
+    [WF_TAGGED_TEXT] = {.mark = "", .ends_at = END_TAG, .near_ends = NEAR_END_TAGS},
     [WF_TAGGED_NAME] = {.mark = "", .lacks = ">"},
 };
 
@@ -36,12 +40,12 @@ const wf_style WF_STYLES[WF_N_STYLES] = {
                          .inner = WF_PYTHON_VALUE,
                          BRACES},
 
-    [WF_GEMMA_STYLE] = {.quotings = {WF_GEMMA_QUOTES},
+    [WF_GEMMA_STYLE] = {.quotings = {WF_GEMMA_QUOTES, WF_JSON_QUOTES},
                         .has_python_words = true,
                         .keys = WF_GEMMA_KEY,
                         .inner = WF_GEMMA_STYLE,
                         BRACES},
-    [WF_GEMMA_KEY] = {.quotings = {WF_GEMMA_QUOTES, WF_GEMMA_NAME}},
+    [WF_GEMMA_KEY] = {.quotings = {WF_GEMMA_QUOTES, WF_JSON_QUOTES, WF_GEMMA_NAME}},
 
     [WF_TAGGED_ARGUMENTS] = {.keys = WF_TAGGED_KEY,
                              .inner = WF_TAGGED_VALUE,

@@ -20,10 +20,11 @@ typedef enum {
 
 // A string has JSON's escapes, unless `ends_at` or `lacks` is set.
 typedef struct {
-    const char *mark;    // before and after it
-    bool is_lax;         // it may also have \' and raw line ends and tabs
-    const char *ends_at; // a text that it cannot hold, and whose first byte does not recur
-    const char *lacks;   // it is not empty, and has neither these nor control characters
+    const char *mark;      // before and after it
+    bool is_lax;           // it may also have \' and raw line ends and tabs
+    const char *ends_at;   // a text that it cannot hold, and whose first byte does not recur
+    const char *near_ends; // a pattern for more such texts, or NULL
+    const char *lacks;     // it is not empty, and has neither these nor control characters
 } wf_quoting;
 
 extern const wf_quoting WF_QUOTINGS[WF_N_QUOTINGS];
@@ -47,7 +48,7 @@ typedef enum {
 } wf_style_id;
 
 typedef struct {
-    wf_quoting_id quotings[3];
+    wf_quoting_id quotings[4];
     bool has_python_words;   // True, False and None, beside JSON's
     wf_style_id keys, inner; // for the parts of an object or an array
     // An object's punctuation.

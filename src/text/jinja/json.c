@@ -3,7 +3,9 @@
 
 #include "format/json.h"
 
+#include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -46,7 +48,7 @@ static const wj_string *spell_scalar(wj_run *r, wj_value v) {
     if (v.type == WJ_BOOL) return wj_literal(r, v.integer ? "true" : "false");
     if (v.type == WJ_FLOAT && !isfinite(v.real))
         return wj_literal(r, isnan(v.real) ? "NaN" : v.real < 0 ? "-Infinity" : "Infinity");
-    return wj_is_number(v) ? wj_repr(r, v) : NULL;
+    return wj_is_number(v) || v.type == WJ_HUGE ? wj_repr(r, v) : NULL;
 }
 
 static void break_line(writer *w) {
@@ -111,8 +113,49 @@ static wj_value copy_marked(wj_run *r, const char *bytes, size_t n_bytes) {
     return wj_of_string(wj_marked(r, wj_string_new(r, wj_duplicate(r, bytes, n_bytes), n_bytes)));
 }
 
+// jansson refuses a number beyond 64 bits, so such a one is passed through it as a string that starts so.
+#define HUGE_SIGN "\xEF\xB7\x90" // U+FDD0, a noncharacter
+#define IN_NUMBERS "0123456789+-.eE"
+
+static wj_value convert_string(wj_run *r, const char *bytes, size_t n_bytes) {
+    const size_t n = strlen(HUGE_SIGN);
+    if (strncmp(bytes, HUGE_SIGN, n) != 0 || n_bytes == n || strspn(bytes + n, IN_NUMBERS) < n_bytes - n)
+        return copy_marked(r, bytes, n_bytes);
+    return (wj_value){.type = WJ_HUGE, .string = copy_marked(r, bytes + n, n_bytes - n).string};
+}
+
+static bool overflows(wj_run *r, const wj_string *number) {
+    const char *text = wj_terminated(r, number);
+    if (strpbrk(text, ".eE")) return isinf(strtod(text, NULL));
+    errno = 0;
+    (void)strtoll(text, NULL, 10);
+    return errno == ERANGE;
+}
+
+static wj_string *with_huge_numbers_quoted(wj_run *r, const wj_string *text) {
+    wj_builder b = {0};
+    size_t done = 0;
+    bool is_in_string = false;
+    for (size_t i = 0; i < text->n_bytes; i++) {
+        is_in_string ^= text->bytes[i] == '"';
+        if (is_in_string) i += text->bytes[i] == '\\';
+        size_t end = i;
+        while (!is_in_string && end < text->n_bytes && wj_is_one_of(text->bytes[end], IN_NUMBERS)) end++;
+        if (end == i) continue;
+        if (overflows(r, wj_substring(r, text, i, end))) {
+            wj_add_part(r, &b, text, done, i);
+            wj_add_text(r, &b, "\"" HUGE_SIGN);
+            wj_add_part(r, &b, text, i, done = end);
+            wj_add_text(r, &b, "\"");
+        }
+        i = end - 1;
+    }
+    wj_add_part(r, &b, text, done, text->n_bytes);
+    return wj_built(r, &b);
+}
+
 static wj_value convert(wj_run *r, json_t *json) {
-    if (json_is_string(json)) return copy_marked(r, json_string_value(json), json_string_length(json));
+    if (json_is_string(json)) return convert_string(r, json_string_value(json), json_string_length(json));
     if (json_is_integer(json)) return wj_int(json_integer_value(json));
     if (json_is_real(json)) return wj_float(json_real_value(json));
     if (json_is_boolean(json)) return wj_bool(json_is_true(json));
@@ -154,12 +197,17 @@ static void check_count(wj_run *r, const wj_string *text) {
     if (n_values > WJ_MAX_JSON_VALUES) wj_fail_limit(r, WJ_MAX_JSON_VALUES, "values in JSON");
 }
 
+static json_t *load(const wj_string *text, json_error_t *error) {
+    return wf_json_load(text->bytes, text->n_bytes, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
+}
+
 wj_value wj_from_json(wj_run *r, const wj_string *text, json_error_t *error) {
     check_count(r, text);
     json_error_t unasked;
     if (!error) error = &unasked;
-    conversion c = {.json =
-                        wf_json_load(text->bytes, text->n_bytes, JSON_DECODE_ANY | JSON_ALLOW_NUL, error)};
+    conversion c = {.json = load(text, error)};
+    if (!c.json && json_error_code(error) == json_error_numeric_overflow)
+        c.json = load(with_huge_numbers_quoted(r, text), error);
     if (!c.json && wf_json_lacked_memory(error)) wj_fail_memory(r);
     if (!c.json) return wj_absent();
     const weft_status status = wj_try(r, run_conversion, &c);

@@ -84,6 +84,7 @@ static void add_repr(wj_run *r, wj_builder *b, wj_value v) {
     case WJ_BOOL: wj_add_text(r, b, v.integer ? "True" : "False"); break;
     case WJ_INT: wj_add_printed(r, b, false, "%" PRId64, v.integer); break;
     case WJ_FLOAT: add_float(r, b, v.real); break;
+    case WJ_HUGE: wj_add(r, b, v.string); break;
     case WJ_STRING:
         if (v.flavour == WJ_SAFE) wj_add_text(r, b, "Markup(");
         add_quoted(r, b, v.string);

@@ -22,7 +22,8 @@ const char *wj_type_name(wj_value v) {
                                         [WJ_NAMESPACE] = "Namespace",
                                         [WJ_LOOP] = "LoopContext",
                                         [WJ_MACRO] = "Macro",
-                                        [WJ_FUNCTION] = "builtin_function_or_method"};
+                                        [WJ_FUNCTION] = "builtin_function_or_method",
+                                        [WJ_HUGE] = "huge number"};
     return v.flavour == WJ_SAFE ? "Markup" : NAMES[v.type];
 }
 

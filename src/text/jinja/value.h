@@ -12,6 +12,7 @@ typedef enum {
     WJ_LIST, WJ_TUPLE, WJ_RANGE, WJ_KEYS, WJ_VALUES, WJ_ITEMS, WJ_GENERATOR, // these hold a list
     WJ_DICT, WJ_NAMESPACE,                                                   // these hold a dict
     WJ_LOOP, WJ_MACRO, WJ_FUNCTION,
+    WJ_HUGE, // a number from JSON that 64 bits cannot hold. It can only be printed, as its `string`
 } wj_type;
 // clang-format on
 

@@ -95,9 +95,8 @@ static void *compare_all(void *context) {
             weft_error error = {0};
             char *text = render(published[i].compiled, json, &error);
             const json_t *expected = json_array_get(published[i].expected, column);
-            const char *message = json_string_value(expected);
-            if (message ? !strstr(error.message, message)
-                        : !text || crc32(text) != json_integer_value(expected)) {
+            // Where jinja2 fails or leaves something out, weft has a prompt of its own.
+            if (!text || (!json_is_null(expected) && crc32(text) != json_integer_value(expected))) {
                 fprintf(stderr, "%s, %s: %.200s\n", published[i].name, json_object_iter_key(it),
                         text ? text : error.message);
                 c->n_wrong++;

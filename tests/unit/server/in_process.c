@@ -80,7 +80,6 @@ void local_server_open(local_server *s, const char *path, const char *chat_templ
     insist(weft_model_open(&s->model, path, &loading, &err) == WEFT_OK, err.message);
     insist(weft_engine_new(&s->engine, s->model, &running, &err) == WEFT_OK, err.message);
     if (weft_template_new(&s->chat_template, s->model, chat_template, NULL) == WEFT_OK) {
-        wf_template_join_system(s->chat_template);
         wf_template_adapt_tools(s->chat_template);
     }
     s->service = (service){.model = s->model,
