@@ -122,7 +122,9 @@ def test_a_number_may_have_an_exponent_under_any_keyword(schema):
 
     mantissas = ["1", "3", "1.0", "2.5", "2.50", "2.49", "2.51", "25", "1.2"]
     exponents = ["", "e0", "E1", "e+2", "e3", "e03", "e12"]
-    if schema.get("type") != "integer":
+    if schema.get("type") == "integer":
+        mantissas = ["1", "3", "1.0", "25", "24", "250.0"]
+    else:
         exponents += ["e-1", "e-2", "E-3", "e-4", "e-05"]
     if schema.get("type") == "number":
         mantissas += ["0", "0.25", "0.03", "250", "12.5"]
@@ -134,7 +136,7 @@ def test_a_number_may_have_an_exponent_under_any_keyword(schema):
     ("schema", "good", "bad"),
     [
         ({"minimum": 0}, [b"3e-5", b"6.02214076e23", b"1e300"], [b"-3e-5", b"1e400"]),
-        (INTEGER, [b"1e3", b"5.0", b"2.5e3", b"12345.00"], [b"2.5", b"1e-1", b"19.99e2", b"1e400"]),
+        (INTEGER, [b"1e3", b"5.0", b"25.0e2", b"12345.00"], [b"2.5", b"1e-1", b"4.5e1", b"1e400"]),
         (INTEGER | {"$schema": "http://json-schema.org/draft-04/schema#"}, [5], [b"5.0", b"1e3"]),
         (INTEGER | {"maximum": 2**63 - 1}, [2**63 - 1], [2**63, b"9223372036854775807.0"]),
         (INTEGER | {"minimum": 1, "maximum": 2**64 - 1}, [1, 2**63], [0, 2**64]),

@@ -3,9 +3,10 @@
 #include "text/grammar/schema.h"
 #include "text/message.h"
 
-// Past the first two, a tool that is not strict takes any object. The third is kept back for each tool to do
-// so.
-enum { MAX_RELAXED_KEYWORDS = 64, MAX_LAX_STEPS = 8000000, ANY_OBJECT_STEPS = 20000 };
+// Past any of these, a tool that is not strict takes any object. The last is for all the tools together.
+enum { MAX_RELAXED_KEYWORDS = 64, MAX_LAX_STEPS = 4000000, MAX_LAX_NODES = 1200000 };
+// Each tool adds this to the limit, which is enough for it to take any object and to be called.
+enum { STEPS_PER_TOOL = 30000 };
 
 typedef struct {
     weft_grammar *whole;
@@ -66,18 +67,20 @@ static weft_status relax(bool *is_removed, wf_site site, weft_error *err) {
     return WEFT_OK;
 }
 
-static weft_status compile_lax(attempt *a, const wf_call_rules *rules, size_t index, weft_error *err) {
-    const wf_job *whole = &a->whole->job;
-    const size_t n_kept = (rules->n_tools - index) * ANY_OBJECT_STEPS;
+// A node takes four steps or more to make, and four to copy.
+static size_t lax_steps(const weft_grammar *whole, size_t n_tools) {
+    const size_t n_taken = wf_min(whole->job.n_steps + n_tools * STEPS_PER_TOOL, whole->job.max_steps);
+    const size_t n_nodes_left = MAX_LAX_NODES - wf_min(whole->graph.nodes.n, MAX_LAX_NODES);
+    return wf_min(MAX_LAX_STEPS, wf_min((whole->job.max_steps - n_taken) / 2, 4 * n_nodes_left));
+}
+
+static weft_status compile_lax(attempt *a, const wf_call_rules *rules, const wf_tool *tool, weft_error *err) {
     WF_TRY(wf_mend_schema(a->arguments.schema, err));
     weft_error own;
     for (size_t n_relaxed = 0;; n_relaxed++) {
         const bool takes_any = json_object_size(a->arguments.schema) == 0;
-        // Copying the graph in takes steps too, and its nodes take memory.
-        const size_t n_spare = (whole->max_steps - wf_min(whole->n_steps + n_kept, whole->max_steps)) / 2;
-        const size_t n_fitting = (whole->max_bytes / 4 - wf_min(whole->n_bytes, whole->max_bytes / 4)) / 8;
         const weft_status status =
-            compile(a, takes_any ? SIZE_MAX : wf_min(MAX_LAX_STEPS, wf_min(n_spare, n_fitting)), &own);
+            compile(a, takes_any ? SIZE_MAX : lax_steps(a->whole, rules->n_tools), &own);
         if (status == WEFT_OK) return WEFT_OK;
         if (status == WEFT_NO_MEMORY || takes_any) return wf_fail(err, status, "%s", own.message);
         bool is_removed = false;
@@ -87,13 +90,14 @@ static weft_status compile_lax(attempt *a, const wf_call_rules *rules, size_t in
             wf_error_prefix(&own, "the whole schema");
         }
         wf_mend_message(status, &own);
-        if (rules->on_relaxed) rules->on_relaxed(rules->user, &rules->tools[index], own.message);
+        if (rules->on_relaxed) rules->on_relaxed(rules->user, tool, own.message);
     }
 }
 
 weft_status wf_add_arguments(wf_node *rule, wf_calls *calls, const wf_call_rules *rules, size_t index,
                              weft_error *err) {
     const wf_tool *tool = &rules->tools[index];
+    if (index == 0) calls->grammar.job.max_steps += rules->n_tools * STEPS_PER_TOOL;
     const bool has_schema = json_is_object(tool->parameters) || json_is_true(tool->parameters) ||
                             (tool->is_strict && tool->parameters && !json_is_null(tool->parameters));
     json_t *schema = has_schema ? json_deep_copy(tool->parameters) : json_pack("{s{}}", "properties");
@@ -104,7 +108,7 @@ weft_status wf_add_arguments(wf_node *rule, wf_calls *calls, const wf_call_rules
                                .style = rules->syntax->style,
                                .is_lax = !tool->is_strict}};
     const weft_status status =
-        tool->is_strict ? compile(&a, SIZE_MAX, err) : compile_lax(&a, rules, index, err);
+        tool->is_strict ? compile(&a, SIZE_MAX, err) : compile_lax(&a, rules, tool, err);
     json_decref(schema);
     *rule = a.arguments.rule;
     calls->json_rules[index] = a.arguments.json_rule;

@@ -28,8 +28,6 @@ void wf_distinct_init(wf_distinct *d, wf_masks *masks) {
     }
 }
 
-static bool is_opener(char byte) { return byte == '[' || byte == '{'; }
-
 // The style of a container that has just opened and must have no repeats, or NULL.
 static const wf_style *distinct_style(const wf_states *s, wf_state state) {
     size_t n;
@@ -43,7 +41,7 @@ static const wf_style *distinct_style(const wf_states *s, wf_state state) {
 // Returns false if the byte ends a repeat.
 static bool step(wf_distinct *d, position *p, char byte) {
     p->state = wf_state_after_byte(d->masks, p->state, (uint8_t)byte);
-    const wf_style *style = is_opener(byte) ? distinct_style(&d->masks->states, p->state) : NULL;
+    const wf_style *style = wf_is_opener(byte) ? distinct_style(&d->masks->states, p->state) : NULL;
     return p->state == WF_DEAD || wf_outline_read(&p->outline, &d->store, byte, style);
 }
 
@@ -62,16 +60,17 @@ void wf_distinct_add(wf_distinct *d, wf_state state, weft_token token) {
     size_t n_bytes, n_followed = 0;
     const char *bytes = wf_token_text(d->masks->index->tokenizer, token, &n_bytes);
     for (size_t i = 0; i < n_bytes; i++) {
-        for (; is_opener(bytes[i]) && n_followed <= i; state = wf_state_close(s))
+        for (; wf_is_opener(bytes[i]) && n_followed <= i; state = wf_state_close(s))
             wf_state_add_byte(s, state, (uint8_t)bytes[n_followed++], (uint8_t[]){0, 255});
         wf_outline_read(&d->outline, &d->store, bytes[i],
-                        is_opener(bytes[i]) ? distinct_style(s, state) : NULL);
+                        wf_is_opener(bytes[i]) ? distinct_style(s, state) : NULL);
     }
 }
 
 // Bytes are tried in three rounds: those that end something; most others; and, only if the grammar has none
 // of those, the ones that mostly give other spellings of the same values.
 static int round_of(const wf_outline *o, int byte) {
+    if (o->quoting && o->quoting->lacks) return byte <= ' ' ? -1 : wf_name_may_have(o->quoting, (char)byte);
     if (o->quoting) return byte == '\\' ? 2 : byte == *o->quoting->mark ? 0 : 1;
     if (byte <= ' ') return -1;
     return byte == ']' || byte == '}' || byte == ',' ? 0 : o->n_held > 0 && (byte | 32) == 'e' ? 2 : 1;
@@ -81,6 +80,7 @@ static bool has_way_on(wf_distinct *d, const position *p, size_t depth) {
     if (wf_outline_is_safe(&p->outline)) return true;
     if (depth == MAX_SEARCH_DEPTH || d->n_tries_left == 0) return false;
     d->n_tries_left--;
+    wf_spend(d->store.arena->job, 30);
     bool has_any = false;
     for (int round = 0; round < 2 + !has_any; round++)
         for (int i = 0; i < 256; i++) {

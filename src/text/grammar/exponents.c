@@ -43,9 +43,10 @@ typedef struct {
 typedef union {
     struct {
         int8_t phase, is_negative;
-        int8_t n_digits, magnitude; // from the first that is not 0
-        int8_t orders[2];           // of the digits against each bound's: -1, 0 or 1
-        int8_t n_zeros;             // at the end, which `remainder` leaves out
+        int8_t n_digits,
+            magnitude;    // from the first that is not 0; the count stops where it no longer matters
+        int8_t orders[2]; // of the digits against each bound's: -1, 0 or 1
+        int8_t n_zeros;   // at the end, which `remainder` leaves out
         int8_t unused;
         int32_t remainder;
         range ranges[4]; // what the rest of the exponent may be, by its number of digits
@@ -124,21 +125,22 @@ static reading exponent_digit(const reading *r, int digit) {
 
 static reading mantissa_digit(const builder *b, reading r, int digit) {
     const bool is_whole = r.phase < AFTER_POINT;
-    if (r.phase == WHOLE && (r.n_digits == 0 || r.n_digits == MAX_WHOLE_DIGITS)) return NOWHERE;
+    if (r.phase == WHOLE && (r.n_digits == 0 || r.magnitude == MAX_WHOLE_DIGITS)) return NOWHERE;
     r.phase = is_whole ? WHOLE : FRACTION;
     if (digit == 0 && r.n_digits == 0) {
         r.magnitude = (int8_t)(r.magnitude - !is_whole);
         return r.magnitude < -MAX_LEADING_ZEROS ? NOWHERE : r;
     }
-    // A model that wants 19.99 for an integer must not be led on to 19.99e2.
-    if (r.n_digits == b->max_digits || (b->rules->is_integer && !is_whole && r.magnitude != 1))
-        return NOWHERE;
+    // A model that wants 4.5 for an integer must not be led on to 4.5e1.
+    if (r.n_digits == b->max_digits || (b->rules->is_integer && !is_whole && digit != 0)) return NOWHERE;
+    int n_that_matter = b->divisor ? b->max_digits : 1;
     for (int i = 0; i < 2; i++) {
         if (!digits_count(b, &r, i) || r.orders[i]) continue;
         const int own = r.n_digits < b->bounds[i].n_digits ? b->bounds[i].digits[r.n_digits] - '0' : 0;
         r.orders[i] = (int8_t)((digit > own) - (digit < own));
+        if (!r.orders[i] && b->bounds[i].n_digits > n_that_matter) n_that_matter = b->bounds[i].n_digits;
     }
-    r.n_digits++;
+    r.n_digits = (int8_t)(r.n_digits < n_that_matter ? r.n_digits + 1 : n_that_matter);
     r.magnitude = (int8_t)(r.magnitude + is_whole);
     if (!b->divisor) return r;
     r.n_zeros++;
@@ -188,7 +190,7 @@ wf_dfa wf_dfa_of_exponents(wf_arena *arena, const wf_number_rules *rules) {
     if (rules->is_integer && !b.divisor) b.divisor = 1;
     for (; b.divisor > 0 && b.divisor % 10 == 0; b.divisor /= 10) b.n_decimals--;
     // Each remainder multiplies the states.
-    b.max_digits = !b.divisor ? DBL_DECIMAL_DIG : b.divisor == 1 ? 8 : b.divisor <= 25 ? 4 : 3;
+    b.max_digits = !b.divisor ? WF_MAX_SCIENTIFIC_BYTES : b.divisor == 1 ? 7 : b.divisor <= 25 ? 4 : 3;
     const wf_dfa_source source = {&b, (reading){.phase = START}.key, move, accepts};
     return wf_dfa_explore(arena, WF_NUMBER_ALPHABET, &source);
 }

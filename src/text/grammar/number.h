@@ -50,7 +50,8 @@ wf_dfa wf_dfa_of_number(wf_arena *arena, wf_number_rules *rules);
 
 // exponents.c
 
-// Those that have one.
+// Those that have one. The DFA does not limit their length.
+enum { WF_MAX_SCIENTIFIC_BYTES = 25 };
 wf_dfa wf_dfa_of_exponents(wf_arena *arena, const wf_number_rules *rules);
 // A rule for the ways to write one number.
 wf_node wf_number_spellings(wf_graph *graph, const wf_decimal *d, bool is_bare);

@@ -77,9 +77,8 @@ static bool end_value(wf_outline *o, wf_outline_store *s, uint64_t hash) {
 
 static void add_string_byte(wf_outline *o, wf_outline_store *s, uint32_t byte) {
     o->hash = mix(o->hash, byte);
-    if (!o->top.awaits_name)
-        add_atom(o, s, o->hash);
-    else if (o->top.is_distinct && remember(s, mix(o->top.id, o->hash)))
+    add_atom(o, s, o->hash);
+    if (o->top.awaits_name && o->top.is_distinct && remember(s, mix(o->top.id, o->hash)))
         o->is_name_stale = false;
 }
 
@@ -159,16 +158,16 @@ static uint64_t hash_of_scalar(const char *text) {
 }
 
 static void open_container(wf_outline *o, wf_outline_store *s, bool is_object, const wf_style *style) {
-    if (o->style) WF_PUSH(s->arena, &s->frames, o->top);
+    if (o->top.style) WF_PUSH(s->arena, &s->frames, o->top);
     // Within a set, a name that came twice would make equal items look different.
     const bool is_distinct = style || (is_object && o->top.n_sets > 0);
-    o->top = (wf_frame){.id = mix(++o->n_opened, CONTAINER),
-                        .parent = o->style ? (uint32_t)s->frames.n : 0,
+    o->top = (wf_frame){.style = style ? style : &WF_STYLES[o->top.style->inner],
+                        .id = mix(++o->n_opened, CONTAINER),
+                        .parent = o->top.style ? (uint32_t)s->frames.n : 0,
                         .n_sets = o->top.n_sets + (style && !is_object),
                         .is_object = is_object,
                         .is_distinct = is_distinct,
                         .awaits_name = is_object};
-    if (!o->style) o->style = &WF_STYLES[style->inner];
 }
 
 static bool close_container(wf_outline *o, wf_outline_store *s) {
@@ -179,8 +178,8 @@ static bool close_container(wf_outline *o, wf_outline_store *s) {
 }
 
 static bool begin_string(wf_outline *o, wf_outline_store *s, char byte) {
-    for (const wf_quoting_id *id = (o->top.awaits_name ? &WF_STYLES[o->style->keys] : o->style)->quotings;
-         *id; id++) {
+    const wf_style *style = &WF_STYLES[o->top.awaits_name ? o->top.style->keys : o->top.style->inner];
+    for (const wf_quoting_id *id = style->quotings; *id; id++) {
         const wf_quoting *q = &WF_QUOTINGS[*id];
         if (q->lacks ? !wf_name_may_have(q, byte) : byte != *q->mark) continue;
         o->quoting = q;
@@ -203,23 +202,23 @@ static bool read_byte(wf_outline *o, wf_outline_store *s, char byte, const wf_st
         o->n_held = 0;
         if (o->top.n_sets > 0 && !end_value(o, s, hash_of_scalar(o->held))) return false;
     }
-    if (byte == '[' || byte == '{') {
-        open_container(o, s, byte == '{', style);
-    } else if (byte == ']' || byte == '}') {
+    if (wf_is_opener(byte)) {
+        open_container(o, s, byte != '[', style);
+    } else if (byte == ']' || byte == '}' || byte == ')') {
         return close_container(o, s);
     } else if (byte == ',') {
-        o->top.step++;
+        o->top.step = o->top.is_object ? 0 : o->top.step + 1;
         o->top.awaits_name = o->top.is_object;
         o->is_name_stale = o->top.is_object && o->top.is_distinct;
         if (is_set(&o->top)) o->stale_sets |= bit_of(&o->top);
-    } else if (!(byte && strchr(": \t\r\n", byte)) && !begin_string(o, s, byte)) {
+    } else if (!(byte && strchr(":= \t\r\n", byte)) && !begin_string(o, s, byte)) {
         return is_in_scalars(byte) ? hold(o, byte) || o->top.n_sets == 0 : leave(o);
     }
     return true;
 }
 
 bool wf_outline_read(wf_outline *o, wf_outline_store *store, char byte, const wf_style *style) {
-    if (!o->style && !style) return true;
+    if (!o->top.style && !style) return true;
     cut_back(store, o);
     const bool is_ok = read_byte(o, store, byte, style);
     o->n_frames = store->frames.n;

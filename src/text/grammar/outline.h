@@ -10,10 +10,11 @@
 #include "text/grammar/styles.h"
 
 typedef struct {
-    uint64_t id, step; // the second is the present item's index or name
-    uint64_t sum;      // of the hashes of its values so far, each with its step
-    uint32_t parent;   // in `frames`, counting from 1
-    uint32_t n_sets;   // that are open, this one too
+    const wf_style *style; // NULL outside any container
+    uint64_t id, step;     // the second is the present item's index or name
+    uint64_t sum;          // of the hashes of its values so far, each with its step
+    uint32_t parent;       // in `frames`, counting from 1
+    uint32_t n_sets;       // that are open, this one too
     bool is_object, is_distinct, awaits_name;
 } wf_frame;
 
@@ -27,7 +28,6 @@ typedef struct {
 
 // Starts zeroed, outside any container that matters.
 typedef struct {
-    const wf_style *style; // NULL outside
     wf_frame top;
     uint64_t n_opened;
     uint64_t stale_sets; // a bit for each open set whose present item may yet be an earlier one
@@ -40,6 +40,8 @@ typedef struct {
     char held[40];
     size_t n_frames, n_hashes; // in the store
 } wf_outline;
+
+static inline bool wf_is_opener(char byte) { return byte == '[' || byte == '{' || byte == '('; }
 
 // Reads one byte, and returns false if it ends a repeat. If it opens a container that must have none, `style`
 // is that container's; otherwise it is NULL. Outlines that were read further than this one are no longer

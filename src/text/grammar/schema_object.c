@@ -239,7 +239,7 @@ wf_node wf_schema_object(wf_schema *s, const wf_terms *terms) {
     }
     const wf_style *style = s->text.style;
     wf_node members = wf_json_spaced(&s->text, wf_json_members(&s->text, &m, style->close));
-    if ((needs_one || m.other != WF_FAIL) && style->open[0] == '{') {
+    if ((needs_one || m.other != WF_FAIL) && !style->is_tagged) {
         members = wf_note(s->graph, WF_DISTINCT, s->manner & WF_STYLE_BITS, 0, members);
     } else if (needs_one || (m.other != WF_FAIL && m.min > n_required + 1)) {
         wf_terms_counts(s, terms, "minProperties", "maxProperties", &m.min, &m.max); // for the site

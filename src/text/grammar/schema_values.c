@@ -191,7 +191,9 @@ static wf_node number(wf_schema *s, const wf_terms *terms) {
     const wf_node plain = wf_json_chars(&s->text, WF_NO_QUOTES, &dfa, WF_UNBOUNDED, WF_RETURN);
     if (rules.is_bare || rules.factors[1].divisor) return plain;
     dfa = wf_dfa_of_exponents(&s->scratch, &rules);
-    return wf_either(s->graph, plain, wf_json_chars(&s->text, WF_NO_QUOTES, &dfa, WF_UNBOUNDED, WF_RETURN));
+    return wf_either(s->graph, plain,
+                     wf_json_chars(&s->text, WF_NO_QUOTES, &dfa,
+                                   rules.is_integer ? WF_UNBOUNDED : WF_MAX_SCIENTIFIC_BYTES, WF_RETURN));
 }
 
 wf_node wf_schema_number(wf_schema *s, const wf_terms *terms) {
