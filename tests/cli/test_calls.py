@@ -286,6 +286,26 @@ def test_a_call_that_ends_the_reasoning_is_a_call(read, syntax, opening, closing
         assert read(syntax, reply, prompt=f"{opening}\n", needs_call=True) == ("I need it.", "", BREST)
 
 
+@pytest.mark.parametrize("before", ["\n", ""])
+@pytest.mark.parametrize(
+    "after", ["\n</parameter>\n", "</parameter>\n", "</parameter>", "\n</parameter>\n\n", "\n"]
+)
+def test_a_tagged_value_may_lack_its_line_ends_or_its_tag(read, before, after):
+    values = {
+        "port": "hi",
+        "days": 2,
+        "note": None,
+        "boat": {"name": "</parameter><parameter="},
+        "code": "a</parameter>b",
+    }
+    tags = "".join(
+        f"<parameter={name}>{before}{value if isinstance(value, str) else json.dumps(value)}{after}"
+        for name, value in values.items()
+    )
+    reply = f"<tool_call>\n<function=tide>{before}{tags}</function>\n</tool_call>"
+    assert read("tagged", reply) == ("", "", [("tide", values)])
+
+
 @pytest.mark.parametrize("value", ["<parameter>x</parameter>", "<function>\n</function>\n", "\n\na\n"])
 def test_a_tagged_string_keeps_what_only_looks_like_its_end(read, value):
     assert read("tagged", tagged(port=value, days=1)) == ("", "", [("tide", {"port": value, "days": 1})])

@@ -145,8 +145,20 @@ static void note_lone_values(object *o, const char *name) {
     }
 }
 
+// Models at times leave out a line end around the value, or its closing tag.
+static wf_node tagged_value(wf_schema *s, wf_node rule) {
+    wf_graph *graph = s->graph;
+    const wf_node line_end = wf_text(graph, "\n", WF_RETURN);
+    const wf_node tag = wf_text(graph, s->text.style->after_value, wf_call(graph, s->text.space, WF_RETURN));
+    const wf_node end = wf_either(graph, line_end, wf_either(graph, tag, wf_text(graph, "\n", tag)));
+    const wf_node rest = wf_call(graph, rule, end);
+    return wf_text(graph, s->text.style->after_key,
+                   wf_either(graph, rest, wf_text(graph, "\n", wf_commit(graph, rest))));
+}
+
 static wf_node colon_and_value(wf_schema *s, wf_terms *value) {
     const wf_style *style = s->text.style;
+    if (style->is_tagged) return tagged_value(s, wf_schema_rule_in(s, style->inner, value));
     const wf_node rest = wf_call(s->graph, wf_schema_rule_in(s, style->inner, value),
                                  wf_text(s->graph, style->after_value, WF_RETURN));
     return wf_json_spaced(&s->text, wf_text(s->graph, style->after_key, wf_json_spaced(&s->text, rest)));

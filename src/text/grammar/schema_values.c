@@ -49,11 +49,12 @@ static wf_regex add_negation(wf_regexes *r, wf_regex all, const json_t *negated)
 
 // Matches the texts that a quoting without escapes cannot hold.
 static wf_regex unquotable(wf_regexes *r, const wf_quoting *q) {
-    char source[128];
+    char source[256];
     size_t n = (size_t)snprintf(source, sizeof source, "%s", q->lacks ? "^$|[\\x00-\\x1f" : "");
     for (const char *c = q->lacks ? q->lacks : q->ends_at; *c; c++)
         n += (size_t)snprintf(source + n, sizeof source - n, "\\x%02x", (unsigned)*c);
-    snprintf(source + n, sizeof source - n, "%s", q->lacks ? "]" : "");
+    if (q->lacks) snprintf(source + n, sizeof source - n, "]");
+    if (q->near_ends) snprintf(source + n, sizeof source - n, "|%s", q->near_ends);
     return wf_regex_search(r, source);
 }
 
