@@ -3,8 +3,8 @@
 
 #include "../../fuzz/text_input.h"
 #include "repeated.h"
-#include "text/calls/history.h"
 #include "text/calls/reader.h"
+#include "text/chat_fit.h"
 #include "text/grammar/masks.h"
 #include "text/reasoning.h"
 
@@ -95,8 +95,7 @@ static void render(wj_run *r, void *context) {
     wf_dialect d = {.source = wj_literal(r, c->source), .call_syntax = c->syntax, .shows_calls = true};
     d.template = wj_parse(r, d.source);
     wf_conversation conversation = wf_conversation_read(r, &(weft_conversation){.json = c->request});
-    wf_adapt_tools(r, &d, &conversation);
-    wf_dialect_render(r, &d, &conversation);
+    wf_fit_and_render(r, &d, &conversation, &(weft_conversation){.json = c->request});
 }
 
 static cost cost_of_chat(const wf_call_syntax *syntax, const pattern source, const pattern request,
