@@ -56,7 +56,8 @@ def environment(extra: Mapping[str, object] | None = None) -> dict[str, str]:
     env = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("WEFT_", "LLAMA_", "HF_")) and not name.lower().endswith("_proxy")
+        if not name.startswith(("WEFT_", "LLAMA_", "HF_", "HUGGING", "TRANSFORMERS_"))
+        and not name.lower().endswith("_proxy")
     }
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
         env[name] = f"{env.get(name, '')}:exitcode={SANITIZER_EXIT}"
