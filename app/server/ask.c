@@ -1,8 +1,11 @@
 // An inner request's plain prompts, and its end.
 #include "ask_parts.h"
+#include "foreign.h"
 #include "tool_use.h"
 
 enum { MAX_PROMPTS = 2048 };
+
+static const foreign_field CHAT_ONLY[] = {{"system", "make it part of the text, or use a chat", 0, 0}, {0}};
 
 bool read_token(field f, const weft_model *model, weft_token *out) {
     const size_t n_vocab = weft_model_vocab_size(model);
@@ -81,7 +84,7 @@ bool ask_read_prompts(ask *a, call *c, json_t *prompts, const char *name) {
     const field all = field_named(prompts, name, &c->fault);
     const field body = field_root(c->body, &c->fault);
     bool adds_special = true;
-    TRY(require_field(all));
+    TRY(require_field(all) && refuse_foreign(body, CHAT_ONLY));
     TRY(read_bool(field_any(body, NAMES("add_special_tokens", "add_bos_token")), &adds_special));
     a->is_bare = !adds_special;
     if (!ask_has_several(prompts)) return read_prompt(a, c, all);

@@ -1,6 +1,7 @@
 #include "custom_tool.h"
 
 #include "ask_parts.h"
+#include "json_build.h"
 #include "lark.h"
 
 // It is compiled here only so that a fault names the client's field.
@@ -16,30 +17,40 @@ static bool read_pattern(wf_held_text *pattern, const service *s, field definiti
     return true;
 }
 
-static bool describe_input(json_t **out, const service *s, field grammar) {
-    const field definition = field_member(grammar, "definition");
-    if (!definition.json && !field_member(grammar, "syntax").json) {
-        *out = json_pack("{s:s, s:s}", "type", "string", "description", "Free text.");
-        return true;
-    }
+// Takes over the members of the input's schema.
+static json_t *describe_parameters(json_t *members) {
+    return json_pack("{s:s, s:{s:o}, s:[s]}", "type", "object", "properties", "input",
+                     json_joined(json_pack("{s:s}", "type", "string"), members), "required", "input");
+}
+
+// The model is shown the grammar as it was written, and held to its pattern.
+static bool describe_grammar(json_t **out, const service *s, field grammar) {
     static const char *const SYNTAXES[] = {"lark", "regex", NULL};
+    const field definition = field_member(grammar, "definition");
     int syntax = 0;
     wf_held_text pattern = {0};
     const bool is_read = read_choice(field_member(grammar, "syntax"), SYNTAXES, &syntax) &&
                          read_pattern(&pattern, s, definition, syntax == 0);
-    if (is_read)
-        *out = json_pack("{s:s, s:s+++, s:s++}", "type", "string", "description", "It must follow this ",
-                         SYNTAXES[syntax], " grammar:\n", json_string_value(definition.json), "pattern",
-                         "^(?:", pattern.bytes, ")$");
+    if (is_read) {
+        json_t *shown = json_pack("{s:s+++}", "description", "It must follow this ", SYNTAXES[syntax],
+                                  " grammar:\n", json_string_value(definition.json));
+        json_t *enforced = json_pack("{s:s++}", "pattern", "^(?:", pattern.bytes, ")$");
+        *out = json_pack("{s:o, s:o}", "parameters", describe_parameters(shown), "enforced_parameters",
+                         describe_parameters(enforced));
+    }
     free(pattern.bytes);
     return is_read;
 }
 
-bool custom_tool_parameters(json_t **out, const service *s, field grammar) {
-    json_t *input = NULL;
-    TRY(expect_object(grammar) && describe_input(&input, s, grammar));
-    *out = json_pack("{s:s, s:{s:o}, s:[s]}", "type", "object", "properties", "input", input, "required",
-                     "input");
+bool custom_tool_function(json_t **out, const service *s, field description, field grammar) {
+    json_t *schemas = NULL;
+    TRY(expect_object(grammar));
+    if (field_any(grammar, NAMES("definition", "syntax")).json)
+        TRY(describe_grammar(&schemas, s, grammar));
+    else
+        schemas = json_pack("{s:o}", "parameters",
+                            describe_parameters(json_pack("{s:s}", "description", "Free text.")));
+    *out = json_joined(json_pack("{s:O*, s:b}", "description", description.json, "strict", 1), schemas);
     return *out || fail_memory(grammar.fault);
 }
 

@@ -3,9 +3,9 @@
 
 #include "fields.h"
 
-// That function's parameters. `grammar` is absent, or has the `syntax` and `definition` that the text must
-// follow.
-bool custom_tool_parameters(json_t **out, const service *s, field grammar);
+// That function's members, but for its name. `grammar` is absent, or has the `syntax` and `definition` that
+// the text must follow.
+bool custom_tool_function(json_t **out, const service *s, field description, field grammar);
 // The function's arguments. NULL if memory has run out.
 json_t *custom_tool_arguments(json_t *input);
 // The text within arguments that may be unfinished, from `*offset` on. That starts at 0, and is moved past

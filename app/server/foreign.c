@@ -67,7 +67,6 @@ const foreign_field FOREIGN_OPTIONS[] = {
     {"guided_whitespace_pattern", LEAVE_OUT, 0, 0},
     {"truncate_prompt_tokens", CUTS, -1, -1},
     {"chat_template", "start the server with --chat-template-file", 0, 0},
-    {"system", "send it as a message, or as part of the prompt", 0, 0},
     {"system_prompt", "send it as a message, or as part of the prompt", 0, 0},
     {"reasoning_budget_message", LEAVE_OUT, 0, 0},
     {"include_reasoning", "reasoning has a field of its own, which a client may drop", 1, 1},

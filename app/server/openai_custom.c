@@ -21,11 +21,10 @@ static bool make_function(field owner, json_t *members) {
 }
 
 static bool translate_tool(json_t *names, const service *s, field tool) {
-    json_t *parameters = NULL;
-    TRY(custom_tool_parameters(&parameters, s, field_at(tool, "custom.format.grammar")));
-    TRY(make_function(tool,
-                      json_pack("{s:O*, s:o, s:b}", "description", field_at(tool, "custom.description").json,
-                                "parameters", parameters, "strict", 1)));
+    json_t *members = NULL;
+    TRY(custom_tool_function(&members, s, field_at(tool, "custom.description"),
+                             field_at(tool, "custom.format.grammar")));
+    TRY(make_function(tool, members));
     const char *name = json_string_value(field_at(tool, "function.name").json);
     return json_object_set_new(names, name, json_true()) == 0 || fail_memory(tool.fault);
 }

@@ -78,40 +78,21 @@ bool read_norm(size_t *out, const service *s, field body) {
     return read_limit(field_member(body, "embd_normalize"), out);
 }
 
-// Token ids
-
-// Another vocabulary's ids spell a jumble, which the tokenizer seldom splits in the same places.
-static bool is_own_split(bool *out, const ask_prompt *p, const weft_model *model, field given) {
-    char *text = NULL;
-    weft_token *again = NULL;
-    size_t n_bytes = 0, n_again = 0;
-    weft_error err;
-    weft_status status =
-        weft_detokenize(model, p->tokens, p->n_tokens, WEFT_PARSE_SPECIAL, &text, &n_bytes, &err);
-    if (status == WEFT_OK)
-        status = weft_tokenize(model, text, n_bytes, WEFT_PARSE_SPECIAL, &again, &n_again, &err);
-    *out =
-        status == WEFT_OK && n_again == p->n_tokens && memcmp(again, p->tokens, n_again * sizeof *again) == 0;
-    weft_free(text);
-    weft_free(again);
-    return status == WEFT_OK || fail_error(given.fault, given.path, &err);
-}
-
+// A model that generates text reads any stretch of tokens, so a load test may make them up. OpenAI's clients
+// always name a model, and then only special tokens can show whose the ids are.
 bool check_token_ids(const ask *a, size_t index, const call *c, field input) {
-    const weft_model *model = c->service->model;
     const field given = ask_has_several(input.json) ? field_item(input, index) : input;
-    if (a->is_bare || !json_is_number(json_array_get(given.json, 0))) return true;
-    // A model that generates text was trained on any stretch of tokens. OpenAI's clients always name a model.
-    if (c->service->generates && !json_is_string(json_object_get(c->body, "model"))) return true;
+    const bool names_model = json_is_string(json_object_get(c->body, "model"));
+    if (a->is_bare || !json_is_number(json_array_get(given.json, 0)) ||
+        (c->service->generates && !names_model))
+        return true;
     const ask_prompt *p = &a->prompts[index];
-    const wf_pair_layout layout = wf_tokenizer_pair_layout(wf_model_tokenizer(model));
-    if ((layout.first >= 0 && p->tokens[0] != layout.first) ||
-        (layout.last >= 0 && p->tokens[p->n_tokens - 1] != layout.last))
+    const wf_pair_layout layout = wf_tokenizer_pair_layout(wf_model_tokenizer(c->service->model));
+    if (layout.first < 0 && layout.last < 0 && names_model)
         return refuse_field(given,
-                            "lacks the special tokens that this model needs around a text; " SEND_TEXTS);
-    if (layout.first >= 0 || layout.last >= 0) return true;
-    bool is_own = false;
-    TRY(is_own_split(&is_own, p, model, given));
-    return is_own ||
-           refuse_field(given, "has ids that this model's tokenizer gives for no text; " SEND_TEXTS);
+                            "has token ids, and this model has no special tokens to show that they are its "
+                            "own; send texts, or say so with \"add_special_tokens\": false. " LANGCHAIN_HINT);
+    return ((layout.first < 0 || p->tokens[0] == layout.first) &&
+            (layout.last < 0 || p->tokens[p->n_tokens - 1] == layout.last)) ||
+           refuse_field(given, "lacks the special tokens that this model needs around a text; " SEND_TEXTS);
 }

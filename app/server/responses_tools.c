@@ -96,15 +96,12 @@ bool response_tools_update(response_request *r, field update) {
 
 static bool offer_custom_tool(translation *t, const char *name, field tool) {
     const field format = field_member(tool, "format");
-    json_t *schema = NULL;
-    TRY(custom_tool_parameters(&schema, t->call->service, format));
-    json_t *strict =
-        json_pack("{s:O*, s:b}", "description", field_member(tool, "description").json, "strict", 1);
-    const bool is_added = strict ? add_tool(t, name, field_named(strict, tool.path, tool.fault),
-                                            field_named(schema, format.path, tool.fault))
-                                 : fail_memory(tool.fault);
-    json_decref(strict);
-    json_decref(schema);
+    json_t *function = NULL;
+    TRY(custom_tool_function(&function, t->call->service, field_member(tool, "description"), format));
+    const bool is_added =
+        add_tool(t, name, field_named(function, tool.path, tool.fault),
+                 field_named(json_object_get(function, "parameters"), format.path, tool.fault));
+    json_decref(function);
     return is_added;
 }
 

@@ -1,12 +1,15 @@
 """What one key can see of another's requests, and which pages --allow-origin lets in."""
 
+from typing import Any
+
 import pytest
 
 import harness
 from serving import Server, wait_until
 
 PATH = "/v1/responses"
-A, B = ({"headers": {"Authorization": f"Bearer {key}"}} for key in ("alice", "bob"))
+A: dict[str, Any] = {"headers": {"Authorization": "Bearer alice"}}
+B: dict[str, Any] = {"headers": {"Authorization": "Bearer bob"}}
 
 
 @pytest.fixture(scope="module")

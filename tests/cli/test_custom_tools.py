@@ -40,6 +40,8 @@ def test_a_chosen_tool_follows_its_regex(server, choice):
     tool = {"type": "custom", "custom": {"name": "patch", "format": grammar}}
     body = asking("Hi", tools=[chat_tool(TIDE), tool], tool_choice=choice, parallel_tool_calls=False)
     (call,) = server.post(CHAT, body)["choices"][0]["message"]["tool_calls"]
+    prompt = server.post("/apply-template", body)["prompt"]
+    assert ("It must follow this regex grammar" in prompt, "pattern" in prompt) == (True, False)
     assert call["custom"]["input"] == 'a"\\🦉\x01\x01'
 
 

@@ -1,7 +1,7 @@
 """The fields of other servers are understood or refused, in every API that generates."""
 
 import json
-import re
+from typing import Any
 
 import pytest
 
@@ -67,7 +67,13 @@ def test_any_object(server, fields):
 
 def test_values_that_ask_for_what_weft_does_anyway(server):
     (end,) = server.post("/tokenize", {"content": "<|im_end|>"})["tokens"]
-    fields = {"mirostat": 0, "mirostat_tau": 5, "xtc_probability": 0.0, "top_n_sigma": -1, "tfs_z": 1}
+    fields: dict[str, Any] = {
+        "mirostat": 0,
+        "mirostat_tau": 5,
+        "xtc_probability": 0.0,
+        "top_n_sigma": -1,
+        "tfs_z": 1,
+    }
     fields |= {"min_tokens": 0, "stop_token_ids": [end], "bad_words": [], "skip_special_tokens": True}
     fields |= {"use_beam_search": False, "format": "", "guided_regex": "", "structured_outputs": {}, "n": 1}
     assert answers(server, fields | {"samplers": "edskypmxt"}) == {HELLO}
@@ -118,7 +124,7 @@ def test_a_field_is_refused(server, fields, words):
 @pytest.mark.parametrize(
     ("path", "fields"),
     [
-        (CHAT, {"system": "Be brief."}),
+        ("/completion", {"system": "Be brief."}),
         (CHAT, {"echo": True}),
         ("/v1/messages", {"n": 2}),
         ("/v1/responses", {"n": 2}),
@@ -170,7 +176,8 @@ def test_a_salt_divides_the_cache(server):
             {"input": "salted " * 30} if "responses" in path else {"messages": [says("user", "salted " * 30)]}
         )
         usage = server.post(path, body | {"cache_salt": salt})["usage"]
-        return int(re.search(r"(?:cached|read_input)_tokens': (\d+)", str(usage))[1])
+        details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+        return details["cached_tokens"] if details else usage["cache_read_input_tokens"]
 
     for path in (CHAT, "/v1/messages", "/v1/responses"):
         assert n_cached(path, path) == n_cached(path, path + "2") == 0

@@ -86,15 +86,14 @@ def test_ids_need_the_special_tokens(name):
         assert meant[0] == meant[1] != rows(server, input=text)[0]
 
 
-def test_ids_of_a_model_without_special_tokens_must_be_its_own(tiny_folder):
+def test_ids_for_a_model_without_special_tokens_must_be_vouched_for(tiny_folder):
     with Server("-m", tiny_folder("tiny-gpt2"), "--pooling", "mean") as server:
-        own = tokens(server, " the light", add_special=True)
-        assert rows(server, input=own, model="any") == rows(server, input=" the light")
-        letters = [token for letter in " the light" for token in tokens(server, letter)]
+        own, want = tokens(server, " the light", add_special=True), rows(server, input=" the light")
         assert (
-            "gives for no text"
-            in server.post(EMBED, {"input": letters, "model": "any"}, status=400)["error"]["message"]
+            rows(server, input=own) == rows(server, input=own, model="any", add_special_tokens=False) == want
         )
+        message = server.post(EMBED, {"input": own, "model": "any"}, status=400)["error"]["message"]
+        assert '"add_special_tokens": false' in message
 
 
 @pytest.mark.parametrize(

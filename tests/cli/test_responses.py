@@ -108,7 +108,7 @@ def test_a_custom_tool(respond, server):
     assert outline(first) == [("custom_tool_call", "+one\n-two")]
     result = {"type": "custom_tool_call_output", "call_id": first["output"][0]["call_id"], "output": RESULT}
     assert outline(respond([result], tools=tools, previous_response_id=first["id"])) == [("message", ANSWER)]
-    tools[0]["format"]["definition"] = 'start: "+" "two" "!"'
+    tools = [{"type": "custom", "name": "patch", "format": {"definition": 'start: "+" "two" "!"'}}]
     assert outline(respond("PATCH", tools=tools, parallel_tool_calls=False)) == [
         ("custom_tool_call", "+two!")
     ]
@@ -268,7 +268,7 @@ def test_user_messages_are_joined_for_a_template_that_wants_turns(agent_file, tm
     (tmp_path / "strict.jinja").write_text(strict + agent_model.TEMPLATE)
     with Server("-m", agent_file, "-c", 256, "--chat-template-file", tmp_path / "strict.jinja") as server:
         calling = says("assistant", None, tool_calls=[chat_call("c", "tide", PORT)])
-        messages = [says("user", "A\nB"), calling, says("tool", "C\nD", tool_call_id="c")]
+        messages = [says("user", "A\n\nB"), calling, says("tool", "C", tool_call_id="c"), says("user", "D")]
         call = {"type": "function_call", "call_id": "c", "name": "tide", "arguments": PORT}
         result = {"type": "function_call_output", "call_id": "c", "output": "C"}
         items = [says("user", "A"), says("user", "B"), call, result, says("user", "D")]

@@ -203,7 +203,7 @@ def test_a_custom_tool_in_a_chat(settings):
     tools: list[Any] = [{"type": "custom", "custom": {"name": "patch"}}]
     history: list[Any] = [says("user", "PATCH")]
     with openai.OpenAI(**settings, _strict_response_validation=True) as client:
-        message = (
+        message: Any = (
             client.chat.completions.create(model="any", messages=history, tools=tools).choices[0].message
         )
         (call,) = message.tool_calls
@@ -217,7 +217,8 @@ def test_a_custom_tool_in_a_chat(settings):
         client.chat.completions.stream(model="any", messages=history[:1], tools=tools) as stream,
     ):
         list(stream)
-        (call,) = stream.current_completion_snapshot.choices[0].message.tool_calls
+        message = stream.current_completion_snapshot.choices[0].message
+        (call,) = message.tool_calls
         assert call.custom == {"name": "patch", "input": "+one\n-two"}
 
 
