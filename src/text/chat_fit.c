@@ -90,6 +90,8 @@ static wj_string *attempt(wj_run *r, const wf_dialect *d, wf_conversation *c, bo
         disguise_texts(r, c->messages);
         wf_complete_calls(r, c->messages);
     }
+    if (!d->shows_documents && wj_is_true(wj_field(r, c->variables, "documents")))
+        wf_write_out(r, c, "documents", "You can use these documents:\n\n", "");
     wf_adapt_tools(r, d, c);
     if (c->has_tools && !d->shows_any_schema) wf_fit_tools(r, d, c);
     wf_fit_turns(r, d, c);

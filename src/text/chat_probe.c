@@ -40,6 +40,7 @@ typedef struct {
     const char *wanted[4], *unwanted[3];
     const char *tools;
     probe_form form;
+    bool has_documents;
 } probe;
 
 static const probe CONTENT[WF_N_ROLES] = {
@@ -62,6 +63,7 @@ static const probe CUT_ARGUMENTS = {ASKS "," CALLING("\"\"", CALL("1", "\"{probe
                                     .wanted = {"probe_value"}, .tools = TOOLS};
 static const probe ANY_CALL = {CALLS("\"\""), .wanted = {"probe_value"}, .tools = TOOLS};
 static const probe ANY_TOOL = {ASKS, .wanted = {"probe_use"}, .tools = TOOLS};
+static const probe DOCUMENT = {ASKS, {"probe_more"}, .tools = TOOLS, .has_documents = true};
 static const probe SYNTAX = {CALLS("\"\""), {"probe_use", "probe_result"}, .tools = TOOLS};
 #define NAMING(name) "{\"properties\":{\"" name "\":{}}}"
 static const probe SCHEMAS[] = {
@@ -172,6 +174,8 @@ static const wj_string *run_probe(wj_run *r, prober *p) {
     wj_add_text(r, &json, p->probe->messages);
     wj_add_text(r, &json, "],\"tools\":");
     wj_add_text(r, &json, p->probe->tools ? p->probe->tools : "null");
+    if (p->probe->has_documents)
+        wj_add_text(r, &json, ",\"documents\":[{\"doc_id\":1,\"title\":\"t\",\"text\":\"probe_more\"}]");
     wj_add_text(r, &json, "}");
     const wf_conversation c =
         wf_conversation_read(r, &(weft_conversation){.json = wj_terminated(r, wj_built(r, &json))});
@@ -257,6 +261,7 @@ void wf_dialect_probe(wj_run *r, wf_dialect *d) {
         wf_dialect_names(r, d, wj_literal(r, "developer")) && takes_role(r, &p, WF_ROLE_DEVELOPER);
     d->needs_parts[WF_ROLE_OTHER] = d->needs_parts[WF_ROLE_USER];
     d->takes_any_role = passes(r, &p, &CONTENT[WF_ROLE_OTHER]);
+    d->shows_documents = passes(r, &p, &DOCUMENT);
     probe_calls(r, &p);
     // One that fails every probe, as for want of a variable, gets the messages in the order that they have.
     for (size_t i = 0; i < WF_COUNT(ORDERS); i++) {

@@ -38,62 +38,81 @@ static bool is_text_type(wj_value type) {
            wj_is_word(type, "output_text") || wj_is_word(type, "refusal");
 }
 
-static wj_string *text_of_part(wj_run *r, wj_value part, bool notes_media, size_t index, size_t i) {
-    const wj_value type = given_field(r, part, "type");
-    if (!is_text_type(type) && notes_media)
-        return wj_literal(r, wf_media_note(wj_terminated(r, type.string)));
-    if (!is_text_type(type))
-        wj_fail(r, "'messages[%zu].content[%zu]' has the type '%.*s', and only text is supported", index, i,
-                WJ_SHOW(type.string));
-    const wj_value own = part.type == WJ_STRING
-                             ? part
-                             : given_field(r, part, wj_is_word(type, "refusal") ? "refusal" : "text");
-    if (own.type != WJ_STRING) wj_fail(r, "'messages[%zu].content[%zu].text' must be a string", index, i);
-    return own.string;
-}
-
-static wj_value join_parts(wj_run *r, const wj_list *parts, bool notes_media, size_t index) {
-    wj_builder text = {0};
-    for (size_t i = 0; i < parts->n; i++) {
-        if (i) wj_add_bytes(r, &text, "\n", 1, true);
-        wj_add(r, &text, text_of_part(r, wj_at(parts, i), notes_media, index, i));
-    }
-    return wj_of_string(wj_built(r, &text));
+static bool is_media_type(wj_run *r, wj_value type) {
+    return wf_is_listed(
+        r, type,
+        " image image_url input_image audio audio_url input_audio video video_url input_video "
+        "file input_file document ");
 }
 
 // Media is refused in the question that is being asked. Earlier, or in a result, a refusal would end the
 // conversation for good.
+typedef enum { IN_QUESTION, IN_PAST, IN_RESULT } place;
+
+static wj_string *text_of_part(wj_run *r, wj_value part, place where, size_t index, size_t i) {
+    const wj_value type = given_field(r, part, "type");
+    const wj_value own = part.type == WJ_STRING
+                             ? part
+                             : given_field(r, part, wj_is_word(type, "refusal") ? "refusal" : "text");
+    if (is_text_type(type) && own.type == WJ_STRING) return own.string;
+    if (where != IN_QUESTION && is_media_type(r, type))
+        return wj_literal(r, wf_media_note(wj_terminated(r, type.string)));
+    if (where == IN_RESULT) return wf_as_json(r, part);
+    if (is_text_type(type)) wj_fail(r, "'messages[%zu].content[%zu].text' must be a string", index, i);
+    wj_fail(r, "'messages[%zu].content[%zu]' has the type '%.*s', and only text is supported", index, i,
+            WJ_SHOW(type.string));
+}
+
+static wj_value join_parts(wj_run *r, const wj_list *parts, place where, size_t index) {
+    wj_builder text = {0};
+    for (size_t i = 0; i < parts->n; i++) {
+        if (i) wj_add_bytes(r, &text, "\n", 1, true);
+        wj_add(r, &text, text_of_part(r, wj_at(parts, i), where, index, i));
+    }
+    return wj_of_string(wj_built(r, &text));
+}
+
 static wj_value read_content(wj_run *r, wj_value message, size_t index, bool is_past) {
     wj_value content = given_field(r, message, "content");
     const wj_value refusal = given_field(r, message, "refusal");
     if (!wj_is_true(content) && refusal.type != WJ_ABSENT) content = refusal;
     if (content.type == WJ_ABSENT) return wf_calls_of(r, message.dict)->n ? wj_none() : wj_word(r, "");
     const bool is_result = wf_role_of(r, message.dict) == WF_ROLE_TOOL;
-    if (content.type == WJ_LIST) return join_parts(r, content.list, is_result || is_past, index);
+    const place where = is_result ? IN_RESULT : is_past ? IN_PAST : IN_QUESTION;
+    if (content.type == WJ_LIST) return join_parts(r, content.list, where, index);
     if (content.type != WJ_STRING && !(content.type == WJ_DICT && is_result))
         wj_fail(r, "'messages[%zu].content' must be a string, an array of parts or null", index);
     return content;
 }
 
-// A field that no template reads must not hold what the client meant to say.
+// A field that no template reads must not hold what the client meant to say. Clients keep much of their own
+// in an assistant's message.
 static void check_fields(wj_run *r, const wj_dict *message, size_t index) {
-    static const char KNOWN[] = " role content name refusal tool_calls tool_call_id function_call reasoning "
-                                "reasoning_content reasoning_details thinking tool_responses tool_plan tools "
-                                "audio annotations cache_control id type status ",
-                      SPEAKING[] = " text parts message value output result toolCalls ",
-                      MEDIA[] = " images image image_url videos audios attachments files ";
     const wj_value content = wj_field(r, message, "content");
-    const bool is_empty = !wj_is_true(content) && wf_calls_of(r, message)->n == 0;
+    if (wj_is_true(content) || wf_calls_of(r, message)->n) return;
+    const bool needs_content = content.type == WJ_ABSENT && wf_role_of(r, message) != WF_ROLE_ASSISTANT;
     for (const wj_entry *e = message->entries; e < message->entries + message->n; e++) {
-        if (!wj_is_true(e->value) || wj_is_number(e->value) || wf_is_listed(r, e->key, KNOWN)) continue;
-        if (wf_is_listed(r, e->key, MEDIA))
-            wj_fail(r, "'messages[%zu].%.*s' is not supported: only text is", index, WJ_SHOW(e->key.string));
-        if (is_empty && (content.type == WJ_ABSENT || wf_is_listed(r, e->key, SPEAKING)))
+        const bool speaks =
+            needs_content
+                ? !wf_is_listed(r, e->key,
+                                " role name tool_call_id tool_responses tools cache_control id type ")
+                : wf_is_listed(r, e->key,
+                               " Content contents text parts message value output result toolCalls ");
+        if (speaks && wj_is_true(e->value))
             wj_fail(r,
                     "'messages[%zu].%.*s' is not a field of a message; put text in 'content', and calls in "
                     "'tool_calls'",
                     index, WJ_SHOW(e->key.string));
     }
+}
+
+// As Ollama's API has them.
+static void read_images(wj_run *r, wj_dict *message, size_t index, bool is_past) {
+    if (!wj_is_true(wj_field(r, message, "images"))) return;
+    if (!is_past && wf_role_of(r, message) == WF_ROLE_USER)
+        wj_fail(r, "'messages[%zu].images' is not supported: only text is", index);
+    wj_string *note = wj_literal(r, wf_media_note("image"));
+    wf_set_text(r, message, "content", wf_joined(r, wf_text_in(r, message, "content"), "\n", note));
 }
 
 static void parse_arguments(wj_run *r, wj_dict *function) {
@@ -156,6 +175,7 @@ static wj_value read_message(wj_run *r, wj_value given, size_t index, bool is_pa
     read_calls(r, message, index);
     check_fields(r, message.dict, index);
     wj_set_field(r, message.dict, "content", read_content(r, message, index, is_past));
+    read_images(r, message.dict, index, is_past);
     alias_reasoning(r, message);
     return message;
 }
@@ -247,4 +267,22 @@ wf_conversation wf_conversation_read(wj_run *r, const weft_conversation *given) 
     read_objects(r, c.variables, request, "documents");
     read_ending(r, &c, request);
     return c;
+}
+
+void wf_write_out(wj_run *r, wf_conversation *c, const char *variable, const char *start, const char *end) {
+    const wj_list *objects = wj_field(r, c->variables, variable).list;
+    wj_builder b = {0};
+    wj_add_text(r, &b, start);
+    for (size_t i = 0; i < objects->n; i++) {
+        wj_add(r, &b, wf_as_json(r, wf_function_of(r, wj_at(objects, i))));
+        wj_add_text(r, &b, "\n");
+    }
+    wj_add_text(r, &b, end);
+    wj_dict *first = wj_at(c->messages, 0).dict;
+    if (wf_role_of(r, first) <= WF_ROLE_DEVELOPER)
+        wf_set_text(r, first, "content",
+                    wf_joined(r, wf_text_in(r, first, "content"), "\n\n", wj_built(r, &b)));
+    else
+        c->messages = wf_with_first(r, wf_new_message(r, "system", wj_built(r, &b)), c->messages);
+    wj_set_field(r, c->variables, variable, wj_none());
 }

@@ -12,5 +12,7 @@ typedef struct {
     wj_list *put_off; // see chat_tags.h
 } wf_conversation;
 
+// Moves the objects of a variable into the opening system message, as lines of JSON between two texts.
+void wf_write_out(wj_run *r, wf_conversation *c, const char *variable, const char *start, const char *end);
 // Fails with the name of the field at fault.
 wf_conversation wf_conversation_read(wj_run *r, const weft_conversation *given);

@@ -84,17 +84,16 @@ static const move MOVES[] = {
 };
 
 // How Granite's template asks for those markers. Other models write them only as text.
+#define GRANITE_HEADER "<|end_of_role|>"
 #define GRANITE_ORDER "write your response between <response></response> for each user query."
 
 // What ends a prompt's markup where the model's own words start.
-static const char *const HEADERS[] = {"<|im_start|>assistant", "<|assistant|>",
-                                      "<｜Assistant｜>",       "<|end_header_id|>",
-                                      "<|im_middle|>",         "<|end_of_role|>",
-                                      "<|turn>model",          "<start_of_turn>model",
-                                      "<tool_response|>",      "[/INST]",
-                                      "[/TOOL_RESULTS]",       "<|CHATBOT_TOKEN|>",
-                                      "<|assistant_start|>",   "<|begin_assistant|>",
-                                      "<|start|>assistant"};
+// clang-format off
+static const char *const HEADERS[] = {
+    "<|im_start|>assistant", "<|assistant|>", "<｜Assistant｜>", "<|end_header_id|>", "<|im_middle|>",
+    GRANITE_HEADER, "<|turn>model", "<start_of_turn>model", "<tool_response|>", "[/INST]", "[/TOOL_RESULTS]",
+    "<|CHATBOT_TOKEN|>", "<|assistant_start|>", "<|begin_assistant|>", "<|start|>assistant"};
+// clang-format on
 
 static bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 static bool is_in(const wf_reasoning *r, unsigned places) { return places >> r->place & 1; }
@@ -124,11 +123,15 @@ static bool starts_with(const char *text, size_t n_bytes, const char *word) {
     return strlen(word) <= n_bytes && memcmp(text, word, strlen(word)) == 0;
 }
 
-// What the assistant has said in the prompt's last turn, or NULL if no header is known.
-static const char *begun_reply(const char *prompt, size_t n_bytes) {
-    for (size_t at = n_bytes; at-- > 0;)
-        for (size_t i = 0; strchr("<[", prompt[at]) && i < WF_COUNT(HEADERS); i++)
-            if (starts_with(prompt + at, n_bytes - at, HEADERS[i])) return prompt + at + strlen(HEADERS[i]);
+// The prompt's last header, or NULL. `*reply` is what the assistant has said after it.
+static const char *last_header(const char **reply, const char *prompt, size_t n_bytes) {
+    for (size_t at = n_bytes; at-- > 0;) {
+        for (size_t i = 0; strchr("<[", prompt[at]) && i < WF_COUNT(HEADERS); i++) {
+            if (!starts_with(prompt + at, n_bytes - at, HEADERS[i])) continue;
+            *reply = prompt + at + strlen(HEADERS[i]);
+            return HEADERS[i];
+        }
+    }
     return NULL;
 }
 
@@ -157,13 +160,19 @@ static void resume(wf_reasoning *r, const char *reply) {
 
 void wf_reasoning_start(wf_reasoning *r, const char *prompt) {
     const size_t n_bytes = without_final_space(prompt, strlen(prompt));
-    r->place = strstr(prompt, GRANITE_ORDER) ? GRANITE_OPENING : OPENING;
+    const char *reply = "", *header = last_header(&reply, prompt, n_bytes);
+    const bool is_granite = header && strcmp(header, GRANITE_HEADER) == 0 && strstr(prompt, GRANITE_ORDER);
+    r->place = is_granite ? GRANITE_OPENING : OPENING;
     for (const move *m = MOVES; m < MOVES + WF_COUNT(MOVES); m++) {
         const size_t n = strlen(m->marker);
         if (may_take(r, m) && n <= n_bytes && memcmp(prompt + n_bytes - n, m->marker, n) == 0) take(r, m);
     }
-    const char *reply = is_in(r, OPENING_PLACES) ? begun_reply(prompt, n_bytes) : NULL;
-    if (reply) resume(r, reply);
+    if (is_in(r, OPENING_PLACES)) resume(r, reply);
+    // Apriel's template names the closing marker, which no other model would write.
+    if (r->place == STEPS && !strstr(prompt, WF_APRIEL_CLOSE)) {
+        r->place = OPENING;
+        r->drops_space = false;
+    }
 }
 
 bool wf_reasoning_needs(const wf_reasoning *r, const char *spelling, size_t n_bytes) {

@@ -311,7 +311,7 @@ def test_a_tagged_string_keeps_what_only_looks_like_its_end(read, value):
     assert read("tagged", tagged(port=value, days=1)) == ("", "", [("tide", {"port": value, "days": 1})])
 
 
-GRANITE = "And write your response between <response></response> for each user query."
+GRANITE = "And write your response between <response></response> for each user query.<|end_of_role|>"
 HEADER = "<|im_end|>\n<|im_start|>assistant\n"
 
 
@@ -321,8 +321,13 @@ HEADER = "<|im_end|>\n<|im_start|>assistant\n"
         ("", "<|START_THINKING|>Hm<|END_THINKING|><|START_RESPONSE|>Yes<|END_RESPONSE|>", ("Hm", "Yes")),
         ("<|START_THINKING|><|END_THINKING|>", "<|START_RESPONSE|>Yes<|END_RESPONSE|>", ("", "Yes")),
         ("", "<|inner_prefix|>Hm<|inner_suffix|>Yes", ("Hm", "Yes")),
-        ("Here are my reasoning steps:\n", "Hm\n[BEGIN FINAL RESPONSE]\nYes", ("Hm", "Yes")),
+        (
+            f"[BEGIN FINAL RESPONSE]{HEADER}Here are my reasoning steps:",
+            "Hm\n[BEGIN FINAL RESPONSE]\nYes",
+            ("Hm", "Yes"),
+        ),
         ("", "Here are my reasoning steps: none", ("", "Here are my reasoning steps: none")),
+        (f"{HEADER}Here are my reasoning steps:", " none", ("", " none")),
         (GRANITE, "<think>Hm</think>\n<response>Yes</response>", ("Hm", "Yes")),
         ("", "<think>Hm</think><response>Yes</response>", ("Hm", "<response>Yes</response>")),
         (f"{HEADER}<think>\nFirst,", " add.</think>Four", (" add.", "Four")),

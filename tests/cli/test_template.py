@@ -187,6 +187,21 @@ def test_media_becomes_a_note_but_in_the_last_question(model):
     )
 
 
+def test_a_result_that_is_a_list_of_records_is_shown_as_json(model):
+    assert prompt(model(PLAIN), HI, says("tool", [{"type": "port", "id": 1}])).endswith(
+        '{"type": "port", "id": 1};'
+    )
+
+
+def test_documents_that_a_template_does_not_show_are_written_out(model):
+    documents = [{"title": "Tides", "text": "Twice a day."}]
+    assert json.dumps(documents[0]) in prompt(model(PLAIN), HI, documents=documents).split(";user:Hi")[0]
+    assert (
+        prompt(model("{{ documents[0].text if documents }}" + PLAIN), HI, documents=documents)
+        == "Twice a day.user:Hi;"
+    )
+
+
 def test_other_apis_forms_of_text_are_understood(model):
     message = says("user", [{"type": "input_text", "text": "Hi"}], metadata={"id": "7"})
     assert prompt(model(PLAIN), message, system="Be brief.") == "system:Be brief.;user:Hi;"

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A reply in each syntax: as it is, as a walk, and with a schema of its own."""
+"""A reply in each syntax: as it is, as a walk, inside reasoning, and with a schema of its own."""
 
 import json
 
@@ -29,6 +29,12 @@ for_each = [(str(syntax), reply) for syntax, reply in enumerate(REPLIES)]
 write(
     [
         *((syntax + options + reply,) for syntax, reply in for_each for options in "@AC"),
+        *(
+            (syntax + options + reply.split("</think>")[-1],)
+            for syntax, reply in for_each
+            for options in "HI"
+        ),
+        ("1@" + REPLIES[1].replace("\n", ""),),
         *((syntax + "A" + reply, json.dumps(SCHEMA)) for syntax, reply in for_each),
     ]
 )

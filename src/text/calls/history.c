@@ -103,21 +103,7 @@ static wj_list *results_into_turns(wj_run *r, const wj_list *messages) {
 }
 
 static void describe_tools(wj_run *r, wf_conversation *c) {
-    const wj_list *tools = wj_field(r, c->variables, "tools").list;
-    wj_builder b = {0};
-    wj_add_text(r, &b, TOOLS_START);
-    for (size_t i = 0; i < tools->n; i++) {
-        wj_add(r, &b, wf_as_json(r, wf_function_of(r, wj_at(tools, i))));
-        wj_add_text(r, &b, "\n");
-    }
-    wj_add_text(r, &b, TOOLS_END);
-    wj_string *description = wj_built(r, &b);
-    wj_dict *first = wj_at(c->messages, 0).dict;
-    if (wf_role_of(r, first) <= WF_ROLE_DEVELOPER)
-        wf_set_text(r, first, "content", wf_joined(r, wf_text_in(r, first, "content"), "\n\n", description));
-    else
-        c->messages = wf_with_first(r, wf_new_message(r, "system", description), c->messages);
-    wj_set_field(r, c->variables, "tools", wj_none());
+    wf_write_out(r, c, "tools", TOOLS_START, TOOLS_END);
     c->has_tools = false;
 }
 

@@ -127,7 +127,8 @@ wf_node wf_start_after(const wf_starts *starts, const char *chat_prompt) {
     size_t n_bytes = strlen(chat_prompt);
     while (n_bytes > 0 && strchr(" \t\r\n", chat_prompt[n_bytes - 1])) n_bytes--;
     for (size_t i = 0; i < WF_N_PREAMBLES; i++)
-        if (ends_with(chat_prompt, n_bytes, PREAMBLES[i].open)) return starts->opened[i];
+        if (!PREAMBLES[i].is_prompted && ends_with(chat_prompt, n_bytes, PREAMBLES[i].open))
+            return starts->opened[i];
     wf_reasoning begun = {0};
     wf_reasoning_start(&begun, chat_prompt);
     const char *close = wf_reasoning_closer(&begun);
