@@ -18,7 +18,7 @@ static const char *const HEADS[] = {"mtp", "eagle3", "dflash", "dspark", NULL};
 // One of those elsewhere in a name, or one of these, may mark either a side file or a whole model that has
 // it.
 static const char *const OTHER_MARKS[] = {"eagle", "medusa",  "draft",   "drafter", "assistant",
-                                          "lora",  "adapter", "vocoder", "imatrix", NULL};
+                                          "lora",  "adapter", "vocoder", NULL};
 
 static const char SPLIT_SUFFIX[] = "-#####-of-#####.gguf";
 enum { PART_AT = 1, COUNT_AT = 10 };
@@ -119,12 +119,17 @@ static uint64_t rough_size(const hub_listing *listing, const hub_file *file) {
     return part ? file->size + part->size * (n_parts - 1) : 0;
 }
 
+static bool is_floats(const char *path) {
+    const char *type = find_type(path);
+    return type && strchr("FfBb", *type);
+}
+
 // A marked file is a side file if it is far smaller than a plain model of the same repo. This is that size.
 static uint64_t least_whole_size(const hub_listing *listing) {
     const hub_file *smallest = NULL;
     for (const hub_file *file = listing->files; file && file < listing->files + listing->n_files; file++)
         if (role_of(file->path) == PLAIN && (!smallest || file->size < smallest->size)) smallest = file;
-    return smallest ? rough_size(listing, smallest) / 2 : 0;
+    return smallest ? rough_size(listing, smallest) / (is_floats(smallest->path) ? 8 : 2) : 0;
 }
 
 // Choosing
@@ -171,14 +176,24 @@ static size_t count_role(const hub_listing *listing, file_role role) {
     return n;
 }
 
+static const hub_file *find_preferred(const hub_listing *listing, file_role role) {
+    const hub_file *found = NULL;
+    for (const char *const *tag = DEFAULT_TAGS; *tag && !found; tag++)
+        found = find_in_role(listing, *tag, role);
+    return found;
+}
+
 static const hub_file *find_default(const hub_listing *listing, bool has_safetensors) {
     // A partial listing may lack the plain model that a marked file goes with.
     const bool may_be_marked = !has_safetensors && !listing->is_partial && count_role(listing, PLAIN) == 0;
     const file_role role = may_be_marked ? MARKED : PLAIN;
-    for (const char *const *tag = DEFAULT_TAGS; *tag; tag++) {
-        const hub_file *found = find_in_role(listing, *tag, role);
-        if (found) return found;
-    }
+    const hub_file *found = find_preferred(listing, role);
+    // A whole model that keeps its MTP layers says so in capitals, and its source may lie beside it.
+    const hub_file *marked = found && is_floats(found->path) ? find_preferred(listing, MARKED) : NULL;
+    if (marked && strstr(marked->path, "-MTP-") && !is_floats(marked->path) &&
+        rough_size(listing, marked) >= least_whole_size(listing))
+        return marked;
+    if (found) return found;
     if (has_safetensors || count_role(listing, role) != 1) return NULL;
     const hub_file *only = find_in_role(listing, "gguf", role);
     // In a partial listing, a file that names its type is likely one of many.

@@ -65,8 +65,9 @@ weft_status notice_piped_text(settings *s, bool *is_awaited, unsigned scope, wef
     // A file that has been read in part is another program's.
     if (!is_pipe && !(S_ISREG(input.st_mode) && input.st_size > 0 && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0))
         return WEFT_OK;
-    const bool is_own = is_made_for_weft(&input), takes_both = scope & (CHAT | COMPLETE);
-    if (!is_own && !takes_both) return WEFT_OK;
+    const bool is_own = !is_pipe || is_made_for_weft(&input), takes_both = scope & (CHAT | COMPLETE);
+    // Like any filter that is given a file, which a base file is too.
+    if (!takes_both && (!is_own || s->file || s->kl_divergence)) return WEFT_OK;
     const bool is_wanted = is_own && (takes_both || !has_input(s));
     const pipe_state state = !is_pipe ? TEXT_WAITS : is_wanted ? await_pipe() : watch_pipe(GLANCE_MS);
     *is_awaited = state == SILENT;

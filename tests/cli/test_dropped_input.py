@@ -77,7 +77,7 @@ def shell(script, args, **options):
         ('(sleep 0.3; echo TEXT) | "$@" -p "Repeat it"', r"TEXT\n\nRepeat it"),
         ('echo TEXT | "$@" -p "Repeat it" --stdin', r"TEXT\n\nRepeat it"),
         ('echo Repeat it > f; echo TEXT | "$@" -f f', r"TEXT\n\nRepeat it"),
-        ('echo TEXT > f; ("$@" -p "Repeat it" < f)', r"TEXT\n\nRepeat it"),
+        ('echo TEXT > f; "$@" -p "Repeat it" < f; exit', r"TEXT\n\nRepeat it"),
         ('echo TEXT | "$@" -f /dev/stdin', "TEXT"),
         (': | "$@" -p Hi', "Hi"),
         ('printf "One\\n\\nTwo\\n" | "$@" -st', r"One\n\nTwo"),

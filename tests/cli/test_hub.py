@@ -129,6 +129,12 @@ def test_a_small_file_with_a_heads_mark_is_no_model(hub):
     assert hub.pull(":g-MTP-Q8_0").read_bytes() == b"head"
 
 
+@pytest.mark.parametrize(("n_bytes", "chosen"), [(5, "q-BF16.gguf"), (30, "q-MTP-Q4_K_M.gguf")])
+def test_size_tells_a_quantised_model_from_a_head(hub, n_bytes, chosen):
+    hub.files = {"q-MTP-Q4_K_M.gguf": b"4" * n_bytes, "q-BF16.gguf": b"f" * 100}
+    assert hub.pull().name == chosen
+
+
 @pytest.mark.parametrize("tag", ["", ":Q8_0"])
 @pytest.mark.parametrize(
     ("change", "words"),

@@ -161,7 +161,8 @@ def test_a_command_succeeds_or_says_that_memory_ran_out(failures, tiny_gguf, tmp
 
     def run(status):
         output.unlink(missing_ok=True)
-        result = harness.run(*args, status=status, env=failures.env, cwd=tmp_path, stdin=json.dumps(CHAT))
+        request = json.dumps(CHAT) if name in ("template", "chat") else ""
+        result = harness.run(*args, status=status, env=failures.env, cwd=tmp_path, stdin=request)
         return result, (without_timings(result.stdout), output.exists() and output.read_bytes())
 
     expected = run(0)[1]
