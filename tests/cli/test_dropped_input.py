@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from typing import Any
 
 import pytest
 
@@ -119,9 +120,10 @@ def test_an_idle_pipe_hangs_nothing(weft, script):
 def test_text_that_comes_too_late_is_a_failure(tmp_path):
     os.mkfifo(tmp_path / "prompt")
     command = ["sh", "-c", '"$@"; exit', "sh", *harness.COMMAND, *map(str, COMPLETE), "-f", "prompt"]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, cwd=tmp_path, env=harness.environment(), **pipes) as process:
         with (tmp_path / "prompt").open("w") as prompt:  # weft opens it once it has stopped waiting
+            assert process.stdin
             os.write(process.stdin.fileno(), b"late")
             prompt.write("The")
         assert b"too late" in process.communicate(timeout=60)[1]
