@@ -123,7 +123,7 @@ def with_added(base: Tokenizer, draw: random.Random) -> tuple[Tokenizer, list[st
 
 def text_of(contents: list[str], draw: random.Random) -> str:
     parts = [draw.choice(contents if draw.random() < 0.5 else FILLERS) for _ in range(draw.randint(1, 8))]
-    return "".join(draw.choice([str, str, str.upper, str.lower])(part) for part in parts)
+    return "".join(draw.choice([part, part, part.upper(), part.lower()]) for part in parts)
 
 
 def count_differences(name: str, tokenizer: Tokenizer, cases: dict[str, list[int]]) -> int:
