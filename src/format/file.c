@@ -59,7 +59,7 @@ static weft_status map_descriptor(wf_file *out, int descriptor, const char *path
     if (bytes == MAP_FAILED)
         return wf_fail(err, wf_errno_status(), "cannot map %zu bytes into memory: %s", n_bytes,
                        strerror(errno));
-    *out = (wf_file){bytes, n_bytes, info.st_dev, info.st_ino, wf_watch_new(descriptor, &info, path)};
+    *out = (wf_file){bytes, n_bytes, wf_watch_new(descriptor, &info, path)};
     if (out->watch) return WEFT_OK;
     wf_file_unmap(*out);
     return wf_fail_memory(err, "opening it");

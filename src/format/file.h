@@ -3,17 +3,13 @@
 
 #include "base/error.h"
 
-#include <sys/types.h>
-
 #define WF_DOWNLOAD_AGAIN "the download or copy was probably cut short; download it again"
 
 enum { WF_PATH_BYTES = 4096 };
 
 typedef struct {
     const uint8_t *bytes;
-    size_t n_bytes; // never 0
-    dev_t device;
-    ino_t inode;
+    size_t n_bytes;         // never 0
     struct wf_watch *watch; // keeps the file open
 } wf_file;
 

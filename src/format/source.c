@@ -3,8 +3,6 @@
 #include "format/gguf.h"
 #include "format/hf.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -26,26 +24,4 @@ weft_status wf_source_open(wf_source **out, const char *path, weft_error *err) {
         *out = NULL;
     }
     return status;
-}
-
-static bool folder_holds(const char *folder, const struct stat *wanted) {
-    DIR *listing = opendir(folder);
-    if (!listing) return errno == ENOMEM; // in doubt, it is not to be overwritten
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(listing));) {
-        struct stat info;
-        found = !wf_name_ends_with(entry->d_name, ".gguf") &&
-                fstatat(dirfd(listing), entry->d_name, &info, 0) == 0 && info.st_dev == wanted->st_dev &&
-                info.st_ino == wanted->st_ino;
-    }
-    closedir(listing);
-    return found;
-}
-
-bool wf_source_includes(const wf_source *source, const char *source_path, const char *path) {
-    struct stat info;
-    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode)) return false;
-    for (size_t i = 0; i < source->n_files; i++)
-        if (source->files[i].device == info.st_dev && source->files[i].inode == info.st_ino) return true;
-    return folder_holds(source_path, &info);
 }

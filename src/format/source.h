@@ -18,9 +18,6 @@ typedef struct wf_tensor {
 // The message of a failure names the file.
 weft_status wf_source_open(wf_source **out, const char *path, weft_error *err);
 void wf_source_free(wf_source *source);
-// Whether `path` leads to one of the files of the source opened at `source_path`. In a folder, all files
-// count but those named *.gguf.
-bool wf_source_includes(const wf_source *source, const char *source_path, const char *path);
 
 // For a folder that is about to be downloaded. The first fails if a file of that name, at its top, would have
 // the folder refused. The second fails if its config.json would, and needs no other file.
