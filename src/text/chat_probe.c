@@ -66,17 +66,16 @@ static const probe ANY_TOOL = {ASKS, .wanted = {"probe_use"}, .tools = TOOLS};
 static const probe DOCUMENT = {ASKS, {"probe_more"}, .tools = TOOLS, .has_documents = true};
 static const probe SYNTAX = {CALLS("\"\""), {"probe_use", "probe_result"}, .tools = TOOLS};
 #define NAMING(name) "{\"properties\":{\"" name "\":{}}}"
+// clang-format off
 static const probe SCHEMAS[] = {
     {ASKS, .wanted = {"probe_1", "probe_2", "probe_3", "7654321"},
-     .tools = TOOL("\"properties\":{\"type\":" NAMING("probe_1") ",\"a\":{\"anyOf\":[" NAMING(
-         "probe_2") "]},"
-                    "\"b\":{\"type\":[\"integer\",\"null\"],\"enum\":[7654321],\"required\":true},\"c\":true}"
-                    ","
-                    "\"$defs\":{\"d\":" NAMING("probe_3") "}")},
-    {ASKS, .wanted = {"probe_1"}, .tools = TOOL("\"properties\":[],\"anyOf\":[" NAMING("probe_1") "]")},
+     .tools = TOOL("\"properties\":{\"type\":" NAMING("probe_1") ",\"a\":{\"anyOf\":[" NAMING("probe_2") "]},"
+                   "\"b\":{\"type\":[\"integer\",\"null\"],\"enum\":[7654321],\"required\":true},\"c\":true},"
+                   "\"$defs\":{\"d\":" NAMING("probe_3") "}")},
+    {ASKS, .wanted = {"probe_1", "probe_2"},
+     .tools = TOOL("\"properties\":[\"probe_1\"],\"anyOf\":[" NAMING("probe_2") "]")},
 };
 
-// clang-format off
 static const struct {
     size_t offset;
     probe probes[2]; // both must pass

@@ -45,7 +45,7 @@ static void add_with_text(wj_run *r, wj_builder *b, const wj_string *lead, const
     size_t at = wj_find_last(r, lead, wj_literal(r, marker), lead->n_bytes);
     if (at == WJ_NOWHERE) at = 0;
     wj_add_part(r, b, lead, 0, at);
-    wj_add(r, b, text.string);
+    wj_add(r, b, wf_resolve_tags(r, &(wf_conversation){0}, text.string, NULL)); // it may be disguised
     // A syntax that puts a line end after its marker also has one before it.
     if (memchr(lead->bytes + at, '\n', lead->n_bytes - at)) wj_add_text(r, b, "\n");
     wj_add_part(r, b, lead, at, lead->n_bytes);

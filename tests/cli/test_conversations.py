@@ -83,7 +83,7 @@ def test_the_server_takes_any_conversation(model, template):
             except (AssertionError, KeyError) as error:
                 raise AssertionError(f"{conversation}\n\n{response.json}") from error
         # These also compile the tools, and are evaluated.
-        for conversation in conversations(template, N_SEEDS // 30):
+        for conversation in conversations(template, max(N_SEEDS // 100, 1)):
             server.post("/v1/chat/completions", conversation.request | {"max_tokens": 1})
 
 

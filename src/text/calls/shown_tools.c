@@ -83,6 +83,8 @@ static wj_dict *copied_keywords(copier *c, const wj_dict *schema) {
                                                        : copied(c, e->value));
     }
     const wj_value properties = wj_field(r, schema, "properties");
+    if (properties.type == WJ_LIST && c->names != DISGUISE_NAMES)
+        wj_set_field(r, copy, "properties", traced_values(c, properties));
     if (properties.type == WJ_DICT)
         copy_properties(c, copy, properties.dict, wj_field(r, schema, "required"));
     return copy;
