@@ -223,6 +223,7 @@ def test_grammars_that_are_refused(gbnf, message):
         ({"type": "str"}, "'type' at #: 'str' is not a type"),
         ({"maxLength": "3"}, "'maxLength' at #: it must be a whole number"),
         ({"properties": {"a": "string"}}, "'properties' at #: a schema must be"),
+        ({"dependentRequired": {"a": [1]}}, "'dependentRequired' at #: it must list strings"),
         ({"multipleOf": 0}, "it must be over 0"),
         ({"not": {"uniqueItems": True}}, "'uniqueItems' at #/not: a value would have to break it"),
         ({"oneOf": [{"type": "integer"}, {"type": "integer"}]}, "no value satisfies"),

@@ -28,6 +28,15 @@ CASES: list[tuple[Any, Any]] = [
     ({"k": "b"}, {"oneOf": TAGGED, "discriminator": {"propertyName": "k"}}),
     (2, {"oneOf": [{"const": 1}, {"enum": [2, "a"]}, {"const": [1]}, {"const": [2]}, {"type": "null"}]}),
     (None, {"anyOf": [{"type": ["null", "boolean"]}, {"not": {"type": "string"}}]}),
+    ([["a"], [1.0, {"b": 0}]], {"items": {"uniqueItems": True}, "uniqueItems": True}),
+    (3e-5, {"type": "number", "exclusiveMinimum": 0, "maximum": 1, "not": {"multipleOf": 0.5}}),
+    ({"a": 1, "b": 2}, {"if": {"required": ["a"]}, "then": {"minProperties": 2}, "else": False}),
+    ({"a": 1, "b": 2}, {"dependentRequired": {"a": ["b"]}, "dependentSchemas": {"b": {"maxProperties": 2}}}),
+    ({"b": 1}, {"not": {"patternProperties": {"a": False}, "additionalProperties": {"enum": [0, "a", [1]]}}}),
+    ({"a": 1}, {"anyOf": [{"properties": {n: {}}} for n in "ab"], "unevaluatedProperties": False}),
+    ([1, "a"], {"contains": {"type": "string"}, "maxContains": 2, "unevaluatedItems": {"minimum": 1}}),
+    ([[]], {"$id": "a://b/c/d", "$dynamicAnchor": "t", "items": {"$id": "../e", "$dynamicRef": "c/d#t"}}),
+    ("A b", {"name": "wrapped", "schema": {"pattern": "(?i)a\\b.(?<![x-z])b"}}),
 ]
 
 write((json.dumps(value), json.dumps(schema)) for value, schema in CASES)

@@ -129,5 +129,8 @@ const uint64_t *wf_distinct_mask(wf_distinct *d, wf_state state, const uint64_t 
         }
         any |= d->mask[i];
     }
-    return any ? d->mask : NULL;
+    if (!any)
+        wf_job_fail(d->store.arena->job, WEFT_UNSUPPORTED,
+                    "the schema needs another item or name here, and every one that it allows has been used");
+    return d->mask;
 }

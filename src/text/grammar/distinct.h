@@ -17,5 +17,5 @@ typedef struct {
 void wf_distinct_init(wf_distinct *d, wf_masks *masks);
 // Adds a token to the text, which has led to `state`. To start another text, zero `outline`.
 void wf_distinct_add(wf_distinct *d, wf_state state, weft_token token);
-// What is left of `mask`, which is that of `state`. It lasts until the next call. NULL if it would be empty.
+// What is left of `mask`, which is that of `state`. It lasts until the next call.
 const uint64_t *wf_distinct_mask(wf_distinct *d, wf_state state, const uint64_t *mask);

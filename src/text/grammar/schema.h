@@ -153,6 +153,7 @@ wf_subschema wf_subschema_read(wf_schema *s, json_t *json);
 unsigned wf_type_of(const json_t *value);
 // Whether it is a keyword that limits values.
 bool wf_is_keyword(const char *name);
+bool wf_has_only_strings(const json_t *array);
 // The list ends in NULL.
 bool wf_is_among(const char *word, const char *const *words);
 // 0 if there is no such type.

@@ -25,6 +25,8 @@ json_t *wf_schema_conditions(wf_schema *s, wf_term term) {
         json_object_foreach(by_name, name, demand) {
             if (!all) all = wf_schema_keep(s, json_array());
             wf_spend(s->job, strlen(name) / 4);
+            if (json_is_array(demand) && !wf_has_only_strings(demand))
+                wf_schema_malformed(s, "it must list strings");
             if (json_is_array(demand)) demand = wf_make(s, "{sO}", "required", demand);
             add_condition(s, all, wf_make(s, "{ss s[s]}", "type", "object", "required", name), demand, NULL);
         }

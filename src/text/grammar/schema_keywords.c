@@ -134,7 +134,7 @@ static unsigned read_types(wf_schema *s, const json_t *type) {
     return types;
 }
 
-static bool has_only_strings(const json_t *array) {
+bool wf_has_only_strings(const json_t *array) {
     for (size_t i = 0; i < json_array_size(array); i++)
         if (!json_is_string(json_array_get(array, i))) return false;
     return json_is_array(array);
@@ -149,7 +149,7 @@ static bool is_plain_not(wf_schema *s, const json_t *negated, unsigned *types) {
     if (json_is_string(json_object_get(negated, "pattern"))) *types = WF_TYPE_STRING;
     if (json_number_value(json_object_get(negated, "multipleOf")) > 0) *types = WF_TYPE_NUMBER;
     if (json_is_string(json_object_get(negated, "const")) ||
-        has_only_strings(json_object_get(negated, "enum")))
+        wf_has_only_strings(json_object_get(negated, "enum")))
         *types = WF_TYPE_ANY;
     return *types || type;
 }
@@ -166,7 +166,7 @@ static void read_keyword(wf_schema *s, wf_subschema *sub, const char *name, cons
         sub->types &= types;
         sub->has_plain_not = sub->has_plain_keywords = true;
     }
-    if (strcmp(name, "required") == 0 && !has_only_strings(value))
+    if (strcmp(name, "required") == 0 && !wf_has_only_strings(value))
         wf_schema_malformed(s, "it must list strings");
     if (strcmp(name, "multipleOf") == 0 && json_number_value(value) <= 0)
         wf_schema_malformed(s, "it must be over 0");

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { URI_BYTES = 1024, ADDRESS_BYTES = 24 };
+enum { ADDRESS_BYTES = 24 };
 
 // Where the path starts, after any scheme and host.
 static size_t path_start(const char *uri) {
@@ -13,11 +13,11 @@ static size_t path_start(const char *uri) {
 }
 
 // The URI of the document that `ref` names, so without a fragment.
-static void join(wf_schema *s, char uri[URI_BYTES], const char *base, const char *ref) {
+static const char *join(wf_schema *s, const char *base, const char *ref) {
     size_t n = strlen(base);
-    if (n + strcspn(ref, "#") + 2 > URI_BYTES)
-        wf_schema_unsupported(s, "a URI has over %d bytes", URI_BYTES - 2);
-    wf_spend(s->job, 10 + n / 4);
+    const size_t n_bytes = n + strcspn(ref, "#") + 2;
+    wf_spend(s->job, 10 + n_bytes / 4);
+    char *uri = wf_arena_new(&s->scratch, n_bytes, 1);
     memcpy(uri, base, n + 1);
     const size_t root = path_start(base);
     if (ref[strcspn(ref, ":/?#")] == ':') {
@@ -32,7 +32,8 @@ static void join(wf_schema *s, char uri[URI_BYTES], const char *base, const char
             goes_up = wf_scan(&ref, "../");
         }
     }
-    snprintf(uri + n, URI_BYTES - n, "%.*s", (int)strcspn(ref, "#"), ref);
+    snprintf(uri + n, n_bytes - n, "%.*s", (int)strcspn(ref, "#"), ref);
+    return uri;
 }
 
 static const char *text_of(const json_t *schema, const char *keyword) {
@@ -47,6 +48,7 @@ static const char *address_of(char text[ADDRESS_BYTES], const json_t *schema) {
 // The key of an anchor, or with "" of the document itself.
 static const char *key_of(wf_schema *s, const char *uri, const char *anchor) {
     const size_t n_bytes = strlen(uri) + strlen(anchor) + 2;
+    wf_spend(s->job, n_bytes / 4);
     char *key = wf_arena_new(&s->scratch, n_bytes, 1);
     snprintf(key, n_bytes, "%s#%s", uri, anchor);
     return key;
@@ -63,9 +65,7 @@ static const char *note_names(wf_schema *s, json_t *schema, const char *base) {
     const char *id = text_of(schema, s->draft == 4 ? "id" : "$id");
     if (!id && schema == s->document) id = text_of(schema, "id");
     if (id && *id != '#' && (s->draft > 7 || schema == s->document || !json_object_get(schema, "$ref"))) {
-        char uri[URI_BYTES];
-        join(s, uri, base, id);
-        base = memcpy(wf_arena_new(&s->scratch, strlen(uri) + 1, 1), uri, strlen(uri));
+        base = join(s, base, id);
         add_target(s, base, "", schema);
     }
     if (schema == s->document) add_target(s, base, "", schema);
@@ -73,6 +73,7 @@ static const char *note_names(wf_schema *s, json_t *schema, const char *base) {
     add_target(s, base, text_of(schema, "$anchor"), schema);
     add_target(s, base, text_of(schema, "$dynamicAnchor"), schema);
     char address[ADDRESS_BYTES];
+    wf_spend(s->job, strlen(base) / 4);
     if (*base && (schema == s->document || text_of(schema, "$ref") || text_of(schema, "$dynamicRef") ||
                   text_of(schema, "$recursiveRef")))
         wf_schema_check(
@@ -150,8 +151,7 @@ json_t *wf_schema_resolve(wf_schema *s, const json_t *schema, const char *keywor
     }
     const char *ref = text_of(schema, keyword), *fragment = strchr(ref, '#') ? strchr(ref, '#') + 1 : "";
     wf_spend(s->job, strlen(ref));
-    char uri[URI_BYTES];
-    join(s, uri, base_of(s, schema), ref);
+    const char *uri = join(s, base_of(s, schema), ref);
     if (!find(s, uri, ""))
         wf_schema_unsupported(s, "'%.200s' is not within this schema, and nothing is fetched", ref);
     json_t *target = find(s, uri, fragment);

@@ -180,6 +180,11 @@ void grammars(void **state) {
              "\"b\": {\"anyOf\": [{\"$ref\": \"#/$defs/day\"}, {\"type\": \"number\", \"minimum\": 0.5}]}, "
              "\"c\": {\"allOf\": [" PARAMETERS ", {\"required\": [\"n\"]}]}, "
              "\"d\": {\"oneOf\": [{\"const\": [1]}, {\"type\": \"integer\", \"maximum\": 99}]}}}");
+    sweep_on(MODEL, constrain,
+             "{\"$id\": \"a:b\", \"type\": \"array\", \"uniqueItems\": true, \"minItems\": 3, \"items\": {"
+             "\"if\": {\"enum\": [1, \"x\"]}, \"else\": {\"dependentRequired\": {\"a\": [\"b\"]}, "
+             "\"not\": {\"additionalProperties\": {\"$ref\": \"#n\"}}}}, \"$defs\": {\"n\": {\"$anchor\": "
+             "\"n\", \"type\": \"null\"}}}");
 }
 
 // Tokens that would outgrow a stream's first buffers come from a stop string that holds them back.
@@ -231,7 +236,8 @@ static void call_tools(const char *source) {
     weft_template *t;
     assert_ok(weft_template_new(&t, model, source, &err));
     json_t *parameters = json_loads(PARAMETERS, 0, NULL),
-           *loose = json_loads("{\"properties\": {\"a\": {\"type\": \"array\", \"uniqueItems\": true}, "
+           *loose = json_loads("{\"properties\": {\"a\": {\"type\": \"list\", \"enum\": [1], \"required\": "
+                               "true}, \"c\": {\"pattern\": \"(\"}, "
                                "\"b\": {\"oneOf\": [{\"type\": \"object\"}, {\"required\": [\"c\"]}]}}}",
                                0, NULL);
     const wf_tool tools[] = {{"look", parameters, true}, {"wait", NULL, false}, {"list", loose, false}},
