@@ -75,8 +75,8 @@ static void each_limit_is_exact(void **state) {
         {SCHEMA, {"{\"default\":", "[", "", "]", "}"}, 2047, "maximum parsing depth"},
         {SCHEMA, {"", "{\"allOf\":[", "{}", "]}"}, 64, "over 64 deep"},
         {SCHEMA, {"{\"pattern\":\"", "(", "a", ")", "\"}"}, 64, "nest over 64"},
-        {SCHEMA, {"{\"patternProperties\":{", "\"^@\":{},", "\"^a\":{}}}"}, 3, "at most 4 patterns"},
-        {SCHEMA, {"{\"uniqueItems\":true,\"items\":{\"enum\":[", "@,", "-1]}}"}, 11, "up to 12 values"},
+        {SCHEMA, {"{\"patternProperties\":{", "\"^@\":{},", "\"^a\":{}}}"}, 63, "at most 64 patterns"},
+        {SCHEMA, {"{\"allOf\":[", "{\"contains\":{}},", "{}]}"}, 10, "at most 10"},
     };
     for (size_t i = 0; i < WF_COUNT(LIMITS); i++) {
         expect(LIMITS[i].kind, LIMITS[i].parts, LIMITS[i].most, "");
@@ -104,9 +104,11 @@ static void the_deepest_recursions_fit_the_stack(void **state) {
     };
     for (size_t i = 0; i < WF_COUNT(TEMPLATES); i++) expect(TEMPLATE, TEMPLATES[i], 1100, "384 KiB of stack");
     expect(REQUEST, (pattern){"", "{\"a\":"}, 3000, "maximum parsing depth");
-    expect(SCHEMA, (pattern){"", "{\"items\":", "{\"if\":1}", "}"}, 2040, "cannot be enforced");
+    expect(SCHEMA, (pattern){"", "{\"items\":", "{\"if\":1}", "}"}, 2040, "must be a JSON object");
+    expect(SCHEMA, (pattern){"", "{\"items\":", "{\"$ref\":\"#a\"}", "}"}, 2040, "nothing at '#a'");
     expect(SCHEMA, (pattern){"{\"pattern\":\"^", "a?", "$\"}"}, 2100, "over 2000 places");
-    expect(SCHEMA, (pattern){"{\"properties\":{", "\"p@\":{},", "\"q\":{}}}"}, 2100, "over 2000 places");
+    expect(SCHEMA, (pattern){"{\"additionalProperties\":true,\"properties\":{", "\"p@\":{},", "\"q\":{}}}"},
+           2100, "over 2000 places");
 }
 
 // A message has little room, and the cut falls within a character for one of the two lengths.
@@ -118,9 +120,9 @@ static void a_message_that_is_cut_stays_utf8(void **state) {
             const char *start, *end, *words;
         } CASES[] = {{TEMPLATE, "{{ raise_exception('", "') }}", "éé"},
                      {GBNF, "root ::= <", ">", "is not one token"},
-                     {SCHEMA, "{\"format\":\"", "\"}", "not a known format"},
+                     {SCHEMA, "{\"", "\":1}", "not a keyword"},
                      {SCHEMA, "{\"type\":\"", "\"}", "éé"},
-                     {SCHEMA, "{\"properties\":{\"", "\":{\"if\":1}}}", "cannot be enforced"}};
+                     {SCHEMA, "{\"properties\":{\"", "\":{\"if\":1}}}", "must be a JSON object"}};
         for (size_t i = 0; i < WF_COUNT(CASES); i++)
             expect(CASES[i].kind, (pattern){CASES[i].start, "", *odd, "é", CASES[i].end}, 600,
                    CASES[i].words);
