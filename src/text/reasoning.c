@@ -152,7 +152,6 @@ wf_thought_markers wf_thought_opened_by(const char *text, size_t n_bytes) {
 // A message that is continued may have stopped in the middle of its reasoning, or after its answer's marker.
 static void resume(wf_reasoning *r, const char *reply) {
     while (is_space(*reply)) reply++;
-    if (strstr(reply, WF_HARMONY_CHANNEL "final" WF_HARMONY_MESSAGE)) r->place = MESSAGE;
     if (strstr(reply, COHERE_RESPONSE)) r->place = COHERE_ANSWER;
     const move *m = opening_of(r->place, reply, strlen(reply));
     if (m && !strstr(reply, wf_reasoning_closer(&(wf_reasoning){.place = m->to}))) r->place = m->to;
@@ -165,7 +164,10 @@ void wf_reasoning_start(wf_reasoning *r, const char *prompt) {
     r->place = is_granite ? GRANITE_OPENING : OPENING;
     for (const move *m = MOVES; m < MOVES + WF_COUNT(MOVES); m++) {
         const size_t n = strlen(m->marker);
-        if (may_take(r, m) && n <= n_bytes && memcmp(prompt + n_bytes - n, m->marker, n) == 0) take(r, m);
+        if (n > n_bytes || memcmp(prompt + n_bytes - n, m->marker, n) != 0) continue;
+        if (may_take(r, m)) take(r, m);
+        // Some templates close the reasoning themselves, and leave the line ends after it to the model.
+        r->drops_space |= REASONING_PLACES >> m->from & 1 && !prompt[n_bytes];
     }
     if (is_in(r, OPENING_PLACES)) resume(r, reply);
     // Apriel's template names the closing marker, which no other model would write.

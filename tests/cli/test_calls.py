@@ -328,6 +328,7 @@ HEADER = "<|im_end|>\n<|im_start|>assistant\n"
         ),
         ("", "Here are my reasoning steps: none", ("", "Here are my reasoning steps: none")),
         (f"{HEADER}Here are my reasoning steps:", " none", ("", " none")),
+        ("<think>\n</think>", "\n\nYes", ("", "Yes")),
         (GRANITE, "<think>Hm</think>\n<response>Yes</response>", ("Hm", "Yes")),
         ("", "<think>Hm</think><response>Yes</response>", ("Hm", "<response>Yes</response>")),
         (f"{HEADER}<think>\nFirst,", " add.</think>Four", (" add.", "Four")),
@@ -343,6 +344,7 @@ def test_reasoning_is_told_from_the_answer(read, prompt, reply, expected):
 def test_an_answer_of_gpt_oss_is_continued_without_a_new_header(read):
     begun = "<|start|>assistant<|channel|>final<|message|>It is"
     assert read("harmony", " four", prompt=begun) == ("", " four", [])
+    assert read("harmony", ADDRESSED, prompt=begun, needs_call=True) == ("", "", BREST)
 
 
 def test_gemma_4_has_text_before_its_call_and_stays_in_its_turn(ask):

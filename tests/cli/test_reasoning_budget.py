@@ -27,3 +27,9 @@ def test_the_answer_follows_when_the_budget_is_spent(weft, tmp_path, kind):
         result = weft("chat", "-m", model, "-p", "Hi", "-t", 1, "-v", "--reasoning-budget", budget, *grammar)
         assert result.stdout == "Done.\n"
         assert f"generation: {len(script) - max(3 - budget, 0)} tokens" in result.stderr
+
+
+def test_a_stop_string_does_not_end_the_reasoning(weft, tmp_path):
+    script = ["<think>", "One.", " Two", "</think>", "Three", ".", " Four"]
+    model = scripted_model.write(tmp_path / "m.gguf", script)
+    assert weft("chat", "-m", model, "-p", "Hi", "-t", 1, "-r", ".").stdout == "Three\n"

@@ -109,7 +109,7 @@ wf_starts wf_add_preambles(wf_graph *graph, const wf_tokenizer *t, wf_reply repl
                       (reply.is_free ? decisive_marker : marker)(graph, t, p->open, starts.opened[i]));
     }
     starts.has_early_calls = reply.early_calls != WF_FAIL;
-    starts.answering = reply.is_free ? reply.text : starts.reply;
+    starts.answering = reply.is_free && reply.addressed != WF_FAIL ? reply.text : starts.reply;
     return starts;
 }
 
@@ -120,6 +120,13 @@ static bool ends_with(const char *text, size_t n_bytes, const char *const pieces
         n_bytes -= n;
     }
     return true;
+}
+
+// Whether the last header of gpt-oss is complete.
+static bool is_in_message(const char *prompt) {
+    const char *last = NULL;
+    for (const char *at = prompt; (at = strstr(at, WF_HARMONY_START)); at++) last = at;
+    return last && strstr(last, WF_HARMONY_CHANNEL "final" WF_HARMONY_MESSAGE);
 }
 
 wf_node wf_start_after(const wf_starts *starts, const char *chat_prompt) {
@@ -134,5 +141,5 @@ wf_node wf_start_after(const wf_starts *starts, const char *chat_prompt) {
     const char *close = wf_reasoning_closer(&begun);
     for (size_t i = 0; close && i < WF_N_PREAMBLES; i++)
         if (strcmp(close, PREAMBLES[i].close) == 0) return starts->opened[i];
-    return wf_reasoning_is_over(&begun) ? starts->answering : starts->reply;
+    return is_in_message(chat_prompt) ? starts->answering : starts->reply;
 }
