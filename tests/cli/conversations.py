@@ -25,7 +25,7 @@ class Conversation:
             messages.append({"role": "assistant", "content": self.begun_answer()})
         elif messages[-1]["role"] == "assistant" and "tool_calls" not in messages[-1]:
             self.prefill = ""
-        self.request = {"messages": messages} | ({"tools": tools} if tools else {})
+        self.request: dict[str, Any] = {"messages": messages} | ({"tools": tools} if tools else {})
         if self.chance(0.3):
             self.request["chat_template_kwargs"] = {"enable_thinking": self.chance(0.5)}
 
