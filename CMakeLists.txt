@@ -4,7 +4,7 @@ if(CMAKE_PROJECT_NAME) # or a parent project without a version would get ours
     set(CMAKE_PROJECT_VERSION${part} "${CMAKE_PROJECT_VERSION${part}}")
   endforeach()
 endif()
-project(weft VERSION 0.1.0 DESCRIPTION "Runs language models on CPUs" LANGUAGES C)
+project(weft VERSION 0.2.0 DESCRIPTION "Runs language models on CPUs" LANGUAGES C)
 
 include(CMakeDependentOption)
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)

@@ -123,8 +123,9 @@ WEFT_API void weft_free(void *memory);
 // A compiled Jinja template. It is immutable and can be shared between threads.
 typedef struct weft_template weft_template;
 
-// Compiles `source`, which is UTF-8, or the model's own templates if it is NULL. A model that has none gives
-// WEFT_UNSUPPORTED. The model must outlive the template.
+// Compiles `source`, which is Jinja or JSON with a `chat_template`, or the model's own templates if it is
+// NULL. A model that has none gives WEFT_UNSUPPORTED, and a source that never shows the messages
+// WEFT_BAD_ARGUMENT. The model must outlive the template.
 WEFT_API weft_status weft_template_new(weft_template **out, const weft_model *model, const char *source,
                                        weft_error *err);
 WEFT_API void weft_template_free(weft_template *chat_template);
@@ -138,7 +139,7 @@ typedef struct weft_message {
 typedef struct weft_conversation {
     size_t size;
     // An OpenAI-style request, or only its array of messages. May be NULL. weft reads `messages`, `tools`,
-    // `documents`, `reasoning_effort`, `chat_template_kwargs`, `add_generation_prompt` and
+    // `system`, `documents`, `reasoning_effort`, `chat_template_kwargs`, `add_generation_prompt` and
     // `continue_final_message`. By default a final assistant message is continued, and any other is answered.
     const char *json;
     const weft_message *messages; // these follow any that `json` has
@@ -149,7 +150,8 @@ typedef struct weft_conversation {
 // Gives the prompt as text, as tokens, or both: pass NULL for what is not wanted, and release the rest with
 // weft_free. The text ends in a zero byte, which `*n_bytes` does not count. The tokens start with BOS if the
 // model or the template asks for it, and a control token's spelling in a message stays text.
-// A conversation that is malformed, or that the template refuses, gives WEFT_BAD_ARGUMENT.
+// Turns and tools that the template would refuse or drop are rewritten so that it shows them. A malformed
+// conversation gives WEFT_BAD_ARGUMENT.
 WEFT_API weft_status weft_template_render(const weft_template *chat_template,
                                           const weft_conversation *conversation, char **text, size_t *n_bytes,
                                           weft_token **tokens, size_t *n_tokens, weft_error *err);
@@ -309,7 +311,8 @@ typedef void (*weft_text_fn)(void *user, weft_text_kind kind, const char *text, 
 
 typedef struct weft_stream_options {
     size_t size;
-    // UTF-8. The text ends before the first of these to be completed. They must outlive the stream.
+    // UTF-8. The text, or in a chat the answer, ends before the first of these to be completed. They must
+    // outlive the stream.
     const char *const *stops;
     size_t n_stops;
     // The text from weft_template_render that is being answered. With it, reasoning is told apart from the
@@ -399,7 +402,7 @@ WEFT_API weft_status weft_rerank(weft_engine *engine, const weft_input *query, c
 
 // This header's release. weft_version gives the library's, as "MAJOR.MINOR.PATCH".
 #define WEFT_VERSION_MAJOR 0
-#define WEFT_VERSION_MINOR 1
+#define WEFT_VERSION_MINOR 2
 #define WEFT_VERSION_PATCH 0
 
 #ifdef __cplusplus

@@ -10,7 +10,6 @@ typedef struct {
 } api_keys;
 
 #define ALL_KEYS SIZE_MAX
-#define METRICS_PATH "/metrics"
 
 // Adds the keys between the commas of `text`.
 weft_status keys_add(api_keys *keys, const char *text, weft_error *err);

@@ -119,7 +119,7 @@ def sources(pattern: str) -> str:
 
 def variables() -> Iterator[Fact]:
     """No output lists them all, so these come from the source."""
-    found = re.findall(r'getenv\("(\w+)"|"((?:WEFT|HF|XDG)_[A-Z_]+)"', sources("*.c"))
+    found = re.findall(r'getenv\("(\w+)"|"((?:WEFT|HF|XDG|HUGGING_?FACE|TRANSFORMERS)_[A-Z_]+)"', sources("*.c"))
     yield from ((name, "read") for name in {a or b for a, b in found} - UNPROMISED_VARIABLES)
 
 
@@ -184,7 +184,10 @@ def request_words() -> Iterator[Fact]:
     source = server_source()
     lists = re.findall(r"NAMES\(([^)]*)\)|_FIELDS\[\] = \{([^}]*)\}", source)
     yield from ((name, "read") for name in re.findall(r'"([\w-]+)"', " ".join(a + b for a, b in lists)))
-    yield from ((name, "read") for name in re.findall(r'field_member\([^";]*,\s+"(\w+)"\)', source))
+    paths = re.findall(r'field_(?:member|at)\([^";]*,\s+"([\w.]+)"\)', source)
+    paths += re.findall(r'\{"([\w.]+)", (?:adopt_\w+\}|(?:\w+|"[^"]*"), 0, 0\})', source)  # rows of tables
+    paths += re.findall(r'"(tool_call\w+)"', sources("history.c"))  # the library reads the messages
+    yield from ((name, "read") for path in paths for name in path.split("."))
 
 
 # The records

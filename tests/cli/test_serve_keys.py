@@ -81,7 +81,7 @@ def head(path, n_bytes, *lines):
 
 
 @pytest.fixture(scope="module")
-def server():
+def keyed():
     with Server("-m", MODEL, "--api-key", "right") as running:
         yield running
 
@@ -98,8 +98,8 @@ def server():
         ("/nowhere", [], 401),
     ],
 )
-def test_a_refusal_comes_at_the_headers(server, path, lines, status):
-    with server.connect() as connection:
+def test_a_refusal_comes_at_the_headers(keyed, path, lines, status):
+    with keyed.connect() as connection:
         for byte in head(path, 16_000_000, *lines):
             connection.sendall(bytes([byte]))
         headers, body = read_all(connection).decode().split("\r\n\r\n")
@@ -110,17 +110,17 @@ def test_a_refusal_comes_at_the_headers(server, path, lines, status):
     assert ("code" in error) == (path != "/v1/messages")
 
 
-def test_unfinished_uploads_without_a_key_keep_nobody_out(server):
+def test_unfinished_uploads_without_a_key_keep_nobody_out(keyed):
     with contextlib.ExitStack() as stack:
         for _ in range(9):
-            stack.enter_context(server.connect()).sendall(head(PATH, 16_000_001) + bytes(16_000_000))
-        server.post(PATH, {"prompt": [30], "max_tokens": 1, "user": "x" * 4_000_000}, **bearer("right"))
+            stack.enter_context(keyed.connect()).sendall(head(PATH, 16_000_001) + bytes(16_000_000))
+        keyed.post(PATH, {"prompt": [30], "max_tokens": 1, "user": "x" * 4_000_000}, **bearer("right"))
 
 
-def test_each_request_of_a_connection_needs_its_key(server):
-    keyed = raw_request(PATH, {"prompt": [30], "max_tokens": 1, "user": "x" * 50_000}, Authorization="right")
-    with server.connect() as connection:
-        connection.sendall(keyed + raw_request("/health") + keyed + head(PATH, 10**7) + bytes(10**6))
+def test_each_request_of_a_connection_needs_its_key(keyed):
+    allowed = raw_request(PATH, {"prompt": [30], "max_tokens": 1, "user": "x" * 50_000}, Authorization="right")
+    with keyed.connect() as connection:
+        connection.sendall(allowed + raw_request("/health") + allowed + head(PATH, 10**7) + bytes(10**6))
         replies = read_all(connection).split(b"HTTP/1.1 ")[1:]
     assert [reply[:3] for reply in replies] == [b"200", b"200", b"200", b"401"]
 
