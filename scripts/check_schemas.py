@@ -140,11 +140,15 @@ def check_tangled(probe: Path, model: Path, n_schemas: int, seed: int) -> tuple[
     ]
     faults, counts = [], Counter({"tangled schemas": len(cases)})
     for case, answer in zip(cases, ask(probe, model, requests), strict=True):
-        if "error" in answer and not re.search("no value satisfies|have to break it", answer["error"]):
+        if "error" in answer and not re.search(
+            "no value satisfies|have to break it|too complex", answer["error"]
+        ):
             faults.append(f"{json.dumps(case.schema)}\n    {answer['error']}")
         # A double cannot hold a long number, so jsonschema cannot judge that.
         samples = [
-            json.loads(text) for text in answer["samples"] if text and not re.search(r"[\d.]{16}", text)
+            json.loads(text)
+            for text in answer["samples"]
+            if text and not re.search(r"[\d.]{16}|[eE]\+?\d{3}", text)
         ]
         verdicts = zip_longest(case.documents, answer["accepted"])
         for document, is_accepted in [*verdicts, *((sample, True) for sample in samples)]:

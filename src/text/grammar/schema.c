@@ -4,6 +4,8 @@
 #include "format/json.h"
 #include "text/grammar/grammar.h"
 
+enum { FULL_BREADTH = 64 };
+
 // A set of terms keeps the order in which it was first met, since that is the order of its properties.
 static wf_node rule_of(wf_schema *s, uint32_t manner, const wf_terms *terms) {
     if (!wf_terms_types(s, terms)) return WF_FAIL;
@@ -77,6 +79,8 @@ static void finish(wf_schema *s, wf_node root) {
         wf_schema_malformed(s, "no value satisfies it");
     }
     if (!wf_node_fails(s->graph, root)) return;
+    if (s->breadth < FULL_BREADTH)
+        wf_schema_unsupported(s, "%s: its choices have too many combinations", s->job->excess);
     s->site = s->narrowed;
     if (s->site.schema)
         wf_schema_unsupported(s, "a value would have to break it, and that cannot be enforced");
@@ -162,7 +166,7 @@ static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *gr
                        weft_error *err) {
     wf_job *job = graph->arena->job;
     const size_t max_steps = job->max_steps, n_nodes = graph->nodes.n;
-    for (size_t breadth = 64;; breadth /= 8) {
+    for (size_t breadth = FULL_BREADTH;; breadth /= 8) {
         const weft_status status = run_once(c, compile, graph, document, breadth, err);
         const bool is_spent = status == WEFT_UNSUPPORTED && job->n_steps > job->max_steps;
         job->max_steps = max_steps;

@@ -109,15 +109,22 @@ bool wf_pattern_matches(wf_schema *s, const char *pattern, const char *text) {
     return wf_dfa_accepts(&s->patterns.at[*number - 1], text, strlen(text));
 }
 
-static void add_to_key(wf_schema *s, wf_words *key, const json_t *value) {
-    const double real = json_real_value(value);
-    const json_int_t other =
-        json_is_integer(value) ? json_integer_value(value) : (json_int_t)(uintptr_t)value;
-    WF_PUSH(&s->scratch, key, json_typeof(value));
-    if (json_is_string(value))
-        wf_key_add_bytes(s, key, json_string_value(value), json_string_length(value));
-    else
-        wf_key_add_bytes(s, key, json_is_real(value) ? (const void *)&real : &other, sizeof real);
+// An object is the schema of a plain `not`, which has one keyword at most.
+static void add_to_key(wf_schema *s, wf_words *key, json_t *value) {
+    wf_ranges_add(&s->scratch, key, json_typeof(value),
+                  (uint32_t)(json_array_size(value) + json_object_size(value)));
+    if (json_is_string(value)) wf_key_add_bytes(s, key, json_string_value(value), json_string_length(value));
+    if (json_is_real(value)) wf_key_add_bytes(s, key, &(double){json_real_value(value)}, sizeof(double));
+    if (json_is_integer(value))
+        wf_key_add_bytes(s, key, &(json_int_t){json_integer_value(value)}, sizeof(json_int_t));
+    const char *keyword;
+    size_t index;
+    json_t *part;
+    json_array_foreach(value, index, part) add_to_key(s, key, part);
+    json_object_foreach(value, keyword, part) {
+        wf_key_add_bytes(s, key, keyword, strlen(keyword));
+        add_to_key(s, key, part);
+    }
 }
 
 // Strings or numbers whose keywords are alike share a rule. The list of those ends in NULL.
@@ -127,7 +134,8 @@ static wf_node *shared_rule(wf_schema *s, const wf_terms *terms, uint32_t memo, 
     wf_ranges_add(&s->scratch, &key, memo, variant);
     for (size_t i = 0; i < terms->n; i++)
         for (uint32_t k = 0; keywords[k]; k++) {
-            const json_t *value = wf_keyword(s, terms->at[i], keywords[k]);
+            json_t *value = strcmp(keywords[k], "not") == 0 ? wf_plain_not(s, terms->at[i])
+                                                            : wf_keyword(s, terms->at[i], keywords[k]);
             if (!value) continue;
             wf_ranges_add(&s->scratch, &key, k, (uint32_t)i);
             add_to_key(s, &key, value);
