@@ -59,7 +59,8 @@ def changes(value: Any, rng: random.Random) -> list[Any]:
 
 
 def spelled(value: Any, rng: random.Random) -> str:
-    """JSON in one of several layouts."""
+    """JSON in one of several layouts. A long integer is written out, since none may have a fraction."""
+    value = json.loads(json.dumps(value), parse_float=lambda x: int(float(x)) if "e+" in x else float(x))
     layout = rng.choice([{}, {"indent": 2}, {"separators": (",", ":")}, {"separators": (" , ", " : ")}])
     return json.dumps(value, ensure_ascii=rng.random() < 0.5, **layout)  # type: ignore[arg-type]
 

@@ -105,8 +105,9 @@ def test_a_slip_is_read_as_it_was_meant(allows, schema, good, bad):
 
 def test_no_schema_gets_a_lax_tool_refused(ask):
     rng = random.Random(1)
-    keywords = """type properties required items enum const anyOf oneOf allOf not if then $ref $id pattern format minimum
-        maxLength multipleOf additionalProperties patternProperties dependencies contains uniqueItems minProperties"""
+    keywords = """type properties required items enum const anyOf oneOf allOf not if then $ref $id pattern
+        format minimum maxLength multipleOf additionalProperties patternProperties dependencies contains
+        uniqueItems minProperties"""
     leaves = [None, True, False, 0, -1, 2.5, "", "a", "#", "#/a", "(", "a\0", "object", "string", [], {}]
 
     def junk(depth):

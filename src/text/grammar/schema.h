@@ -170,7 +170,7 @@ json_t *wf_schema_conditions(wf_schema *s, wf_term term);
 
 // schema_negation.c
 
-typedef WF_LIST(json_t *) wf_schemas; // in the scratch arena
+typedef WF_LIST(void *) wf_schemas; // of json_t, in the scratch arena
 
 // {"not": schema}
 json_t *wf_schema_not(wf_schema *s, json_t *schema);

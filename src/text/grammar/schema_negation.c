@@ -261,7 +261,7 @@ static const char *absent_name(negation *n, const wf_terms *rival) {
 }
 
 static int compare_numbers(const void *a, const void *b) {
-    const json_t *x = *(json_t *const *)a, *y = *(json_t *const *)b;
+    const json_t *x = *(void *const *)a, *y = *(void *const *)b;
     if (json_is_integer(x) && json_is_integer(y))
         return (json_integer_value(x) > json_integer_value(y)) -
                (json_integer_value(x) < json_integer_value(y));
@@ -271,7 +271,7 @@ static int compare_numbers(const void *a, const void *b) {
 // The numbers between those that are listed.
 static void break_numbers(negation *n, const json_t *source, wf_schemas *numbers) {
     if (numbers->n == 0) return;
-    qsort((void *)numbers->at, numbers->n, sizeof(json_t *), compare_numbers);
+    qsort((void *)numbers->at, numbers->n, sizeof *numbers->at, compare_numbers);
     for (size_t i = 0; i <= numbers->n; i++) {
         json_t *below = i > 0 ? numbers->at[i - 1] : NULL, *above = i < numbers->n ? numbers->at[i] : NULL;
         add(n, once(n->s, WF_TYPE_NUMBER, "gap", "", above ? above : source,
