@@ -108,7 +108,24 @@ def test_no_schema_gets_a_lax_tool_refused(ask):
     keywords = """type properties required items enum const anyOf oneOf allOf not if then $ref $id pattern
         format minimum maxLength multipleOf additionalProperties patternProperties dependencies contains
         uniqueItems minProperties"""
-    leaves = [None, True, False, 0, -1, 2.5, "", "a", "#", "#/a", "(", "a\0", "object", "string", [], {}]
+    leaves: list[object] = [
+        None,
+        True,
+        False,
+        0,
+        -1,
+        2.5,
+        "",
+        "a",
+        "#",
+        "#/a",
+        "(",
+        "a\0",
+        "object",
+        "string",
+        [],
+        {},
+    ]
 
     def junk(depth):
         kind = rng.randrange(5) if depth else 0
@@ -119,7 +136,7 @@ def test_no_schema_gets_a_lax_tool_refused(ask):
         )
 
     for syntax in TEMPLATES:
-        tools = [tool(f"t{i}", "a", a=junk(3)) for i in range(12)]
+        tools = [tool(f"t{i}", ("a",), a=junk(3)) for i in range(12)]
         tools += [{"name": f"u{i}", "parameters": junk(4)} for i in range(12)]
         samples = ask(syntax, tools=tools, needs_call=True, n_samples=1, closers=dict.fromkeys(CLOSERS))[
             "samples"
