@@ -8,6 +8,9 @@
 
 // Rounding a group of activations to int8
 
+#define WF_LEAST_AMAX 0x1p-100f
+#define WF_LARGEST_AMAX 0x1p100f
+
 typedef struct {
     float scale;      // what a quant is worth
     float multiplier; // what makes a quant of a value; 0 if all quants are zero, whatever the values
@@ -17,8 +20,8 @@ typedef struct {
 // quant.
 static WF_INLINE wf_group_scale wf_scale_to(uint32_t amax_bits, float top) {
     const float amax = wf_float_from_bits(amax_bits);
-    if (amax < 0x1p-100f) return (wf_group_scale){0, 0};
-    if (!(amax <= 0x1p100f)) return (wf_group_scale){NAN, 0};
+    if (amax < WF_LEAST_AMAX) return (wf_group_scale){0, 0};
+    if (!(amax <= WF_LARGEST_AMAX)) return (wf_group_scale){NAN, 0};
     return (wf_group_scale){wf_float_from_bits(wf_float_bits(amax / top) & ~3u), top / amax};
 }
 

@@ -47,12 +47,34 @@ typedef struct {
 
 enum { WF_MAX_GROUP_BYTES = WF_GROUP * sizeof(float) };
 
+// An activation that is too large to share a scale with its neighbours, and is multiplied as a float.
+typedef struct {
+    float value;
+    uint32_t column, token;
+} wf_outlier;
+
+enum { WF_OUTLIER_RUN = 16 }; // kernels are fastest on outliers that are sorted by such runs of columns
+static inline size_t wf_most_outliers(size_t n_cols) { return n_cols / 64; }
+
+// One token's activations, in whole groups.
+typedef struct {
+    wf_outlier *outliers; // gets them, by rising column
+    float *rest;          // if there are any, gets `x` with zeros in their places. It may be `x`
+    uint32_t *tops;       // scratch, for each group
+    const float *x;
+    size_t n_cols;
+} wf_split;
+// Returns the number of outliers.
+typedef size_t wf_split_fn(const wf_split *split);
+
 // Whole panels times one block of input. Panels and `out` are aligned to 64 bytes.
 typedef struct {
     float *out; // [panel][token][WF_PANEL_ROWS]
     const void *panels[WF_GEMV_PANELS];
     const void *input;
     size_t n_panels, n_tokens, n_cols;
+    const wf_outlier *outliers; // each token's by rising column
+    size_t n_outliers;
 } wf_product;
 
 typedef void wf_product_fn(const wf_product *p);
@@ -66,8 +88,9 @@ typedef struct {
     WF_SLOT_OF(wf_pack_fn) pack;
     // Equals wf_decode of that row.
     void (*unpack_row)(float *out, const void *panel, size_t row, size_t n_cols);
-    WF_SLOT_OF(wf_product_fn) gemv; // one token; the panels are read side by side
-    WF_SLOT_OF(wf_product_fn) gemm; // WF_GEMM_PANELS panels
+    WF_SLOT_OF(wf_product_fn) gemv;         // one token; the panels are read side by side
+    WF_SLOT_OF(wf_product_fn) gemm;         // WF_GEMM_PANELS panels
+    WF_SLOT_OF(wf_product_fn) add_outliers; // to the result of either; NULL for floats, which need none
 } wf_matmul;
 
 // Rows. `out` may be the same pointer as an input.
@@ -181,6 +204,7 @@ typedef struct {
     WF_SLOT_OF(wf_convolve_fn) convolve;
     WF_SLOT_OF(wf_activation_fn) gelu_tanh, gelu_erf;
     WF_SLOT_OF(wf_to_f16_fn) to_f16;
+    WF_SLOT_OF(wf_split_fn) split_outliers;
     WF_SLOT_OF(wf_store_rows_fn) store_rows;
     WF_SLOT_OF(wf_add_weighted_fn) add_weighted;
     WF_SLOT_OF(wf_attend_fn) attend;

@@ -48,7 +48,9 @@ static uint8_t *find_input(const mixing *j, const wf_expert_group *g, step s, bo
 static wf_operands operands_of(const mixing *j, const wf_expert_group *g, step s) {
     const wf_matrix *m = matrix_of(j, g, s);
     bool is_own;
-    return (wf_operands){m, m ? find_input(j, g, s, &is_own) : NULL};
+    wf_operands w = {.matrix = m, .input = m ? find_input(j, g, s, &is_own) : NULL};
+    if (m && wf_rounds_input(m)) w.outliers = wf_outliers_of(j->pass, g->first_slot);
+    return w;
 }
 
 // Inputs
@@ -63,35 +65,61 @@ static float *hidden_row(const mixing *j, const wf_expert_group *g, size_t token
     return j->pass->hidden + (g->first_slot + token) * j->experts->n_hidden;
 }
 
-static void prepare(const mixing *j, const wf_expert_group *g, size_t token, step s, const float *x) {
+// For a matrix that rounds its input, or for one that does not.
+static void prepare(const mixing *j, const wf_expert_group *g, size_t token, step s, const float *x,
+                    bool rounded) {
     const wf_matrix *m = matrix_of(j, g, s);
-    if (!m) return;
+    if (!m || wf_rounds_input(m) != rounded) return;
     bool is_own;
     uint8_t *input = find_input(j, g, s, &is_own);
     if (is_own) m->kernel->input->prepare.run(input, token, g->n_tokens, x, m->tensor->n_cols);
 }
 
 // A block's layout is the kernel's secret, so a row is normed once, but rounded for each of its experts.
-static void prepare_rows(void *context, size_t item, size_t thread) {
-    const mixing *j = context;
-    const size_t first = item * WF_PREPARED_TOGETHER, n_choices = j->experts->n_choices;
-    for (size_t row = first; row < wf_min(first + WF_PREPARED_TOGETHER, j->in.n_rows); row++) {
-        const float *x = input_row(j, row, thread);
-        for (const wf_choice *c = j->routes->choices + row * n_choices, *end = c + n_choices; c < end; c++) {
-            prepare(j, &j->routes->groups[c->group], c->token, GATE, x);
-            prepare(j, &j->routes->groups[c->group], c->token, UP, x);
-        }
+static void prepare_choices(const mixing *j, size_t row, const float *x, bool rounded) {
+    const size_t n_choices = j->experts->n_choices;
+    for (const wf_choice *c = j->routes->choices + row * n_choices, *end = c + n_choices; c < end; c++) {
+        prepare(j, &j->routes->groups[c->group], c->token, GATE, x, rounded);
+        prepare(j, &j->routes->groups[c->group], c->token, UP, x, rounded);
     }
 }
 
-// One row's groups are too little work to share out.
-static size_t groups_in_item(const mixing *j) { return j->in.n_rows == 1 ? j->routes->n_groups : 1; }
+static void prepare_rows(void *context, size_t item, size_t thread) {
+    const mixing *j = context;
+    const size_t first = item * WF_PREPARED_TOGETHER, width = j->pass->net->shape.width;
+    for (size_t row = first; row < wf_min(first + WF_PREPARED_TOGETHER, j->in.n_rows); row++) {
+        const float *x = input_row(j, row, thread);
+        prepare_choices(j, row, x, false);
+        prepare_choices(j, row, wf_split_row(j->pass, row, x, width, thread), true);
+    }
+}
 
-static void prepare_hidden(void *context, size_t item, size_t thread) {
-    (void)thread;
+// The groups of a few rows are too little work to share out.
+static size_t groups_in_item(const mixing *j) { return j->in.n_rows <= 2 ? j->routes->n_groups : 1; }
+
+static void sort_rows(void *context, size_t item, size_t thread) {
     const mixing *j = context;
     for (const wf_expert_group *g = j->routes->groups + item, *end = g + groups_in_item(j); g < end; g++)
-        for (size_t t = 0; t < g->n_tokens; t++) prepare(j, g, t, DOWN, hidden_row(j, g, t));
+        wf_sort_outliers(j->pass,
+                         (wf_token_block){g->first_slot, g->n_tokens, j->pass->net->shape.width,
+                                          j->routes->rows + g->first_slot},
+                         thread);
+}
+
+static void prepare_hidden(void *context, size_t item, size_t thread) {
+    const mixing *j = context;
+    for (const wf_expert_group *g = j->routes->groups + item, *end = g + groups_in_item(j); g < end; g++) {
+        const wf_matrix *down = matrix_of(j, g, DOWN);
+        const size_t n_cols = down->tensor->n_cols;
+        const bool rounds = wf_rounds_input(down);
+        for (size_t t = 0; t < g->n_tokens; t++) {
+            const float *x = hidden_row(j, g, t);
+            prepare(j, g, t, DOWN, rounds ? wf_split_row(j->pass, g->first_slot + t, x, n_cols, thread) : x,
+                    rounds);
+        }
+        if (rounds)
+            wf_sort_outliers(j->pass, (wf_token_block){g->first_slot, g->n_tokens, n_cols, NULL}, thread);
+    }
 }
 
 static void show_inputs(const mixing *j) {
@@ -197,6 +225,8 @@ static wf_patch hidden_patch(const void *context, size_t group, size_t rank) {
 static void activate(mixing *j) {
     const size_t n_panels = wf_div_up(j->experts->n_hidden, WF_PANEL_ROWS), n_groups = j->routes->n_groups;
     run_preparation(j, prepare_rows, wf_div_up(j->in.n_rows, WF_PREPARED_TOGETHER), GATE);
+    wf_pass_run(j->pass, sort_rows, j, n_groups / groups_in_item(j),
+                &(wf_profile_entry){.op = "sort_outliers", .kernel = ""});
     j->set_panels = wf_set_panels(j->pass, j->in.n_rows, n_groups * n_panels);
     j->deal = (wf_deal){0};
     for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++)

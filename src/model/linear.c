@@ -22,6 +22,7 @@ typedef struct {
     wf_activation activation;
     part parts[WF_MAX_PARTS]; // side by side in the output; for GATED, the gate and the up
     size_t n_parts, n_cols, out_width, n_blocks;
+    bool rounds; // for some part
     wf_deal deal;
 } projection;
 
@@ -39,16 +40,29 @@ static const float *input_row(const projection *j, size_t row, size_t thread) {
     return wf_norm_row(p->ops, p->scratch[thread].row, j->in.values + row * j->n_cols, j->in.norm, j->n_cols);
 }
 
+// For the parts that round their input, or for those that do not.
+static void prepare_row(const projection *j, size_t row, const float *x, bool rounded) {
+    const size_t block = row / WF_BLOCK_TOKENS;
+    for (const part *s = j->parts; s < j->parts + j->n_parts; s++)
+        if (s->prepares && wf_rounds_input(s->matrix) == rounded)
+            s->matrix->kernel->input->prepare.run(input_block(s, block), row % WF_BLOCK_TOKENS,
+                                                  block_tokens(j, block), x, j->n_cols);
+}
+
 static void prepare_item(void *context, size_t item, size_t thread) {
     const projection *j = context;
-    const size_t first = item * WF_PREPARED_TOGETHER, block = first / WF_BLOCK_TOKENS;
+    const size_t first = item * WF_PREPARED_TOGETHER;
     for (size_t row = first; row < wf_min(first + WF_PREPARED_TOGETHER, j->in.n_rows); row++) {
         const float *x = input_row(j, row, thread);
-        for (const part *s = j->parts; s < j->parts + j->n_parts; s++)
-            if (s->prepares)
-                s->matrix->kernel->input->prepare.run(input_block(s, block), row % WF_BLOCK_TOKENS,
-                                                      block_tokens(j, block), x, j->n_cols);
+        prepare_row(j, row, x, false);
+        if (j->rounds) prepare_row(j, row, wf_split_row(j->pass, row, x, j->n_cols, thread), true);
     }
+}
+
+static void sort_item(void *context, size_t block, size_t thread) {
+    const projection *j = context;
+    wf_sort_outliers(
+        j->pass, (wf_token_block){block * WF_BLOCK_TOKENS, block_tokens(j, block), j->n_cols, NULL}, thread);
 }
 
 static void show_input(const projection *j) {
@@ -70,10 +84,14 @@ static void prepare(projection *j) {
         op.kernel = wf_norm_kernel(p->ops, norm);
     }
     wf_pass_run(p, prepare_item, j, wf_div_up(j->in.n_rows, WF_PREPARED_TOGETHER), &op);
+    if (j->rounds)
+        wf_pass_run(p, sort_item, j, j->n_blocks, &(wf_profile_entry){.op = "sort_outliers", .kernel = ""});
 }
 
-static wf_operands operands_of(const part *s, size_t block) {
-    return (wf_operands){s->matrix, input_block(s, block)};
+static wf_operands operands_of(const projection *j, const part *s, size_t block) {
+    wf_operands w = {.matrix = s->matrix, .input = input_block(s, block)};
+    if (wf_rounds_input(s->matrix)) w.outliers = wf_outliers_of(j->pass, block * WF_BLOCK_TOKENS);
+    return w;
 }
 
 static wf_share share_of(const projection *j, const part *s, size_t node) {
@@ -101,11 +119,11 @@ static void multiply_item(void *context, size_t item, size_t thread) {
     for (; index >= share.n_sets; share = share_of(j, ++s, node)) index -= share.n_sets;
     const wf_tile tile = {j->pass, &j->pass->scratch[thread], wf_spread_panels(share, index),
                           block_tokens(j, block)};
-    const wf_operands first = operands_of(s, block);
+    const wf_operands first = operands_of(j, s, block);
     const bool activates = j->ending == ACTIVATED || j->ending == GATED;
     const float *values =
         activates ? wf_tile_activate(&tile, first,
-                                     j->ending == GATED ? operands_of(s + 1, block) : (wf_operands){0},
+                                     j->ending == GATED ? operands_of(j, s + 1, block) : (wf_operands){0},
                                      j->activation)
                   : wf_tile_multiply(&tile, first);
     wf_tile_store(&tile, s->matrix,
@@ -141,6 +159,7 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
         while (matrices[same]->kernel->input != m->kernel->input) same++;
         const size_t set_panels = wf_set_panels(p, in.n_rows, m->n_panels);
         j.parts[i] = (part){m, p->inputs[same], same == i, j.out_width, set_panels};
+        j.rounds |= wf_rounds_input(m);
         if (in.n_rows == 1)
             op.bytes += (double)(wf_own_rows(p, m) * m->tensor->row_bytes);
         else

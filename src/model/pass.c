@@ -87,6 +87,7 @@ static size_t lay_out(wf_pass *p) {
         for (int i = 0; i < 2; i++)
             scratch->tiles[i] = carve_rows(&c, WF_BLOCK_TOKENS, (size_t)WF_GEMM_PANELS * WF_PANEL_ROWS);
         scratch->row = carve_rows(&c, 2, longest_row);
+        scratch->tallies = carve(&c, longest_row / WF_OUTLIER_RUN + 1, sizeof *scratch->tallies);
         scratch->panels = carve(&c, WF_GEMV_PANELS + 1, largest_panel);
         scratch->queries = carve_rows(&c, WF_CHUNK_QUERIES, wf_max(needs->key_size, value_stride));
         scratch->quant_queries =
@@ -107,6 +108,12 @@ static size_t lay_out(wf_pass *p) {
     const size_t input_bytes =
         wf_max(wf_div_up(longest_row, WF_GROUP) * WF_MAX_GROUP_BYTES, needs->input_bytes);
     for (int i = 0; i < WF_MAX_PARTS; i++) p->inputs[i] = carve(&c, n, input_bytes);
+    const size_t n_slots = n * wf_max(needs->n_choices, 1);
+    p->outliers.stride = wf_most_outliers(longest_row);
+    p->outliers.found = carve(&c, n_slots, p->outliers.stride * sizeof(wf_outlier));
+    p->outliers.sorted = carve(&c, n_slots, p->outliers.stride * sizeof(wf_outlier));
+    p->outliers.n_found = carve(&c, n_slots, sizeof(uint32_t));
+    p->outliers.n_sorted = carve(&c, n_slots, sizeof(uint32_t));
     p->n_chunk_floats = count_chunk_floats(p);
     p->chunk_states = carve_rows(&c, 1, p->n_chunk_floats + WF_PARTIALS);
     p->gathered = carve(&c, p->net->team ? most_gathered(p) : 0, sizeof(float));

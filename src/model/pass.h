@@ -48,10 +48,11 @@ typedef struct {
 
 // One thread's.
 typedef struct {
-    float *tiles[2]; // each the output of a product
-    float *row;      // twice the longest row of any matrix
-    uint8_t *panels; // where weights are packed as they are needed: WF_GEMV_PANELS, and one of scratch
-    float *queries;  // room for WF_CHUNK_QUERIES keys or values
+    float *tiles[2];   // each the output of a product
+    float *row;        // twice the longest row of any matrix
+    uint32_t *tallies; // one more than the runs of outliers in that
+    uint8_t *panels;   // where weights are packed as they are needed: WF_GEMV_PANELS, and one of scratch
+    float *queries;    // room for WF_CHUNK_QUERIES keys or values
     wf_query_group *quant_queries;
     wf_attention_state total, chunk;
     float *mixed; // experts' weighted sums: [WF_MIXED_PANELS][row][WF_PANEL_ROWS]
@@ -84,6 +85,11 @@ struct wf_pass {
     size_t max_logit_rows;
 
     void *inputs[WF_MAX_PARTS]; // a projection's input, in each format that it needs
+    struct {
+        wf_outlier *found, *sorted; // [slot][stride]
+        size_t stride;
+        uint32_t *n_found, *n_sorted;
+    } outliers;
     wf_query_run *runs;
     float *chunk_states; // where threads that share a row leave its chunks
     size_t n_chunk_floats;

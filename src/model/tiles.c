@@ -35,6 +35,10 @@ static float *multiply(float *values, const wf_tile *t, wf_operands w) {
         while (product.n_panels < WF_GEMM_PANELS) product.panels[product.n_panels++] = product.panels[0];
         m->kernel->gemm.run(&product);
     }
+    product.n_panels = t->set.count;
+    product.outliers = w.outliers.items;
+    product.n_outliers = w.outliers.count;
+    if (product.n_outliers) m->kernel->add_outliers.run(&product);
     return values;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/layers.h"
+#include "model/outliers.h"
 
 // Tokens that one item prepares, so that two threads do not write to one cache line.
 enum { WF_PREPARED_TOGETHER = 8 };
@@ -55,7 +56,10 @@ typedef struct {
 typedef struct {
     const wf_matrix *matrix;
     const void *input;
+    wf_outlier_list outliers;
 } wf_operands;
+
+static inline bool wf_rounds_input(const wf_matrix *m) { return m->kernel->add_outliers.run != NULL; }
 
 // These return values in the scratch memory, which last until the next call.
 float *wf_tile_multiply(const wf_tile *t, wf_operands w); // without the bias

@@ -43,6 +43,24 @@ static void try_softmax(wf_case *c, const wf_kernels *k) {
     while (wf_case_repeat(c, 2 * r.bytes)) *totals = k->ops->softmax.run(r.out, r.x, r.n, scale);
 }
 
+static void try_split_outliers(wf_case *c, const wf_kernels *k) {
+    const size_t n = wf_round_up(wf_case_size(c, LONGEST_ROW, TYPICAL_ROW), WF_GROUP),
+                 most = wf_most_outliers(n);
+    float *x = wf_case_floats(c, n);
+    for (size_t i = c->timing ? n / 256 : wf_case_below(c, 2 * most + 2); i > 0; i--)
+        x[wf_case_below(c, n)] *= (float)(1 << (c->timing ? 4 : wf_case_below(c, 12)));
+    const wf_split s = {.outliers = wf_case_memory(c, most * sizeof(wf_outlier)),
+                        .rest = wf_case_output(c, n),
+                        .tops = wf_case_memory(c, n / WF_GROUP * sizeof(uint32_t)),
+                        .x = x,
+                        .n_cols = n};
+    size_t n_outliers = 0;
+    while (wf_case_repeat(c, (double)(n * sizeof *x))) n_outliers = k->ops->split_outliers.run(&s);
+    wf_case_expect(c, s.outliers, n_outliers * sizeof(wf_outlier) / sizeof(float), sizeof(float));
+    *wf_case_output(c, 1) = (float)n_outliers;
+    wf_case_describe(c, "%zu values", n);
+}
+
 // Ops of one signature share a trial. `n_rows` are read or written.
 #define ROW_TRIAL(op, multiple, n_rows, ...)                                                                 \
     static void try_##op(wf_case *c, const wf_kernels *k) {                                                  \
@@ -125,7 +143,7 @@ static void try_delta_rule(wf_case *c, const wf_kernels *k) {
     X(gelu_tanh, "GB/s") X(gelu_erf, "GB/s") X(to_f16, "GB/s") X(store_rows, "GB/s")                         \
     X(rope_halves, "GB/s") X(multiply, "GB/s") X(sigmoid_gate, "GB/s") X(scale, "GB/s")                      \
     X(swiglu_clamped, "GB/s") X(soft_cap, "GB/s") X(convolve, "GB/s") X(add_weighted, "GB/s")                \
-    X(delta_rule, "GMAC/s") X(decay, "GB/s")
+    X(delta_rule, "GMAC/s") X(decay, "GB/s") X(split_outliers, "GB/s")
 // clang-format on
 
 #define KERNEL_NAME(op, unit)                                                                                \

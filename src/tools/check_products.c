@@ -98,6 +98,23 @@ static void try_gemm(wf_case *c, const wf_kernels *k) {
     while (wf_case_repeat(c, macs_of(&p))) m->gemm.run(&p);
 }
 
+static void try_outliers(wf_case *c, const wf_kernels *k) {
+    const wf_matmul *m = k->matmul[c->type];
+    const bool is_gemv = !c->timing && c->index % 2;
+    const size_t n_panels = is_gemv ? 1 + wf_case_below(c, WF_GEMV_PANELS) : WF_GEMM_PANELS;
+    wf_product p = draw_product(c, m, n_panels, is_gemv ? 1 : wf_case_size(c, 8, WF_BLOCK_TOKENS));
+    memcpy(p.out, wf_case_floats(c, n_panels * p.n_tokens * WF_PANEL_ROWS),
+           n_panels * p.n_tokens * WF_PANEL_ROWS * sizeof(float));
+    wf_outlier *outliers = wf_case_memory(c, p.n_cols * sizeof *outliers);
+    const float *values = wf_case_floats(c, p.n_cols);
+    for (size_t column = wf_case_below(c, 4); column < p.n_cols;
+         column += 1 + wf_case_below(c, c->timing ? 2 : 24))
+        outliers[p.n_outliers++] =
+            (wf_outlier){values[column], (uint32_t)column, (uint32_t)wf_case_below(c, p.n_tokens)};
+    p.outliers = outliers;
+    while (wf_case_repeat(c, (double)(p.n_outliers * n_panels * WF_PANEL_ROWS))) m->add_outliers.run(&p);
+}
+
 static void try_pack(wf_case *c, const wf_kernels *k) {
     const wf_matmul *m = k->matmul[c->type];
     const size_t n_rows = wf_case_size(c, WF_PANEL_ROWS, WF_PANEL_ROWS), n_cols = draw_columns(c, 1);
@@ -129,12 +146,15 @@ static void try_rounding(wf_case *c, const wf_kernels *k) {
     m->pack.run(panel, identity, WF_PANEL_ROWS, WF_GROUP);
     const size_t n_out = n_tokens * WF_GEMM_PANELS * WF_PANEL_ROWS;
     float *out = wf_case_expect(c, wf_case_memory(c, n_out * sizeof *out), n_out, sizeof *out);
-    m->gemm.run(&(wf_product){out, {panel, panel}, input, WF_GEMM_PANELS, n_tokens, WF_GROUP});
+    m->gemm.run(&(wf_product){out, {panel, panel}, input, WF_GEMM_PANELS, n_tokens, WF_GROUP, NULL, 0});
     wf_case_describe(c, "%zu tokens", n_tokens);
 }
 
 static const char *name_of_gemv(const wf_kernels *k, wf_type type) { return k->matmul[type]->gemv.name; }
 static const char *name_of_gemm(const wf_kernels *k, wf_type type) { return k->matmul[type]->gemm.name; }
+static const char *name_of_outliers(const wf_kernels *k, wf_type type) {
+    return k->matmul[type]->add_outliers.name;
+}
 static const char *name_of_pack(const wf_kernels *k, wf_type type) { return k->matmul[type]->pack.name; }
 static const char *name_of_rounding(const wf_kernels *k, wf_type type) {
     return k->matmul[type]->input->prepare.name;
@@ -145,11 +165,12 @@ static const char *name_of_rounding(const wf_kernels *k, wf_type type) {
     {"pack_" #name, try_pack, name_of_pack, type, "GB/s"},                                                   \
     {"gemv_" #name, try_gemv, name_of_gemv, type, "GMAC/s"},                                                 \
     {"gemm_" #name, try_gemm, name_of_gemm, type, "GMAC/s"},
+#define OUTLIERS(name, type, ...) {"outliers_" #name, try_outliers, name_of_outliers, type, "GMAC/s"},
 
 static const wf_checked_slot SLOTS[] = {
     {"round_32", try_rounding, name_of_rounding, WF_Q8_0, "GB/s"},
     PRODUCTS(q8_0, WF_Q8_0) PRODUCTS(f32, WF_F32) PRODUCTS(f16, WF_F16) PRODUCTS(bf16, WF_BF16)
-    WF_BLOCK_TYPES(PRODUCTS)
+    WF_BLOCK_TYPES(PRODUCTS) OUTLIERS(q8_0, WF_Q8_0) WF_BLOCK_TYPES(OUTLIERS)
 };
 // clang-format on
 

@@ -55,9 +55,12 @@ WF_BLOCK_TYPES(DEFINE_LONG_PRODUCTS)
 // A lone token's input is the same at both levels, and so is gemv.
 #define FILL_LONG(level, input, name, type, n_values)                                                        \
     if ((n_values) == WF_LONG_GROUP) {                                                                       \
-        static const wf_matmul entry = {input, WF_SLOT(wf_pack_##name), wf_unpack_##name,                    \
+        static const wf_matmul entry = {input,                                                               \
+                                        WF_SLOT(wf_pack_##name),                                             \
+                                        wf_unpack_##name,                                                    \
                                         WF_SLOT(gemv_##name##_long_dotprod),                                 \
-                                        WF_SLOT(gemm_##name##_long_##level)};                                \
+                                        WF_SLOT(gemm_##name##_long_##level),                                 \
+                                        LEVEL_SLOT(outliers_##name)};                                        \
         k->matmul[type] = &entry;                                                                            \
     }
 #define FILL_DOTPROD(name, type, n_values, n_points, ...)                                                    \

@@ -24,5 +24,5 @@ static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {
 #define Q8_0_ENTRY(input, layout)                                                                            \
     {                                                                                                        \
         &(input), WF_SLOT(wf_pack_q8_0_##layout), wf_unpack_q8_0_##layout, LEVEL_SLOT(gemv_q8_0),            \
-            LEVEL_SLOT(gemm_q8_0)                                                                            \
+            LEVEL_SLOT(gemm_q8_0), WF_SLOT(wf_outliers_q8_0_##layout)                                        \
     }

@@ -1,10 +1,10 @@
 // Packs weights and rounds activations, with Armv8.0's NEON.
 #include "kernel/arm/q8_layout.h"
 
-#include "kernel/arm/vector_128.h"
+#include "kernel/arm/integers_128.h"
 
 // This builds on the primitives.
-#include "kernel/simd/vector.h"
+#include "kernel/simd/outlier_columns.h"
 
 // Writes four vectors of a block, from 16 columns of its four rows.
 typedef void interleave_fn(int8_t out[4][16], const int8x16_t rows[BLOCK_ROWS]);
@@ -47,6 +47,37 @@ void wf_pack_q8_0_quads(void *panel, const void *rows, size_t n_rows, size_t n_c
 
 void wf_pack_q8_0_octets(void *panel, const void *rows, size_t n_rows, size_t n_cols) {
     pack(panel, rows, n_rows, n_cols, interleave_octets);
+}
+
+static WF_INLINE void start_run(column_run *run, const void *panel, size_t column, size_t row) {
+    run->step = vf_load_f16(((const weight_group *)panel)[column / WF_GROUP].scales + row);
+}
+
+// In both layouts, eight columns of a block take two vectors. `places` are each row's byte in those.
+static WF_INLINE vf read_column(const void *panel, size_t column, size_t row, u32s places) {
+    const weight_group *w = (const weight_group *)panel + column / WF_GROUP;
+    const int8_t *octet = w->blocks[row / BLOCK_ROWS][column % WF_GROUP / 8 * 2];
+    const int8x16_t high_bytes = vqtbl2q_s8(vld1q_s8_x2(octet), (uint8x16_t)(places << 24 | 0x808080));
+    return vcvtq_n_f32_s32(vreinterpretq_s32_s8(high_bytes), 24);
+}
+
+static WF_INLINE vf column_of_quads(const column_run *run, const void *panel, size_t column, size_t row) {
+    (void)run;
+    return read_column(panel, column, row,
+                       (u32s){0, 4, 8, 12} + (uint32_t)(column % 8 / 4 * 16 + column % 4));
+}
+
+static WF_INLINE vf column_of_octets(const column_run *run, const void *panel, size_t column, size_t row) {
+    (void)run;
+    return read_column(panel, column, row, (u32s){0, 8, 16, 24} + (uint32_t)(column % 8));
+}
+
+void wf_outliers_q8_0_quads(const wf_product *p) {
+    add_outlier_columns(p, (column_format){WF_GROUP, false, start_run, column_of_quads});
+}
+
+void wf_outliers_q8_0_octets(const wf_product *p) {
+    add_outlier_columns(p, (column_format){WF_GROUP, false, start_run, column_of_octets});
 }
 
 // In both layouts, a block holds `run` columns of each of its rows in turn.

@@ -48,5 +48,6 @@ typedef struct {
 extern const wf_input_format wf_input_tokens, wf_input_pairs;
 
 wf_pack_fn wf_pack_q8_0_quads, wf_pack_q8_0_octets;
+wf_product_fn wf_outliers_q8_0_quads, wf_outliers_q8_0_octets;
 void wf_unpack_q8_0_quads(float *out, const void *panel, size_t row, size_t n_cols);
 void wf_unpack_q8_0_octets(float *out, const void *panel, size_t row, size_t n_cols);

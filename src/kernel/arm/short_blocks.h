@@ -4,7 +4,7 @@
 
 #include "kernel/arm/integers_128.h"
 #include "kernel/arm/products.h"
-#include "kernel/simd/block_decode.h"
+#include "kernel/simd/block_columns.h"
 
 static WF_INLINE block_rows block_in(const void *group, size_t block) {
     return (block_rows){(const uint8_t *)group + block * sizeof(u32s), block * BLOCK_ROWS};
@@ -62,8 +62,9 @@ SHORT_TYPES(DEFINE_SHORT_GEMV)
 #endif
 
 #define FILL_SHORT_PRODUCTS(name, type)                                                                      \
-    static const wf_matmul name##_entry = {&SHORT_INPUT, WF_SLOT(wf_pack_##name), wf_unpack_##name,          \
-                                           SHORT_GEMV(name), LEVEL_SLOT(gemm_##name)};                       \
+    static const wf_matmul name##_entry = {                                                                  \
+        &SHORT_INPUT,     WF_SLOT(wf_pack_##name), wf_unpack_##name,                                         \
+        SHORT_GEMV(name), LEVEL_SLOT(gemm_##name), LEVEL_SLOT(outliers_##name)};                             \
     k->matmul[type] = &name##_entry;
 
 static void fill_short_blocks(wf_kernels *k) { SHORT_TYPES(FILL_SHORT_PRODUCTS) }

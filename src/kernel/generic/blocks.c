@@ -62,6 +62,30 @@ static void multiply(const wf_product *p, wf_type type) {
             }
 }
 
+static void add_outliers(const wf_product *p, wf_type type) {
+    const size_t n = wf_type_block_values(type), n_blocks = p->n_cols / n,
+                 block_bytes = wf_type_bytes(type, n);
+    const bool has_mins = wf_type_has_mins(type);
+    for (size_t i = 0; i < p->n_panels; i++)
+        for (size_t r = 0; r < WF_PANEL_ROWS; r++) {
+            wf_block w;
+            size_t block = SIZE_MAX;
+            for (const wf_outlier *o = p->outliers; o < p->outliers + p->n_outliers; o++) {
+                if (o->column / n != block) {
+                    block = o->column / n;
+                    wf_block_read(&w, (const uint8_t *)p->panels[i] + (r * n_blocks + block) * block_bytes,
+                                  type);
+                }
+                const size_t at = o->column % n, sub = at / WF_SUB_VALUES;
+                const float quant = w.quants[at], step = w.scale * (float)w.sub_scales[sub];
+                const float weight =
+                    has_mins ? fmaf(quant, step, -w.min_scale * (float)w.sub_mins[sub]) : quant * step;
+                float *out = &p->out[(i * p->n_tokens + o->token) * WF_PANEL_ROWS + r];
+                *out = fmaf(o->value, weight, *out);
+            }
+        }
+}
+
 static void copy_rows(uint8_t *panel, const void *rows, size_t n_rows, size_t row_bytes) {
     memcpy(panel, rows, n_rows * row_bytes);
     memset(panel + n_rows * row_bytes, 0, (WF_PANEL_ROWS - n_rows) * row_bytes);
@@ -74,12 +98,16 @@ static void copy_rows(uint8_t *panel, const void *rows, size_t n_rows, size_t ro
     static void unpack_##name(float *out, const void *panel, size_t row, size_t n_cols) {                    \
         wf_decode(out, (const uint8_t *)panel + row * wf_type_bytes(type, n_cols), type, n_cols);            \
     }                                                                                                        \
-    static void matmul_##name##_generic(const wf_product *p) { multiply(p, type); }
+    static void matmul_##name##_generic(const wf_product *p) { multiply(p, type); }                          \
+    static void outliers_##name##_generic(const wf_product *p) { add_outliers(p, type); }
 
 #define FILL_PRODUCT(name, type, n_values, ...)                                                              \
-    static const wf_matmul name##_entry = {                                                                  \
-        (n_values) == WF_LONG_GROUP ? &INPUT_256 : &INPUT_32, WF_SLOT(pack_##name##_generic), unpack_##name, \
-        WF_SLOT(matmul_##name##_generic), WF_SLOT(matmul_##name##_generic)};                                 \
+    static const wf_matmul name##_entry = {(n_values) == WF_LONG_GROUP ? &INPUT_256 : &INPUT_32,             \
+                                           WF_SLOT(pack_##name##_generic),                                   \
+                                           unpack_##name,                                                    \
+                                           WF_SLOT(matmul_##name##_generic),                                 \
+                                           WF_SLOT(matmul_##name##_generic),                                 \
+                                           WF_SLOT(outliers_##name##_generic)};                              \
     k->matmul[type] = &name##_entry;
 
 DEFINE_PRODUCT(q8_0, WF_Q8_0, 32)

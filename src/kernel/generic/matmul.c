@@ -23,12 +23,24 @@ static void matmul_f16_generic(const wf_product *p) { matmul_floats(p, WF_F16); 
 static void matmul_bf16_generic(const wf_product *p) { matmul_floats(p, WF_BF16); }
 
 void wf_fill_generic(wf_kernels *k) {
-    static const wf_matmul f32 = {&wf_input_floats, WF_SLOT(wf_pack_32_bit), wf_unpack_f32,
-                                  WF_SLOT(matmul_f32_generic), WF_SLOT(matmul_f32_generic)};
-    static const wf_matmul f16 = {&wf_input_floats, WF_SLOT(wf_pack_16_bit), wf_unpack_f16,
-                                  WF_SLOT(matmul_f16_generic), WF_SLOT(matmul_f16_generic)};
-    static const wf_matmul bf16 = {&wf_input_floats, WF_SLOT(wf_pack_16_bit), wf_unpack_bf16,
-                                   WF_SLOT(matmul_bf16_generic), WF_SLOT(matmul_bf16_generic)};
+    static const wf_matmul f32 = {&wf_input_floats,
+                                  WF_SLOT(wf_pack_32_bit),
+                                  wf_unpack_f32,
+                                  WF_SLOT(matmul_f32_generic),
+                                  WF_SLOT(matmul_f32_generic),
+                                  {0}};
+    static const wf_matmul f16 = {&wf_input_floats,
+                                  WF_SLOT(wf_pack_16_bit),
+                                  wf_unpack_f16,
+                                  WF_SLOT(matmul_f16_generic),
+                                  WF_SLOT(matmul_f16_generic),
+                                  {0}};
+    static const wf_matmul bf16 = {&wf_input_floats,
+                                   WF_SLOT(wf_pack_16_bit),
+                                   wf_unpack_bf16,
+                                   WF_SLOT(matmul_bf16_generic),
+                                   WF_SLOT(matmul_bf16_generic),
+                                   {0}};
     wf_fill_generic_blocks(k);
     k->matmul[WF_F32] = &f32;
     k->matmul[WF_F16] = &f16;

@@ -1,6 +1,7 @@
 // Every op but the matrix products and attention, in plain C. This file defines their results.
 #include "kernel/generic/functions.h"
 #include "kernel/generic/generic.h"
+#include "kernel/outliers.h"
 
 static void rms_norm_generic(float *out, const float *x, const float *gain, size_t n, float eps) {
     float squares[WF_PARTIALS] = {0};
@@ -136,6 +137,8 @@ static void delta_rule_generic(const wf_delta_steps *d) {
         }
 }
 
+static size_t split_outliers_generic(const wf_split *s) { return wf_split_outliers(s); }
+
 const wf_vector_ops wf_ops_generic = {
     .rms_norm = WF_SLOT(rms_norm_generic),
     .layer_norm = WF_SLOT(layer_norm_generic),
@@ -153,6 +156,7 @@ const wf_vector_ops wf_ops_generic = {
     .gelu_tanh = WF_SLOT(gelu_tanh_generic),
     .gelu_erf = WF_SLOT(gelu_erf_generic),
     .to_f16 = WF_SLOT(to_f16_generic),
+    .split_outliers = WF_SLOT(split_outliers_generic),
     .store_rows = WF_SLOT(store_rows_generic),
     .add_weighted = WF_SLOT(add_weighted_generic),
     .attend = WF_SLOT(wf_attend_generic),

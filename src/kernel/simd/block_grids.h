@@ -57,6 +57,14 @@ static __attribute__((noinline, unused)) void AT_LEVEL(look_up_points)(uint16_t 
     }
 }
 
+static WF_INLINE u32s look_up_in_grid(wf_type type, u32s indices) {
+    const size_t n_points = wf_layout_of(type)->n_points;
+    if (n_points <= MAX_TABLE_WORDS) return (u32s)vi_look_up_words(grid_of(type), n_points, (vi)indices);
+    u16s points = (u16s)indices;
+    ROLLED for (size_t i = 0; i < 2 * LANES; i++) points[i] = grid_of(type)[points[i]];
+    return (u32s)points;
+}
+
 // The signs of each point's first four values, and of its last four.
 static WF_INLINE void sign_nibbles(u16s out[2], block_rows w, wf_type type, size_t g, size_t h) {
     static const int8_t PARITIES[16] = {0, 8, 8, 0, 8, 0, 0, 8, 8, 0, 0, 8, 0, 8, 8, 0};

@@ -6,6 +6,7 @@
 // A level that fills some types' slots itself defines HAS_OWN_PRODUCTS(type) first.
 #pragma once
 
+#include "kernel/simd/block_columns.h"
 #include "kernel/simd/block_packed.h"
 
 #ifndef HAS_OWN_PRODUCTS // these tiles cannot take large codes in short blocks
@@ -98,7 +99,11 @@ WF_BLOCK_TYPES(DEFINE_BLOCK_PRODUCTS)
             (n_values) == WF_GROUP ? sizeof(short_input) : sizeof(centred_input) / STRIP_GROUPS};            \
         static const wf_matmul entry = {                                                                     \
             IS_CENTRED(max_code, offset) ? &centred : INPUT_FOR(n_values, n_points, max_code),               \
-            WF_SLOT(wf_pack_##name), wf_unpack_##name, LEVEL_SLOT(gemv_##name), LEVEL_SLOT(gemm_##name)};    \
+            WF_SLOT(wf_pack_##name),                                                                         \
+            wf_unpack_##name,                                                                                \
+            LEVEL_SLOT(gemv_##name),                                                                         \
+            LEVEL_SLOT(gemm_##name),                                                                         \
+            LEVEL_SLOT(outliers_##name)};                                                                    \
         k->matmul[type] = &entry;                                                                            \
     }
 

@@ -10,7 +10,7 @@
 // tokens, and each token reads the one that it needs, which costs no arithmetic.
 #pragma once
 
-#include "kernel/simd/block_decode.h"
+#include "kernel/simd/block_columns.h"
 #include "kernel/x86/q8_gemv.h"
 
 // For so few tokens, a fourth instruction that makes the variant costs less than writing them all out.
@@ -131,10 +131,15 @@ DEFINE_FLIPPED(q8_0, Q8_0_GROUPS)
 DEFINE_FLIPPED(iq4_nl_flipped, IQ4_NL_GROUPS)
 
 static void fill_flipped(wf_kernels *k) {
-    static const wf_matmul q8_0 = {&wf_input_flipped, WF_SLOT(wf_pack_q8_0_x86), wf_unpack_q8_0_x86,
-                                   LEVEL_SLOT(gemv_q8_0), LEVEL_SLOT(gemm_q8_0)};
-    static const wf_matmul iq4_nl = {&wf_input_flipped, WF_SLOT(wf_pack_iq4_nl), wf_unpack_iq4_nl,
-                                     LEVEL_SLOT(gemv_iq4_nl_flipped), LEVEL_SLOT(gemm_iq4_nl_flipped)};
+    static const wf_matmul q8_0 = {&wf_input_flipped,     WF_SLOT(wf_pack_q8_0_x86),
+                                   wf_unpack_q8_0_x86,    LEVEL_SLOT(gemv_q8_0),
+                                   LEVEL_SLOT(gemm_q8_0), LEVEL_SLOT(outliers_q8_0)};
+    static const wf_matmul iq4_nl = {&wf_input_flipped,
+                                     WF_SLOT(wf_pack_iq4_nl),
+                                     wf_unpack_iq4_nl,
+                                     LEVEL_SLOT(gemv_iq4_nl_flipped),
+                                     LEVEL_SLOT(gemm_iq4_nl_flipped),
+                                     LEVEL_SLOT(outliers_iq4_nl)};
     k->matmul[WF_Q8_0] = &q8_0;
     k->matmul[WF_IQ4_NL] = &iq4_nl;
 }

@@ -1,7 +1,7 @@
 // What the Q8_0 products of all x86 levels share, and their gemv.
 #pragma once
 
-#include "kernel/simd/vector.h"
+#include "kernel/simd/outlier_columns.h"
 #include "kernel/x86/q8_layout.h"
 
 enum {
@@ -45,6 +45,20 @@ static WF_INLINE vf q8_0_scales(const void *group, size_t row) {
     return vf_load_f16(((const weight_group *)group)->scales + row);
 }
 #define Q8_0_GROUPS ((group_format){sizeof(weight_group), q8_0_quads, q8_0_scales})
+
+static WF_INLINE void start_q8_0_run(column_run *run, const void *panel, size_t column, size_t row) {
+    run->step = q8_0_scales((const weight_group *)panel + column / WF_GROUP, row);
+}
+
+static WF_INLINE vf q8_0_column(const column_run *run, const void *panel, size_t column, size_t row) {
+    (void)run;
+    const vi quads = q8_0_quads((const weight_group *)panel + column / WF_GROUP, column % WF_GROUP / 4, row);
+    return to_floats(byte_of_lanes((u32s)quads, column % 4) - 128);
+}
+
+static void AT_LEVEL(outliers_q8_0)(const wf_product *p) {
+    add_outlier_columns(p, (column_format){WF_GROUP, false, start_q8_0_run, q8_0_column});
+}
 
 // `sum` plus the products of quad `j`.
 typedef vi add_quad_fn(vi sum, vi weights, const void *input_group, int j);

@@ -141,4 +141,7 @@ static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {
 
 // The entry for this file's gemv, and a gemm that reads the same layout.
 #define Q8_0_VNNI_WITH(gemm)                                                                                 \
-    { &wf_input_plain, WF_SLOT(wf_pack_q8_0_x86), wf_unpack_q8_0_x86, LEVEL_SLOT(gemv_q8_0), WF_SLOT(gemm) }
+    {                                                                                                        \
+        &wf_input_plain, WF_SLOT(wf_pack_q8_0_x86), wf_unpack_q8_0_x86, LEVEL_SLOT(gemv_q8_0),               \
+            WF_SLOT(gemm), LEVEL_SLOT(outliers_q8_0)                                                         \
+    }

@@ -12,9 +12,9 @@ static float product(const wf_kernels *k, wf_type type, const void *row, const f
     const wf_matmul *m = k->matmul[type];
     m->pack.run(panel, row, 1, N);
     m->input->prepare.run(input, 0, 1, x, N);
-    m->gemv.run(&(wf_product){out, {panel}, input, 1, 1, N});
+    m->gemv.run(&(wf_product){out, {panel}, input, 1, 1, N, NULL, 0});
     const float first = out[0];
-    m->gemm.run(&(wf_product){out, {panel, panel}, input, WF_GEMM_PANELS, 1, N});
+    m->gemm.run(&(wf_product){out, {panel, panel}, input, WF_GEMM_PANELS, 1, N, NULL, 0});
     assert_true(first == out[0] || (isnan(first) && isnan(out[0])));
     return first;
 }
@@ -26,6 +26,18 @@ static void for_each_level(void **state) {
         wf_kernels k;
         wf_level_fill(&k, wf_level_at(i));
         (*test)(&k);
+    }
+}
+
+// An outlier meets the decoded weight of its column.
+static void assert_columns(const wf_kernels *k, wf_type type, const void *row, const float *w) {
+    static _Alignas(64) float panel[WF_PANEL_ROWS * N], out[WF_PANEL_ROWS];
+    const wf_matmul *m = k->matmul[type];
+    m->pack.run(panel, row, 1, N);
+    for (uint32_t column = 0; column < N; column++) {
+        out[0] = 1;
+        m->add_outliers.run(&(wf_product){out, {panel}, NULL, 1, 1, N, &(wf_outlier){100, column, 0}, 1});
+        assert_near(out[0], 1 + 100 * (double)w[column], 1e-4);
     }
 }
 
@@ -45,6 +57,7 @@ static void assert_product(const wf_kernels *k, wf_type type, const void *row) {
         }
     }
     assert_near(product(k, type, row, x), want, 1e-6 * size);
+    if (group > 1) assert_columns(k, type, row, w);
 }
 
 static void products_match_the_formula(const wf_kernels *k) {
@@ -111,6 +124,37 @@ static void rounding_keeps_its_contract(const wf_kernels *k) {
     assert_true(isnan(product(k, WF_Q8_0, row, (float[N]){1, NAN, 2})));
 }
 
+// Splits `x` in place.
+static size_t split(wf_outlier *outliers, const wf_kernels *k, float *x) {
+    uint32_t tops[N / WF_GROUP];
+    return k->ops->split_outliers.run(&(wf_split){outliers, x, tops, x, N});
+}
+
+static void outliers_are_over_twice_the_usual_largest_value(const wf_kernels *k) {
+    wf_outlier outliers[N / 64];
+    float x[N];
+    fill_uniform(x, N, 0, 1, 0);
+    memset(x + N / 2, 0, 4 * WF_GROUP * sizeof *x); // these groups do not count
+    assert_int_equal(split(outliers, k, x), 0);
+    // One of 12 groups is 12 octaves up, so their mean is 2.
+    x[3] = 4, x[7] = -4096, x[9] = 4.01f;
+    assert_int_equal(split(outliers, k, x), 2);
+    assert_true(outliers[0].column == 7 && outliers[0].value == -4096);
+    assert_true(outliers[1].column == 9 && outliers[1].value == 4.01f);
+    assert_true(x[3] == 4 && x[7] == 0 && x[9] == 0);
+}
+
+static void only_the_largest_of_many_outliers_count(const wf_kernels *k) {
+    wf_outlier outliers[N / 64];
+    float x[N];
+    fill_uniform(x, N, 0, 1, 0);
+    for (size_t i = 0; i < 20; i++) x[i] = ldexpf(1, 10 + (int)i);
+    assert_int_equal(split(outliers, k, x), N / 64);
+    assert_int_equal(outliers[0].column, 20 - N / 64);
+    x[0] = 1e6f, x[100] = NAN; // which the product must see
+    assert_int_equal(split(outliers, k, x), 0);
+}
+
 #define AT_EACH_LEVEL(test)                                                                                  \
     {                                                                                                        \
 #test, for_each_level, NULL, NULL, &(void (*)(const wf_kernels *)) { test }                          \
@@ -118,9 +162,13 @@ static void rounding_keeps_its_contract(const wf_kernels *k) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        AT_EACH_LEVEL(products_match_the_formula),  AT_EACH_LEVEL(so_do_those_of_random_blocks),
-        AT_EACH_LEVEL(f16_sums_do_not_overflow),    AT_EACH_LEVEL(extreme_quants_do_not_saturate),
+        AT_EACH_LEVEL(products_match_the_formula),
+        AT_EACH_LEVEL(so_do_those_of_random_blocks),
+        AT_EACH_LEVEL(f16_sums_do_not_overflow),
+        AT_EACH_LEVEL(extreme_quants_do_not_saturate),
         AT_EACH_LEVEL(rounding_keeps_its_contract),
+        AT_EACH_LEVEL(outliers_are_over_twice_the_usual_largest_value),
+        AT_EACH_LEVEL(only_the_largest_of_many_outliers_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
