@@ -53,6 +53,47 @@ static void unmix_q6_k(uint8_t *block) {
     memcpy(block, words, sizeof words);
 }
 
+enum { Q3_K_CODE_WORDS = 24 };
+static const uint32_t LOW_1 = 0x01010101, LOW_3 = 0x07070707;
+
+// Where the file has the low two bits of group `g`. Word `j` has the high bit of every group's quad `j`.
+static WF_INLINE size_t q3_k_low_word(size_t g) { return 8 + g / 4 * 8; }
+
+static void mix_q3_k(uint8_t *block) {
+    uint32_t words[Q3_K_CODE_WORDS], mixed[Q3_K_CODE_WORDS];
+    memcpy(words, block, sizeof words);
+    UNROLLED for (size_t g = 0; g < 8; g++) {
+        uint32_t q[8], *out = mixed + 3 * g;
+        for (size_t j = 0; j < 8; j++)
+            q[j] = (words[q3_k_low_word(g) + j] >> g % 4 * 2 & LOW_2) | (words[j] >> g & LOW_1) << 2;
+        UNROLLED for (size_t k = 0; k < 3; k++) out[k] = q[2 * k] | q[2 * k + 1] << 3;
+        UNROLLED for (size_t k = 0; k < 2; k++) {
+            const uint32_t missing = q[6 + k] ^ WF_Q3_K_MIX(out[2 * k], out[1], k);
+            out[2 * k] |= (missing & LOW_2) << 6;
+            out[1] |= (missing & LOW_1 << 2) << (4 + k);
+        }
+    }
+    memcpy(block, mixed, sizeof mixed);
+}
+
+static void unmix_q3_k(uint8_t *block) {
+    uint32_t mixed[Q3_K_CODE_WORDS], words[Q3_K_CODE_WORDS] = {0};
+    memcpy(mixed, block, sizeof mixed);
+    for (size_t g = 0; g < 8; g++)
+        for (size_t j = 0; j < 8; j++) {
+            const uint32_t *w = mixed + 3 * g;
+            const uint32_t quad =
+                (j < 6 ? w[j / 2] >> j % 2 * 3 : WF_Q3_K_MIX(w[j % 2 * 2], w[1], j % 2)) & LOW_3;
+            words[q3_k_low_word(g) + j] |= (quad & LOW_2) << g % 4 * 2;
+            words[j] |= (quad >> 2 & LOW_1) << g;
+        }
+    memcpy(block, words, sizeof words);
+}
+
+static WF_INLINE bool is_mixed(wf_type type) {
+    return WF_MIXES_CODES && (type == WF_Q6_K || type == WF_Q3_K);
+}
+
 static WF_INLINE void move_bytes(uint8_t *packed, uint8_t *stored, size_t n, bool packing) {
     memcpy(packing ? packed : stored, packing ? stored : packed, n);
 }
@@ -81,9 +122,9 @@ static WF_INLINE void pack(uint8_t *panel, const uint8_t *rows, size_t n_rows, s
     for (size_t b = 0; b < n_blocks; b++)
         for (size_t r = 0; r < n_rows; r++) {
             uint8_t mixed[LARGEST_BLOCK_BYTES], *stored = (uint8_t *)rows + (r * n_blocks + b) * n_bytes;
-            if (WF_MIXES_Q6_K && type == WF_Q6_K) {
+            if (is_mixed(type)) {
                 stored = memcpy(mixed, stored, n_bytes);
-                mix_q6_k(stored);
+                (type == WF_Q6_K ? mix_q6_k : mix_q3_k)(stored);
             }
             move_block(panel + b * WF_PANEL_ROWS * n_bytes, stored, r, type, true);
         }
@@ -94,7 +135,7 @@ static void unpack(float *out, const uint8_t *panel, size_t row, size_t n_cols, 
     for (size_t b = 0; b < n_cols / l->n_values; b++) {
         uint8_t stored[LARGEST_BLOCK_BYTES];
         move_block((uint8_t *)panel + b * WF_PANEL_ROWS * wf_block_bytes(type), stored, row, type, false);
-        if (WF_MIXES_Q6_K && type == WF_Q6_K) unmix_q6_k(stored);
+        if (is_mixed(type)) (type == WF_Q6_K ? unmix_q6_k : unmix_q3_k)(stored);
         wf_decode(out + b * l->n_values, stored, type, l->n_values);
     }
 }

@@ -10,15 +10,18 @@
 
 #include "kernel/block_types.h"
 
-// On x86, Q6_K's codes move too, which halves the cost of finding them. Words i, 16 + i and 32 + i hold quads
-// 4i + 1 to 4i + 3 in their bytes' low six bits. Their other bits are chosen so that the low six of their mix
-// are quad 4i.
+// On x86, the codes of Q6_K and Q3_K move too, which halves the cost of finding them. Most quads lie whole in
+// a word. The words' spare bits are chosen so that the low bits of a mix of them are the other quads.
 #ifdef __x86_64__
-#define WF_MIXES_Q6_K 1
+#define WF_MIXES_CODES 1
 #else
-#define WF_MIXES_Q6_K 0
+#define WF_MIXES_CODES 0
 #endif
+// Words i, 16 + i and 32 + i hold quads 4i + 1 to 4i + 3 in their bytes' low six bits, and this is quad 4i.
 #define WF_Q6_K_MIX(a, b, c) ((a) >> 2 ^ (b) >> 4 ^ (c) >> 6)
+// Word 3g + k holds quads 2k and 2k + 1 of group g in its bytes' low six bits. Quad 6 + k is this mix of word
+// 3g + 2k and the middle one.
+#define WF_Q3_K_MIX(outer, middle, k) ((outer) >> 6 ^ (middle) >> (4 + (k)))
 
 #define WF_DECLARE_PACKING(name, ...)                                                                        \
     wf_pack_fn wf_pack_##name;                                                                               \

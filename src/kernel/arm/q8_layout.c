@@ -49,27 +49,29 @@ void wf_pack_q8_0_octets(void *panel, const void *rows, size_t n_rows, size_t n_
     pack(panel, rows, n_rows, n_cols, interleave_octets);
 }
 
-static WF_INLINE void start_run(column_run *run, const void *panel, size_t column, size_t row) {
-    run->step = vf_load_f16(((const weight_group *)panel)[column / WF_GROUP].scales + row);
+static WF_INLINE void start_run(column_run *run, const void *panel, size_t column) {
+    const weight_group *w = (const weight_group *)panel + column / WF_GROUP;
+    run->block = (const uint8_t *)w;
+    FOR_COLUMN(v) run->step[v] = vf_load_f16(w->scales + v * BLOCK_ROWS);
 }
 
 // In both layouts, eight columns of a block take two vectors. `places` are each row's byte in those.
-static WF_INLINE vf read_column(const void *panel, size_t column, size_t row, u32s places) {
-    const weight_group *w = (const weight_group *)panel + column / WF_GROUP;
-    const int8_t *octet = w->blocks[row / BLOCK_ROWS][column % WF_GROUP / 8 * 2];
-    const int8x16_t high_bytes = vqtbl2q_s8(vld1q_s8_x2(octet), (uint8x16_t)(places << 24 | 0x808080));
-    return vcvtq_n_f32_s32(vreinterpretq_s32_s8(high_bytes), 24);
+static WF_INLINE void read_column(vf *out, const column_run *run, size_t column, u32s places) {
+    const uint8x16_t to_high_bytes = (uint8x16_t)(places << 24 | 0x808080);
+    const int8_t *octets = (const int8_t *)run->block + column % WF_GROUP / 8 * 32;
+    FOR_COLUMN(v) {
+        const int8x16x2_t octet = {
+            {vld1q_s8(octets + v * BLOCK_BYTES), vld1q_s8(octets + v * BLOCK_BYTES + 16)}};
+        out[v] = vcvtq_n_f32_s32(vreinterpretq_s32_s8(vqtbl2q_s8(octet, to_high_bytes)), 24);
+    }
 }
 
-static WF_INLINE vf column_of_quads(const column_run *run, const void *panel, size_t column, size_t row) {
-    (void)run;
-    return read_column(panel, column, row,
-                       (u32s){0, 4, 8, 12} + (uint32_t)(column % 8 / 4 * 16 + column % 4));
+static WF_INLINE void column_of_quads(vf *out, const column_run *run, size_t column) {
+    read_column(out, run, column, (u32s){0, 4, 8, 12} + (uint32_t)(column % 8 / 4 * 16 + column % 4));
 }
 
-static WF_INLINE vf column_of_octets(const column_run *run, const void *panel, size_t column, size_t row) {
-    (void)run;
-    return read_column(panel, column, row, (u32s){0, 8, 16, 24} + (uint32_t)(column % 8));
+static WF_INLINE void column_of_octets(vf *out, const column_run *run, size_t column) {
+    read_column(out, run, column, (u32s){0, 8, 16, 24} + (uint32_t)(column % 8));
 }
 
 void wf_outliers_q8_0_quads(const wf_product *p) {

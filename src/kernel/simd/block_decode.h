@@ -67,6 +67,11 @@ static WF_INLINE u32s mixed_q6_k_quad(block_rows w, size_t i, size_t k) {
            EACH_BYTE(63);
 }
 
+static WF_INLINE u32s mixed_q3_k_quad(block_rows w, size_t g, size_t j) {
+    if (j < 6) return byte_bits(w, 3 * g + j / 2, j % 2 * 3, 3);
+    return WF_Q3_K_MIX(word(w, 3 * g + j % 2 * 2), word(w, 3 * g + 1), (uint32_t)j % 2) & EACH_BYTE(7);
+}
+
 // The codes of quad `j` in the block's group `g`.
 static WF_INLINE u32s code_quad(block_rows w, wf_type type, size_t g, size_t j) {
     const int offset = offset_of(type);
@@ -78,11 +83,13 @@ static WF_INLINE u32s code_quad(block_rows w, wf_type type, size_t g, size_t j) 
     case WF_IQ4_NL: return look_up(wf_iq4_values, offset, byte_bits(w, j % 4, j / 4 * 4, 4));
     case WF_MXFP4: return look_up(wf_mxfp4_values, offset, byte_bits(w, j % 4, j / 4 * 4, 4));
     case WF_Q2_K: return byte_bits(w, 4 + g / 4 * 8 + j, g % 4 * 2, 2);
-    case WF_Q3_K: return byte_bits(w, 8 + g / 4 * 8 + j, g % 4 * 2, 2) | byte_bits_at(w, j, g, 1, 2);
+    case WF_Q3_K:
+        if (WF_MIXES_CODES) return mixed_q3_k_quad(w, g, j);
+        return byte_bits(w, 8 + g / 4 * 8 + j, g % 4 * 2, 2) | byte_bits_at(w, j, g, 1, 2);
     case WF_Q4_K: return byte_bits(w, 3 + g / 2 * 8 + j, g % 2 * 4, 4);
     case WF_Q5_K: return byte_bits(w, 11 + g / 2 * 8 + j, g % 2 * 4, 4) | byte_bits_at(w, 3 + j, g, 1, 4);
     case WF_Q6_K:
-        if (WF_MIXES_Q6_K) return mixed_q6_k_quad(w, 2 * g + j / 4, j % 4);
+        if (WF_MIXES_CODES) return mixed_q6_k_quad(w, 2 * g + j / 4, j % 4);
         return byte_bits(w, g / 4 * 16 + g % 2 * 8 + j, g % 4 / 2 * 4, 4) |
                byte_bits_at(w, 32 + g / 4 * 8 + j, g % 4 * 2, 2, 4);
     default: return look_up(wf_iq4_values, offset, byte_bits(w, 1 + 4 * g + j % 4, j / 4 * 4, 4)); // IQ4_XS
@@ -123,17 +130,21 @@ static WF_INLINE u32s six_bit_quad(block_rows w, size_t k, size_t which) {
                   : byte_bits(w, 2, 4 * which, 4) | byte_bits_at(w, which, 6, 2, 4);
 }
 
+static WF_INLINE u32s small_sub_scales(block_rows w, wf_type type, size_t k) {
+    return type == WF_Q2_K ? byte_bits(w, k, 0, 4) : six_bit_quad(w, k, 0);
+}
+
 // Sub-scales 4k + odd and 4k + odd + 2, as the signed halves of a lane.
 static WF_INLINE u32s sub_scale_pair(block_rows w, wf_type type, size_t k, size_t odd) {
     const size_t i = 4 * k + odd;
     switch (type) {
-    case WF_Q2_K: return small_pair_of(byte_bits(w, k, 0, 4), odd);
     case WF_Q3_K:
         return pair_of(
             add_to_bytes(byte_bits(w, 24 + k % 2, k / 2 * 4, 4) | byte_bits_at(w, 26, 2 * k, 2, 4), -32),
             odd);
+    case WF_Q2_K:
     case WF_Q4_K:
-    case WF_Q5_K: return small_pair_of(six_bit_quad(w, k, 0), odd);
+    case WF_Q5_K: return small_pair_of(small_sub_scales(w, type, k), odd);
     case WF_Q6_K: return pair_of(word(w, 48 + k), odd);
     case WF_IQ4_XS: {
         const u32s high = bits_pair((u32s)vf_load_bf16(field(w, type, 1)), 16 + 2 * i, 4, 2, 4);
@@ -141,6 +152,11 @@ static WF_INLINE u32s sub_scale_pair(block_rows w, wf_type type, size_t k, size_
     }
     default: return grid_scale_pair(w, type, i) | 0x00010001;
     }
+}
+
+// Whether the sub-scales are bytes under 128, four of which small_sub_scales gives.
+static WF_INLINE bool has_small_sub_scales(wf_type type) {
+    return type == WF_Q2_K || type == WF_Q4_K || type == WF_Q5_K;
 }
 
 static WF_INLINE u32s sub_min_pair(block_rows w, wf_type type, size_t k, size_t odd) {

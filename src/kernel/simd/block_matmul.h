@@ -1,7 +1,8 @@
 // Products with the types of block_types.h: each type's decoder joined to the shared tiles.
 //
 // Many tokens share a strip that is decoded into the cache. One or a few are multiplied straight from the
-// panel, except for the codebook types, where decoding costs far more than the trip through the cache.
+// panel. For the codebook types that is only one, since decoding costs far more than the trip through the
+// cache.
 //
 // A level that fills some types' slots itself defines HAS_OWN_PRODUCTS(type) first.
 #pragma once
@@ -70,10 +71,7 @@ AT_LEVEL(for_each_strip)(const wf_product *p, wf_type type, void (*start)(const 
         multiply_packed(from, type, add_##name, true);                                                       \
     }                                                                                                        \
     static void AT_LEVEL(gemv_##name)(const wf_product *p) {                                                 \
-        if (n_points)                                                                                        \
-            AT_LEVEL(for_each_strip)(p, type, AT_LEVEL(decode_##name), tiles_for(method_of(type)));          \
-        else                                                                                                 \
-            AT_LEVEL(for_each_strip)(p, type, AT_LEVEL(gemv_strip_##name), NULL);                            \
+        AT_LEVEL(for_each_strip)(p, type, AT_LEVEL(gemv_strip_##name), NULL);                                \
     }                                                                                                        \
     static inline void AT_LEVEL(few_tokens_##name)(const strip *s) {                                         \
         multiply_packed(s, type, add_##name, false);                                                         \

@@ -14,6 +14,19 @@ static WF_INLINE void fetch_for_quad(fetcher *f, wf_type type, size_t j) {
     UNROLLED for (size_t i = first; i < end; i++) fetch_step(f);
 }
 
+// How many bits up a lone token's product leaves a group's codes. One shift of their sum then does for one of
+// each quad. Without VNNI, sums have room for two bits.
+static WF_INLINE int lift_of(wf_type type, size_t g, size_t n_tokens) {
+    if (SIGNED_CODES || n_tokens > 1 || type != WF_Q2_K) return 0;
+    return 2 * (int)(g % (WITH_VNNI ? 4 : 2));
+}
+
+static WF_INLINE u32s lifted_codes(const strip *s, wf_type type, size_t g, size_t j, size_t v, int lift) {
+    if (!lift) return codes_of(s, type, g, j, v);
+    return word(rows_of(s, type, g, v), 4 + g / 4 * 8 + j) >> (uint32_t)(g % 4 * 2 - lift) &
+           EACH_BYTE(3u << lift);
+}
+
 static WF_INLINE void add_packed_group(strip_sums dots, const strip *from, const uint8_t *quants, size_t g,
                                        wf_type type, size_t n_tokens) {
     const method m = method_of(type);
@@ -22,15 +35,22 @@ static WF_INLINE void add_packed_group(strip_sums dots, const strip *from, const
     __asm__ volatile("" : "+r"(here.words));
     if (!TILES_FETCH) fetch_ahead(s, type, g);
     if (!m.long_blocks) decode_scales(s, type, g);
+    const bool has_grid = wf_layout_of(type)->n_points > 0;
+    const int lift = lift_of(type, g, n_tokens);
+    u32s half[STRIP_VECTORS][4];
     UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
         strip_runs runs;
         start_run(runs, m, quants, g, first, n_tokens);
         UNROLLED for (size_t j = first; j < first + m.run_quads; j++) {
             u32s codes[STRIP_VECTORS];
             if (TILES_FETCH) fetch_for_quad(s->fetch, type, j);
-            FOR_STRIP(v) codes[v] = codes_of(s, type, g, j, v);
+            FOR_STRIP(v) {
+                if (has_grid && j % 4 == 0) half_of_grid_group(half[v], s, type, g, j / 4, v);
+                codes[v] = has_grid ? half[v][j % 4] : lifted_codes(s, type, g, j, v, lift);
+            }
             add_code_quad(runs, codes, m, quants, j, n_tokens);
         }
+        if (lift) FOR_TILE(t, v) runs[t][v] = lower_run(runs[t][v], lift);
         end_run(dots, runs, s, m, g * GROUP_QUADS + first, n_tokens);
     }
 }
@@ -38,9 +58,10 @@ static WF_INLINE void add_packed_group(strip_sums dots, const strip *from, const
 // How many groups are unrolled together. Shifts are then constants, or most are, and the loop still fits the
 // cache of decoded instructions.
 static WF_INLINE size_t groups_together(wf_type type, size_t n_tokens) {
-    if (!wf_has_long_blocks(type)) return 1;
-    if (n_tokens == 1 && (SIGNED_CODES || type == WF_Q3_K || type == WF_Q5_K)) return STRIP_GROUPS;
-    return type == WF_Q6_K || type == WF_IQ4_XS ? 1 : 2;
+    if (!wf_has_long_blocks(type) || wf_layout_of(type)->n_points) return 1;
+    if (n_tokens == 1 && (SIGNED_CODES || type == WF_Q5_K)) return STRIP_GROUPS;
+    if (n_tokens == 1 && type == WF_Q2_K) return 4;
+    return type == WF_Q6_K || type == WF_Q3_K || type == WF_IQ4_XS ? 1 : 2;
 }
 
 static WF_INLINE void add_packed(strip_sums dots, const strip *s, const uint8_t *quants, size_t first_group,
@@ -66,7 +87,11 @@ static WF_INLINE void multiply_packed(const strip *from, wf_type type, add_group
         s.fetch = &fetch;
     }
     if (m.long_blocks) decode_scales(&s, type, 0);
+    if (type == WF_Q2_K)
+        __asm__ volatile("" : : : "memory"); // or gcc also keeps those in registers, and spills
     if (one_token) {
+        _Alignas(64) uint16_t found[STRIP_POINTS];
+        find_points(found, &s, type);
         add_strip_tile(&s, m, add, 0, 1);
         return;
     }

@@ -48,7 +48,7 @@ static WF_INLINE void fetch_ahead(const strip *s, wf_type type, size_t g) {
 static WF_INLINE void decode_scales(const strip *s, wf_type type, size_t g) {
     const wf_block_layout *l = wf_layout_of(type);
     const size_t n_quads = WF_LONG_GROUP / l->sub_values / 4;
-    decoded_strip *d = s->decoded;
+    decoded_strip *restrict d = s->decoded;
     for (size_t v = 0; v < STRIP_VECTORS; v++) {
         const block_rows w = rows_of(s, type, g, v);
         d->scales[g][v] = block_scale(w, type);
@@ -57,8 +57,11 @@ static WF_INLINE void decode_scales(const strip *s, wf_type type, size_t g) {
         UNROLLED for (size_t k = 0; k < n_quads; k++) {
             UNROLLED for (size_t odd = 0; odd < 2; odd++) {
                 const u32s pair = sub_scale_pair(w, type, k, odd);
-                d->multipliers[4 * k + odd][v] = multiplier_of(pair, 0);
-                d->multipliers[4 * k + odd + 2][v] = multiplier_of(pair, 1);
+                UNROLLED for (size_t which = 0; which < 2; which++)
+                    d->multipliers[4 * k + odd + 2 * which][v] =
+                    has_small_sub_scales(type) && !SIGNED_CODES
+                        ? small_multiplier_of(small_sub_scales(w, type, k), odd + 2 * which)
+                        : multiplier_of(pair, which);
                 if (method_of(type).centred) continue;
                 d->sum_weights[2 * k + odd][v] =
                     l->has_mins ? sub_min_pair(w, type, k, odd) : scale_words(pair, -offset_of(type));
@@ -67,44 +70,50 @@ static WF_INLINE void decode_scales(const strip *s, wf_type type, size_t g) {
     }
 }
 
+enum { STRIP_POINTS = STRIP_ROWS * STRIP_QUADS }; // the most that a strip has
+
 // Where a vector of rows has its pair `i` of points for half `h` of group `g`.
-static WF_INLINE uint16_t *place_of(uint16_t *points, wf_type type, size_t g, size_t v, size_t h, size_t i) {
-    return points + (((g * STRIP_VECTORS + v) * 2 + h) * point_pairs(type) + i) * 2 * LANES;
+static WF_INLINE size_t place_of(wf_type type, size_t g, size_t v, size_t h, size_t i) {
+    return (((g * STRIP_VECTORS + v) * 2 + h) * point_pairs(type) + i) * 2 * LANES;
 }
 
 #define FOR_POINT_PAIRS(i) UNROLLED for (size_t i = 0; (i) < point_pairs(type); (i)++)
 
 // In a pass of its own, since a vector cannot be loaded quickly from narrow stores that are still on their
 // way.
-static WF_INLINE void find_points(uint16_t *points, const strip *s, wf_type type) {
+static WF_INLINE void find_points(uint16_t *points, strip *s, wf_type type) {
+    if (wf_layout_of(type)->n_points <= MAX_TABLE_WORDS) return;
+    s->points = points;
     ROLLED for (size_t g = 0; g < STRIP_GROUPS; g++) {
         FOR_STRIP(v) UNROLLED for (size_t h = 0; h < 2; h++) FOR_POINT_PAIRS(i) {
             const u32s indices = point_indices(rows_of(s, type, g, v), type, g, h, i);
-            memcpy(place_of(points, type, g, v, h, i), &indices, sizeof indices);
+            memcpy(points + place_of(type, g, v, h, i), &indices, sizeof indices);
         }
     }
     AT_LEVEL(look_up_points)(points, STRIP_ROWS * WF_LONG_GROUP / 8 * point_pairs(type), grid_of(type));
 }
 
-static WF_INLINE void decode_grid_strip(const strip *s, wf_type type) {
-    const size_t n_points = wf_layout_of(type)->n_points;
-    const bool in_registers = n_points <= MAX_TABLE_WORDS;
-    _Alignas(64) uint16_t found[STRIP_ROWS * STRIP_QUADS];
-    if (!in_registers) find_points(found, s, type);
+// The four quads of half `h` of group `g`, after find_points.
+static WF_INLINE void half_of_grid_group(u32s codes[4], const strip *s, wf_type type, size_t g, size_t h,
+                                         size_t v) {
+    const block_rows w = rows_of(s, type, g, v);
+    u32s points[2];
+    FOR_POINT_PAIRS(i) {
+        points[i] = wf_layout_of(type)->n_points <= MAX_TABLE_WORDS
+                        ? look_up_in_grid(type, point_indices(w, type, g, h, i))
+                        : u32s_load(s->points + place_of(type, g, v, h, i));
+    }
+    grid_codes(codes, points, w, type, g, h);
+}
+
+static WF_INLINE void decode_grid_strip(strip *s, wf_type type) {
+    _Alignas(64) uint16_t found[STRIP_POINTS];
+    find_points(found, s, type);
     ROLLED for (size_t g = 0; g < STRIP_GROUPS; g++) {
         fetch_ahead(s, type, g);
         ROLLED for (size_t v = 0; v < STRIP_VECTORS; v++) {
-            const block_rows w = rows_of(s, type, g, v);
             u32s codes[GROUP_QUADS];
-            UNROLLED for (size_t h = 0; h < 2; h++) {
-                u32s points[2];
-                FOR_POINT_PAIRS(i) {
-                    points[i] = in_registers ? (u32s)vi_look_up_words(grid_of(type), n_points,
-                                                                      (vi)point_indices(w, type, g, h, i))
-                                             : u32s_load(place_of(found, type, g, v, h, i));
-                }
-                grid_codes(codes + 4 * h, points, w, type, g, h);
-            }
+            UNROLLED for (size_t h = 0; h < 2; h++) half_of_grid_group(codes + 4 * h, s, type, g, h, v);
             UNROLLED for (size_t j = 0; j < GROUP_QUADS; j++) s->decoded->codes[g * GROUP_QUADS + j][v] =
                 codes[j];
         }
@@ -117,7 +126,7 @@ static WF_INLINE u32s scale_codes(u32s codes, u32s sub_scale, method m) {
 }
 
 static WF_INLINE void decode_strip(const strip *from, wf_type type) {
-    const strip s = *from;
+    strip s = *from;
     const method m = method_of(type);
     if (m.long_blocks) decode_scales(&s, type, 0);
     if (wf_layout_of(type)->n_points) {

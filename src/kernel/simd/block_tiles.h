@@ -39,11 +39,16 @@ static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, const uint8_t *quan
 static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
     return (u32s)((i32s)(which ? pair : pair << 16) >> 16);
 }
+enum { MULTIPLIER_HALVES = 1 }; // of a lane, that hold it
 static WF_INLINE u32s scale_run(run_sum run, u32s multiplier) { return run * multiplier; }
 static WF_INLINE u32s widen_run(run_sum run) { return run; }
+static WF_INLINE run_sum lower_run(run_sum run, int n_bits) { return (run_sum)((i32s)run >> n_bits); }
 #else
 // Without a dot instruction, a run is as many quads as cannot overflow sums of 16 bits.
 #define MAX_DOT_CODE 127
+#if !SIGNED_CODES
+#define PAIRS_PRODUCTS
+#endif
 typedef u16s run_sum;
 
 static WF_INLINE size_t longest_run(int max_code) {
@@ -59,9 +64,17 @@ static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
     return shuffle_bytes(pair, first_byte_of_lanes() + (which ? 0x03020302 : 0x01000100));
 }
 
+enum { MULTIPLIER_HALVES = 2 };
 static WF_INLINE u32s scale_run(run_sum run, u32s multiplier) { return dot_words((u32s)run, multiplier); }
 static WF_INLINE u32s widen_run(run_sum run) { return dot_words((u32s)run, u32s_set(0x00010001)); }
+static WF_INLINE run_sum lower_run(run_sum run, int n_bits) { return (run_sum)((i16s)run >> n_bits); }
 #endif
+
+// From byte `index` of each lane, which is under 128.
+static WF_INLINE u32s small_multiplier_of(u32s quad, size_t index) {
+    const u32s places = first_byte_of_lanes() + EACH_BYTE((uint32_t)index);
+    return shuffle_bytes(quad, places | (MULTIPLIER_HALVES == 2 ? 0x80008000 : 0x80808000));
+}
 
 // Strips
 
@@ -78,6 +91,7 @@ typedef struct {
     size_t row, n_groups;
     const void *input;         // the first token's first block
     const split_quads *splits; // and its list, if the input has them
+    const uint16_t *points;    // of a codebook type, where they were found in advance
     size_t n_tokens;
     float *out;
     fetcher *fetch;   // at the strip's share of a coming block
@@ -120,10 +134,21 @@ static WF_INLINE void start_run(strip_runs runs, method m, const uint8_t *quants
 
 static WF_INLINE void add_code_quad(strip_runs runs, const u32s codes[STRIP_VECTORS], method m,
                                     const uint8_t *quants, size_t j, size_t n_tokens) {
+#ifdef PAIRS_PRODUCTS
+    // A token's products go together, and then its sums. A Zen 3 loses 7% if they alternate.
+    UNROLLED for (size_t t = 0; t < n_tokens; t++) {
+        run_sum products[STRIP_VECTORS];
+        FOR_STRIP(v) products[v] = add_to_run((run_sum){0}, codes[v], quants + t * input_size(m), j);
+        FOR_STRIP(v) PIN(products[v]);
+        FOR_STRIP(v) runs[t][v] += products[v];
+        FOR_STRIP(v) PIN(runs[t][v]);
+    }
+#else
     FOR_TILE(t, v) {
         runs[t][v] = add_to_run(runs[t][v], codes[v], quants + t * input_size(m), j);
         PIN(runs[t][v]);
     }
+#endif
 }
 
 static WF_INLINE void end_run(strip_sums dots, strip_runs runs, const strip *s, method m, size_t quad,
@@ -147,8 +172,15 @@ static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method 
     UNROLLED for (size_t first = 0; first < GROUP_QUADS; first += m.run_quads) {
         strip_runs runs;
         start_run(runs, m, quants, g, first, n_tokens);
-        UNROLLED for (size_t j = first; j < first + m.run_quads; j++)
-            add_code_quad(runs, s->decoded->codes[g * GROUP_QUADS + j], m, quants, j, n_tokens);
+        UNROLLED for (size_t j = first; j < first + m.run_quads; j++) {
+            u32s codes[STRIP_VECTORS];
+            FOR_STRIP(v) {
+                codes[v] = s->decoded->codes[g * GROUP_QUADS + j][v];
+                if (!WITH_VNNI && !SIGNED_CODES && n_tokens > 1)
+                    HIDE(codes[v]); // or gcc loads it again for each token
+            }
+            add_code_quad(runs, codes, m, quants, j, n_tokens);
+        }
         end_run(dots, runs, s, m, g * GROUP_QUADS + first, n_tokens);
     }
 }

@@ -21,6 +21,8 @@ static void AT_LEVEL(delta_rule)(const wf_delta_steps *steps) {
         const float *query = d.queries + t * d.key_size, *key = d.keys + t * d.key_size;
         const float *next_key = t + 1 < d.n_tokens ? key + d.key_size : key;
         float *values = d.values + t * d.value_stride;
+        // Memory would be idle during the last sweep, and the next panel of the state follows this one.
+        const size_t lead = t + 1 < d.n_tokens ? 0 : d.key_size * WF_PANEL_ROWS * sizeof(float);
         const vf decay = vf_set(d.decays[t]);
         vf change[DELTA_VECTORS], out[DELTA_VECTORS];
         FOR_COLUMNS(v) {
@@ -30,6 +32,7 @@ static void AT_LEVEL(delta_rule)(const wf_delta_steps *steps) {
         }
         for (size_t k = 0; k < d.key_size; k++) {
             float *row = d.state + k * WF_PANEL_ROWS;
+            wf_prefetch_span(row, lead, WF_PANEL_ROWS * sizeof(float));
             const vf now = vf_set(key[k]), asked = vf_set(query[k]), next = vf_set(next_key[k]);
             FOR_COLUMNS(v) {
                 const vf kept = vf_fma(vf_load(row + v * LANES), decay, rounder);

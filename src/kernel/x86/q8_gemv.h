@@ -46,14 +46,15 @@ static WF_INLINE vf q8_0_scales(const void *group, size_t row) {
 }
 #define Q8_0_GROUPS ((group_format){sizeof(weight_group), q8_0_quads, q8_0_scales})
 
-static WF_INLINE void start_q8_0_run(column_run *run, const void *panel, size_t column, size_t row) {
-    run->step = q8_0_scales((const weight_group *)panel + column / WF_GROUP, row);
+static WF_INLINE void start_q8_0_run(column_run *run, const void *panel, size_t column) {
+    run->block = (const uint8_t *)((const weight_group *)panel + column / WF_GROUP);
+    FOR_COLUMN(v) run->step[v] = q8_0_scales(run->block, v * LANES);
 }
 
-static WF_INLINE vf q8_0_column(const column_run *run, const void *panel, size_t column, size_t row) {
-    (void)run;
-    const vi quads = q8_0_quads((const weight_group *)panel + column / WF_GROUP, column % WF_GROUP / 4, row);
-    return to_floats(byte_of_lanes((u32s)quads, column % 4) - 128);
+static WF_INLINE void q8_0_column(vf *out, const column_run *run, size_t column) {
+    const uint8_t *quads = ((const weight_group *)run->block)->quads[column % WF_GROUP / 4][0];
+    HIDE_ADDRESS(quads);
+    FOR_COLUMN(v) out[v] = to_floats(byte_of_lanes(u32s_load(quads + v * sizeof(u32s)), column % 4) - 128);
 }
 
 static void AT_LEVEL(outliers_q8_0)(const wf_product *p) {
