@@ -17,5 +17,7 @@ target_include_directories(weft-norms PRIVATE ${PROJECT_SOURCE_DIR}/app/cli)
 
 weft_benchmark(attention wf_model)
 weft_benchmark(constraints wf_engine)
+weft_benchmark(cores wf_engine)
+target_sources(weft-cores PRIVATE recording.c replay.c)
 weft_benchmark(rows wf_engine)
 weft_benchmark(sampling wf_engine)

@@ -5,13 +5,13 @@ Speed does not depend on weight values, so these files stand in for models that 
 downloaded. Their text is noise: never use them for a quality figure. llama.cpp loads them.
 The command needs numpy.
 
-    synth_model.py llama-3.2-1b out.gguf [--type q8_0|f16|q4_k_m|...] [--seed N]
+    synth_model.py llama-3.2-1b out.gguf [--type q8_0|f16|q4_k_m|...] [--layers N] [--seed N]
 """
 
 import argparse
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from gguf_file import F16, F32, FLOAT, I32, Q8_0, STRING, U32, Entry, Gguf, Value, byte_size
@@ -197,9 +197,11 @@ def main() -> None:
     parser.add_argument("shape", choices=SHAPES)
     parser.add_argument("path")
     parser.add_argument("--type", choices=FILE_TYPES, default="q8_0")
+    parser.add_argument("--layers", type=int, help="in place of the published number")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     shape = SHAPES[args.shape]
+    shape = replace(shape, layers=args.layers or shape.layers)
     model, table = layout(args.shape, shape, args.type)
     with open(args.path, "wb") as out:
         model.write_header(out, table)

@@ -1,6 +1,7 @@
 // Each thread owns a contiguous range of a job's items and takes them from the front; when it has none left
 // it steals from the backs of the others, on its own node first. A job ends when its items are done, whoever
 // did them, so a thread that is asleep or descheduled holds nobody up unless it is inside an item.
+// A bit for each range says whether it has items left, so a thief does not have to look at every one.
 #include "base/pool.h"
 
 #include "base/clock.h"
@@ -15,6 +16,8 @@
 
 // Many time slices, and long enough that reading each thread's times costs under 1%.
 static const double SPELL_SECONDS = 0.05, SPELL_SECONDS_PER_THREAD = 0.002;
+
+enum { WORD_HANDS = 16 }; // threads whose bits share a cache line, which each of them writes once in a job
 
 typedef struct {
     WF_OWN_LINE _Atomic uint64_t range; // the unclaimed items: front in the low half, end in the high half
@@ -36,6 +39,9 @@ struct wf_pool {
     wf_job_fn fn;
     void *context;
     uint64_t items_given;
+    struct {
+        WF_OWN_LINE atomic_uint bits;
+    } stocked[WF_MAX_THREADS / WORD_HANDS];
 
     WF_OWN_LINE atomic_size_t n_working; // the first so many threads
     atomic_bool stopping;
@@ -55,32 +61,38 @@ struct wf_pool {
 
 // Working
 
-static bool claim(worker *owner, bool from_back, size_t *item) {
-    uint64_t range = atomic_load_explicit(&owner->range, memory_order_relaxed);
-    for (;;) {
-        const uint64_t front = range & UINT32_MAX, end = range >> 32;
+static bool claim_from(wf_pool *pool, size_t owner, bool from_back, size_t *item) {
+    _Atomic uint64_t *hand = &pool->workers[owner].range;
+    uint64_t range = atomic_load_explicit(hand, memory_order_relaxed), front, end;
+    do {
+        front = range & UINT32_MAX, end = range >> 32;
         if (front >= end) return false;
-        *item = from_back ? end - 1 : front;
-        const uint64_t rest = from_back ? range - ((uint64_t)1 << 32) : range + 1;
-        if (atomic_compare_exchange_weak(&owner->range, &range, rest)) return true;
-    }
+    } while (!atomic_compare_exchange_weak(hand, &range, from_back ? range - ((uint64_t)1 << 32) : range + 1));
+    // This thread now holds an item, so the bit cannot be the next job's.
+    if (front + 1 == end) atomic_fetch_and(&pool->stocked[owner / WORD_HANDS].bits, ~(1u << owner % WORD_HANDS));
+    *item = from_back ? end - 1 : front;
+    return true;
 }
 
-static void take_items(wf_pool *pool, size_t thread, size_t owner) {
+// A range never fills again, so one round of the thread's own node and one of the others find every item.
+bool wf_pool_claim(wf_pool *pool, size_t thread, size_t *n_passed, size_t *item) {
+    if (*n_passed == 0 && claim_from(pool, thread, false, item)) return true;
+    const size_t n = atomic_load(&pool->n_working), node = pool->seats[thread].node;
+    for (*n_passed = wf_max(*n_passed, 1); *n_passed < (pool->nodes.count > 1 ? 2 * n : n);) {
+        const size_t owner = (thread + *n_passed) % n, place = owner % WORD_HANDS;
+        const unsigned bits = atomic_load(&pool->stocked[owner / WORD_HANDS].bits) >> place;
+        const bool is_due = (pool->seats[owner].node != node) == (*n_passed >= n);
+        if ((bits & 1) && is_due && claim_from(pool, owner, true, item)) return true;
+        *n_passed += bits ? 1 : wf_min(WORD_HANDS - place, n - owner);
+    }
+    return false;
+}
+
+static void work(wf_pool *pool, size_t thread) {
     uint64_t n_done = 0;
-    for (size_t item; claim(&pool->workers[owner], owner != thread, &item); n_done++)
+    for (size_t n_passed = 0, item; wf_pool_claim(pool, thread, &n_passed, &item); n_done++)
         pool->fn(pool->context, item, thread);
     if (n_done) wf_counter_add(&pool->items_done, n_done);
-}
-
-static void work(wf_pool *pool, size_t thread, uint64_t job) {
-    const size_t n = atomic_load(&pool->n_working), node = pool->seats[thread].node;
-    for (int abroad = 0; abroad <= (pool->nodes.count > 1); abroad++)
-        for (size_t i = 0, owner = thread % n; i < n; i++, owner = owner + 1 < n ? owner + 1 : 0) {
-            // If the next job has begun, this thread has items of its own again.
-            if (atomic_load_explicit(&pool->jobs_started.value, memory_order_relaxed) != job) return;
-            if ((pool->seats[owner].node != node) == abroad) take_items(pool, thread, owner);
-        }
 }
 
 // The caller never yields: a neighbour would get a whole time slice, during which no job starts.
@@ -101,7 +113,7 @@ static void *run_worker(void *argument) {
         const uint64_t change = pool->crew_changes.value, job = pool->jobs_started.value;
         if (pool->stopping) return NULL;
         if (thread < pool->n_working) {
-            work(pool, thread, job);
+            work(pool, thread);
             await(self, &pool->jobs_started, job + 1);
         } else {
             wf_counter_sleep(&pool->crew_changes, change + 1);
@@ -157,24 +169,38 @@ wf_hand wf_pool_hand(const wf_pool *pool, const wf_deal *deal, size_t thread) {
                pool->n_working_on[node]);
 }
 
+void wf_pool_deal(wf_pool *pool, const wf_deal *deal) {
+    const size_t n_working = pool->n_working;
+    for (size_t first = 0; first < n_working; first += WORD_HANDS) {
+        const size_t n = wf_min(WORD_HANDS, n_working - first);
+        uint64_t ranges[WORD_HANDS];
+        unsigned bits = 0;
+        for (size_t i = 0; i < n; i++) {
+            const wf_hand hand = wf_pool_hand(pool, deal, first + i);
+            ranges[i] = (uint64_t)hand.end << 32 | hand.first;
+            bits |= (unsigned)(hand.first < hand.end) << i;
+        }
+        // The bits go first: a thread that is still awake may empty a range as soon as it is there.
+        atomic_store_explicit(&pool->stocked[first / WORD_HANDS].bits, bits, memory_order_relaxed);
+        for (size_t i = 0; i < n; i++)
+            if (bits >> i & 1)
+                atomic_store_explicit(&pool->workers[first + i].range, ranges[i], memory_order_release);
+    }
+}
+
 void wf_pool_run_dealt(wf_pool *pool, wf_job_fn fn, void *context, const wf_deal *deal) {
     const size_t n_items = wf_deal_items(deal);
     if (n_items > 1 && !pool->crew_is_fixed) review_crew(pool);
-    const size_t n_working = pool->n_working;
-    if (n_items <= 1 || n_working == 1) {
+    if (n_items <= 1 || pool->n_working == 1) {
         for (size_t item = 0; item < n_items; item++) fn(context, item, 0);
         return;
     }
     pool->fn = fn;
     pool->context = context;
     pool->items_given += n_items;
-    for (size_t t = 0; t < n_working; t++) {
-        const wf_hand hand = wf_pool_hand(pool, deal, t);
-        atomic_store_explicit(&pool->workers[t].range, (uint64_t)hand.end << 32 | hand.first,
-                              memory_order_release);
-    }
+    wf_pool_deal(pool, deal);
     wf_counter_add(&pool->jobs_started, 1);
-    work(pool, 0, pool->jobs_started.value);
+    work(pool, 0);
     await(pool->workers, &pool->items_done, pool->items_given);
 }
 
@@ -220,7 +246,7 @@ static weft_status start_workers(wf_pool *pool, weft_error *err) {
     return WEFT_OK;
 }
 
-weft_status wf_pool_new_on(wf_pool **out, size_t n_threads, const wf_nodes *nodes, weft_error *err) {
+static weft_status new_pool(wf_pool **out, size_t n_threads, const wf_nodes *nodes, weft_error *err) {
     *out = NULL;
     if (n_threads > WF_MAX_THREADS)
         return wf_fail(err, WEFT_BAD_ARGUMENT, "%zu threads asked for; the most is %d", n_threads,
@@ -238,12 +264,24 @@ weft_status wf_pool_new_on(wf_pool **out, size_t n_threads, const wf_nodes *node
     pool->n_threads = n_threads;
     pool->nodes = *nodes;
     seat_threads(pool);
-    const weft_status status = start_workers(pool, err);
-    if (status == WEFT_OK)
-        *out = pool;
-    else
-        wf_pool_free(pool);
+    *out = pool;
+    return WEFT_OK;
+}
+
+weft_status wf_pool_new_on(wf_pool **out, size_t n_threads, const wf_nodes *nodes, weft_error *err) {
+    WF_TRY(new_pool(out, n_threads, nodes, err));
+    const weft_status status = start_workers(*out, err);
+    if (status == WEFT_OK) return WEFT_OK;
+    wf_pool_free(*out);
+    *out = NULL;
     return status;
+}
+
+weft_status wf_pool_new_unstaffed(wf_pool **out, size_t n_threads, weft_error *err) {
+    WF_TRY(new_pool(out, n_threads, &(wf_nodes){0}, err));
+    (*out)->crew_is_fixed = true;
+    set_working(*out, (*out)->n_threads);
+    return WEFT_OK;
 }
 
 weft_status wf_pool_new(wf_pool **out, size_t n_threads, weft_error *err) {

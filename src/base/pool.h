@@ -54,3 +54,13 @@ typedef struct {
 
 // The items that a thread starts with: none if it rests.
 wf_hand wf_pool_hand(const wf_pool *pool, const wf_deal *deal, size_t thread);
+
+// For a simulation, which plays each thread's part itself
+
+// It counts `n_threads` as working, and starts none. The caller of a job steals all its items.
+weft_status wf_pool_new_unstaffed(wf_pool **out, size_t n_threads, weft_error *err);
+// Gives each thread its hand. All items of the last deal must have been claimed.
+void wf_pool_deal(wf_pool *pool, const wf_deal *deal);
+// A thread's next item, if any is left. `*n_passed` counts the hands that it has left behind: it starts at 0,
+// and stays there until the thread steals.
+bool wf_pool_claim(wf_pool *pool, size_t thread, size_t *n_passed, size_t *item);

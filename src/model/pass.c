@@ -195,6 +195,10 @@ size_t wf_pass_logits(wf_pass *p, size_t first_row) {
 
 void wf_pass_run_dealt(wf_pass *p, wf_job_fn fn, void *context, const wf_deal *deal, wf_profile_entry *op) {
     if (wf_deal_items(deal) == 0) return;
+    if (p->recorder.run) {
+        p->recorder.run(p->recorder.user, op->op, fn, context, wf_deal_items(deal));
+        return;
+    }
     const double start = p->profile ? wf_seconds() : 0;
     wf_pool_run_dealt(p->pool, fn, context, deal);
     if (!p->profile) return;

@@ -59,6 +59,12 @@ typedef struct {
     float *delta; // one head's inputs to the delta rule
 } wf_scratch;
 
+// Runs a pass's jobs in place of the pool.
+typedef struct {
+    void (*run)(void *user, const char *op, wf_job_fn fn, void *context, size_t n_items);
+    void *user;
+} wf_recorder;
+
 struct wf_pass {
     const wf_network *net;
     const wf_vector_ops *ops;
@@ -66,6 +72,7 @@ struct wf_pass {
     const wf_cache *cache;
     wf_profile *profile; // may be NULL
     wf_observer observer;
+    wf_recorder recorder;
     size_t n_leader_threads; // of several ranks
 
     wf_row *rows;
