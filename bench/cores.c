@@ -44,7 +44,8 @@ static weft_status step(weft_sequence *s, const weft_token *tokens, size_t n_tok
 }
 
 // The second token after `prompt`, since the first pays for the fork.
-static weft_status record_token(weft_sequence *prompt, const weft_token *tokens, recording *r, weft_error *err) {
+static weft_status record_token(weft_sequence *prompt, const weft_token *tokens, recording *r,
+                                weft_error *err) {
     for (size_t run = 0; run < TOKEN_RUNS; run++) {
         weft_sequence *s;
         WF_TRY(weft_sequence_fork(&s, prompt, err));
@@ -109,7 +110,8 @@ static void add_outcome(outcome *sum, outcome o) {
     sum->seconds += o.seconds;
     sum->work += o.work;
     sum->alone += o.alone;
-    if (o.n_short) sum->fewest_items = sum->n_short ? wf_min(sum->fewest_items, o.fewest_items) : o.fewest_items;
+    if (o.n_short)
+        sum->fewest_items = sum->n_short ? wf_min(sum->fewest_items, o.fewest_items) : o.fewest_items;
     sum->n_short += o.n_short;
 }
 
@@ -173,10 +175,12 @@ static void print_table(const table *t, const settings *s) {
 }
 
 static void report(const settings *s, const trial *trials) {
-    printf("A simulation. A barrier costs %g us and %g us for each thread, and a steal %g us. For each number of\n"
-           "threads, an op has its efficiency, its share of the time, and in bold its fewest items if they are\n"
-           "fewer than the threads.\n",
-           1e6 * s->costs.barrier, 1e6 * s->costs.barrier_per_thread, 1e6 * s->costs.steal);
+    printf(
+        "A simulation. A barrier costs %g us and %g us for each thread, and a steal %g us. For each number "
+        "of\n"
+        "threads, an op has its efficiency, its share of the time, and in bold its fewest items if they are\n"
+        "fewer than the threads.\n",
+        1e6 * s->costs.barrier, 1e6 * s->costs.barrier_per_thread, 1e6 * s->costs.steal);
     for (int c = 0; c < N_CASES; c++) {
         table t = {0};
         for (size_t i = 0; i < s->n_counts; i++) replay_all(&t, i, s, trials[i].pool, &trials[i].cases[c]);
@@ -212,7 +216,8 @@ static const char *read_settings(settings *s, int argc, char **argv) {
     }
     if (optind == argc || argc - optind > MOST_COUNTS) return NULL;
     if (argc - optind > 1) s->n_counts = (size_t)(argc - optind);
-    for (int i = 1; optind + i < argc; i++) s->counts[i] = (size_t)number(argv[optind + i], 2, WF_MAX_THREADS, &ok);
+    for (int i = 1; optind + i < argc; i++)
+        s->counts[i] = (size_t)number(argv[optind + i], 2, WF_MAX_THREADS, &ok);
     return ok ? argv[optind] : NULL;
 }
 
@@ -220,7 +225,8 @@ int main(int argc, char **argv) {
     settings s;
     const char *path = read_settings(&s, argc, argv);
     if (!path) {
-        fputs("usage: weft-cores [-p TOKENS] [-r RUNS] [-b BARRIER_US] [-s STEAL_US] MODEL [THREADS...]\n", stderr);
+        fputs("usage: weft-cores [-p TOKENS] [-r RUNS] [-b BARRIER_US] [-s STEAL_US] MODEL [THREADS...]\n",
+              stderr);
         return 2;
     }
     const weft_model_options loading = {.size = sizeof loading, .numa = "off"};

@@ -54,7 +54,8 @@ void recording_add(void *user, const char *op, wf_job_fn fn, void *context, size
 weft_status recording_stop(recording *r, weft_error *err) {
     recording_add(r, NULL, NULL, NULL, 0);
     r->n_runs++;
-    return r->has_failed ? wf_fail(err, WEFT_NO_MEMORY, "out of memory, or two runs had different jobs") : WEFT_OK;
+    return r->has_failed ? wf_fail(err, WEFT_NO_MEMORY, "out of memory, or two runs had different jobs")
+                         : WEFT_OK;
 }
 
 void recording_free(recording *r) {

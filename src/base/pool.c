@@ -67,9 +67,11 @@ static bool claim_from(wf_pool *pool, size_t owner, bool from_back, size_t *item
     do {
         front = range & UINT32_MAX, end = range >> 32;
         if (front >= end) return false;
-    } while (!atomic_compare_exchange_weak(hand, &range, from_back ? range - ((uint64_t)1 << 32) : range + 1));
+    } while (
+        !atomic_compare_exchange_weak(hand, &range, from_back ? range - ((uint64_t)1 << 32) : range + 1));
     // This thread now holds an item, so the bit cannot be the next job's.
-    if (front + 1 == end) atomic_fetch_and(&pool->stocked[owner / WORD_HANDS].bits, ~(1u << owner % WORD_HANDS));
+    if (front + 1 == end)
+        atomic_fetch_and(&pool->stocked[owner / WORD_HANDS].bits, ~(1u << owner % WORD_HANDS));
     *item = from_back ? end - 1 : front;
     return true;
 }

@@ -37,6 +37,13 @@ static inline void wf_deal_node(wf_deal *deal, size_t n_items) {
     deal->n_nodes++;
 }
 
+// With `n` items in place of each.
+static inline wf_deal wf_deal_times(const wf_deal *deal, size_t n) {
+    wf_deal product = *deal;
+    for (size_t node = 1; node <= deal->n_nodes; node++) product.starts[node] *= n;
+    return product;
+}
+
 // Returns the item's node, and makes `*item` count from that node's first.
 static inline size_t wf_deal_find(const wf_deal *deal, size_t *item) {
     size_t node = 0;

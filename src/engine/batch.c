@@ -1,10 +1,10 @@
 // What goes into a batch, and where its logits go.
 #include "base/clock.h"
 #include "base/float_mode.h"
-#include "base/floats.h"
 #include "engine/checkpoints.h"
 #include "engine/inspect.h"
 #include "engine/leader.h"
+#include "model/logits.h"
 
 #include <string.h>
 
@@ -102,7 +102,7 @@ static weft_status add_mixed(weft_engine *e, size_t max_prompt_rows, weft_error 
 void wf_deliver(weft_sequence *s, size_t position, bool is_replay, const float *logits) {
     if (is_watched(s, position, is_replay)) s->watcher(s->watcher_user, position, logits);
     if (position + 1 < s->n_tokens) return;
-    memcpy(s->logits, logits, s->engine->sampler.n_vocab * sizeof *logits);
+    wf_copy_logits(&s->engine->pass, s->logits, logits, s->engine->sampler.n_vocab);
     s->logits_position = position;
 }
 
@@ -112,7 +112,7 @@ static void receive(const wf_row *row, const float *logits, size_t n_vocab) {
         wf_keep_draft(row, logits);
         return;
     }
-    if (s->not_finite_position == WF_NOWHERE && !wf_all_finite(logits, n_vocab))
+    if (s->not_finite_position == WF_NOWHERE && !wf_logits_are_finite(&s->engine->pass, logits, n_vocab))
         s->not_finite_position = row->position;
     if (s->not_finite_position == WF_NOWHERE) wf_deliver(s, row->position, row->is_replay, logits);
 }

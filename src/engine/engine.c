@@ -57,6 +57,7 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
     WF_TRY(wf_pass_init(&e->pass, net, larger_pool(e), &e->cache, wf_engine_rows(e), err));
     e->pass.pool = e->batch_pool;
     WF_TRY(wf_sampler_init(&e->sampler, net->kernels.ops, e->model->tokenizer, err));
+    e->sampler.pass = &e->pass;
     e->sampler.suppressed = e->model->suppressed;
     e->sampler.n_suppressed = e->model->n_suppressed;
     e->costs = wf_usual_pass_costs();

@@ -19,8 +19,10 @@ weft_status wf_sampler_init(wf_sampler *s, const wf_vector_ops *ops, const wf_to
                       .end_tokens = calloc(n, sizeof(weft_token)),
                       .adjusted = calloc(n, sizeof(float)),
                       .scores = calloc(n, sizeof(float)),
+                      .maxima = calloc(n / WF_STRETCH + 1, sizeof(float)),
                       .tallies = calloc(n, sizeof(size_t))};
-    if (!s->candidates || !s->probabilities || !s->end_tokens || !s->adjusted || !s->scores || !s->tallies)
+    if (!s->candidates || !s->probabilities || !s->end_tokens || !s->adjusted || !s->scores || !s->maxima ||
+        !s->tallies)
         return wf_fail_memory(err, "making a sampler");
     for (weft_token token = 0; (size_t)token < n; token++)
         if (wf_token_is_end(tokenizer, token)) s->end_tokens[s->n_end_tokens++] = token;
@@ -33,6 +35,7 @@ void wf_sampler_free(wf_sampler *s) {
     free(s->end_tokens);
     free(s->adjusted);
     free(s->scores);
+    free(s->maxima);
     free(s->tallies);
     free(s->repeats.data);
 }
@@ -52,27 +55,53 @@ static void sift_down(weft_token *heap, size_t n, size_t at, const float *logits
     heap[at] = token;
 }
 
-// The first id from `at` on whose logit is over `bar`, or `n`. Few are, so it rules out blocks at a time, in
-// a loop that compilers vectorise.
-static size_t next_above(const float *logits, size_t at, size_t n, float bar) {
+// The first id from `at` on whose logit is over `bar` and at least `least`, or `n`. Few are, so it rules out
+// blocks at a time, in a loop that compilers vectorise.
+static size_t next_above(const float *logits, size_t at, size_t n, float bar, float least) {
     enum { BLOCK = 32 };
     for (; at + BLOCK <= n; at += BLOCK) {
         int n_above = 0;
-        for (size_t i = 0; i < BLOCK; i++) n_above += logits[at + i] > bar;
+        for (size_t i = 0; i < BLOCK; i++) n_above += (logits[at + i] > bar) & (logits[at + i] >= least);
         if (n_above) break;
     }
-    while (at < n && logits[at] <= bar) at++;
+    while (at < n && (logits[at] <= bar || logits[at] < least)) at++;
     return at;
+}
+
+static void start_heap(weft_token *heap, size_t k, const float *logits) {
+    for (size_t i = 0; i < k; i++) heap[i] = (weft_token)i;
+    for (size_t i = k / 2; i-- > 0;) sift_down(heap, k, i, logits);
+}
+
+// Offers the heap those ids from `first` to `end` whose logits reach `least`. They must be above its own.
+static void offer(weft_token *heap, size_t k, const float *logits, size_t first, size_t end, float least) {
+    for (size_t i = first; (i = next_above(logits, i, end, logits[heap[0]], least)) < end; i++) {
+        heap[0] = (weft_token)i;
+        sift_down(heap, k, 0, logits);
+    }
+}
+
+// The threads find each stretch's largest logit. The `k`th of those is a floor, which most stretches miss.
+static void find_best_by_stretches(wf_sampler *s, const float *logits, size_t k) {
+    weft_token *heap = s->candidates;
+    const size_t n_stretches = wf_div_up(s->n_vocab, WF_STRETCH);
+    wf_find_maxima(s->pass, s->maxima, logits, s->n_vocab);
+    start_heap(heap, k, s->maxima);
+    offer(heap, k, s->maxima, k, n_stretches, -INFINITY);
+    const float least = s->maxima[heap[0]];
+    start_heap(heap, k, logits);
+    for (size_t i = 0; (i = next_above(s->maxima, i, n_stretches, logits[heap[0]], least)) < n_stretches; i++)
+        offer(heap, k, logits, wf_max(i * WF_STRETCH, k), wf_min((i + 1) * WF_STRETCH, s->n_vocab), least);
 }
 
 // Makes the `k` best tokens the candidates, best first.
 static void select_best(wf_sampler *s, const float *logits, size_t k) {
     weft_token *heap = s->candidates;
-    for (size_t i = 0; i < k; i++) heap[i] = (weft_token)i;
-    for (size_t i = k / 2; i-- > 0;) sift_down(heap, k, i, logits);
-    for (size_t i = k; (i = next_above(logits, i, s->n_vocab, logits[heap[0]])) < s->n_vocab; i++) {
-        heap[0] = (weft_token)i;
-        sift_down(heap, k, 0, logits);
+    if (s->n_vocab / WF_STRETCH >= 4 * k) {
+        find_best_by_stretches(s, logits, k);
+    } else {
+        start_heap(heap, k, logits);
+        offer(heap, k, logits, k, s->n_vocab, -INFINITY);
     }
     for (size_t n = k; n-- > 1;) {
         const weft_token last = heap[n];

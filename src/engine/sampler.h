@@ -2,7 +2,7 @@
 // pick is a function of the logits, the options and the tokens so far.
 #pragma once
 
-#include "kernel/kernels.h"
+#include "model/logits.h"
 #include "text/buffer.h"
 #include "text/tokenizer.h"
 
@@ -10,6 +10,7 @@
 typedef struct {
     const wf_vector_ops *ops;
     const wf_tokenizer *tokenizer;
+    wf_pass *pass; // lends its threads. The sampler's owner sets it
     size_t n_vocab;
     weft_token *candidates;
     float *probabilities;
@@ -20,6 +21,7 @@ typedef struct {
     size_t n_suppressed;
     float *adjusted; // logits, with -INFINITY for a token that is ruled out
     float *scores;
+    float *maxima;     // of each stretch of logits
     size_t *tallies;   // by id; all zero between uses
     wf_buffer repeats; // DRY's, a size_t for each token of its window
 } wf_sampler;

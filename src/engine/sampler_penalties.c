@@ -115,7 +115,8 @@ weft_status wf_adjust_logits(wf_sampler *s, const float **logits, const weft_sam
         o->repeat_last_n && (scales || o->frequency_penalty != 0 || o->presence_penalty != 0);
     const bool dry = o->dry_last_n && o->dry_multiplier != 0 && o->dry_base != 0;
     if (!s->n_suppressed && !o->never_end && !o->n_biases && !penalises && !dry) return WEFT_OK;
-    *logits = memcpy(s->adjusted, *logits, s->n_vocab * sizeof **logits);
+    wf_copy_logits(s->pass, s->adjusted, *logits, s->n_vocab);
+    *logits = s->adjusted;
     apply_biases(s, o);
     if (penalises) apply_penalties(s, o, last_tokens(tokens, n_tokens, o->repeat_last_n));
     if (dry) WF_TRY(apply_dry(s, o, last_tokens(tokens, n_tokens, o->dry_last_n), err));

@@ -131,6 +131,9 @@ typedef void wf_store_rows_fn(const wf_rows *rows);
 typedef void wf_add_weighted_fn(float *sums, const float *tile, const uint32_t *rows, const float *weights,
                                 size_t n_tokens);
 
+// out[r] = row r of `rows` times x, in the bits of a product with float weights.
+typedef void wf_dot_rows_fn(float *out, const float *rows, size_t n_rows, const float *x, size_t n_cols);
+
 // Attention
 
 // For each query, its attention over some positions, not yet divided by the sum.
@@ -207,6 +210,7 @@ typedef struct {
     WF_SLOT_OF(wf_split_fn) split_outliers;
     WF_SLOT_OF(wf_store_rows_fn) store_rows;
     WF_SLOT_OF(wf_add_weighted_fn) add_weighted;
+    WF_SLOT_OF(wf_dot_rows_fn) dot_rows;
     WF_SLOT_OF(wf_attend_fn) attend;
     WF_SLOT_OF(wf_fold_fn) fold;
     WF_SLOT_OF(wf_delta_rule_fn) delta_rule;

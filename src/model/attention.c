@@ -18,7 +18,10 @@ typedef struct {
     size_t value_stride;
     // If threads share rows: the chunks in a piece, and each key head's pieces and floats of chunk_states.
     size_t piece_chunks, n_pieces, n_floats;
-    bool stores; // an item has all that reads its key head, and stores it first, which saves a barrier
+    // If that is still too few items: the parts into which the queries of a piece are cut, those of a fold,
+    // and the values of one query's fold.
+    size_t piece_parts, fold_parts, fold_slices;
+    bool stores; // the one item that reads a key head's last chunk stores it first, which saves a barrier
 } attending;
 
 // The queries of a run. Both ends of what they see rise from each query to the next.
@@ -63,12 +66,27 @@ static const float *query_of(const attending *job, const query_set *set, size_t 
     return job->pass->qkv + set->rows[q] * a->qkv_width + set->heads[q] * wf_query_stride(a);
 }
 
-static void prepare_queries(const attending *job, const wf_scratch *scratch, const query_set *set) {
+// What an item takes of a set: some queries, with all their values; or some values of one query.
+typedef struct {
+    size_t first, end;
+    size_t first_value, n_values;
+} portion;
+
+static portion cut_queries(const attending *job, const query_set *set, size_t part, size_t n_parts) {
+    return (portion){set->count * part / n_parts, set->count * (part + 1) / n_parts, 0, job->value_stride};
+}
+
+static void prepare_queries(const attending *job, const wf_scratch *scratch, const query_set *set,
+                            portion own) {
     const wf_attention *a = job->attention;
-    for (size_t q = 0; q < set->count; q++) {
+    for (size_t q = own.first; q < own.end; q++) {
         float *query = scratch->queries + q * a->key_size;
-        job->pass->ops->scale.run(query, query_of(job, set, q), a->key_size,
-                                  query_scale(a, set->positions[q]));
+        const float *turned = query_of(job, set, q);
+        if (job->stores) {
+            turned = memcpy(query, turned, a->key_size * sizeof *query);
+            wf_turn_query(job->pass, a, query);
+        }
+        job->pass->ops->scale.run(query, turned, a->key_size, query_scale(a, set->positions[q]));
         if (job->pass->cache->key_type == WF_Q8_0)
             wf_round_query(scratch->quant_queries + q * wf_key_groups(a->key_size), query, a->key_size);
     }
@@ -93,6 +111,13 @@ static bool step(walk *w, const query_set *set) {
         if (w->first < w->end) return true;
     }
     return false;
+}
+
+// The same step, for those of its queries that are in the portion. There may be none.
+static walk narrow(walk w, portion own) {
+    w.first = wf_max(w.first, own.first);
+    w.end = wf_min(w.end, own.end);
+    return w;
 }
 
 static void attend_chunk(const wf_attention_state *out, const attending *job, const wf_scratch *scratch,
@@ -144,18 +169,34 @@ static void start_fold(const wf_attention_state *total, const attending *job, co
     memset(total->values, 0, set->count * job->value_stride * sizeof(float));
 }
 
+static wf_attention_state state_from(wf_attention_state s, const attending *job, size_t query, portion own) {
+    return (wf_attention_state){s.max + query, s.sum + query,
+                                s.values + query * job->value_stride + own.first_value};
+}
+
 static void fold_chunk(const wf_attention_state *total, const attending *job, const wf_attention_state *next,
-                       const walk *w) {
-    const size_t size = job->value_stride;
+                       const walk *w, portion own) {
+    const wf_attention_state seen = state_from(*total, job, w->first, own);
+    const size_t n = w->end - w->first;
     if (w->chunk == 0 && !job->attention->window && !job->attention->sinks) { // it is the first state
-        memcpy(total->max, next->max, w->end * sizeof(float));
-        memcpy(total->sum, next->sum, w->end * sizeof(float));
-        memcpy(total->values, next->values, w->end * size * sizeof(float));
-        return;
+        memcpy(seen.max, next->max, n * sizeof(float));
+        memcpy(seen.sum, next->sum, n * sizeof(float));
+        memcpy(seen.values, next->values, n * own.n_values * sizeof(float));
+    } else {
+        job->pass->ops->fold.run(&seen, next, n, own.n_values);
     }
-    const wf_attention_state seen = {total->max + w->first, total->sum + w->first,
-                                     total->values + w->first * size};
-    job->pass->ops->fold.run(&seen, next, w->end - w->first, size);
+}
+
+static void finish_fold(const wf_attention_state *total, const attending *job, const query_set *set,
+                        portion own) {
+    const wf_pass *p = job->pass;
+    const wf_attention *a = job->attention;
+    const size_t at = own.first_value, n = wf_min(own.n_values, a->value_size - at);
+    for (size_t q = own.first; q < own.end; q++) {
+        float *out = p->attended + (set->rows[q] * a->n_heads + set->heads[q]) * a->value_size + at;
+        p->ops->scale.run(out, total->values + q * job->value_stride + at, n, 1 / total->sum[q]);
+        if (a->gated) p->ops->sigmoid_gate.run(out, query_of(job, set, q) + a->key_size + at, out, n);
+    }
 }
 
 static size_t state_floats(const attending *job, const wf_query_run *run) {
@@ -169,26 +210,57 @@ static wf_attention_state shared_state(const attending *job, const query_set *se
     return (wf_attention_state){max, max + set->count, values};
 }
 
+// The last piece is never cut, since it may store.
+static size_t piece_items(const attending *job) { return (job->n_pieces - 1) * job->piece_parts + 1; }
+
 // Some chunks of a row that threads share.
 static void piece_item(void *context, size_t item, size_t thread) {
     const attending *job = context;
     const wf_pass *p = job->pass;
-    const size_t piece = item % job->n_pieces;
+    const size_t index = item % piece_items(job), piece = index / job->piece_parts;
+    const bool is_last = piece + 1 == job->n_pieces;
     const wf_query_run *run = p->runs + job->n_runs - 1;
     while (run->first_piece > piece) run--;
     query_set set;
-    find_queries(&set, job, run, job->first_head + item / job->n_pieces);
-    prepare_queries(job, &p->scratch[thread], &set);
+    find_queries(&set, job, run, job->first_head + item / piece_items(job));
+    const portion own = cut_queries(job, &set, index % job->piece_parts, is_last ? 1 : job->piece_parts);
+    if (job->stores && is_last) wf_store_head(p, job->attention, set.kv_head, thread);
+    prepare_queries(job, &p->scratch[thread], &set, own);
     const wf_head_place place = wf_place_head(p->cache, job->attention, set.kv_head);
     const size_t n_before = (piece - run->first_piece) * job->piece_chunks;
     walk w = walk_over(run->first_chunk + n_before, wf_min(job->piece_chunks, run->n_chunks - n_before));
     while (step(&w, &set)) {
-        const wf_attention_state out = shared_state(job, &set, w.chunk);
-        attend_chunk(&out, job, &p->scratch[thread], &set, place, &w);
+        const walk here = narrow(w, own);
+        if (here.first >= here.end) continue;
+        const wf_attention_state out =
+            state_from(shared_state(job, &set, w.chunk), job, here.first - w.first, own);
+        attend_chunk(&out, job, &p->scratch[thread], &set, place, &here);
     }
 }
 
-// All chunks of a run, which are computed here unless pieces have left them.
+// Folds the chunks that the pieces have left.
+static void fold_item(void *context, size_t item, size_t thread) {
+    const attending *job = context;
+    const wf_attention_state *total = &job->pass->scratch[thread].total;
+    const size_t slice = item % job->fold_slices, part = item / job->fold_slices % job->fold_parts;
+    const size_t index = item / job->fold_slices / job->fold_parts, n_lines = job->value_stride / WF_PARTIALS;
+    query_set set;
+    find_queries(&set, job, &job->pass->runs[index % job->n_runs], job->first_head + index / job->n_runs);
+    portion own = cut_queries(job, &set, part, job->fold_parts);
+    own.first_value = n_lines * slice / job->fold_slices * WF_PARTIALS;
+    own.n_values = n_lines * (slice + 1) / job->fold_slices * WF_PARTIALS - own.first_value;
+    if (job->attention->window || job->attention->sinks) start_fold(total, job, &set);
+    for (walk w = walk_over(set.run->first_chunk, set.run->n_chunks); step(&w, &set);) {
+        const walk here = narrow(w, own);
+        if (here.first >= here.end) continue;
+        const wf_attention_state next =
+            state_from(shared_state(job, &set, w.chunk), job, here.first - w.first, own);
+        fold_chunk(total, job, &next, &here, own);
+    }
+    finish_fold(total, job, &set, own);
+}
+
+// All chunks of a run.
 static void run_item(void *context, size_t item, size_t thread) {
     const attending *job = context;
     const wf_pass *p = job->pass;
@@ -197,20 +269,15 @@ static void run_item(void *context, size_t item, size_t thread) {
     if (job->stores) wf_store_head(p, a, item, thread);
     query_set set;
     find_queries(&set, job, &p->runs[item % job->n_runs], job->first_head + item / job->n_runs);
-    if (!job->n_pieces) prepare_queries(job, scratch, &set);
+    const portion all = cut_queries(job, &set, 0, 1);
+    prepare_queries(job, scratch, &set, all);
     const wf_head_place place = wf_place_head(p->cache, a, set.kv_head);
     if (a->window || a->sinks) start_fold(&scratch->total, job, &set);
     for (walk w = walk_over(set.run->first_chunk, set.run->n_chunks); step(&w, &set);) {
-        const wf_attention_state next = job->n_pieces ? shared_state(job, &set, w.chunk) : scratch->chunk;
-        if (!job->n_pieces) attend_chunk(&next, job, scratch, &set, place, &w);
-        fold_chunk(&scratch->total, job, &next, &w);
+        attend_chunk(&scratch->chunk, job, scratch, &set, place, &w);
+        fold_chunk(&scratch->total, job, &scratch->chunk, &w, all);
     }
-    for (size_t q = 0; q < set.count; q++) {
-        float *out = p->attended + (set.rows[q] * a->n_heads + set.heads[q]) * a->value_size;
-        p->ops->scale.run(out, scratch->total.values + q * job->value_stride, a->value_size,
-                          1 / scratch->total.sum[q]);
-        if (a->gated) p->ops->sigmoid_gate.run(out, query_of(job, &set, q) + a->key_size, out, a->value_size);
-    }
+    finish_fold(&scratch->total, job, &set, all);
 }
 
 static void find_runs(attending *job) {
@@ -250,11 +317,23 @@ static bool share_heads(attending *job) {
     return true;
 }
 
+// Cuts pieces and folds further, until each of the two jobs has an item for every thread.
+static void share_queries(attending *job, size_t n_threads) {
+    const size_t n_each = wf_div_up(n_threads, job->n_heads), n_folds = wf_div_up(n_each, job->n_runs);
+    size_t most_queries = 1;
+    for (size_t i = 0; i < job->n_runs; i++) most_queries = wf_max(most_queries, job->pass->runs[i].count);
+    job->piece_parts = 1;
+    while (job->n_runs == 1 && job->piece_parts < most_queries && piece_items(job) < n_each)
+        job->piece_parts++;
+    job->fold_parts = wf_min(n_folds, most_queries);
+    job->fold_slices = wf_min(wf_div_up(n_folds, job->fold_parts), job->value_stride / WF_PARTIALS);
+}
+
 // Cuts the runs into pieces, if whole ones would leave threads idle for longer than a second job takes.
 static void share_rows(attending *job) {
-    enum { LEAST_SAVING = 16, LEAST_PIECE = 4, PIECES_PER_THREAD = 4 }; // work counts chunks times queries
+    enum { LEAST_SAVING = 16, USUAL_PIECE = 4, PIECES_PER_THREAD = 4 }; // work counts chunks times queries
     const wf_pass *p = job->pass;
-    const size_t n_threads = wf_pool_threads(p->pool), n_kv_heads = job->n_heads;
+    const size_t n_threads = wf_pool_working_threads(p->pool), n_kv_heads = job->n_heads;
     size_t work = 0, longest = 0, n_chunks = 0;
     for (wf_query_run *run = p->runs; run < p->runs + job->n_runs; run++) {
         work += n_kv_heads * run->n_chunks * run->count;
@@ -266,12 +345,16 @@ static void share_rows(attending *job) {
     if (work == 0 || job->n_floats > p->n_chunk_floats / n_kv_heads) return;
     const size_t even = work / n_threads;
     if (wf_round_up(wf_max(even, 1), longest) < even + even / 4 + LEAST_SAVING) return;
-    job->piece_chunks = wf_max(LEAST_PIECE, n_chunks / (PIECES_PER_THREAD * n_threads));
+    job->piece_chunks =
+        wf_max(wf_item_size(p, n_chunks, 1, USUAL_PIECE), n_chunks / (PIECES_PER_THREAD * n_threads));
     for (wf_query_run *run = p->runs; run < p->runs + job->n_runs; run++) {
         run->first_piece = job->n_pieces;
         job->n_pieces += wf_div_up(run->n_chunks, job->piece_chunks);
     }
-    if (job->n_pieces == job->n_runs) job->n_pieces = 0;
+    if (job->n_pieces == job->n_runs)
+        job->n_pieces = 0;
+    else
+        share_queries(job, n_threads);
 }
 
 // The bytes are those of the cache that some query sees, each counted once.
@@ -299,7 +382,7 @@ void wf_attend_projected(wf_pass *p, const wf_attention *a) {
     find_runs(&job);
     const bool is_shared = share_heads(&job);
     share_rows(&job);
-    job.stores = is_one_row && !is_shared && job.n_runs == 1 && !job.n_pieces;
+    job.stores = is_one_row && !is_shared && job.n_runs == 1;
     if (is_one_row && !job.stores) wf_store_heads(p, a);
     const bool has_quants = p->cache->key_type == WF_Q8_0;
     wf_profile_entry op = {.op = "attention",
@@ -307,12 +390,14 @@ void wf_attend_projected(wf_pass *p, const wf_attention *a) {
                                has_quants ? p->net->kernels.cache_products->score.name : p->ops->attend.name};
     if (p->profile) count_work(&op, p, a, job.n_heads);
     if (job.n_pieces) {
-        wf_pass_run(p, piece_item, &job, job.n_heads * job.n_pieces, &op);
+        wf_pass_run(p, piece_item, &job, job.n_heads * piece_items(&job), &op);
         op = (wf_profile_entry){.op = "attention_fold",
                                 .kernel = p->ops->fold.name,
                                 .bytes = (double)(job.n_heads * job.n_floats * sizeof(float))};
+        wf_pass_run(p, fold_item, &job, job.n_heads * job.n_runs * job.fold_parts * job.fold_slices, &op);
+    } else {
+        wf_pass_run(p, run_item, &job, job.n_heads * job.n_runs, &op);
     }
-    wf_pass_run(p, run_item, &job, job.n_heads * job.n_runs, &op);
     const size_t width = a->n_heads * a->value_size;
     if (is_shared)
         wf_gather_columns(p, (wf_patch){p->attended, p->n_rows, width, width}, width / a->n_kv_heads);

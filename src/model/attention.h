@@ -69,5 +69,6 @@ static inline uint8_t *wf_head_page(wf_head_place place, const wf_span *span) {
 void wf_claim_attention(wf_needs *needs, wf_attention *a);
 // Norms and turns the heads of `qkv`, and stores its keys and values.
 void wf_store_heads(wf_pass *p, const wf_attention *a);
-// The same within a job, for one key head and its query heads, in a pass of one row.
+// The same within a job, in a pass of one row: for a key head, and for a copy of a query head.
 void wf_store_head(const wf_pass *p, const wf_attention *a, size_t head, size_t thread);
+void wf_turn_query(const wf_pass *p, const wf_attention *a, float *query);

@@ -41,34 +41,41 @@ static void norm_and_turn(const wf_pass *p, const wf_attention *a, float *head, 
     if (a->rope) wf_rope_turn(p, a->rope, head, row);
 }
 
+static void store_row(const wf_pass *p, const wf_attention *a, size_t r, size_t head, size_t thread) {
+    const wf_row *row = &p->rows[r];
+    if (a->borrowed || (row->is_replay && !a->window)) return;
+    const wf_head_place place = wf_place_head(p->cache, a, head);
+    float *scratch = p->scratch[thread].queries;
+    float *keys = p->qkv + r * a->qkv_width + a->n_heads * wf_query_stride(a),
+          *key = keys + head * a->key_size;
+    const float *value = a->keys_as_values ? key : keys + a->n_kv_heads * a->key_size + head * a->value_size;
+    uint8_t *page = wf_head_page(place, &row->spans[row->position / WF_CHUNK]);
+    const size_t slot = row->position % WF_CHUNK;
+    store_value(p, page + place.values, slot, wf_norm_row(p->ops, scratch, value, &a->v_norm, a->value_size),
+                a->value_size);
+    norm_and_turn(p, a, key, &a->k_norm, row);
+    store_key(p, page + place.keys, slot, key, a->key_size, (uint16_t *)scratch);
+}
+
 static void store_item(void *context, size_t item, size_t thread) {
     const storing *job = context;
     const wf_pass *p = job->pass;
     const wf_attention *a = job->attention;
     const size_t head = item / job->n_per_head, first = item % job->n_per_head * STORED_TOGETHER;
     const size_t group = a->n_heads / a->n_kv_heads;
-    const wf_head_place place = wf_place_head(p->cache, a, head);
-    float *scratch = p->scratch[thread].queries;
     for (size_t r = first; r < wf_min(first + STORED_TOGETHER, p->n_rows); r++) {
-        const wf_row *row = &p->rows[r];
-        float *queries = p->qkv + r * a->qkv_width;
         for (size_t h = head * group; h < (head + 1) * group; h++)
-            norm_and_turn(p, a, queries + h * wf_query_stride(a), &a->q_norm, row);
-        if (a->borrowed || (row->is_replay && !a->window)) continue;
-        float *keys = queries + a->n_heads * wf_query_stride(a), *key = keys + head * a->key_size;
-        const float *value =
-            a->keys_as_values ? key : keys + a->n_kv_heads * a->key_size + head * a->value_size;
-        uint8_t *page = wf_head_page(place, &row->spans[row->position / WF_CHUNK]);
-        const size_t slot = row->position % WF_CHUNK;
-        store_value(p, page + place.values, slot,
-                    wf_norm_row(p->ops, scratch, value, &a->v_norm, a->value_size), a->value_size);
-        norm_and_turn(p, a, key, &a->k_norm, row);
-        store_key(p, page + place.keys, slot, key, a->key_size, (uint16_t *)scratch);
+            norm_and_turn(p, a, p->qkv + r * a->qkv_width + h * wf_query_stride(a), &a->q_norm, &p->rows[r]);
+        store_row(p, a, r, head, thread);
     }
 }
 
 void wf_store_head(const wf_pass *p, const wf_attention *a, size_t head, size_t thread) {
-    store_item(&(storing){p, a, 1}, head, thread);
+    store_row(p, a, 0, head, thread);
+}
+
+void wf_turn_query(const wf_pass *p, const wf_attention *a, float *query) {
+    norm_and_turn(p, a, query, &a->q_norm, p->rows);
 }
 
 void wf_store_heads(wf_pass *p, const wf_attention *a) {

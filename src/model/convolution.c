@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_TAPS = 16, ITEM_CHANNELS = 512 };
+enum { MAX_TAPS = 16, LINE_CHANNELS = 16, MOST_ITEM_LINES = 32 };
 
 wf_convolution wf_load_convolution(wf_loader *ld, const char *name, const char *taps_key, size_t n_channels) {
     wf_convolution c = {.n_channels = n_channels, .n_taps = wf_load_size(ld, taps_key, WF_REQUIRED)};
@@ -25,7 +25,7 @@ typedef struct {
     const wf_convolution *convolution;
     wf_convolution_input in;
     float *out;
-    size_t n_per_sequence; // items
+    size_t item_channels, n_per_sequence; // items
 } convolving;
 
 // Each tap lies later than the place that it goes to, so `state` may be the one that they point into.
@@ -41,8 +41,8 @@ static void convolve_item(void *context, size_t item, size_t thread) {
     const wf_pass *p = job->pass;
     const wf_convolution *c = job->convolution;
     const wf_row_run run = p->sequences[item / job->n_per_sequence];
-    const size_t first = item % job->n_per_sequence * ITEM_CHANNELS,
-                 n = wf_min(ITEM_CHANNELS, c->n_channels - first);
+    const size_t first = item % job->n_per_sequence * job->item_channels,
+                 n = wf_min(job->item_channels, c->n_channels - first);
     float *state = (float *)p->rows[run.first].state->memory;
     const float *taps[MAX_TAPS];
     for (size_t k = 0; k + 1 < c->n_taps; k++) taps[k] = state + c->state_offset + k * c->n_channels + first;
@@ -61,8 +61,9 @@ static void convolve_item(void *context, size_t item, size_t thread) {
 }
 
 void wf_convolve(wf_pass *p, float *out, wf_convolution_input in, const wf_convolution *c) {
-    convolving job = {
-        .pass = p, .convolution = c, .in = in, .n_per_sequence = wf_div_up(c->n_channels, ITEM_CHANNELS)};
+    const size_t n_lines = p->n_sequences * c->n_channels / LINE_CHANNELS;
+    const size_t item_channels = LINE_CHANNELS * wf_item_size(p, n_lines, 1, MOST_ITEM_LINES);
+    convolving job = {p, c, in, NULL, item_channels, wf_div_up(c->n_channels, item_channels)};
     job.out = out;
     const size_t n_buffers = 2 + (in.before != NULL) + (in.after != NULL);
     wf_profile_entry op = {.op = "convolution",

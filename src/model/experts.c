@@ -1,6 +1,7 @@
 // The experts' products, once the rows are routed. All experts share each job. For the gate and the up, an
 // item is a few panels of one expert. For the down, it is the same few panels of every expert in turn, so
-// that one thread makes each output's sum, and in the order of the experts.
+// that one thread makes each output's sum, and in the order of the experts. If that would leave threads
+// idle, they share the experts too, and a second job makes the same sums.
 #include "model/experts.h"
 
 #include "model/gather.h"
@@ -18,8 +19,9 @@ typedef struct {
     float *out;
     bool residual;
     // Of the job at hand:
-    size_t set_panels, item_sets;
+    size_t item_rows, set_panels, item_sets;
     wf_deal deal;
+    wf_deal sets; // of one expert's down
 } mixing;
 
 // Without a gate, the up stands in its place, since that is what is activated.
@@ -86,8 +88,8 @@ static void prepare_choices(const mixing *j, size_t row, const float *x, bool ro
 
 static void prepare_rows(void *context, size_t item, size_t thread) {
     const mixing *j = context;
-    const size_t first = item * WF_PREPARED_TOGETHER, width = j->pass->net->shape.width;
-    for (size_t row = first; row < wf_min(first + WF_PREPARED_TOGETHER, j->in.n_rows); row++) {
+    const size_t first = item * j->item_rows, width = j->pass->net->shape.width;
+    for (size_t row = first; row < wf_min(first + j->item_rows, j->in.n_rows); row++) {
         const float *x = input_row(j, row, thread);
         prepare_choices(j, row, x, false);
         prepare_choices(j, row, wf_split_row(j->pass, row, x, width, thread), true);
@@ -172,7 +174,7 @@ static void sum_item(void *context, size_t item, size_t thread) {
     for (const wf_expert_group *g = r->groups; g < r->groups + r->n_groups; g++)
         for (size_t s = 0; s < n_sets; s++) {
             const wf_tile tile = {p, scratch, wf_spread_panels(share, first + s), g->n_tokens};
-            const float *values = wf_tile_multiply_biased(&tile, operands_of(j, g, DOWN));
+            const float *values = wf_tile_multiply_into(scratch->tiles[0], &tile, operands_of(j, g, DOWN));
             for (size_t i = 0; i < tile.set.count; i++)
                 p->ops->add_weighted.run(scratch->mixed + s * set_floats + i * panel_floats,
                                          values + i * g->n_tokens * WF_PANEL_ROWS, r->rows + g->first_slot,
@@ -184,6 +186,61 @@ static void sum_item(void *context, size_t item, size_t thread) {
                                 .out_stride = any->n_rows,
                                 .x = scratch->mixed + s * set_floats,
                                 .residual = j->residual});
+}
+
+// Sets count through all nodes.
+static wf_panel_set down_panels(const mixing *j, size_t set) {
+    const size_t node = wf_deal_find(&j->sets, &set), n_panels = j->experts->blocks[0].down->n_panels;
+    return wf_spread_panels(wf_node_share(j->pass, node, n_panels, j->set_panels), set);
+}
+
+// Where a group's tile for a set waits to be weighed.
+static float *kept_tile(const mixing *j, size_t set, size_t first_slot) {
+    const size_t n_slots = j->in.n_rows * j->experts->n_choices;
+    return j->pass->expert_outputs + (set * n_slots + first_slot) * j->set_panels * WF_PANEL_ROWS;
+}
+
+static void keep_item(void *context, size_t item, size_t thread) {
+    const mixing *j = context;
+    const size_t set = item / j->routes->n_groups;
+    const wf_expert_group *g = &j->routes->groups[item % j->routes->n_groups];
+    const wf_tile tile = {j->pass, &j->pass->scratch[thread], down_panels(j, set), g->n_tokens};
+    wf_tile_multiply_into(kept_tile(j, set, g->first_slot), &tile, operands_of(j, g, DOWN));
+}
+
+// Sums some rows of one set.
+static void weigh(const mixing *j, const wf_scratch *scratch, size_t set, wf_row_run band) {
+    const wf_routes *r = j->routes;
+    const wf_panel_set panels = down_panels(j, set);
+    const size_t n_rows = band.end - band.first, panel_floats = j->in.n_rows * WF_PANEL_ROWS;
+    float *sums = scratch->mixed + band.first * WF_PANEL_ROWS;
+    for (size_t i = 0; i < panels.count; i++)
+        memset(sums + i * panel_floats, 0, n_rows * WF_PANEL_ROWS * sizeof(float));
+    for (const wf_expert_group *g = r->groups; g < r->groups + r->n_groups; g++) {
+        const uint32_t *rows = r->rows + g->first_slot;
+        size_t first = 0, end = 0;
+        for (size_t t = 0; t < g->n_tokens; t++) first += rows[t] < band.first, end += rows[t] < band.end;
+        for (size_t i = 0; first < end && i < panels.count; i++)
+            j->pass->ops->add_weighted.run(scratch->mixed + i * panel_floats,
+                                           kept_tile(j, set, g->first_slot) +
+                                               (i * g->n_tokens + first) * WF_PANEL_ROWS,
+                                           rows + first, r->weights + g->first_slot + first, end - first);
+    }
+    const wf_matrix *any = j->experts->blocks[0].down;
+    for (size_t i = 0; i < panels.count; i++)
+        wf_tile_store(&(wf_tile){j->pass, scratch, {panels.first + i * panels.step, 1, 1}, n_rows}, any,
+                      (wf_rows){.out = j->out + band.first * any->n_rows,
+                                .out_stride = any->n_rows,
+                                .x = sums + i * panel_floats,
+                                .residual = j->residual});
+}
+
+static void weigh_item(void *context, size_t item, size_t thread) {
+    const mixing *j = context;
+    const size_t n_bands = wf_div_up(j->in.n_rows, j->item_rows), first = item % n_bands * j->item_rows;
+    for (size_t set = item / n_bands * j->item_sets, end = set + j->item_sets; set < end; set++)
+        weigh(j, &j->pass->scratch[thread], set,
+              (wf_row_run){first, wf_min(first + j->item_rows, j->in.n_rows)});
 }
 
 // Jobs
@@ -224,7 +281,8 @@ static wf_patch hidden_patch(const void *context, size_t group, size_t rank) {
 
 static void activate(mixing *j) {
     const size_t n_panels = wf_div_up(j->experts->n_hidden, WF_PANEL_ROWS), n_groups = j->routes->n_groups;
-    run_preparation(j, prepare_rows, wf_div_up(j->in.n_rows, WF_PREPARED_TOGETHER), GATE);
+    j->item_rows = wf_prepared_together(j->pass, j->in.n_rows);
+    run_preparation(j, prepare_rows, wf_div_up(j->in.n_rows, j->item_rows), GATE);
     wf_pass_run(j->pass, sort_rows, j, n_groups / groups_in_item(j),
                 &(wf_profile_entry){.op = "sort_outliers", .kernel = ""});
     j->set_panels = wf_set_panels(j->pass, j->in.n_rows, n_groups * n_panels);
@@ -236,19 +294,47 @@ static void activate(mixing *j) {
 }
 
 // An item reads all groups' inputs, so it takes several sets, while that leaves enough items to even out.
-static void sum(mixing *j) {
+static void sum_at_once(mixing *j) {
     enum { ITEMS_PER_THREAD = 8 };
+    const size_t n_items = ITEMS_PER_THREAD * wf_pool_working_threads(j->pass->pool);
+    j->item_sets =
+        wf_min(wf_div_up(wf_max(wf_deal_items(&j->sets), 1), n_items), WF_MIXED_PANELS / j->set_panels);
+    j->deal = (wf_deal){0};
+    for (size_t node = 0; node < j->sets.n_nodes; node++)
+        wf_deal_node(&j->deal, wf_div_up(j->sets.starts[node + 1] - j->sets.starts[node], j->item_sets));
+    run_products(j, sum_item, "experts_down", DOWN, DOWN);
+}
+
+static void sum_afterwards(mixing *j) {
+    const size_t n_sets = wf_deal_items(&j->sets), n_rows = j->in.n_rows;
+    j->deal = wf_deal_times(&j->sets, j->routes->n_groups);
+    run_products(j, keep_item, "experts_down", DOWN, DOWN);
+    j->item_sets = n_rows == 1 ? n_sets : 1; // one row is too little work to share out
+    j->item_rows = wf_div_up(n_rows, wf_div_up(wf_pool_working_threads(j->pass->pool), n_sets));
+    const size_t n_floats = n_rows * j->experts->n_choices * wf_own_rows(j->pass, j->experts->blocks[0].down);
+    wf_pass_run(j->pass, weigh_item, j, n_sets / j->item_sets * wf_div_up(n_rows, j->item_rows),
+                &(wf_profile_entry){.op = "experts_sum",
+                                    .kernel = j->pass->ops->add_weighted.name,
+                                    .bytes = (double)(n_floats * sizeof(float))});
+}
+
+// Whether whole sets would leave the threads idle for over a fifth of the time, and the tiles can be kept.
+static bool shares_experts(const mixing *j) {
+    const size_t n_sets = wf_deal_items(&j->sets), n_slots = j->in.n_rows * j->experts->n_choices;
+    return 5 * n_sets < 4 * wf_round_up(n_sets, wf_pool_working_threads(j->pass->pool)) &&
+           n_sets * j->set_panels * WF_PANEL_ROWS <= j->pass->n_expert_floats / n_slots;
+}
+
+static void sum(mixing *j) {
     const size_t n_panels = j->experts->blocks[0].down->n_panels;
     run_preparation(j, prepare_hidden, j->routes->n_groups / groups_in_item(j), DOWN);
     j->set_panels = wf_set_panels(j->pass, j->in.n_rows, n_panels);
-    const size_t n_items =
-        ITEMS_PER_THREAD * wf_pool_working_threads(j->pass->pool) * wf_rank_count(j->pass->net->team);
-    j->item_sets = wf_min(wf_div_up(n_panels, n_items * j->set_panels), WF_MIXED_PANELS / j->set_panels);
-    j->deal = (wf_deal){0};
     for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++)
-        wf_deal_node(&j->deal,
-                     wf_div_up(wf_node_share(j->pass, node, n_panels, j->set_panels).n_sets, j->item_sets));
-    run_products(j, sum_item, "experts_down", DOWN, DOWN);
+        wf_deal_node(&j->sets, wf_node_share(j->pass, node, n_panels, j->set_panels).n_sets);
+    if (shares_experts(j))
+        sum_afterwards(j);
+    else
+        sum_at_once(j);
     const size_t width = j->experts->blocks[0].down->n_rows;
     wf_gather_columns(j->pass, (wf_patch){j->out, j->in.n_rows, width, width}, WF_PANEL_ROWS);
 }

@@ -20,6 +20,7 @@ typedef struct wf_experts {
     size_t n_routed, n_used;     // the experts to choose from, and how many a row takes
     size_t n_experts, n_choices; // the same with the shared one, which comes last
     const wf_matrix *routers[2]; // for the routed experts, and the shared one
+    const float *router_rows;    // theirs again, as floats and not in panels; NULL if they are quantised
     const float *biases,
         *scales;       // of each routed expert; may be NULL. A bias sways the choice, not the weight
     float scale;       // of all weights

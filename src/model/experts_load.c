@@ -80,6 +80,17 @@ static void load_shared(wf_loader *ld, wf_experts *e, wf_feed_forward *block) {
     wf_raise(&e->n_hidden, n_hidden);
 }
 
+// A panel is one thread's work, and a router has only a few. Ranks share those instead.
+static void copy_router_rows(wf_loader *ld, wf_experts *e) {
+    const size_t width = ld->net->shape.width, n_routers = 1 + e->options.has_shared;
+    if (ld->net->team || wf_rounds_input(e->routers[0]) || wf_rounds_input(e->routers[n_routers - 1])) return;
+    float *rows = wf_load_memory(ld, e->n_experts + 1, width * sizeof *rows); // the last is scratch
+    for (size_t i = 0; rows && i < e->n_experts; i++)
+        wf_matrix_row(rows + i * width, e->routers[i == e->n_routed], i % e->n_routed,
+                      rows + e->n_experts * width);
+    e->router_rows = rows;
+}
+
 static size_t slot_bytes(const wf_matrix *m) {
     return m ? wf_round_up(wf_token_bytes(m), INPUT_ALIGNMENT) : 0;
 }
@@ -103,6 +114,7 @@ wf_feed_forward wf_load_experts(wf_loader *ld, wf_expert_options options) {
     wf_feed_forward *blocks = load_routed(ld, e);
     e->blocks = blocks;
     if (blocks && options.has_shared) load_shared(ld, e, &blocks[e->n_routed]);
+    if (ld->status == WEFT_OK) copy_router_rows(ld, e);
     if (ld->status == WEFT_OK) claim_room(&ld->net->needs, e);
     return (wf_feed_forward){.experts = e};
 }

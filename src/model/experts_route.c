@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { ITEM_ROWS = 16 };
+enum { LEAST_ITEM_ROWS = 4, MOST_ITEM_ROWS = 16 };
 
 // Sigmoids can all be 0, which a softmax cannot.
 static const float SIGMOID_SUM_FLOOR = 1e-6f;
@@ -12,7 +12,7 @@ static const float SIGMOID_SUM_FLOOR = 1e-6f;
 typedef struct {
     const wf_pass *pass;
     const wf_experts *experts;
-    size_t n_rows;
+    size_t n_rows, item_rows;
 } choosing;
 
 // A NaN beats every number, so that it reaches the logits and is reported.
@@ -54,7 +54,7 @@ static void choose_item(void *context, size_t item, size_t thread) {
     const choosing *job = context;
     const wf_experts *e = job->experts;
     const wf_routes *r = &job->pass->routes;
-    for (size_t row = item * ITEM_ROWS; row < wf_min((item + 1) * ITEM_ROWS, job->n_rows); row++)
+    for (size_t row = item * job->item_rows; row < wf_min((item + 1) * job->item_rows, job->n_rows); row++)
         choose(r->choices + row * e->n_choices, job->pass->ops, e, r->scores + row * e->n_experts);
 }
 
@@ -81,13 +81,48 @@ static void group_rows(wf_routes *r, const wf_experts *e, size_t n_rows) {
         }
 }
 
+typedef struct {
+    const wf_pass *pass;
+    const wf_experts *experts;
+    wf_input in;
+    size_t n_items;
+} scoring;
+
+static void score_item(void *context, size_t item, size_t thread) {
+    const scoring *job = context;
+    const wf_pass *p = job->pass;
+    const wf_experts *e = job->experts;
+    const size_t width = p->net->shape.width;
+    const size_t first = e->n_experts * item / job->n_items, end = e->n_experts * (item + 1) / job->n_items;
+    const float *x = wf_norm_row(p->ops, p->scratch[thread].row, job->in.values, job->in.norm, width);
+    p->ops->dot_rows.run(p->routes.scores + first, e->router_rows + first * width, end - first, x, width);
+    for (size_t i = first; i < end; i++) {
+        const float *bias = e->routers[i == e->n_routed]->bias;
+        if (bias) p->routes.scores[i] += bias[i % e->n_routed];
+    }
+}
+
+// Panels are far faster on one thread, so single experts are shared out only where most threads would idle.
+static void score(wf_pass *p, wf_input in, const wf_experts *e) {
+    const size_t n_threads = wf_pool_working_threads(p->pool);
+    if (in.n_rows > 1 || !e->router_rows || p->observer.see || n_threads <= 2 * e->routers[0]->n_panels) {
+        wf_project_parts(p, "router", p->routes.scores, in, e->routers, e->options.has_shared ? 2 : 1);
+        return;
+    }
+    scoring job = {p, e, in, wf_min(e->n_experts, n_threads)};
+    wf_pass_run(p, score_item, &job, job.n_items,
+                &(wf_profile_entry){.op = "router",
+                                    .kernel = p->ops->dot_rows.name,
+                                    .bytes = (double)(e->n_experts * p->net->shape.width * sizeof(float))});
+}
+
 void wf_route(wf_pass *p, wf_input in, const wf_experts *e) {
     if (e->options.router_norm.kind != WF_NO_NORM) in.norm = &e->options.router_norm;
-    wf_project_parts(p, "router", p->routes.scores, in, e->routers, e->options.has_shared ? 2 : 1);
-    choosing job = {p, e, in.n_rows};
+    score(p, in, e);
+    choosing job = {p, e, in.n_rows, wf_item_size(p, in.n_rows, LEAST_ITEM_ROWS, MOST_ITEM_ROWS)};
     wf_profile_entry op = {.op = "choose_experts",
                            .kernel = e->options.by_sigmoid ? p->ops->sigmoid_gate.name : p->ops->softmax.name,
                            .bytes = (double)(in.n_rows * e->n_experts * sizeof(float))};
-    wf_pass_run(p, choose_item, &job, wf_div_up(in.n_rows, ITEM_ROWS), &op);
+    wf_pass_run(p, choose_item, &job, wf_div_up(in.n_rows, job.item_rows), &op);
     group_rows(&p->routes, e, in.n_rows);
 }

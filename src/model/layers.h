@@ -38,8 +38,6 @@ void wf_project_gated(wf_pass *p, const char *op, float *out, wf_input in, const
 void wf_normalize(wf_pass *p, float *out, const float *in, const wf_norm *norm);     // out = norm(in)
 void wf_normalize_add(wf_pass *p, float *out, const float *in, const wf_norm *norm); // out += norm(in)
 void wf_scale_rows(wf_pass *p, float *rows, float factor);
-// Each of the first `n_rows` of logits = tanh(logits / cap) * cap
-void wf_cap_logits(wf_pass *p, size_t n_rows, float cap);
 
 // For one row, within a job. Without a norm it does nothing, and returns `x`; else `out`.
 const float *wf_norm_row(const wf_vector_ops *ops, float *out, const float *x, const wf_norm *norm, size_t n);

@@ -21,17 +21,19 @@ typedef struct {
     ending ending;
     wf_activation activation;
     part parts[WF_MAX_PARTS]; // side by side in the output; for GATED, the gate and the up
-    size_t n_parts, n_cols, out_width, n_blocks;
-    bool rounds; // for some part
+    size_t n_parts, n_cols, out_width;
+    size_t block_rows, n_blocks; // the last block may have fewer rows
+    size_t item_rows;            // that are prepared together
+    bool rounds;                 // for some part
     wf_deal deal;
 } projection;
 
 static size_t block_tokens(const projection *j, size_t block) {
-    return wf_min(WF_BLOCK_TOKENS, j->in.n_rows - block * WF_BLOCK_TOKENS);
+    return wf_min(j->block_rows, j->in.n_rows - block * j->block_rows);
 }
 
-static uint8_t *input_block(const part *s, size_t block) {
-    return s->input + block * WF_BLOCK_TOKENS * wf_token_bytes(s->matrix);
+static uint8_t *input_block(const projection *j, const part *s, size_t block) {
+    return s->input + block * j->block_rows * wf_token_bytes(s->matrix);
 }
 
 // A row of the input, after the norm if there is one.
@@ -42,17 +44,17 @@ static const float *input_row(const projection *j, size_t row, size_t thread) {
 
 // For the parts that round their input, or for those that do not.
 static void prepare_row(const projection *j, size_t row, const float *x, bool rounded) {
-    const size_t block = row / WF_BLOCK_TOKENS;
+    const size_t block = row / j->block_rows;
     for (const part *s = j->parts; s < j->parts + j->n_parts; s++)
         if (s->prepares && wf_rounds_input(s->matrix) == rounded)
-            s->matrix->kernel->input->prepare.run(input_block(s, block), row % WF_BLOCK_TOKENS,
+            s->matrix->kernel->input->prepare.run(input_block(j, s, block), row % j->block_rows,
                                                   block_tokens(j, block), x, j->n_cols);
 }
 
 static void prepare_item(void *context, size_t item, size_t thread) {
     const projection *j = context;
-    const size_t first = item * WF_PREPARED_TOGETHER;
-    for (size_t row = first; row < wf_min(first + WF_PREPARED_TOGETHER, j->in.n_rows); row++) {
+    const size_t first = item * j->item_rows;
+    for (size_t row = first; row < wf_min(first + j->item_rows, j->in.n_rows); row++) {
         const float *x = input_row(j, row, thread);
         prepare_row(j, row, x, false);
         if (j->rounds) prepare_row(j, row, wf_split_row(j->pass, row, x, j->n_cols, thread), true);
@@ -62,7 +64,7 @@ static void prepare_item(void *context, size_t item, size_t thread) {
 static void sort_item(void *context, size_t block, size_t thread) {
     const projection *j = context;
     wf_sort_outliers(
-        j->pass, (wf_token_block){block * WF_BLOCK_TOKENS, block_tokens(j, block), j->n_cols, NULL}, thread);
+        j->pass, (wf_token_block){block * j->block_rows, block_tokens(j, block), j->n_cols, NULL}, thread);
 }
 
 static void show_input(const projection *j) {
@@ -83,14 +85,15 @@ static void prepare(projection *j) {
         op.op = "norm+input";
         op.kernel = wf_norm_kernel(p->ops, norm);
     }
-    wf_pass_run(p, prepare_item, j, wf_div_up(j->in.n_rows, WF_PREPARED_TOGETHER), &op);
+    j->item_rows = wf_prepared_together(p, j->in.n_rows);
+    wf_pass_run(p, prepare_item, j, wf_div_up(j->in.n_rows, j->item_rows), &op);
     if (j->rounds)
         wf_pass_run(p, sort_item, j, j->n_blocks, &(wf_profile_entry){.op = "sort_outliers", .kernel = ""});
 }
 
 static wf_operands operands_of(const projection *j, const part *s, size_t block) {
-    wf_operands w = {.matrix = s->matrix, .input = input_block(s, block)};
-    if (wf_rounds_input(s->matrix)) w.outliers = wf_outliers_of(j->pass, block * WF_BLOCK_TOKENS);
+    wf_operands w = {.matrix = s->matrix, .input = input_block(j, s, block)};
+    if (wf_rounds_input(s->matrix)) w.outliers = wf_outliers_of(j->pass, block * j->block_rows);
     return w;
 }
 
@@ -101,13 +104,32 @@ static wf_share share_of(const projection *j, const part *s, size_t node) {
 // The gate's items multiply the up too.
 static size_t count_outputs(const projection *j) { return j->ending == GATED ? 1 : j->n_parts; }
 
+// Smaller blocks make more items, but each block decodes the weights again.
+static size_t choose_block_rows(size_t n_rows, size_t n_sets, size_t n_threads) {
+    enum { STEP = 16, DECODING = 8 }; // in rows. A step keeps the blocks aligned
+    size_t best = WF_BLOCK_TOKENS, least_time = SIZE_MAX;
+    for (size_t rows = WF_BLOCK_TOKENS; rows > 0 && n_rows > STEP && n_sets > 0; rows -= STEP) {
+        const size_t n_blocks = wf_div_up(n_rows, rows), n_rounds = wf_div_up(n_sets * n_blocks, n_threads);
+        const size_t time = (n_rounds - 1) * n_rows / n_blocks + wf_min(rows, n_rows) + n_rounds * DECODING;
+        if (time + time / 16 >= least_time) continue;
+        best = rows;
+        least_time = time;
+    }
+    return best;
+}
+
 static void deal(projection *j) {
     const size_t n_parts = count_outputs(j);
+    wf_deal sets = {0};
     for (size_t node = 0; node < wf_node_count(&j->pass->net->nodes); node++) {
         size_t n_sets = 0;
         for (const part *s = j->parts; s < j->parts + n_parts; s++) n_sets += share_of(j, s, node).n_sets;
-        wf_deal_node(&j->deal, n_sets * j->n_blocks);
+        wf_deal_node(&sets, n_sets);
     }
+    j->block_rows =
+        choose_block_rows(j->in.n_rows, wf_deal_items(&sets), wf_pool_working_threads(j->pass->pool));
+    j->n_blocks = wf_div_up(j->in.n_rows, j->block_rows);
+    j->deal = wf_deal_times(&sets, j->n_blocks);
 }
 
 static void multiply_item(void *context, size_t item, size_t thread) {
@@ -127,7 +149,7 @@ static void multiply_item(void *context, size_t item, size_t thread) {
                                      j->activation)
                   : wf_tile_multiply(&tile, first);
     wf_tile_store(&tile, s->matrix,
-                  (wf_rows){.out = j->out + block * WF_BLOCK_TOKENS * j->out_width + s->first_column,
+                  (wf_rows){.out = j->out + block * j->block_rows * j->out_width + s->first_column,
                             .out_stride = j->out_width,
                             .x = values,
                             .bias = activates ? NULL : s->matrix->bias,
@@ -148,8 +170,7 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
                     .ending = how,
                     .activation = f,
                     .n_parts = n_parts,
-                    .n_cols = matrices[0]->tensor->n_cols,
-                    .n_blocks = wf_div_up(in.n_rows, WF_BLOCK_TOKENS)};
+                    .n_cols = matrices[0]->tensor->n_cols};
     j.out = out;
     const wf_matmul *kernel = matrices[0]->kernel;
     wf_profile_entry op = {.op = name, .kernel = in.n_rows == 1 ? kernel->gemv.name : kernel->gemm.name};
@@ -167,8 +188,8 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
         if (how != GATED || i == 0) j.out_width += m->n_rows;
     }
     if (p->observer.see) show_input(&j);
-    prepare(&j);
     deal(&j);
+    prepare(&j);
     wf_pass_run_dealt(p, multiply_item, &j, &j.deal, &op);
     wf_gather(p, part_patch, &j, count_outputs(&j), out == p->logits);
 }

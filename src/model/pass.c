@@ -5,6 +5,7 @@
 #include "base/size.h"
 #include "kernel/quant_cache.h"
 #include "model/layers.h"
+#include "model/logits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +60,17 @@ static size_t count_chunk_floats(const wf_pass *p) {
     return wf_checked_mul(&n, p->cache->n_tokens / WF_CHUNK + 1, each) ? wf_min(n, MOST_FLOATS) : MOST_FLOATS;
 }
 
+// None unless the down projection's panels may be too few to share out evenly.
+static size_t count_expert_floats(const wf_pass *p) {
+    enum { MOST_FLOATS = 32 << 20, EVEN_SETS_PER_THREAD = 4, SET_ROWS = WF_GEMM_PANELS * WF_PANEL_ROWS };
+    const wf_network *net = p->net;
+    const size_t n_threads = wf_pool_threads(p->pool), n_sets = wf_div_up(net->shape.width, SET_ROWS);
+    if (n_threads == 1 || n_sets >= EVEN_SETS_PER_THREAD * n_threads * wf_rank_count(net->team)) return 0;
+    const size_t each = net->needs.n_choices * (n_sets + wf_node_count(&net->nodes)) * SET_ROWS;
+    size_t n;
+    return wf_checked_mul(&n, p->max_rows, each) ? wf_min(n, MOST_FLOATS) : MOST_FLOATS;
+}
+
 static size_t most_gathered(const wf_pass *p) {
     const wf_needs *n = &p->net->needs;
     const size_t widths[] = {p->net->shape.width, n->qkv,          n->attended, n->hidden,
@@ -87,7 +99,7 @@ static size_t lay_out(wf_pass *p) {
         for (int i = 0; i < 2; i++)
             scratch->tiles[i] = carve_rows(&c, WF_BLOCK_TOKENS, (size_t)WF_GEMM_PANELS * WF_PANEL_ROWS);
         scratch->row = carve_rows(&c, 2, longest_row);
-        scratch->tallies = carve(&c, longest_row / WF_OUTLIER_RUN + 1, sizeof *scratch->tallies);
+        scratch->tallies = carve(&c, longest_row + 1, sizeof *scratch->tallies);
         scratch->panels = carve(&c, WF_GEMV_PANELS + 1, largest_panel);
         scratch->queries = carve_rows(&c, WF_CHUNK_QUERIES, wf_max(needs->key_size, value_stride));
         scratch->quant_queries =
@@ -116,6 +128,8 @@ static size_t lay_out(wf_pass *p) {
     p->outliers.n_sorted = carve(&c, n_slots, sizeof(uint32_t));
     p->n_chunk_floats = count_chunk_floats(p);
     p->chunk_states = carve_rows(&c, 1, p->n_chunk_floats + WF_PARTIALS);
+    p->n_expert_floats = count_expert_floats(p);
+    p->expert_outputs = carve_rows(&c, 1, p->n_expert_floats);
     p->gathered = carve(&c, p->net->team ? most_gathered(p) : 0, sizeof(float));
     return c.used;
 }

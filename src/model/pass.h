@@ -1,6 +1,7 @@
 // A forward pass over a batch of rows, from any mix of sequences. All its memory is allocated once.
 #pragma once
 
+#include "base/size.h"
 #include "model/cache.h"
 #include "model/observer.h"
 #include "model/profile.h"
@@ -50,7 +51,7 @@ typedef struct {
 typedef struct {
     float *tiles[2];   // each the output of a product
     float *row;        // twice the longest row of any matrix
-    uint32_t *tallies; // one more than the runs of outliers in that
+    uint32_t *tallies; // one more than the longest row
     uint8_t *panels;   // where weights are packed as they are needed: WF_GEMV_PANELS, and one of scratch
     float *queries;    // room for WF_CHUNK_QUERIES keys or values
     wf_query_group *quant_queries;
@@ -101,6 +102,8 @@ struct wf_pass {
     float *chunk_states; // where threads that share a row leave its chunks
     size_t n_chunk_floats;
     wf_routes routes;
+    float *expert_outputs; // where threads that share a panel leave each expert's part of it
+    size_t n_expert_floats;
     uint8_t *gathered; // the ranks' parts of a result, one after another
     wf_scratch *scratch;
     uint8_t *memory;
@@ -123,6 +126,10 @@ size_t wf_pass_logits(wf_pass *p, size_t first_row);
 // For layers: runs a job on the pool, and adds its time to the profile as `op`.
 void wf_pass_run(wf_pass *p, wf_job_fn fn, void *context, size_t n_items, wf_profile_entry *op);
 void wf_pass_run_dealt(wf_pass *p, wf_job_fn fn, void *context, const wf_deal *deal, wf_profile_entry *op);
+// How many of `n` things an item should take, so that every thread gets one.
+static inline size_t wf_item_size(const wf_pass *p, size_t n, size_t least, size_t most) {
+    return wf_min(wf_max(n / wf_pool_working_threads(p->pool), least), most);
+}
 // A layer calls this once it has stored what later tokens need. After the last such layer nothing reads a row
 // that wants no logits, so those are dropped: from `rows`, `x` and `live`, the one other buffer that is in
 // use.

@@ -21,7 +21,6 @@ typedef struct {
     const float *in;
     size_t width;
     const wf_norm *norm;
-    wf_scale_fn *scale;
     float factor;
 } row_job;
 
@@ -49,7 +48,7 @@ static void add_normed_row(void *context, size_t row, size_t thread) {
 static void scale_row(void *context, size_t row, size_t thread) {
     (void)thread;
     const row_job *j = context;
-    j->scale(j->out + row * j->width, j->out + row * j->width, j->width, j->factor);
+    j->pass->ops->scale.run(j->out + row * j->width, j->out + row * j->width, j->width, j->factor);
 }
 
 void wf_normalize(wf_pass *p, float *out, const float *in, const wf_norm *norm) {
@@ -63,14 +62,6 @@ void wf_normalize_add(wf_pass *p, float *out, const float *in, const wf_norm *no
 }
 
 void wf_scale_rows(wf_pass *p, float *rows, float factor) {
-    run_rows(
-        p, scale_row,
-        (row_job){.out = rows, .width = p->net->shape.width, .scale = p->ops->scale.run, .factor = factor},
-        p->n_rows, "scale", p->ops->scale.name);
-}
-
-void wf_cap_logits(wf_pass *p, size_t n_rows, float cap) {
-    const row_job job = {
-        .out = p->logits, .width = p->net->shape.n_vocab, .scale = p->ops->soft_cap.run, .factor = cap};
-    run_rows(p, scale_row, job, n_rows, "soft_cap", p->ops->soft_cap.name);
+    run_rows(p, scale_row, (row_job){.out = rows, .width = p->net->shape.width, .factor = factor}, p->n_rows,
+             "scale", p->ops->scale.name);
 }

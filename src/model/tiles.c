@@ -42,7 +42,7 @@ static float *multiply(float *values, const wf_tile *t, wf_operands w) {
     return values;
 }
 
-static float *multiply_biased(float *values, const wf_tile *t, wf_operands w) {
+float *wf_tile_multiply_into(float *values, const wf_tile *t, wf_operands w) {
     multiply(values, t, w);
     for (size_t i = 0; w.matrix->bias && i < t->set.count; i++) {
         float *panel = values + i * t->n_tokens * WF_PANEL_ROWS;
@@ -60,15 +60,11 @@ static float *multiply_biased(float *values, const wf_tile *t, wf_operands w) {
 
 float *wf_tile_multiply(const wf_tile *t, wf_operands w) { return multiply(t->scratch->tiles[0], t, w); }
 
-float *wf_tile_multiply_biased(const wf_tile *t, wf_operands w) {
-    return multiply_biased(t->scratch->tiles[0], t, w);
-}
-
 float *wf_tile_activate(const wf_tile *t, wf_operands gate, wf_operands up, wf_activation f) {
     const wf_vector_ops *ops = t->pass->ops;
     const size_t n = t->set.count * t->n_tokens * WF_PANEL_ROWS;
-    float *values = wf_tile_multiply_biased(t, gate);
-    const float *factors = up.matrix ? multiply_biased(t->scratch->tiles[1], t, up) : NULL;
+    float *values = wf_tile_multiply_into(t->scratch->tiles[0], t, gate);
+    const float *factors = up.matrix ? wf_tile_multiply_into(t->scratch->tiles[1], t, up) : NULL;
     switch (f) {
     case WF_SILU: ops->swiglu.run(values, values, factors, n); return values;
     case WF_SILU_CLAMPED: ops->swiglu_clamped.run(values, values, factors, n); return values;

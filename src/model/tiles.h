@@ -5,8 +5,11 @@
 #include "model/layers.h"
 #include "model/outliers.h"
 
-// Tokens that one item prepares, so that two threads do not write to one cache line.
-enum { WF_PREPARED_TOGETHER = 8 };
+// Tokens that one item prepares: several, so that two threads seldom write to one cache line.
+static inline size_t wf_prepared_together(const wf_pass *p, size_t n_rows) {
+    enum { USUAL = 8 };
+    return n_rows > USUAL && n_rows < USUAL * wf_pool_working_threads(p->pool) ? USUAL / 2 : USUAL;
+}
 
 // Of one token's prepared input.
 static inline size_t wf_token_bytes(const wf_matrix *m) {
@@ -61,9 +64,10 @@ typedef struct {
 
 static inline bool wf_rounds_input(const wf_matrix *m) { return m->kernel->add_outliers.run != NULL; }
 
+// With the bias, into `values`, which has room for a whole set and is aligned to 64 bytes.
+float *wf_tile_multiply_into(float *values, const wf_tile *t, wf_operands w);
 // These return values in the scratch memory, which last until the next call.
 float *wf_tile_multiply(const wf_tile *t, wf_operands w); // without the bias
-float *wf_tile_multiply_biased(const wf_tile *t, wf_operands w);
 // f(gate) * up, with their biases. With a GELU, up's matrix may be NULL, for f(gate).
 float *wf_tile_activate(const wf_tile *t, wf_operands gate, wf_operands up, wf_activation f);
 

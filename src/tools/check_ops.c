@@ -109,6 +109,14 @@ static void try_store_rows(wf_case *c, const wf_kernels *k) {
     while (wf_case_repeat(c, (double)(2 * r.n_tokens * r.n * sizeof(float)))) k->ops->store_rows.run(&r);
 }
 
+static void try_dot_rows(wf_case *c, const wf_kernels *k) {
+    const size_t n_rows = wf_case_size(c, 9, 4), n_cols = wf_case_size(c, 100, 2048);
+    float *out = wf_case_expect(c, wf_case_floats(c, n_rows), n_rows, sizeof(float));
+    const float *rows = wf_case_floats(c, n_rows * n_cols), *x = wf_case_floats(c, n_cols);
+    wf_case_describe(c, "%zu rows of %zu", n_rows, n_cols);
+    while (wf_case_repeat(c, (double)(n_rows * n_cols))) k->ops->dot_rows.run(out, rows, n_rows, x, n_cols);
+}
+
 static void try_add_weighted(wf_case *c, const wf_kernels *k) {
     const size_t n = wf_case_size(c, WF_BLOCK_TOKENS, 32), n_sums = 3 * n * WF_PANEL_ROWS;
     float *sums = wf_case_expect(c, wf_case_floats(c, n_sums), n_sums, sizeof(float));
@@ -143,7 +151,7 @@ static void try_delta_rule(wf_case *c, const wf_kernels *k) {
     X(gelu_tanh, "GB/s") X(gelu_erf, "GB/s") X(to_f16, "GB/s") X(store_rows, "GB/s")                         \
     X(rope_halves, "GB/s") X(multiply, "GB/s") X(sigmoid_gate, "GB/s") X(scale, "GB/s")                      \
     X(swiglu_clamped, "GB/s") X(soft_cap, "GB/s") X(convolve, "GB/s") X(add_weighted, "GB/s")                \
-    X(delta_rule, "GMAC/s") X(decay, "GB/s") X(split_outliers, "GB/s")
+    X(delta_rule, "GMAC/s") X(decay, "GB/s") X(split_outliers, "GB/s") X(dot_rows, "GMAC/s")
 // clang-format on
 
 #define KERNEL_NAME(op, unit)                                                                                \

@@ -110,6 +110,13 @@ static void store_rows_generic(const wf_rows *r) {
         }
 }
 
+static void dot_rows_generic(float *out, const float *rows, size_t n_rows, const float *x, size_t n_cols) {
+    for (size_t r = 0; r < n_rows; r++) {
+        out[r] = 0;
+        for (size_t k = 0; k < n_cols; k++) out[r] = fmaf(x[k], rows[r * n_cols + k], out[r]);
+    }
+}
+
 static void add_weighted_generic(float *sums, const float *tile, const uint32_t *rows, const float *weights,
                                  size_t n_tokens) {
     for (size_t t = 0; t < n_tokens; t++) {
@@ -158,6 +165,7 @@ const wf_vector_ops wf_ops_generic = {
     .to_f16 = WF_SLOT(to_f16_generic),
     .split_outliers = WF_SLOT(split_outliers_generic),
     .store_rows = WF_SLOT(store_rows_generic),
+    .dot_rows = WF_SLOT(dot_rows_generic),
     .add_weighted = WF_SLOT(add_weighted_generic),
     .attend = WF_SLOT(wf_attend_generic),
     .fold = WF_SLOT(wf_fold_generic),

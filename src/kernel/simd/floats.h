@@ -29,6 +29,7 @@ static void fill_floats(wf_kernels *k) {
         .to_f16 = LEVEL_SLOT(to_f16),
         .split_outliers = LEVEL_SLOT(split_outliers),
         .store_rows = LEVEL_SLOT(store_rows),
+        .dot_rows = LEVEL_SLOT(dot_rows),
         .add_weighted = LEVEL_SLOT(add_weighted),
         .attend = LEVEL_SLOT(attend),
         .fold = LEVEL_SLOT(fold),

@@ -164,6 +164,21 @@ static void AT_LEVEL(store_rows)(const wf_rows *rows) {
     }
 }
 
+// A row is one chain, so several take no longer than one.
+static void AT_LEVEL(dot_rows)(float *out, const float *rows, size_t n_rows, const float *x, size_t n_cols) {
+    enum { CHAINS = 4 };
+    for (size_t first = 0; first < n_rows; first += CHAINS) {
+        const float *w[CHAINS];
+        float sums[CHAINS] = {0};
+        UNROLLED for (size_t i = 0; i < CHAINS; i++) w[i] =
+            rows + (first + i < n_rows ? first + i : first) * n_cols;
+        for (size_t k = 0; k < n_cols; k++) {
+            UNROLLED for (size_t i = 0; i < CHAINS; i++) sums[i] = fmaf(x[k], w[i][k], sums[i]);
+        }
+        UNROLLED for (size_t i = 0; i < CHAINS; i++) if (first + i < n_rows) out[first + i] = sums[i];
+    }
+}
+
 static void AT_LEVEL(add_weighted)(float *sums, const float *tile, const uint32_t *rows, const float *weights,
                                    size_t n_tokens) {
     for (size_t t = 0; t < n_tokens; t++, tile += WF_PANEL_ROWS) {
