@@ -41,7 +41,7 @@ static void count_call(void *context, size_t item, size_t thread) {
 
 static void each_item_runs_once_in_every_job(void **state) {
     (void)state;
-    const size_t thread_counts[] = {1, 2, 3, more_than_the_cpus()};
+    const size_t thread_counts[] = {1, 2, 3, more_than_the_cpus(), 35};
     uint64_t seed = 1;
     for (size_t i = 0; i < WF_COUNT(thread_counts); i++) {
         wf_pool *pool = new_pool(thread_counts[i]);

@@ -132,14 +132,70 @@ static void bad_options_are_refused(void **state) {
     assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "NaN");
 }
 
+enum { WIDE_VOCAB = 70001, MOST_KEPT = 100 };
+static float wide_logits[WIDE_VOCAB];
+
+static int by_falling_logit(const void *a, const void *b) {
+    const weft_token i = *(const weft_token *)a, j = *(const weft_token *)b;
+    return wide_logits[i] != wide_logits[j] ? (wide_logits[i] < wide_logits[j] ? 1 : -1) : i - j;
+}
+
+// Noise, many ties, the best at either end, all equal, and fewer tokens left than are kept.
+static float wide_logit(size_t kind, size_t id, uint64_t *seed) {
+    const float noise = (float)wf_random_unit(seed);
+    const float kinds[] = {
+        noise, floorf(noise * 3000), (float)id, -(float)id, 0, id % 9000 == 77 ? noise : -INFINITY};
+    return kinds[kind];
+}
+
+static void threads_that_share_a_vocabulary_keep_the_best_tokens(void **state) {
+    (void)state;
+    static weft_token sorted[WIDE_VOCAB], candidates[WIDE_VOCAB];
+    static float probabilities[WIDE_VOCAB], maxima[WIDE_VOCAB / WF_STRETCH + 1];
+    weft_engine *e;
+    assert_ok(weft_engine_new(
+        &e, model, &(weft_engine_options){.size = sizeof(weft_engine_options), .n_threads = 7}, &err));
+    wf_sampler s = {.ops = e->pass.ops,
+                    .pass = &e->pass,
+                    .n_vocab = WIDE_VOCAB,
+                    .candidates = candidates,
+                    .probabilities = probabilities,
+                    .maxima = maxima};
+    uint64_t seed = 1;
+    for (size_t kind = 0; kind < 6; kind++) {
+        for (size_t i = 0; i < WIDE_VOCAB; i++)
+            wide_logits[i] = wide_logit(kind, i, &seed), sorted[i] = (weft_token)i;
+        qsort(sorted, WIDE_VOCAB, sizeof *sorted, by_falling_logit);
+        for (size_t k = 1; k <= MOST_KEPT; k += 11) {
+            wf_sample(&s, wide_logits, &(weft_sampling){.temperature = 1, .top_k = k}, 0);
+            assert_memory_equal(candidates, sorted, k * sizeof *sorted);
+        }
+    }
+    for (size_t i = 0; i < WIDE_VOCAB; i++) wide_logits[i] = (float)i;
+    wf_copy_logits(&e->pass, probabilities, wide_logits, WIDE_VOCAB);
+    assert_memory_equal(probabilities, wide_logits, sizeof wide_logits);
+    for (size_t i = 0; i < WIDE_VOCAB; i += 5000) {
+        assert_true(wf_logits_are_finite(&e->pass, wide_logits, WIDE_VOCAB));
+        wide_logits[i] = NAN;
+        assert_false(wf_logits_are_finite(&e->pass, wide_logits, WIDE_VOCAB));
+        wide_logits[i] = 0;
+    }
+    weft_engine_free(e);
+}
+
 #define WITH_ENGINE(test) cmocka_unit_test_setup_teardown(test, make_engine, free_engine)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        WITH_ENGINE(temperature_reshapes),       WITH_ENGINE(filters_cut),
-        WITH_ENGINE(filters_apply_in_order),     WITH_ENGINE(ties_go_to_the_lower_id),
-        WITH_ENGINE(end_tokens_can_be_left_out), WITH_ENGINE(bad_options_are_refused),
-        WITH_ENGINE(typical_tokens_are_kept),    WITH_ENGINE(choices_are_independent),
+        WITH_ENGINE(temperature_reshapes),
+        WITH_ENGINE(filters_cut),
+        WITH_ENGINE(filters_apply_in_order),
+        WITH_ENGINE(ties_go_to_the_lower_id),
+        WITH_ENGINE(end_tokens_can_be_left_out),
+        WITH_ENGINE(bad_options_are_refused),
+        WITH_ENGINE(typical_tokens_are_kept),
+        WITH_ENGINE(choices_are_independent),
+        cmocka_unit_test(threads_that_share_a_vocabulary_keep_the_best_tokens),
     };
     return cmocka_run_group_tests(tests, open_model, free_model);
 }

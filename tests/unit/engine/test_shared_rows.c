@@ -1,5 +1,6 @@
 // Threads that share the chunks of long rows give the logits of one thread.
 #include "engine/inspect.h"
+#include "engine/internal.h"
 #include "tiny.h"
 
 #include <stdio.h>
@@ -19,6 +20,9 @@ static uint64_t run_steps(all_logits out, const char *cache, size_t n_threads) {
                                          .value_type = cache};
     weft_engine *engine;
     assert_ok(weft_engine_new(&engine, model, &options, &err));
+    wf_pool *own = engine->pool; // the caller takes every item, which spares a small machine the threads
+    if (n_threads > 8) assert_ok(wf_pool_new_unstaffed(&engine->pool, n_threads, &err));
+    engine->batch_pool = engine->pool;
     weft_sequence *sequences[N_SEQUENCES];
     for (size_t i = 0; i < N_SEQUENCES; i++) {
         sequences[i] = new_sequence(engine, tokens, 1);
@@ -34,6 +38,7 @@ static uint64_t run_steps(all_logits out, const char *cache, size_t n_threads) {
         for (size_t i = 0; i < N_SEQUENCES; i++)
             memcpy(out[step][i], logits_of(sequences[i]), n_vocab * sizeof(float));
     }
+    if (own != engine->pool) wf_pool_free(own);
     weft_engine_free(engine);
     for (size_t i = 0; i < profile.n_entries; i++)
         if (strcmp(profile.entries[i].op, "attention_fold") == 0) return profile.entries[i].n_calls;
@@ -47,8 +52,11 @@ static void many_threads_equal_one(void **state) {
     open_model_at(path);
     for (int quantized = 0; quantized < 2; quantized++) {
         assert_int_equal(run_steps(want, quantized ? "q8_0" : "f16", 1), 0);
-        assert_true(run_steps(got, quantized ? "q8_0" : "f16", 7) > 0);
-        assert_memory_equal(got, want, sizeof want);
+        // With 70, they also share the queries of a chunk, the values of a fold, and a router's experts.
+        for (size_t n_threads = 7; n_threads <= 70; n_threads *= 10) {
+            assert_true(run_steps(got, quantized ? "q8_0" : "f16", n_threads) > 0);
+            assert_memory_equal(got, want, sizeof want);
+        }
     }
 }
 
@@ -56,6 +64,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         {"plain", many_threads_equal_one, NULL, free_model, "tiny-llama"},
         {"sinks", many_threads_equal_one, NULL, free_model, "tiny-gpt-oss"},
+        {"odd heads", many_threads_equal_one, NULL, free_model, "tiny-llama-odd"},
+        {"gates and a shared expert", many_threads_equal_one, NULL, free_model, "tiny-qwen35-moe"},
+        {"windows and borrowed keys", many_threads_equal_one, NULL, free_model, "tiny-gemma4"},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
