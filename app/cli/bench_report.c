@@ -113,7 +113,8 @@ static void print_op_line(line_kind line, const json_t *op) {
 static void print_profile(const json_t *result, size_t row, const char *side) {
     const json_t *ops = json_object_get(result, "profile");
     if (!ops) return;
-    printf("\nRow %zu%s: %s\n\n", row, side, text_at(result, "test"));
+    printf("\nRow %zu%s: %s; streams in gemv: %" JSON_INTEGER_FORMAT "\n\n", row, side,
+           text_at(result, "test"), json_integer_value(json_object_get(result, "gemv_streams")));
     print_op_line(TITLES, json_array_get(ops, 0));
     print_op_line(RULE, json_array_get(ops, 0));
     for (size_t i = 0; i < json_array_size(ops); i++) print_op_line(VALUES, json_array_get(ops, i));

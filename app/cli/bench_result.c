@@ -93,7 +93,8 @@ static json_t *profile_keys(const bench_runner *r) {
     bool ok = true;
     for (size_t i = 0; i < sorted.n_entries && ok; i++)
         ok = json_array_append_new(ops, op_keys(&sorted.entries[i], total_seconds)) == 0;
-    return unless_failed(json_pack("{s:o}", "profile", ops), ok);
+    const json_int_t n_streams = (json_int_t)wf_model_kernels(r->test.model)->gemv_panels;
+    return unless_failed(json_pack("{s:I, s:o}", "gemv_streams", n_streams, "profile", ops), ok);
 }
 
 json_t *bench_result(const bench_runner *r) {

@@ -41,6 +41,7 @@ static void print_weights(const char *label, const wf_weight_total *t) {
     printf(LABEL "%zu tensors, %" PRIu64 " bytes (%.1f MiB), %.2f bits per weight", label, t->n_tensors,
            t->n_bytes, (double)t->n_bytes / (1 << 20), 8.0 * (double)t->n_bytes / (double)t->n_values);
     if (t->gemv) printf("; %s, %s", t->gemv, t->gemm);
+    if (t->tile_gemm) printf(", %s from %zu tokens", t->tile_gemm, t->tile_tokens);
     putchar('\n');
 }
 
@@ -66,31 +67,22 @@ static void print_description(const wf_description *d) {
 }
 
 // Opening without repacking checks every tensor's shape, and costs next to nothing.
-static void print_level(const char *path, const char *level) {
-    const weft_model_options options = {.size = sizeof options, .isa = level, .no_repack = true};
-    weft_model *model = NULL;
-    weft_error reason;
-    if (weft_model_open(&model, path, &options, &reason) == WEFT_OK)
-        print_text("level", wf_model_isa(model));
-    else
-        print_text("cannot run", reason.message);
-    weft_model_free(model);
-}
-
-static weft_status print_model(const char *path, const char *level, weft_error *err) {
+static weft_status print_model(const char *path, const char *isa, weft_error *err) {
     wf_source *source;
     WF_TRY(wf_source_open(&source, path, err));
     wf_description description;
     wf_describe(&description, source);
-    const weft_status status = wf_describe_kernels(&description, level, err);
-    if (status == WEFT_OK) {
-        print_text("path", path);
-        print_description(&description);
-        if (wf_source_note(source)) print_text("note", wf_source_note(source));
-        print_level(path, level);
-    }
+    const weft_model_options options = {.size = sizeof options, .isa = isa, .no_repack = true};
+    weft_model *model = NULL;
+    weft_error reason;
+    if (weft_model_open(&model, path, &options, &reason) == WEFT_OK) wf_describe_kernels(&description, model);
+    print_text("path", path);
+    print_description(&description);
+    if (wf_source_note(source)) print_text("note", wf_source_note(source));
+    print_text(model ? "level" : "cannot run", model ? wf_model_isa(model) : reason.message);
+    weft_model_free(model);
     wf_source_free(source);
-    return status;
+    return WEFT_OK;
 }
 
 static weft_status run(const settings *s, weft_error *err) {
@@ -103,7 +95,7 @@ static weft_status run(const settings *s, weft_error *err) {
     }
     char *path = NULL;
     WF_TRY(locate_model(&path, name, 0, err));
-    const weft_status status = print_model(path, level, err);
+    const weft_status status = print_model(path, s->isa, err);
     free(path);
     return status;
 }

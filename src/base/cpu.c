@@ -52,16 +52,8 @@ static unsigned x86_features(void) {
     return features;
 }
 
-static unsigned x86_memory_streams(void) {
-    enum { ZEN_5_FAMILY = 0x1A };
-    const unsigned vendor = read_leaf(0, 0).ebx, version = read_leaf(1, 0).eax;
-    const unsigned family = (version >> 8 & 0xF) + (version >> 20 & 0xFF);
-    return vendor == signature_INTEL_ebx || (vendor == signature_AMD_ebx && family < ZEN_5_FAMILY) ? 4 : 1;
-}
-
 static void describe_architecture(wf_cpu *cpu) {
     cpu->features = x86_features();
-    cpu->memory_streams = x86_memory_streams();
     const cpuid_leaf leaves[] = {read_leaf(0x80000002, 0), read_leaf(0x80000003, 0),
                                  read_leaf(0x80000004, 0)};
     char brand[sizeof leaves + 1] = "";
@@ -87,7 +79,7 @@ static void describe_architecture(wf_cpu *cpu) { cpu->features = 0; }
 #endif
 
 void wf_cpu_detect(wf_cpu *cpu) {
-    *cpu = (wf_cpu){.memory_streams = 1};
+    *cpu = (wf_cpu){0};
     describe_architecture(cpu);
     if (!cpu->name[0]) wf_os_cpu_name(cpu->name, sizeof cpu->name, "");
     if (cpu->name[0]) return;

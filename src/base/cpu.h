@@ -16,7 +16,6 @@ enum {
 
 typedef struct {
     unsigned features;
-    unsigned memory_streams; // how many arrays one thread should read side by side: 1, 2, 4 or 8
     char name[64];
 } wf_cpu;
 

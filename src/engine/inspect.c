@@ -8,6 +8,7 @@
 const wf_source *wf_model_source(const weft_model *m) { return m->source; }
 const wf_tokenizer *wf_model_tokenizer(const weft_model *m) { return m->tokenizer; }
 const char *wf_model_isa(const weft_model *m) { return m->net.kernels.level; }
+const wf_kernels *wf_model_kernels(const weft_model *m) { return &m->net.kernels; }
 bool wf_model_lock(const weft_model *m) { return wf_network_lock(&m->net); }
 
 size_t wf_free_memory(void) { return wf_os_memory_room("").n_bytes; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/source.h"
+#include "kernel/kernels.h"
 #include "model/observer.h"
 #include "model/profile.h"
 #include "model/team.h"
@@ -16,6 +17,7 @@ const wf_source *wf_model_source(const weft_model *model);
 const wf_tokenizer *wf_model_tokenizer(const weft_model *model);
 // The level whose kernels run, such as "avx2".
 const char *wf_model_isa(const weft_model *model);
+const wf_kernels *wf_model_kernels(const weft_model *model);
 // Keeps the weights from being swapped out. Sets errno if it fails, and the model works all the same.
 bool wf_model_lock(const weft_model *model);
 bool wf_model_reads_files(const weft_model *model);

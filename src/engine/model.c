@@ -1,10 +1,12 @@
 // Models and their text, behind weft.h.
+#include "base/clock.h"
 #include "base/float_mode.h"
 #include "base/size.h"
 #include "engine/inspect.h"
 #include "engine/room.h"
 #include "format/tokens.h"
 #include "format/watch.h"
+#include "kernel/levels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,6 +50,22 @@ static weft_status find_nodes(wf_nodes *nodes, const weft_model_options *o, weft
     return o->no_repack ? WEFT_OK : wf_nodes_find(nodes, WF_NUMA_DISTRIBUTE, o->n_threads, err);
 }
 
+// Seconds of timing, after which no more rounds start.
+static const double PRODUCTS_BUDGET = 0.008, STREAMS_BUDGET = 0.006;
+
+// Before the network is loaded, which sizes its buffers for them.
+static weft_status choose_products(weft_model *m, weft_error *err) {
+    size_t n_weights[WF_TYPE_LIMIT] = {0};
+    for (size_t i = 0; i < wf_source_tensor_count(m->source); i++) {
+        const wf_tensor *t = wf_source_tensor(m->source, i);
+        n_weights[t->type] += t->n_rows * t->n_cols;
+    }
+    wf_kernels tables[2];
+    const wf_rivals rivals = wf_level_rivals(tables, &m->net.kernels);
+    const wf_timer timer = {wf_seconds, wf_seconds() + PRODUCTS_BUDGET};
+    return wf_tune_products(&m->net.kernels, n_weights, rivals, &timer, err);
+}
+
 static weft_status pack(weft_model *m, const weft_model_options *o, const weft_engine_options *planned,
                         weft_error *err) {
     wf_network *net = &m->net;
@@ -55,7 +73,9 @@ static weft_status pack(weft_model *m, const weft_model_options *o, const weft_e
     WF_TRY(wf_pool_new_on(&pool, o->n_threads, &net->nodes, err));
     wf_affinity *affinity = wf_nodes_enter(&net->nodes);
     const wf_admission admission = {wf_admit_weights, &(wf_plan){m, pool, planned}};
-    const weft_status status = wf_network_pack(net, pool, admission, o->progress, o->progress_user, err);
+    weft_status status = wf_network_pack(net, pool, admission, o->progress, o->progress_user, err);
+    const wf_timer timer = {wf_seconds, wf_seconds() + STREAMS_BUDGET};
+    if (status == WEFT_OK) status = wf_network_choose_streams(net, pool, &timer, err);
     wf_nodes_leave(&net->nodes, affinity);
     wf_pool_free(pool);
     return status;
@@ -63,6 +83,7 @@ static weft_status pack(weft_model *m, const weft_model_options *o, const weft_e
 
 static weft_status load(weft_model *m, const weft_model_options *o, const weft_engine_options *planned,
                         weft_error *err) {
+    if (!o->tokenizer_only) WF_TRY(choose_products(m, err));
     if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, o, err));
     WF_TRY(wf_tokenizer_new(&m->tokenizer, wf_source_metadata(m->source), err));
     if (o->tokenizer_only) return WEFT_OK;

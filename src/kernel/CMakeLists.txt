@@ -1,5 +1,5 @@
-set(sources block_panels.c float_panels.c levels.c quant_cache.c generic/attention.c generic/blocks.c
-            generic/matmul.c generic/ops.c)
+set(sources block_panels.c float_panels.c levels.c quant_cache.c tuning.c generic/attention.c
+            generic/blocks.c generic/matmul.c generic/ops.c)
 
 # A request to unroll is only a hint, and which ones clang honours differs by release and target.
 add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)

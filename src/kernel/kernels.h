@@ -78,6 +78,7 @@ typedef struct {
 } wf_product;
 
 typedef void wf_product_fn(const wf_product *p);
+typedef WF_SLOT_OF(wf_product_fn) wf_product_kernel;
 // Packs 1 to WF_PANEL_ROWS rows, given as the file stores them. Missing rows become zeros.
 typedef void wf_pack_fn(void *panel, const void *rows, size_t n_rows, size_t n_cols);
 
@@ -88,10 +89,17 @@ typedef struct {
     WF_SLOT_OF(wf_pack_fn) pack;
     // Equals wf_decode of that row.
     void (*unpack_row)(float *out, const void *panel, size_t row, size_t n_cols);
-    WF_SLOT_OF(wf_product_fn) gemv;         // one token; the panels are read side by side
-    WF_SLOT_OF(wf_product_fn) gemm;         // WF_GEMM_PANELS panels
-    WF_SLOT_OF(wf_product_fn) add_outliers; // to the result of either; NULL for floats, which need none
+    wf_product_kernel gemv;         // one token; the panels are read side by side
+    wf_product_kernel gemm;         // WF_GEMM_PANELS panels
+    wf_product_kernel add_outliers; // to the result of either; NULL for floats, which need none
 } wf_matmul;
+
+// A second gemm on the layout and the input of a type's wf_matmul, for a matrix unit. Few tokens may not pay
+// for its start.
+typedef struct {
+    wf_product_kernel gemm; // NULL if there is none
+    size_t from_tokens;
+} wf_tile_gemm;
 
 // Rows. `out` may be the same pointer as an input.
 
@@ -219,10 +227,20 @@ typedef struct {
 typedef struct {
     const char *level;
     const wf_matmul *matmul[WF_TYPE_LIMIT];
+    wf_tile_gemm tile_gemm[WF_TYPE_LIMIT];
     const wf_vector_ops *ops;
     const wf_cache_products *cache_products;
-    size_t gemv_panels; // how many panels gemv should get on this CPU: 1, 2, 4 or 8
+    size_t gemv_panels;  // how many panels gemv should get on this machine: 1, 2, 4 or 8
+    bool level_is_named; // by the user, so that no timing may replace its kernels
 } wf_kernels;
 
-// Fills the table for the level named `isa`; NULL is $WEFT_ISA, or the best that the CPU has.
+// A CPU that wants several streams loses far more on one than the other kind loses on several.
+enum { WF_DEFAULT_GEMV_PANELS = 4 };
+
+static inline wf_product_kernel wf_gemm_for(const wf_matmul *m, const wf_tile_gemm *tiles, size_t n_tokens) {
+    return tiles->gemm.run && n_tokens >= tiles->from_tokens ? tiles->gemm : m->gemm;
+}
+
+// Fills the table for the level named `isa`; NULL is $WEFT_ISA, or the best that the CPU has, short of
+// AMX, which only timing brings in.
 weft_status wf_kernels_init(wf_kernels *k, const char *isa, weft_error *err);

@@ -49,7 +49,7 @@ void wf_level_fill(wf_kernels *k, const wf_level *level) {
     if (level->base)
         wf_level_fill(k, wf_level_find(level->base));
     else
-        *k = (wf_kernels){.gemv_panels = 1};
+        *k = (wf_kernels){.gemv_panels = WF_DEFAULT_GEMV_PANELS};
     level->fill(k);
     k->level = level->name;
 }
@@ -66,12 +66,20 @@ static weft_status refuse(const char *isa, const wf_cpu *cpu, weft_error *err) {
     return wf_fail(err, WEFT_BAD_ARGUMENT, "unknown instruction set '%s'; this CPU has: %s", isa, usable);
 }
 
+// The best below `end` that has no tiles.
+static const wf_level *best_below(const wf_level *end, const wf_cpu *cpu) {
+    const wf_level *level = end - 1;
+    while (level->features & WF_CPU_AMX || !runs_on(level, cpu)) level--;
+    return level;
+}
+
 weft_status wf_kernels_init(wf_kernels *k, const char *isa, weft_error *err) {
     wf_cpu cpu;
     wf_cpu_detect(&cpu);
     const char *name = isa ? isa : getenv("WEFT_ISA");
-    const wf_level *level = &LEVELS[WF_COUNT(LEVELS) - 1];
-    if (name && *name) {
+    const wf_level *level = best_below(LEVELS + WF_COUNT(LEVELS), &cpu);
+    const bool is_named = name && *name;
+    if (is_named) {
         level = wf_level_find(name);
         if (!level || !runs_on(level, &cpu)) {
             const weft_status status = refuse(name, &cpu, err);
@@ -79,8 +87,25 @@ weft_status wf_kernels_init(wf_kernels *k, const char *isa, weft_error *err) {
             return status;
         }
     }
-    while (!runs_on(level, &cpu)) level--;
     wf_level_fill(k, level);
-    k->gemv_panels = cpu.memory_streams;
+    k->level_is_named = is_named;
     return WEFT_OK;
+}
+
+wf_rivals wf_level_rivals(wf_kernels tables[2], const wf_kernels *k) {
+    wf_rivals rivals = {0};
+    const wf_level *level = wf_level_find(k->level), *tiles = wf_level_find("amx");
+    if (k->level_is_named || !level->base) return rivals;
+    wf_cpu cpu;
+    wf_cpu_detect(&cpu);
+    if (tiles && runs_on(tiles, &cpu)) {
+        wf_level_fill(&tables[0], tiles);
+        rivals.tiles = &tables[0];
+    }
+    const wf_level *lower = best_below(level, &cpu);
+    if (lower->base) {
+        wf_level_fill(&tables[1], lower);
+        rivals.lower = &tables[1];
+    }
+    return rivals;
 }

@@ -1,7 +1,7 @@
 // The instruction-set levels of this build. Each overrides some slots of the one that it builds on.
 #pragma once
 
-#include "kernel/kernels.h"
+#include "kernel/tuning.h"
 
 typedef struct {
     const char *name;
@@ -18,6 +18,9 @@ const wf_level *wf_level_find(const char *name);
 bool wf_level_runs(const wf_level *level);
 // Fills the table without asking whether the level runs.
 void wf_level_fill(wf_kernels *k, const wf_level *level);
+// The levels to time against a table from wf_kernels_init, kept in `tables`: AMX, and the next lower one but
+// for generic. A level that was named has none.
+wf_rivals wf_level_rivals(wf_kernels tables[2], const wf_kernels *k);
 
 void wf_fill_generic(wf_kernels *k);
 void wf_fill_avx2(wf_kernels *k);

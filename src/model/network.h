@@ -3,7 +3,7 @@
 
 #include "base/pool.h"
 #include "format/source.h"
-#include "kernel/kernels.h"
+#include "kernel/tuning.h"
 #include "model/team.h"
 
 typedef struct {
@@ -136,6 +136,8 @@ typedef struct {
 // Packs the matrices into memory, and releases the file's pages as it goes. `progress` may be NULL.
 weft_status wf_network_pack(wf_network *net, wf_pool *pool, wf_admission admission, weft_progress_fn progress,
                             void *user, weft_error *err);
+// Sets the kernels' `gemv_panels`, once the matrices are packed. A small model keeps the default.
+weft_status wf_network_choose_streams(wf_network *net, wf_pool *pool, const wf_timer *timer, weft_error *err);
 // Keeps the matrices in memory, packed or not. Sets errno if it fails.
 bool wf_network_lock(const wf_network *net);
 void wf_network_free(wf_network *net);
@@ -153,6 +155,10 @@ static inline uint8_t *wf_matrix_panel(const wf_matrix *m, size_t index) {
     const wf_slice *s = m->slices;
     while (index >= s->end) s++;
     return s->panels + (index - s->first) * m->panel_bytes;
+}
+
+static inline wf_product_kernel wf_matrix_gemm(const wf_network *net, const wf_matrix *m, size_t n_tokens) {
+    return wf_gemm_for(m->kernel, &net->kernels.tile_gemm[m->tensor->type], n_tokens);
 }
 
 // Packs one panel from the file. `scratch` has room for a panel.

@@ -91,11 +91,15 @@ static void try_gemv(wf_case *c, const wf_kernels *k) {
     while (wf_case_repeat(c, macs_of(&p))) m->gemv.run(&p);
 }
 
+static wf_product_kernel gemm_of(const wf_kernels *k, wf_type type) {
+    return wf_gemm_for(k->matmul[type], &k->tile_gemm[type], WF_BLOCK_TOKENS);
+}
+
 static void try_gemm(wf_case *c, const wf_kernels *k) {
     const wf_matmul *m = k->matmul[c->type];
     const size_t n_tokens = wf_case_size(c, c->index % 8 == 0 ? WF_BLOCK_TOKENS : 40, WF_BLOCK_TOKENS);
     const wf_product p = draw_product(c, m, WF_GEMM_PANELS, n_tokens);
-    while (wf_case_repeat(c, macs_of(&p))) m->gemm.run(&p);
+    while (wf_case_repeat(c, macs_of(&p))) gemm_of(k, c->type).run(&p);
 }
 
 static void try_outliers(wf_case *c, const wf_kernels *k) {
@@ -151,7 +155,7 @@ static void try_rounding(wf_case *c, const wf_kernels *k) {
 }
 
 static const char *name_of_gemv(const wf_kernels *k, wf_type type) { return k->matmul[type]->gemv.name; }
-static const char *name_of_gemm(const wf_kernels *k, wf_type type) { return k->matmul[type]->gemm.name; }
+static const char *name_of_gemm(const wf_kernels *k, wf_type type) { return gemm_of(k, type).name; }
 static const char *name_of_outliers(const wf_kernels *k, wf_type type) {
     return k->matmul[type]->add_outliers.name;
 }

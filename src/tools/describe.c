@@ -1,6 +1,7 @@
 #include "tools/describe.h"
 
-#include "kernel/levels.h"
+#include "base/size.h"
+#include "engine/inspect.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,14 +68,14 @@ void wf_describe(wf_description *out, const wf_source *source) {
         out->n_vocab = n_tokens;
 }
 
-weft_status wf_describe_kernels(wf_description *d, const char *level, weft_error *err) {
-    wf_kernels kernels;
-    WF_TRY(wf_kernels_init(&kernels, level, err));
+void wf_describe_kernels(wf_description *d, const weft_model *model) {
+    const wf_kernels *k = wf_model_kernels(model);
     for (wf_weight_total *t = d->by_type; t < d->by_type + d->n_types; t++) {
         wf_type type;
         if (!wf_type_parse(&type, t->type)) continue;
-        t->gemv = kernels.matmul[type]->gemv.name;
-        t->gemm = kernels.matmul[type]->gemm.name;
+        t->gemv = k->matmul[type]->gemv.name;
+        t->gemm = k->matmul[type]->gemm.name;
+        t->tile_gemm = k->tile_gemm[type].gemm.name;
+        t->tile_tokens = wf_max(2, k->tile_gemm[type].from_tokens);
     }
-    return WEFT_OK;
 }

@@ -6,6 +6,8 @@
 typedef struct {
     const char *type;        // NULL for a total over types
     const char *gemv, *gemm; // the kernels that multiply one token and many
+    const char *tile_gemm;   // if there is one, it takes over from `tile_tokens` on
+    size_t tile_tokens;
     size_t n_tensors;
     uint64_t n_values, n_bytes;
 } wf_weight_total;
@@ -19,5 +21,5 @@ typedef struct {
 } wf_description;
 
 void wf_describe(wf_description *out, const wf_source *source);
-// Fills in the kernels that each type gets at a level of instructions.
-weft_status wf_describe_kernels(wf_description *d, const char *level, weft_error *err);
+// Fills in the kernels that each type got when the model was opened.
+void wf_describe_kernels(wf_description *d, const weft_model *model);

@@ -78,6 +78,7 @@ def test_the_profile_counts_only_the_timed_passes(bench):
     assert 0 < sum(op["share"] for op in many["profile"]) <= 1
     page = bench("-p", 0, "-n", 1, "-r", 1, "--profile")
     assert all(op["kernel"] in page for op in one["profile"])
+    assert one["gemv_streams"] == 4 and "streams in gemv: 4\n" in page  # a model so small is not timed
 
 
 @pytest.mark.parametrize(("cache", "head_bytes"), [("f16", 2 * 32 * 2), ("q8_0", 2 * (32 + 4))])

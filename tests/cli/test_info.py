@@ -11,7 +11,7 @@ def fields(result):
 
 def test_the_machine(weft):
     machine = fields(weft("info"))
-    levels = machine["levels"].split()
+    levels = [level for level in machine["levels"].split() if level != "amx"]  # which only timing brings in
     assert (levels[0], levels[-1]) == ("generic", machine["level"])
     assert int(machine["threads"]) >= 1
     assert fields(weft("info", env={"WEFT_ISA": "generic"}))["level"] == "generic"

@@ -1,98 +1,146 @@
-// AMX. Tiles multiply 16 tokens at a time; gemv and the tokens left over use AVX-512 VNNI on the same panels.
-#define WF_LEVEL avx512
+// AMX: a second gemm for every quantised type, on the panels and the input of AVX-512 with VNNI.
+//
+// Tiles cannot apply a sub-scale, so weights are decoded with theirs applied. Q2_K's and Q3_K's then still
+// fit a byte, and the other types with blocks of 256 take two planes of bytes.
+#define WF_LEVEL amx
 #include "kernel/x86/vector_512.h"
+
+#include "kernel/x86/vnni.h"
 
 // The bodies come after the primitives.
 #include "kernel/levels.h"
-#include "kernel/x86/q8_vnni.h"
-#include "kernel/x86/tiles.h"
+#include "kernel/simd/block_strips.h"
+#include "kernel/x86/amx_steps.h"
+#include "kernel/x86/q8_layout.h"
 
-enum { TILE_ROWS = 16, INPUT_TILE = 4 };
+typedef u32s plane[STRIP_QUADS][STRIP_VECTORS];
 
-// Tiles 0 to 3 are the sums of 16 tokens by 16 rows, 4 is the input, and 5 to 7 take turns with the weights.
-static const tile_config TILES = {.palette = 1,
-                                  .row_bytes = {64, 64, 64, 64, WF_GROUP, 64, 64, 64},
-                                  .n_rows = {16, 16, 16, 16, 16, QUADS, QUADS, QUADS}};
+// Each of these leaves the low plane in place of the strip's codes.
+typedef void fold_fn(decoded_strip *d, plane high, const method *m);
 
-typedef struct {
-    _Alignas(64) int32_t dots[TILE_ROWS][GEMM_ROWS];
-} tile_sums;
-
-#define MULTIPLY(v, weight_tile)                                                                             \
-    do {                                                                                                     \
-        const weight_group *w = (const weight_group *)p->panels[(v) / PANEL_VECTORS] + g;                    \
-        TILE_LOAD(weight_tile, w->quads[0][(v) % PANEL_VECTORS * LANES], sizeof w->quads[0]);                \
-        TILE_ZERO(v);                                                                                        \
-        TILE_ADD_DOT(v, INPUT_TILE, weight_tile);                                                            \
-    } while (0)
-
-static WF_INLINE void start_group(const wf_product *p, size_t g, const plain_group *x) {
-    TILE_LOAD(INPUT_TILE, x->quads, sizeof *x);
-    MULTIPLY(0, 5);
-    MULTIPLY(1, 6);
-    MULTIPLY(2, 7);
-    MULTIPLY(3, 5);
-}
-
-static WF_INLINE void store_sums(tile_sums *out) {
-    TILE_STORE(0, &out->dots[0][0], sizeof out->dots[0]);
-    TILE_STORE(1, &out->dots[0][16], sizeof out->dots[0]);
-    TILE_STORE(2, &out->dots[0][32], sizeof out->dots[0]);
-    TILE_STORE(3, &out->dots[0][48], sizeof out->dots[0]);
-}
-
-static WF_INLINE void finish_group(const wf_product *p, size_t g, size_t token, const tile_sums *sums) {
-    const size_t n_tokens = p->n_tokens;
-    const plain_group *x = (const plain_group *)p->input + g * n_tokens + token;
-    float *out = p->out;
-    vf scales[GEMM_VECTORS];
-    UNROLLED for (size_t v = 0; v < GEMM_VECTORS; v++) {
-        const weight_group *w = (const weight_group *)p->panels[v / PANEL_VECTORS] + g;
-        scales[v] = vf_load_f16(w->scales + v % PANEL_VECTORS * LANES);
-    }
-    for (size_t t = 0; t < TILE_ROWS; t++) {
-        const group_terms terms = x[t].terms;
-        const vi start = vi_set(terms.start);
-        wf_prefetch(x + t, TILE_ROWS * sizeof *x);
-        UNROLLED for (size_t v = 0; v < GEMM_VECTORS; v++) {
-            float *total = output_vector(out, n_tokens, token + t, v);
-            const vi sum = vi_add(vi_load(&sums->dots[t][v * LANES]), start);
-            vf_store(total, add_group(vf_load(total), sum, terms, scales[v]));
+// The planes are the bytes of each weight's 16 bits.
+static void fold_by_bytes(decoded_strip *d, plane high, const method *m) {
+    const size_t sub_shift = m->sub_shift;
+    const uint16_t offset = (uint16_t)m->offset;
+    ROLLED for (size_t first = 0; first < STRIP_QUADS; first += 4) FOR_STRIP(v) {
+        const u16s scale =
+            (u16s)shuffle_bytes(d->multipliers[first >> sub_shift][v], first_byte_of_lanes() + 0x01000100);
+        const u16s start = scale * offset;
+        UNROLLED for (size_t j = first; j < first + 4; j++) {
+            const vi codes = (vi)d->codes[j][v];
+            const u16s even = (u16s)vi_dot_bytes(codes, (vi)(scale & 0xFF)) - start;
+            const u16s odd = (u16s)vi_dot_bytes(codes, (vi)(scale << 8)) - start;
+            d->codes[j][v] = (u32s)((even & 0xFF) | odd << 8);
+            high[j][v] = (u32s)(even >> 8 | (odd & 0xFF00));
         }
     }
 }
 
-// The float step is the bottleneck, so each group's runs while the tiles work on the next.
-static void add_tile_products(const wf_product *p, size_t first_group, size_t end_group, size_t token) {
-    const plain_group *x = (const plain_group *)p->input + token;
-    tile_sums sums;
-    start_group(p, first_group, x + first_group * p->n_tokens);
-    for (size_t g = first_group; g < end_group; g++) {
-        store_sums(&sums);
-        if (g + 1 < end_group) start_group(p, g + 1, x + (g + 1) * p->n_tokens);
-        for (size_t at = 0; token == 0 && at < sizeof(weight_group); at += 64)
-            for (size_t i = 0; i < WF_GEMM_PANELS; i++)
-                wf_prefetch_far(p->panels[i], (g + PASS_GROUPS) * sizeof(weight_group) + at);
-        finish_group(p, g, token, &sums);
+enum { HALF_SCALE_BITS = 3 };
+
+// Q4_K's codes times either half of a sub-scale fit a byte, which takes a quarter of those instructions.
+static void fold_by_scales(decoded_strip *d, plane high, const method *m) {
+    (void)m;
+    ROLLED for (size_t g = 0; g < STRIP_GROUPS; g++) FOR_STRIP(v) {
+        const u16s scale = (u16s)shuffle_bytes(d->multipliers[g][v], first_byte_of_lanes() + 0x01000100);
+        UNROLLED for (size_t j = g * GROUP_QUADS; j < (g + 1) * GROUP_QUADS; j++) {
+            const u16s codes = (u16s)d->codes[j][v];
+            d->codes[j][v] = (u32s)(codes * (scale & ((1 << HALF_SCALE_BITS) - 1)));
+            high[j][v] = (u32s)(codes * (scale >> HALF_SCALE_BITS));
+        }
+    }
+}
+
+// What a type adds to the shared loop.
+typedef struct {
+    method method;
+    size_t strip_bytes;
+    void (*decode)(const strip *s);
+    fold_fn *fold; // NULL for one plane
+    steps_fn *steps;
+    bool stores_codes;   // as a plane, so that tiles read the panel itself
+    bool decode_fetches; // the coming weights
+} tiled_type;
+
+static void multiply(const wf_product *p, const tiled_type *type) {
+    const method *m = &type->method;
+    const size_t input_bytes = p->n_tokens * input_size(*m) * (m->long_blocks ? 1 : STRIP_GROUPS);
+    decoded_strip decoded;
+    plane high;
+    step steps[2];
+    steps[1].n_tokens = 0;
+    pipeline line = {
+        .ahead = &steps[0],
+        .behind = &steps[1],
+        .weights = {.low = (const uint8_t *)decoded.codes,
+                    .high = (const uint8_t *)high,
+                    .group_bytes = type->stores_codes ? sizeof(weight_group) : sizeof(plane) / STRIP_GROUPS,
+                    .high_shift = type->fold == fold_by_scales ? HALF_SCALE_BITS : 8},
+        .n_tokens = p->n_tokens,
+        .n_tiles = wf_div_up(p->n_tokens, TILE_ROWS)};
+    const size_t n_quarters = line.n_tiles * (m->long_blocks ? QUARTERS : STRIP_GROUPS);
+    fetcher fetch = {.step = wf_round_up(wf_div_up(type->strip_bytes, n_quarters), 64)};
+    strip s = {.decoded = &decoded, .n_tokens = p->n_tokens, .fetch = &fetch};
+    memset(p->out, 0, p->n_panels * p->n_tokens * WF_PANEL_ROWS * sizeof(float));
+    configure_tiles(&line, m->long_blocks);
+    for (size_t k = 0; k * WF_LONG_GROUP < p->n_cols; k++) {
+        s.n_groups = wf_min(STRIP_GROUPS, p->n_cols / WF_GROUP - k * STRIP_GROUPS);
+        s.input = (const uint8_t *)p->input + k * input_bytes;
+        for (size_t i = 0; i < p->n_panels; i++) {
+            fetch.base = s.words = (const uint8_t *)p->panels[i] + k * type->strip_bytes;
+            fetch.at = type->strip_bytes;
+            s.fetch_end = type->decode_fetches ? 0 : 2 * type->strip_bytes;
+            s.out = p->out + i * p->n_tokens * WF_PANEL_ROWS;
+            type->decode(&s);
+            if (type->fold) type->fold(&decoded, high, m);
+            if (type->stores_codes) line.weights.low = s.words;
+            type->steps(&line, &s);
+        }
+    }
+    type->steps(&line, NULL);
+    TILE_RELEASE(); // or the system would save 8 KiB of tiles at each switch of threads
+}
+
+static WF_INLINE fold_fn *fold_for(wf_type type) {
+    if (!wf_has_long_blocks(type) || method_of(type).scaled) return NULL;
+    return type == WF_Q4_K ? fold_by_scales : fold_by_bytes;
+}
+
+#define DEFINE_GEMM(name, type, n_values, n_points, ...)                                                     \
+    static void decode_##name(const strip *s) { decode_strip(s, type); }                                     \
+    static void gemm_##name##_amx(const wf_product *p) {                                                     \
+        multiply(p, &(tiled_type){.method = method_of(type),                                                 \
+                                  .strip_bytes = strip_bytes(type),                                          \
+                                  .decode = decode_##name,                                                   \
+                                  .fold = fold_for(type),                                                    \
+                                  .steps = steps_for(method_of(type)),                                       \
+                                  .decode_fetches = (n_points) > 0});                                        \
+    }
+WF_BLOCK_TYPES(DEFINE_GEMM)
+
+#define SAME_PLACE(field) (offsetof(plain_group, terms.field) == offsetof(short_input, field))
+_Static_assert(sizeof(plain_group) == sizeof(short_input) && SAME_PLACE(start) && SAME_PLACE(scale) &&
+                   SAME_PLACE(bias),
+               "Q8_0's input is read as that of a centred type");
+
+static void decode_q8_0(const strip *s) {
+    for (size_t g = 0; g < s->n_groups; g++) {
+        const weight_group *w = (const weight_group *)s->words + g;
+        FOR_STRIP(v) s->decoded->scales[g][v] = vf_load_f16(w->scales + v * LANES);
     }
 }
 
 static void gemm_q8_0_amx(const wf_product *p) {
-    const size_t n_groups = p->n_cols / WF_GROUP, n_tiled = p->n_tokens / TILE_ROWS * TILE_ROWS;
-    if (n_tiled == 0) {
-        gemm_q8_0_avx512(p);
-        return;
-    }
-    clear_output(p);
-    TILE_CONFIGURE(&TILES);
-    for (size_t first = 0; first < n_groups; first += PASS_GROUPS)
-        for (size_t t = 0; t < n_tiled; t += TILE_ROWS)
-            add_tile_products(p, first, wf_min(first + PASS_GROUPS, n_groups), t);
-    TILE_RELEASE();
-    if (n_tiled < p->n_tokens) add_vnni_products(p, n_tiled);
+    multiply(p, &(tiled_type){.method = {.centred = true},
+                              .strip_bytes = STRIP_GROUPS * sizeof(weight_group),
+                              .decode = decode_q8_0,
+                              .steps = short_steps,
+                              .stores_codes = true});
 }
 
+#define FILL_GEMM(name, type, ...) k->tile_gemm[type] = (wf_tile_gemm){WF_SLOT(gemm_##name##_amx), 0};
+
 void wf_fill_amx(wf_kernels *k) {
-    static const wf_matmul q8_0 = Q8_0_VNNI_WITH(gemm_q8_0_amx);
-    k->matmul[WF_Q8_0] = &q8_0;
+    FILL_GEMM(q8_0, WF_Q8_0, 32)
+    WF_BLOCK_TYPES(FILL_GEMM)
 }

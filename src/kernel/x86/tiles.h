@@ -30,4 +30,10 @@ typedef struct {
     __asm__ volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0"                                                  \
                      :                                                                                       \
                      : "i"(sums), "i"(signed_rows), "i"(unsigned_quads))
+#define TILE_ADD_SIGNED_DOT(sums, signed_rows, signed_quads)                                                 \
+    __asm__ volatile("tdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0"                                                  \
+                     :                                                                                       \
+                     : "i"(sums), "i"(signed_rows), "i"(signed_quads))
+// On vectors: sums += dot_words(a, b)
+#define ADD_WORD_DOTS(sums, a, b) __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(b), "vm"(a))
 #endif

@@ -7,7 +7,6 @@ static void the_cpu_is_described(void **state) {
     wf_cpu cpu;
     wf_cpu_detect(&cpu);
     assert_true(cpu.name[0] != '\0' && cpu.name[0] != ' ');
-    assert_true(cpu.memory_streams == 1 || cpu.memory_streams == 4);
     if (!(cpu.features & WF_CPU_AMX)) assert_false(wf_cpu_request_amx());
 }
 

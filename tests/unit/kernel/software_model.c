@@ -1,8 +1,6 @@
 #undef NDEBUG
 #include "software_model.h"
 
-#include <stdbool.h>
-
 static uint32_t dot_of_four(const uint8_t *unsigned_bytes, const int8_t *signed_bytes) {
     int32_t dot = 0;
     for (int i = 0; i < 4; i++) dot += unsigned_bytes[i] * signed_bytes[i];
@@ -33,6 +31,8 @@ static tile *configured(int index) {
 
 void model_tile_release(void) { memset(tiles, 0, sizeof tiles); }
 
+bool model_tiles_are_released(void) { return tiles[0].n_rows == 0; }
+
 void model_tile_configure(const void *config) {
     const uint8_t *bytes = config;
     assert(bytes[0] == 1);
@@ -61,14 +61,22 @@ void model_tile_store(int index, void *base, size_t stride) {
     for (size_t r = 0; r < t->n_rows; r++) memcpy((uint8_t *)base + r * stride, t->rows[r], t->row_bytes);
 }
 
-void model_tile_dpbsud(int sums, int signed_rows, int unsigned_quads) {
+void model_tile_dot(int sums, int signed_rows, int quads, bool signed_quads) {
     tile *c = configured(sums);
-    const tile *a = configured(signed_rows), *b = configured(unsigned_quads);
+    const tile *a = configured(signed_rows), *b = configured(quads);
     assert(c != a && c != b && a != b && c->row_bytes % 4 == 0);
     assert(c->n_rows == a->n_rows && c->row_bytes == b->row_bytes && a->row_bytes == 4 * b->n_rows);
-    for (size_t m = 0; m < c->n_rows; m++)
-        for (size_t k = 0; k < b->n_rows; k++)
-            for (size_t n = 0; n < c->row_bytes / 4; n++)
-                c->rows[m][n] += dot_of_four((const uint8_t *)&b->rows[k][n], (const int8_t *)&a->rows[m][k]);
+    for (size_t n = 0; n < c->row_bytes / 4; n++) {
+        int16_t column[64];
+        for (size_t k = 0; k < a->row_bytes; k++) {
+            const uint8_t byte = ((const uint8_t *)&b->rows[k / 4][n])[k % 4];
+            column[k] = (int16_t)(signed_quads && byte > INT8_MAX ? byte - 256 : byte);
+        }
+        for (size_t m = 0; m < c->n_rows; m++) {
+            int32_t dot = 0;
+            for (size_t k = 0; k < a->row_bytes; k++) dot += ((const int8_t *)a->rows[m])[k] * column[k];
+            c->rows[m][n] += (uint32_t)dot;
+        }
+    }
     model_n_tile_products++;
 }

@@ -8,6 +8,7 @@
 #include <simde/x86/avx512.h>
 
 #include <assert.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -56,7 +57,8 @@ void model_tile_release(void);
 void model_tile_zero(int index);
 void model_tile_load(int index, const void *base, size_t stride);
 void model_tile_store(int index, void *base, size_t stride);
-void model_tile_dpbsud(int sums, int signed_rows, int unsigned_quads);
+void model_tile_dot(int sums, int signed_rows, int quads, bool signed_quads);
+bool model_tiles_are_released(void);
 extern size_t model_n_tile_products;
 
 #define TILE_CONFIGURE model_tile_configure
@@ -64,4 +66,6 @@ extern size_t model_n_tile_products;
 #define TILE_ZERO model_tile_zero
 #define TILE_LOAD model_tile_load
 #define TILE_STORE model_tile_store
-#define TILE_ADD_DOT model_tile_dpbsud
+#define TILE_ADD_DOT(sums, rows, quads) model_tile_dot(sums, rows, quads, false)
+#define TILE_ADD_SIGNED_DOT(sums, rows, quads) model_tile_dot(sums, rows, quads, true)
+#define ADD_WORD_DOTS(sums, a, b) ((sums) += dot_words(a, b))
