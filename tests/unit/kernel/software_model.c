@@ -67,7 +67,7 @@ void model_tile_dot(int sums, int signed_rows, int quads, bool signed_quads) {
     assert(c != a && c != b && a != b && c->row_bytes % 4 == 0);
     assert(c->n_rows == a->n_rows && c->row_bytes == b->row_bytes && a->row_bytes == 4 * b->n_rows);
     for (size_t n = 0; n < c->row_bytes / 4; n++) {
-        int16_t column[64];
+        int16_t column[64] = {0};
         for (size_t k = 0; k < a->row_bytes; k++) {
             const uint8_t byte = ((const uint8_t *)&b->rows[k / 4][n])[k % 4];
             column[k] = (int16_t)(signed_quads && byte > INT8_MAX ? byte - 256 : byte);
