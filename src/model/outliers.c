@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MANY_TOKENS = 24 };
+
 const float *wf_split_row(const wf_pass *p, size_t slot, const float *x, size_t n_cols, size_t thread) {
     const wf_scratch *scratch = &p->scratch[thread];
     const size_t n =
@@ -30,18 +32,20 @@ void wf_sort_outliers(const wf_pass *p, wf_token_block b, size_t thread) {
         return;
     }
     uint32_t *starts = p->scratch[thread].tallies;
-    const size_t n_runs = b.n_cols / WF_OUTLIER_RUN;
+    // Many tokens share columns. For a few, counting each column would cost more than it saves.
+    const int shift = b.n_tokens >= MANY_TOKENS ? 0 : __builtin_ctz(WF_OUTLIER_RUN);
+    const size_t n_runs = b.n_cols >> shift;
     memset(starts, 0, (n_runs + 1) * sizeof *starts);
     for (size_t t = 0; t < b.n_tokens; t++) {
         const wf_outlier_list list = found_for(p, b, t);
-        for (size_t i = 0; i < list.count; i++) starts[list.items[i].column / WF_OUTLIER_RUN + 1]++;
+        for (size_t i = 0; i < list.count; i++) starts[(list.items[i].column >> shift) + 1]++;
     }
     for (size_t run = 0; run < n_runs; run++) starts[run + 1] += starts[run];
     *n_sorted = starts[n_runs];
     for (size_t t = 0; t < b.n_tokens; t++) {
         const wf_outlier_list list = found_for(p, b, t);
         for (const wf_outlier *o = list.items; o < list.items + list.count; o++)
-            sorted[starts[o->column / WF_OUTLIER_RUN]++] = (wf_outlier){o->value, o->column, (uint32_t)t};
+            sorted[starts[o->column >> shift]++] = (wf_outlier){o->value, o->column, (uint32_t)t};
     }
 }
 
