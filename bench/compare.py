@@ -26,9 +26,9 @@ BUILD = Path(__file__).resolve().parent.parent / "build"
 
 
 def model_costs(path: Path) -> dict[str, int]:
-    """The bytes of weights that a generated token reads, and the layers' multiply-adds for a prompt token.
+    """The bytes that a generated token moves, and the layers' multiply-adds for a prompt token.
 
-    Of a stack of experts, only as many count as a token uses.
+    Of a stack of experts, only as many count as a token uses. A delta net's state is read and written once.
     """
     with path.open("rb") as stream:
         model, table = gguf_file.read_header(stream)
@@ -47,8 +47,10 @@ def model_costs(path: Path) -> dict[str, int]:
         )
 
     in_layers = [t for t in table if t.name.startswith("blk.") and len(t.dims) > 1]
+    n_delta_nets = sum(t.name.endswith(".ssm_out.weight") for t in table)
+    state_bytes = 4 * n_delta_nets * keys.get("ssm.state_size", 0) * keys.get("ssm.inner_size", 0)
     return {
-        "bytes": sum(used(t, t.n_bytes) for t in table if t.name not in looked_up),
+        "bytes": sum(used(t, t.n_bytes) for t in table if t.name not in looked_up) + 2 * state_bytes,
         "macs": sum(used(t, math.prod(t.dims)) for t in in_layers),
     }
 

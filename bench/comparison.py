@@ -100,7 +100,7 @@ def markdown(results: dict[str, Any]) -> str:
         parts.append(limits_table(results, with_limits))
         parts.append(
             f"A prompt token costs {costs['macs'] / 1e9:.3f} GMAC, and a generated token reads "
-            f"{costs['bytes'] / 1e9:.3f} GB. Both count weights only, not attention."
+            f"{costs['bytes'] / 1e9:.3f} GB. Both leave out attention."
         )
     return "\n\n".join(parts)
 
