@@ -331,7 +331,7 @@ static void share_queries(attending *job, size_t n_threads) {
 
 // Cuts the runs into pieces, if whole ones would leave threads idle for longer than a second job takes.
 static void share_rows(attending *job) {
-    enum { LEAST_SAVING = 16, USUAL_PIECE = 4, PIECES_PER_THREAD = 4 }; // work counts chunks times queries
+    enum { LEAST_SAVING = 8, USUAL_PIECE = 4, PIECES_PER_THREAD = 4 }; // work counts chunks times queries
     const wf_pass *p = job->pass;
     const size_t n_threads = wf_pool_working_threads(p->pool), n_kv_heads = job->n_heads;
     size_t work = 0, longest = 0, n_chunks = 0;
