@@ -7,7 +7,7 @@ static void copy_floats(void *block, size_t token, size_t n_tokens, const float 
     memcpy((float *)block + token * n_cols, x, n_cols * sizeof *x);
 }
 
-const wf_input_format wf_input_floats = {WF_SLOT(copy_floats), WF_GROUP * sizeof(float)};
+const wf_input_format wf_input_floats = {WF_SLOT(copy_floats), WF_GROUP * sizeof(float), 0};
 
 static WF_INLINE void transpose(uint8_t *panel, const uint8_t *rows, size_t n_rows, size_t n_cols,
                                 size_t size) {

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "format/types.h"
 
+#include <string.h>
+
 #if defined(__OPTIMIZE__) && !defined(__SANITIZE_ADDRESS__)
 #define WF_INLINE inline __attribute__((always_inline))
 #else // in these builds, forced inlining only costs time to compile
@@ -43,7 +45,18 @@ typedef void wf_prepare_fn(void *block, size_t token, size_t n_tokens, const flo
 typedef struct {
     WF_SLOT_OF(wf_prepare_fn) prepare;
     size_t group_bytes; // for each token and WF_GROUP columns, or part of that; at most WF_MAX_GROUP_BYTES
+    // If a block is [record][token], and a record says the same in any block, the columns of one; else 0.
+    size_t record_columns;
 } wf_input_format;
+
+// What `prepare` would do, given what it made of the token `alone`. The format must have records.
+static inline void wf_copy_input(const wf_input_format *f, void *block, size_t token, size_t n_tokens,
+                                 const void *alone, size_t n_cols) {
+    const size_t n_bytes = f->record_columns / WF_GROUP * f->group_bytes, n = n_cols / f->record_columns;
+    for (size_t i = 0; i < n; i++)
+        memcpy((uint8_t *)block + (i * n_tokens + token) * n_bytes, (const uint8_t *)alone + i * n_bytes,
+               n_bytes);
+}
 
 enum { WF_MAX_GROUP_BYTES = WF_GROUP * sizeof(float) };
 

@@ -67,32 +67,47 @@ static float *hidden_row(const mixing *j, const wf_expert_group *g, size_t token
     return j->pass->hidden + (g->first_slot + token) * j->experts->n_hidden;
 }
 
-// For a matrix that rounds its input, or for one that does not.
-static void prepare(const mixing *j, const wf_expert_group *g, size_t token, step s, const float *x,
-                    bool rounded) {
+// A token's activations, for the matrices that round their input or for those that do not.
+typedef struct {
+    const float *x;
+    bool rounded;
+    const wf_input_format *format; // in which they are already prepared, in `alone`; may be NULL
+    const void *alone;
+} source;
+
+static void prepare(const mixing *j, const wf_expert_group *g, size_t token, step s, const source *from) {
     const wf_matrix *m = matrix_of(j, g, s);
-    if (!m || wf_rounds_input(m) != rounded) return;
+    if (!m || wf_rounds_input(m) != from->rounded) return;
     bool is_own;
     uint8_t *input = find_input(j, g, s, &is_own);
-    if (is_own) m->kernel->input->prepare.run(input, token, g->n_tokens, x, m->tensor->n_cols);
+    if (!is_own) return;
+    if (from->format && m->kernel->input == from->format)
+        wf_copy_input(from->format, input, token, g->n_tokens, from->alone, m->tensor->n_cols);
+    else
+        m->kernel->input->prepare.run(input, token, g->n_tokens, from->x, m->tensor->n_cols);
 }
 
-// A block's layout is the kernel's secret, so a row is normed once, but rounded for each of its experts.
-static void prepare_choices(const mixing *j, size_t row, const float *x, bool rounded) {
+static void prepare_choices(const mixing *j, size_t row, const source *from) {
     const size_t n_choices = j->experts->n_choices;
     for (const wf_choice *c = j->routes->choices + row * n_choices, *end = c + n_choices; c < end; c++) {
-        prepare(j, &j->routes->groups[c->group], c->token, GATE, x, rounded);
-        prepare(j, &j->routes->groups[c->group], c->token, UP, x, rounded);
+        prepare(j, &j->routes->groups[c->group], c->token, GATE, from);
+        prepare(j, &j->routes->groups[c->group], c->token, UP, from);
     }
 }
 
+// A row is rounded once and copied to its experts, if their format allows. A single row needs no copies.
 static void prepare_rows(void *context, size_t item, size_t thread) {
     const mixing *j = context;
     const size_t first = item * j->item_rows, width = j->pass->net->shape.width;
+    const wf_input_format *format = matrix_of(j, j->routes->groups, GATE)->kernel->input;
+    if (j->in.n_rows == 1 || !format->record_columns) format = NULL;
+    float *alone = j->pass->scratch[thread].row + width;
     for (size_t row = first; row < wf_min(first + j->item_rows, j->in.n_rows); row++) {
         const float *x = input_row(j, row, thread);
-        prepare_choices(j, row, x, false);
-        prepare_choices(j, row, wf_split_row(j->pass, row, x, width, thread), true);
+        prepare_choices(j, row, &(source){.x = x});
+        x = wf_split_row(j->pass, row, x, width, thread);
+        if (format) format->prepare.run(alone, 0, 1, x, width);
+        prepare_choices(j, row, &(source){x, true, format, alone});
     }
 }
 
@@ -116,8 +131,8 @@ static void prepare_hidden(void *context, size_t item, size_t thread) {
         const bool rounds = wf_rounds_input(down);
         for (size_t t = 0; t < g->n_tokens; t++) {
             const float *x = hidden_row(j, g, t);
-            prepare(j, g, t, DOWN, rounds ? wf_split_row(j->pass, g->first_slot + t, x, n_cols, thread) : x,
-                    rounds);
+            if (rounds) x = wf_split_row(j->pass, g->first_slot + t, x, n_cols, thread);
+            prepare(j, g, t, DOWN, &(source){.x = x, .rounded = rounds});
         }
         if (rounds)
             wf_sort_outliers(j->pass, (wf_token_block){g->first_slot, g->n_tokens, n_cols, NULL}, thread);
@@ -191,7 +206,8 @@ static void sum_item(void *context, size_t item, size_t thread) {
 // Sets count through all nodes.
 static wf_panel_set down_panels(const mixing *j, size_t set) {
     const size_t node = wf_deal_find(&j->sets, &set), n_panels = j->experts->blocks[0].down->n_panels;
-    return wf_spread_panels(wf_node_share(j->pass, node, n_panels, j->set_panels), set);
+    const wf_share share = wf_node_share(j->pass, node, n_panels, j->set_panels);
+    return set < share.n_sets ? wf_spread_panels(share, set) : (wf_panel_set){0};
 }
 
 // Where a group's tile for a set waits to be weighed.
@@ -200,10 +216,12 @@ static float *kept_tile(const mixing *j, size_t set, size_t first_slot) {
     return j->pass->expert_outputs + (set * n_slots + first_slot) * j->set_panels * WF_PANEL_ROWS;
 }
 
+// A thread goes through one expert's sets, which share their input and continue each other's streams.
 static void keep_item(void *context, size_t item, size_t thread) {
     const mixing *j = context;
-    const size_t set = item / j->routes->n_groups;
-    const wf_expert_group *g = &j->routes->groups[item % j->routes->n_groups];
+    const size_t node = wf_deal_find(&j->deal, &item), first = j->sets.starts[node];
+    const size_t n_sets = j->sets.starts[node + 1] - first, set = first + item % n_sets;
+    const wf_expert_group *g = &j->routes->groups[item / n_sets];
     const wf_tile tile = {j->pass, &j->pass->scratch[thread], down_panels(j, set), g->n_tokens};
     wf_tile_multiply_into(kept_tile(j, set, g->first_slot), &tile, operands_of(j, g, DOWN));
 }

@@ -85,9 +85,10 @@ static void copy_router_rows(wf_loader *ld, wf_experts *e) {
     const size_t width = ld->net->shape.width, n_routers = 1 + e->options.has_shared;
     if (ld->net->team || wf_rounds_input(e->routers[0]) || wf_rounds_input(e->routers[n_routers - 1])) return;
     float *rows = wf_load_memory(ld, e->n_experts + 1, width * sizeof *rows); // the last is scratch
-    for (size_t i = 0; rows && i < e->n_experts; i++)
-        wf_matrix_row(rows + i * width, e->routers[i == e->n_routed], i % e->n_routed,
-                      rows + e->n_experts * width);
+    if (!rows) return;
+    float *scratch = rows + e->n_experts * width;
+    for (size_t i = 0; i < e->n_routed; i++) wf_matrix_row(rows + i * width, e->routers[0], i, scratch);
+    if (e->options.has_shared) wf_matrix_row(rows + e->n_routed * width, e->routers[1], 0, scratch);
     e->router_rows = rows;
 }
 

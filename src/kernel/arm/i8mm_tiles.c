@@ -60,5 +60,5 @@ static void round_256_grid_pairs(void *block, size_t token, size_t n_tokens, con
     round_pairs(block, token, n_tokens, x, n_cols, true);
 }
 
-const wf_input_format wf_input_long_pairs = {WF_SLOT(round_256_pairs), LONG_GROUP_BYTES};
-const wf_input_format wf_input_grid_pairs = {WF_SLOT(round_256_grid_pairs), LONG_GROUP_BYTES};
+const wf_input_format wf_input_long_pairs = {WF_SLOT(round_256_pairs), LONG_GROUP_BYTES, 0};
+const wf_input_format wf_input_grid_pairs = {WF_SLOT(round_256_grid_pairs), LONG_GROUP_BYTES, 0};

@@ -158,5 +158,5 @@ static void round_32_pairs_neon(void *block, size_t token, size_t n_tokens, cons
     }
 }
 
-const wf_input_format wf_input_tokens = {WF_SLOT(round_32_neon), sizeof(input_group)};
-const wf_input_format wf_input_pairs = {WF_SLOT(round_32_pairs_neon), sizeof(input_group)};
+const wf_input_format wf_input_tokens = {WF_SLOT(round_32_neon), sizeof(input_group), 0};
+const wf_input_format wf_input_pairs = {WF_SLOT(round_32_pairs_neon), sizeof(input_group), 0};

@@ -114,8 +114,8 @@ DEFINE_PRODUCT(q8_0, WF_Q8_0, 32)
 WF_BLOCK_TYPES(DEFINE_PRODUCT)
 
 void wf_fill_generic_blocks(wf_kernels *k) {
-    static const wf_input_format INPUT_32 = {WF_SLOT(round_32_generic), WF_GROUP + sizeof(float)};
-    static const wf_input_format INPUT_256 = {WF_SLOT(round_256_generic), WF_GROUP + 1};
+    static const wf_input_format INPUT_32 = {WF_SLOT(round_32_generic), WF_GROUP + sizeof(float), 0};
+    static const wf_input_format INPUT_256 = {WF_SLOT(round_256_generic), WF_GROUP + 1, 0};
     FILL_PRODUCT(q8_0, WF_Q8_0, 32)
     WF_BLOCK_TYPES(FILL_PRODUCT)
 }

@@ -195,8 +195,8 @@ static void AT_LEVEL(round_256_split)(void *block, size_t token, size_t n_tokens
 
 enum { LONG_GROUP_BYTES = sizeof(long_input) * WF_GROUP / WF_LONG_GROUP };
 
-static const wf_input_format SHORT_INPUT = {LEVEL_SLOT(round_32_summed), sizeof(short_input)};
-static const wf_input_format LONG_INPUT = {LEVEL_SLOT(round_256), LONG_GROUP_BYTES};
-static const wf_input_format GRID_INPUT = {LEVEL_SLOT(round_256_grid), LONG_GROUP_BYTES};
+static const wf_input_format SHORT_INPUT = {LEVEL_SLOT(round_32_summed), sizeof(short_input), WF_GROUP};
+static const wf_input_format LONG_INPUT = {LEVEL_SLOT(round_256), LONG_GROUP_BYTES, WF_LONG_GROUP};
+static const wf_input_format GRID_INPUT = {LEVEL_SLOT(round_256_grid), LONG_GROUP_BYTES, WF_LONG_GROUP};
 static const wf_input_format SPLIT_INPUT = {
-    LEVEL_SLOT(round_256_split), LONG_GROUP_BYTES + sizeof(split_quads) * WF_GROUP / WF_LONG_GROUP};
+    LEVEL_SLOT(round_256_split), LONG_GROUP_BYTES + sizeof(split_quads) * WF_GROUP / WF_LONG_GROUP, 0};

@@ -94,7 +94,7 @@ WF_BLOCK_TYPES(DEFINE_BLOCK_PRODUCTS)
     if (!HAS_OWN_PRODUCTS(type)) {                                                                           \
         static const wf_input_format centred = {                                                             \
             LEVEL_SLOT(round_for_##name),                                                                    \
-            (n_values) == WF_GROUP ? sizeof(short_input) : sizeof(centred_input) / STRIP_GROUPS};            \
+            (n_values) == WF_GROUP ? sizeof(short_input) : sizeof(centred_input) / STRIP_GROUPS, n_values};  \
         static const wf_matmul entry = {                                                                     \
             IS_CENTRED(max_code, offset) ? &centred : INPUT_FOR(n_values, n_points, max_code),               \
             WF_SLOT(wf_pack_##name),                                                                         \

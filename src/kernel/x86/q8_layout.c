@@ -103,5 +103,5 @@ static void round_32_flipped_avx2(void *block, size_t token, size_t n_tokens, co
     }
 }
 
-const wf_input_format wf_input_plain = {WF_SLOT(round_32_avx2), sizeof(plain_group)};
-const wf_input_format wf_input_flipped = {WF_SLOT(round_32_flipped_avx2), sizeof(flipped_group)};
+const wf_input_format wf_input_plain = {WF_SLOT(round_32_avx2), sizeof(plain_group), WF_GROUP};
+const wf_input_format wf_input_flipped = {WF_SLOT(round_32_flipped_avx2), sizeof(flipped_group), WF_GROUP};

@@ -1,5 +1,6 @@
 weft_unit_test(test_functions USES wf_base)
 weft_unit_test(test_generic_ops USES wf_kernel)
+weft_unit_test(test_input_records USES wf_kernel)
 weft_unit_test(test_products USES wf_kernel)
 weft_unit_test(test_quant_cache USES wf_kernel)
 
