@@ -275,9 +275,12 @@ static void run_preparation(mixing *j, wf_job_fn fn, size_t n_items, step s) {
 
 static void run_products(mixing *j, wf_job_fn fn, const char *name, step first, step last) {
     const wf_routes *r = j->routes;
-    const wf_matmul *kernel = matrix_of(j, r->groups, first)->kernel;
+    const wf_matrix *leader = matrix_of(j, r->groups, first);
     const bool is_gemv = r->n_groups == j->in.n_rows * j->experts->n_choices;
-    wf_profile_entry op = {.op = name, .kernel = is_gemv ? kernel->gemv.name : kernel->gemm.name};
+    const size_t mean_tokens = wf_div_up(j->in.n_rows * j->experts->n_choices, r->n_groups);
+    const wf_product_kernel kernel =
+        is_gemv ? leader->kernel->gemv : wf_matrix_gemm(j->pass->net, leader, mean_tokens);
+    wf_profile_entry op = {.op = name, .kernel = kernel.name};
     for (const wf_expert_group *g = r->groups; j->pass->profile && g < r->groups + r->n_groups; g++)
         for (step s = first; s <= last && matrix_of(j, g, s); s++) {
             const wf_matrix *m = matrix_of(j, g, s);

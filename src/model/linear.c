@@ -172,8 +172,9 @@ static void project(wf_pass *p, const char *name, float *out, wf_input in, endin
                     .n_parts = n_parts,
                     .n_cols = matrices[0]->tensor->n_cols};
     j.out = out;
-    const wf_matmul *kernel = matrices[0]->kernel;
-    wf_profile_entry op = {.op = name, .kernel = in.n_rows == 1 ? kernel->gemv.name : kernel->gemm.name};
+    const wf_product_kernel kernel =
+        in.n_rows == 1 ? matrices[0]->kernel->gemv : wf_matrix_gemm(p->net, matrices[0], in.n_rows);
+    wf_profile_entry op = {.op = name, .kernel = kernel.name};
     for (size_t i = 0; i < n_parts; i++) {
         const wf_matrix *m = matrices[i];
         size_t same = 0;

@@ -33,7 +33,7 @@ static float *multiply(float *values, const wf_tile *t, wf_operands w) {
         m->kernel->gemv.run(&product);
     } else {
         while (product.n_panels < WF_GEMM_PANELS) product.panels[product.n_panels++] = product.panels[0];
-        m->kernel->gemm.run(&product);
+        wf_matrix_gemm(t->pass->net, m, t->n_tokens).run(&product);
     }
     product.n_panels = t->set.count;
     product.outliers = w.outliers.items;
