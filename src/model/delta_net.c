@@ -83,6 +83,8 @@ enum { ROWS_AHEAD = 2 }; // of the one in use, that are fetched
 typedef struct {
     const wf_pass *pass;
     const wf_delta_net *net;
+    size_t part_columns,
+        n_parts; // of a head's state, which threads share if there are more of them than heads
 } recurring;
 
 // One head's inputs for the rows of one chunk. The outputs take the place of the values.
@@ -142,11 +144,26 @@ static void gather(head_inputs *in, size_t token, const recurring *job, size_t h
     in->decays[token] = *row.step + d->step_biases[head];
 }
 
+typedef struct {
+    size_t head, first_column, end_column;
+} head_part;
+
+static float *output_of(const recurring *job, size_t head, size_t row) {
+    return job->pass->attended + (row * job->net->n_heads + head) * job->net->value_size;
+}
+
+static void gate_answer(const recurring *job, size_t head, size_t row, float *answer) {
+    const wf_vector_ops *ops = job->pass->ops;
+    const wf_delta_net *d = job->net;
+    wf_norm_row(ops, answer, answer, &d->output_norm, d->value_size);
+    ops->swiglu.run(output_of(job, head, row), find_row(job, head, row).gate, answer, d->value_size);
+}
+
 // Each panel of the state takes all the rows in turn, and so stays in the first cache.
-static void run_chunk(const recurring *job, head_inputs *in, float *state, size_t head, wf_row_run rows) {
+static void run_chunk(const recurring *job, head_inputs *in, float *state, head_part part, wf_row_run rows) {
     const wf_pass *p = job->pass;
     const wf_delta_net *d = job->net;
-    const size_t n_padded = padded_value_size(d), n_tokens = rows.end - rows.first;
+    const size_t n_padded = padded_value_size(d), n_tokens = rows.end - rows.first, head = part.head;
     for (size_t r = rows.first; r < rows.end; r++) {
         if (r + ROWS_AHEAD < rows.end) fetch_row(d, find_row(job, head, r + ROWS_AHEAD));
         gather(in, r - rows.first, job, head, find_row(job, head, r));
@@ -160,25 +177,38 @@ static void run_chunk(const recurring *job, head_inputs *in, float *state, size_
                             .n_tokens = n_tokens,
                             .key_size = d->key_size,
                             .value_stride = n_padded};
-    for (size_t first = 0; first < n_padded; first += WF_PANEL_ROWS) {
+    for (size_t first = part.first_column; first < part.end_column; first += WF_PANEL_ROWS) {
         steps.state = state + first * d->key_size;
         steps.values = in->values + first;
         p->ops->delta_rule.run(&steps);
     }
     for (size_t r = rows.first; r < rows.end; r++) {
         float *answer = in->values + (r - rows.first) * n_padded;
-        wf_norm_row(p->ops, answer, answer, &d->output_norm, d->value_size);
-        p->ops->swiglu.run(p->attended + (r * d->n_heads + head) * d->value_size, find_row(job, head, r).gate,
-                           answer, d->value_size);
+        if (job->n_parts == 1)
+            gate_answer(job, head, r, answer);
+        else
+            memcpy(output_of(job, head, r) + part.first_column, answer + part.first_column,
+                   (wf_min(part.end_column, d->value_size) - part.first_column) * sizeof *answer);
     }
+}
+
+// The norm needs a whole head, so parts leave it to this job.
+static void gate_item(void *context, size_t row, size_t thread) {
+    (void)thread;
+    const recurring *job = context;
+    for (size_t head = 0; head < job->net->n_heads; head++)
+        gate_answer(job, head, row, output_of(job, head, row));
 }
 
 static void recur_item(void *context, size_t item, size_t thread) {
     const recurring *job = context;
     const wf_pass *p = job->pass;
     const wf_delta_net *d = job->net;
-    const wf_row_run run = p->sequences[item / d->n_heads];
-    const size_t head = item % d->n_heads, offset = d->state_offset + head * head_floats(d);
+    const wf_row_run run = p->sequences[item / job->n_parts / d->n_heads];
+    const size_t first_column = item % job->n_parts * job->part_columns;
+    const head_part part = {item / job->n_parts % d->n_heads, first_column,
+                            wf_min(first_column + job->part_columns, padded_value_size(d))};
+    const size_t offset = d->state_offset + part.head * head_floats(d), skipped = first_column * d->key_size;
     float *state = (float *)p->rows[run.first].state->memory + offset;
     head_inputs in;
     in.values = p->scratch[thread].delta;
@@ -187,23 +217,31 @@ static void recur_item(void *context, size_t item, size_t thread) {
     for (size_t first = run.first, end; first < run.end; first = end) {
         end = first + 1;
         while (end < run.end && p->rows[end].position % WF_CHUNK != 0 && !p->rows[end - 1].snapshot) end++;
-        run_chunk(job, &in, state, head, (wf_row_run){first, end});
+        run_chunk(job, &in, state, part, (wf_row_run){first, end});
         float *checkpoint = wf_row_checkpoint(&p->rows[end - 1]);
-        if (checkpoint) memcpy(checkpoint + offset, state, head_floats(d) * sizeof *state);
+        if (checkpoint)
+            memcpy(checkpoint + offset + skipped, state + skipped,
+                   (part.end_column - first_column) * d->key_size * sizeof *state);
     }
 }
 
 void wf_delta_net_add(wf_pass *p, wf_input in, const wf_delta_net *d) {
     wf_project_parts(p, "delta_input", p->qkv, in, d->parts, d->n_parts);
     wf_convolve(p, p->hidden, (wf_convolution_input){.x = p->qkv, .stride = d->input_width}, &d->convolution);
-    recurring job = {p, d};
+    const size_t n_heads = p->n_sequences * d->n_heads, n_panels = padded_value_size(d) / WF_PANEL_ROWS;
+    const size_t part_panels =
+        wf_div_up(n_panels, wf_div_up(wf_pool_working_threads(p->pool), wf_max(n_heads, 1)));
+    recurring job = {p, d, part_panels * WF_PANEL_ROWS, wf_div_up(n_panels, part_panels)};
     const double n_touched = (double)(p->n_rows * d->n_heads * head_floats(d));
     wf_profile_entry op = {.op = "delta_rule", .kernel = p->ops->delta_rule.name};
     if (p->n_rows == p->n_sequences)
         op.bytes = 2 * sizeof(float) * n_touched;
     else
         op.macs = 4 * n_touched;
-    wf_pass_run(p, recur_item, &job, p->n_sequences * d->n_heads, &op);
+    wf_pass_run(p, recur_item, &job, n_heads * job.n_parts, &op);
+    if (job.n_parts > 1)
+        wf_pass_run(p, gate_item, &job, p->n_rows,
+                    &(wf_profile_entry){.op = "delta_gate", .kernel = p->ops->swiglu.name});
     wf_pass_stored(p, d->layer, p->attended, d->n_heads * d->value_size);
     wf_project_add(p, "delta_output", p->x, wf_plain(p, p->attended), d->output);
 }

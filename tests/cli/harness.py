@@ -106,7 +106,8 @@ def refusal(*args: object, **options: Any) -> str:
 
 def perplexity(model: Path, *flags: object, **options: Any) -> dict[str, Any]:
     """Scores the fixture text in one chunk, which spans three cache pages."""
-    command = ("perplexity", "-m", model, "-f", TEXT, "-c", 150, "--chunks", 1, "-o", "json")
+    text = () if "-f" in flags else ("-f", TEXT)
+    command = ("perplexity", "-m", model, *text, "-c", 150, "--chunks", 1, "-o", "json")
     return json.loads(run(*command, *flags, **options).stdout)
 
 

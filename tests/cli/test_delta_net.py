@@ -44,6 +44,12 @@ def test_an_older_file_has_four_projections_and_a_period(model, path):
     assert digest(model.write(path)) == want
 
 
+@pytest.mark.parametrize("batch", [1, 100])
+def test_threads_that_share_a_head_give_the_same_digest(tiny_gguf, batch):
+    path = tiny_gguf("tiny-qwen35", "F32")
+    assert digest(path, "-b", batch, "-t", 20) == digest(path, "-t", 1)
+
+
 def test_a_layer_that_predicts_further_tokens_is_left_out(model, path):
     want = digest(model.write(path))
     layer = {name.replace("blk.1.", "blk.3."): t for name, t in model.tensors.items() if "blk.1." in name}
