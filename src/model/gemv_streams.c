@@ -7,7 +7,8 @@
 
 enum {
     LEAST_BYTES = 48 << 20, // of weights; fewer load too fast to spare the time, and often fit a cache
-    ITEM_BYTES = 512 << 10, // that a thread reads in one run
+    ITEM_BYTES =
+        1536 << 10, // that a thread reads in one run; in shorter ones, starting the streams counts too much
     STREAM_ROUNDS = 9,
 };
 
@@ -103,7 +104,7 @@ static void race_streams(wf_network *net, reading *r, const uint8_t **panels, si
     for (size_t i = 0; i < n_cols; i++) memory[i] = i % WF_GROUP ? 0.25f : 1;
     r->typical->kernel->input->prepare.run(input, 0, 1, memory, n_cols);
     r->input = input;
-    const wf_race race = {read_weights, r, WF_COUNT(STREAMS), STREAM_ROUNDS, 0.98, false};
+    const wf_race race = {read_weights, r, WF_COUNT(STREAMS), STREAM_ROUNDS, 0.96, false};
     net->kernels.gemv_panels = STREAMS[wf_race_winner(&race, timer)];
 }
 

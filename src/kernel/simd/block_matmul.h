@@ -23,6 +23,14 @@ static WF_INLINE void aim_fetcher(strip *s, const wf_product *p, wf_type type, s
     s->fetch_end = wf_layout_of(type)->n_points ? 0 : s->fetch->at + strip_share(type);
 }
 
+// Aims a strip of block `k` at its share of the next block of every panel.
+static WF_INLINE void aim_panel_fetcher(strip *s, wf_type type, size_t i, size_t k) {
+    enum { LEAD = 1024 }; // bytes, so that the first panel's block is whole when its turn comes
+    const size_t n_before = i * (WF_PANEL_ROWS / STRIP_ROWS) + s->row / STRIP_ROWS;
+    panel_fetcher *f = s->fetch_panels;
+    f->at = (k + 1) * strip_bytes(type) + LEAD + n_before * strip_share(type) * f->step / 64;
+}
+
 // Runs `start` on each strip, and then `tiles`, if there are any.
 static __attribute__((noinline)) void
 AT_LEVEL(for_each_strip)(const wf_product *p, wf_type type, void (*start)(const strip *), tiles_fn *tiles) {
@@ -32,7 +40,8 @@ AT_LEVEL(for_each_strip)(const wf_product *p, wf_type type, void (*start)(const 
     decoded_strip decoded;
     const size_t n_steps = STRIP_GROUPS * wf_div_up(p->n_tokens, STRIP_TOKENS);
     fetcher fetch = {.step = wf_round_up(wf_div_up(strip_share(type), n_steps), 64)};
-    strip s = {.decoded = &decoded, .n_tokens = p->n_tokens, .fetch = &fetch};
+    panel_fetcher fetch_panels = {.panels = p->panels, .n_panels = p->n_panels, .step = 64 / p->n_panels};
+    strip s = {.decoded = &decoded, .n_tokens = p->n_tokens, .fetch = &fetch, .fetch_panels = &fetch_panels};
     memset(p->out, 0, p->n_panels * p->n_tokens * WF_PANEL_ROWS * sizeof(float));
     for (size_t k = 0; k * WF_LONG_GROUP < p->n_cols; k++) {
         s.n_groups = wf_min(STRIP_GROUPS, p->n_cols / WF_GROUP - k * STRIP_GROUPS);
@@ -44,7 +53,8 @@ AT_LEVEL(for_each_strip)(const wf_product *p, wf_type type, void (*start)(const 
         for (size_t i = 0; i < p->n_panels; i++)
             for (s.row = 0; s.row < WF_PANEL_ROWS; s.row += STRIP_ROWS) {
                 s.words = (const uint8_t *)p->panels[i] + k * n_bytes + s.row * 4;
-                if (TILES_FETCH) aim_fetcher(&s, p, type, i, k);
+                if (TILES_FETCH && tiles) aim_fetcher(&s, p, type, i, k);
+                if (TILES_FETCH && !tiles) aim_panel_fetcher(&s, type, i, k);
                 s.out = p->out + i * p->n_tokens * WF_PANEL_ROWS + s.row;
                 start(&s);
                 if (tiles) tiles(&s, m);

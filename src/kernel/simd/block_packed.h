@@ -8,10 +8,10 @@
 enum { FEW_TOKENS = SIGNED_CODES ? 1 : 8 };
 
 // Spreads the lines that a group takes in the panel over its quads.
-static WF_INLINE void fetch_for_quad(fetcher *f, wf_type type, size_t j) {
+static WF_INLINE void fetch_for_quad(panel_fetcher *f, wf_type type, size_t j) {
     const size_t n_lines = wf_div_up(strip_share(type) / STRIP_GROUPS, 64);
     const size_t first = wf_div_up(j * n_lines, GROUP_QUADS), end = wf_div_up((j + 1) * n_lines, GROUP_QUADS);
-    UNROLLED for (size_t i = first; i < end; i++) fetch_step(f);
+    UNROLLED for (size_t i = first; i < end; i++) fetch_from_next_panel(f);
 }
 
 // How many bits up a lone token's product leaves a group's codes. One shift of their sum then does for one of
@@ -43,7 +43,7 @@ static WF_INLINE void add_packed_group(strip_sums dots, const strip *from, const
         start_run(runs, m, quants, g, first, n_tokens);
         UNROLLED for (size_t j = first; j < first + m.run_quads; j++) {
             u32s codes[STRIP_VECTORS];
-            if (TILES_FETCH) fetch_for_quad(s->fetch, type, j);
+            if (TILES_FETCH) fetch_for_quad(s->fetch_panels, type, j);
             FOR_STRIP(v) {
                 if (has_grid && j % 4 == 0) half_of_grid_group(half[v], s, type, g, j / 4, v);
                 codes[v] = has_grid ? half[v][j % 4] : lifted_codes(s, type, g, j, v, lift);
@@ -80,11 +80,13 @@ static WF_INLINE void multiply_packed(const strip *from, wf_type type, add_group
     method m = method_of(type);
     m.scaled = false; // that pays only if many tokens share it
     strip s = *from;
-    fetcher fetch;
+    panel_fetcher fetch;
     if (TILES_FETCH) { // one, two or three tiles share the fetching
-        fetch = *s.fetch;
-        fetch.step = one_token || s.n_tokens <= 3 ? 64 : s.n_tokens <= 6 ? 64 / 2 : 64 / 3 + 1;
-        s.fetch = &fetch;
+        fetch = *s.fetch_panels;
+        fetch.step = one_token || s.n_tokens <= 3 ? fetch.step
+                     : s.n_tokens <= 6            ? fetch.step / 2
+                                                  : fetch.step / 3 + 1;
+        s.fetch_panels = &fetch;
     }
     if (m.long_blocks) decode_scales(&s, type, 0);
     if (type == WF_Q2_K)

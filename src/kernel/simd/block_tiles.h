@@ -78,6 +78,19 @@ static WF_INLINE u32s small_multiplier_of(u32s quad, size_t index) {
 
 // Strips
 
+// Fetches the same stretch of several panels, a line of each in turn. A core reads memory a fifth faster
+// while several streams advance at once than if they take turns by the block.
+typedef struct {
+    const void *const *panels;
+    size_t n_panels, next, at, step;
+} panel_fetcher;
+
+static WF_INLINE void fetch_from_next_panel(panel_fetcher *f) {
+    wf_prefetch(f->panels[f->next], f->at);
+    f->next = f->next + 1 == f->n_panels ? 0 : f->next + 1;
+    f->at += f->step;
+}
+
 typedef struct {
     u32s codes[STRIP_QUADS][STRIP_VECTORS];
     u32s multipliers[16][STRIP_VECTORS]; // the sub-scales
@@ -94,8 +107,9 @@ typedef struct {
     const uint16_t *points;    // of a codebook type, where they were found in advance
     size_t n_tokens;
     float *out;
-    fetcher *fetch;   // at the strip's share of a coming block
-    size_t fetch_end; // of that share
+    fetcher *fetch;              // at the strip's share of a coming block
+    size_t fetch_end;            // of that share
+    panel_fetcher *fetch_panels; // in its place, for tiles that multiply straight from the panels
 } strip;
 
 // What the arithmetic needs to know of a type.
