@@ -44,7 +44,9 @@ weft_status weft_sequence_constrain(weft_sequence *s, const weft_grammar *gramma
         WF_TRY(wf_matcher_new(&matcher, grammar, e->masking.index, o.chat_prompt, err));
     }
     wf_constraint_free(&s->constraint);
-    s->constraint = (wf_constraint){.matcher = matcher, .has_early_calls = grammar && grammar->starts.has_early_calls, .first_position = s->n_tokens};
+    s->constraint = (wf_constraint){.matcher = matcher,
+                                    .has_early_calls = grammar && grammar->starts.has_early_calls,
+                                    .first_position = s->n_tokens};
     if (o.limits_reasoning) s->constraint.budget = wf_budget_of(o.reasoning_budget, o.chat_prompt);
     return WEFT_OK;
 }
@@ -64,7 +66,8 @@ void wf_constraint_truncate(wf_constraint *c, size_t n_tokens) {
     wf_budget_truncate(&c->budget, n_kept);
 }
 
-// Reasoning may hold any byte, and a call only UTF-8. So a token that is no part of a character tells them apart.
+// Reasoning may hold any byte, and a call only UTF-8. So a token that is no part of a character tells them
+// apart.
 static bool is_within_call(const wf_constraint *c, const wf_tokenizer *tokenizer, const uint64_t *mask) {
     for (size_t i = 0, n_bytes; c->has_early_calls && i < wf_tokenizer_size(tokenizer); i++) {
         const char *bytes = wf_token_text(tokenizer, (weft_token)i, &n_bytes);
@@ -84,7 +87,8 @@ weft_status wf_apply_constraint(weft_sequence *s, size_t n_tokens, const float *
     WF_TRY(wf_budget_next(&forced, &c->budget, s->engine->model->tokenizer, reply, n_reply, err));
     float *masked = s->engine->masking.logits;
     // A grammar that spells out reasoning of its own has the last word, and a call is finished first.
-    if (forced >= 0 && (!mask || (wf_mask_has(mask, (size_t)forced) && !is_within_call(c, s->engine->model->tokenizer, mask)))) {
+    if (forced >= 0 && (!mask || (wf_mask_has(mask, (size_t)forced) &&
+                                  !is_within_call(c, s->engine->model->tokenizer, mask)))) {
         for (size_t i = 0; i < n_vocab; i++) masked[i] = i == (size_t)forced ? 0 : -INFINITY;
         *logits = masked;
     } else if (mask) {

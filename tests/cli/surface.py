@@ -119,7 +119,9 @@ def sources(pattern: str) -> str:
 
 def variables() -> Iterator[Fact]:
     """No output lists them all, so these come from the source."""
-    found = re.findall(r'getenv\("(\w+)"|"((?:WEFT|HF|XDG|HUGGING_?FACE|TRANSFORMERS)_[A-Z_]+)"', sources("*.c"))
+    found = re.findall(
+        r'getenv\("(\w+)"|"((?:WEFT|HF|XDG|HUGGING_?FACE|TRANSFORMERS)_[A-Z_]+)"', sources("*.c")
+    )
     yield from ((name, "read") for name in {a or b for a, b in found} - UNPROMISED_VARIABLES)
 
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(not CORES.exists(), reason="weft-cores is not bu
 
 
 def simulate(*args):
-    command = [*EMULATOR, CORES, *map(str, args)]
+    command = [*EMULATOR, str(CORES), *map(str, args)]
     return subprocess.run(command, capture_output=True, text=True, env=environment(), check=False)
 
 

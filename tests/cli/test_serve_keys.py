@@ -38,10 +38,12 @@ def test_prompts_belong_to_a_key_and_a_salt_in_memory_and_on_disk(tmp_path):
 
 
 def test_a_running_prompt_is_not_shared_with_another_key():
-    with Server("-m", MODEL, "-c", 10**6, "--api-key", "a,b") as server:
-        with contextlib.closing(server.send("POST", PATH, ENDLESS | {"prompt": PROMPT}, **bearer("a"))):
-            wait_until(lambda: server.metrics(**bearer("a"))["llamacpp:tokens_predicted_total"])
-            assert [n_cached(server, key) for key in "ba"] == [0, 199]
+    with (
+        Server("-m", MODEL, "-c", 10**6, "--api-key", "a,b") as server,
+        contextlib.closing(server.send("POST", PATH, ENDLESS | {"prompt": PROMPT}, **bearer("a"))),
+    ):
+        wait_until(lambda: server.metrics(**bearer("a"))["llamacpp:tokens_predicted_total"])
+        assert [n_cached(server, key) for key in "ba"] == [0, 199]
 
 
 @pytest.mark.parametrize(("flags", "fields"), [((), {"cache_prompt": False}), (("--no-cache-prompt",), {})])
@@ -118,7 +120,9 @@ def test_unfinished_uploads_without_a_key_keep_nobody_out(keyed):
 
 
 def test_each_request_of_a_connection_needs_its_key(keyed):
-    allowed = raw_request(PATH, {"prompt": [30], "max_tokens": 1, "user": "x" * 50_000}, Authorization="right")
+    allowed = raw_request(
+        PATH, {"prompt": [30], "max_tokens": 1, "user": "x" * 50_000}, Authorization="right"
+    )
     with keyed.connect() as connection:
         connection.sendall(allowed + raw_request("/health") + allowed + head(PATH, 10**7) + bytes(10**6))
         replies = read_all(connection).split(b"HTTP/1.1 ")[1:]

@@ -19,7 +19,8 @@ NOT_RUN = {
         *("scripts/test", "scripts/fuzz ", "scripts/cross ", ".ci/run", "python3 -m pytest", "qemu-aarch64 "),
     ),
     "needs several hosts; tests/cli/test_ranks.py makes some": ("mpirun ",),
-    "measures for minutes, on large models or beside other engines": ("bench/",),
+    "measures for minutes, on large models or beside other engines": ("bench/", "build/weft-cores "),
+    "needs MaskBench's files": ("scripts/check_maskbench.py ",),
     "needs llama.cpp": ("llama-perplexity ", "scripts/compare_llama_cpp.py "),
 }
 # Blocks in other languages than those that run here.

@@ -16,11 +16,11 @@ static void read_in_pieces(request_head *h, const uint8_t *bytes, size_t n_bytes
     evbuffer_free(input);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t n_bytes) {
-    if (n_bytes == 0 || n_bytes > MAX_HEADER_BYTES) return 0;
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (size == 0 || size > MAX_HEADER_BYTES) return 0;
     request_head whole = {0}, pieces = {0};
-    read_in_pieces(&whole, bytes, n_bytes, n_bytes);
-    read_in_pieces(&pieces, bytes, n_bytes, 1 + bytes[n_bytes - 1] % 16);
+    read_in_pieces(&whole, data, size, size);
+    read_in_pieces(&pieces, data, size, 1 + data[size - 1] % 16);
     REQUIRE(whole.is_whole == pieces.is_whole && strcmp(whole.path, pieces.path) == 0);
     const struct evkeyval *a = TAILQ_FIRST(&whole.headers), *b = TAILQ_FIRST(&pieces.headers);
     for (; a && b; a = TAILQ_NEXT(a, next), b = TAILQ_NEXT(b, next))

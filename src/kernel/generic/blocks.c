@@ -68,7 +68,7 @@ static void add_outliers(const wf_product *p, wf_type type) {
     const bool has_mins = wf_type_has_mins(type);
     for (size_t i = 0; i < p->n_panels; i++)
         for (size_t r = 0; r < WF_PANEL_ROWS; r++) {
-            wf_block w;
+            wf_block w = {0};
             size_t block = SIZE_MAX;
             for (const wf_outlier *o = p->outliers; o < p->outliers + p->n_outliers; o++) {
                 if (o->column / n != block) {

@@ -190,8 +190,9 @@ static WF_INLINE void add_decoded_group(strip_sums dots, const strip *s, method 
             u32s codes[STRIP_VECTORS];
             FOR_STRIP(v) {
                 codes[v] = s->decoded->codes[g * GROUP_QUADS + j][v];
-                if (!WITH_VNNI && !SIGNED_CODES && n_tokens > 1)
-                    HIDE(codes[v]); // or gcc loads it again for each token
+#ifdef PAIRS_PRODUCTS
+                if (n_tokens > 1) HIDE(codes[v]); // or gcc loads it again for each token
+#endif
             }
             add_code_quad(runs, codes, m, quants, j, n_tokens);
         }

@@ -57,7 +57,7 @@ static void make_rules(wf_schema *s) {
         const uint32_t *words = wf_table_words(&s->conjunctions, id);
         const size_t n_terms = wf_table_length(&s->conjunctions, id) - 1;
         wf_terms terms = {0};
-        wf_ranges_add_all(&s->scratch, &terms, s->ordered_terms.at + n_done, n_terms);
+        if (n_terms) wf_ranges_add_all(&s->scratch, &terms, s->ordered_terms.at + n_done, n_terms);
         n_done += (uint32_t)n_terms;
         s->manner = words[n_terms];
         s->text.style = &WF_STYLES[s->manner & WF_STYLE_BITS];
