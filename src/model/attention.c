@@ -326,7 +326,8 @@ static void share_queries(attending *job, size_t n_threads) {
     while (job->n_runs == 1 && job->piece_parts < most_queries && piece_items(job) < n_each)
         job->piece_parts++;
     job->fold_parts = wf_min(n_folds, most_queries);
-    job->fold_slices = wf_min(wf_div_up(n_folds, most_queries), job->value_stride / WF_PARTIALS);
+    job->fold_slices = wf_min(most_queries > 1 ? wf_div_up(n_folds, most_queries) : n_folds,
+                              job->value_stride / WF_PARTIALS);
 }
 
 // Cuts the runs into pieces, if whole ones would leave threads idle for longer than a second job takes.

@@ -78,7 +78,9 @@ def test_so_do_two_hosts(tiny_gguf, tmp_path, name, n_ranks):
 @needs_mpi
 def test_a_text_is_printed_once_and_a_draft_model_stays_on_the_leader():
     flags = ("complete", "-m", LLAMA, "-p", "The sea", "-n", 20, "-s", 1, "--ignore-eos")
-    assert run(*flags, "-md", LLAMA, prefix=on(3)).stdout == run(*flags).stdout
+    # Open MPI gives a rank a terminal, where control characters show as symbols.
+    symbols = {code: 0x2400 + code for code in range(32) if chr(code) not in "\n\t"}
+    assert run(*flags, "-md", LLAMA, prefix=on(3)).stdout == run(*flags).stdout.translate(symbols)
 
 
 @needs_mpi
