@@ -237,7 +237,6 @@ static weft_status start_workers(wf_pool *pool, weft_error *err) {
     pool->crew = wf_full_crew(n);
     pool->crew_is_fixed = n == 1 || oversubscribes;
     set_working(pool, n);
-    for (size_t t = 0; t < n; t++) pool->workers[t].pool = pool;
     for (size_t t = 1; t < n; t++) {
         const int code = pthread_create(&pool->workers[t].id, NULL, run_worker, &pool->workers[t]);
         if (code != 0)
@@ -265,6 +264,7 @@ static weft_status new_pool(wf_pool **out, size_t n_threads, const wf_nodes *nod
     wf_counter_init(&pool->crew_changes);
     pool->n_threads = n_threads;
     pool->nodes = *nodes;
+    for (size_t t = 0; t < n_threads; t++) pool->workers[t].pool = pool;
     seat_threads(pool);
     *out = pool;
     return WEFT_OK;
