@@ -21,7 +21,7 @@ NOT_RUN = {
     "needs several hosts; tests/cli/test_ranks.py makes some": ("mpirun ",),
     "measures for minutes, on large models or beside other engines": ("bench/", "build/weft-cores "),
     "needs MaskBench's files": ("scripts/check_maskbench.py ",),
-    "needs llama.cpp": ("llama-perplexity ", "scripts/compare_llama_cpp.py "),
+    "needs llama.cpp": ("scripts/compare_llama_cpp.py ",),
 }
 # Blocks in other languages than those that run here.
 OTHER_BLOCKS = {
