@@ -161,7 +161,7 @@ def test_so_does_a_cut_link(tmp_path):
         start = [*near.enter, *MPIRUN, *flags, "-n", "2", *SERVE]
         with Job("-m", LLAMA, "--rank-timeout", 3, start=start) as job:
             for end in (near, far):  # mpirun itself waits until TCP gives up on its daemon
-                subprocess.run([*end.enter, "sh", "-c", f"echo 2 >{RETRIES}"], check=True)
+                subprocess.run([*end.enter, "sh", "-c", f"echo 4 >{RETRIES}"], check=True)
             far.ip("link set wire down")
             assert job.process.wait(PATIENCE) != 0
             assert "rank 1 on far is lost" in job.log
