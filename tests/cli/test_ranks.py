@@ -160,7 +160,9 @@ def test_so_does_a_cut_link(tmp_path):
     with two_hosts(tmp_path) as (near, far, flags):
         start = [*near.enter, *MPIRUN, *flags, "-n", "2", *SERVE]
         with Job("-m", LLAMA, "--rank-timeout", 3, start=start) as job:
-            for end in (near, far):  # mpirun itself waits until TCP gives up on its daemon
+            # mpirun itself waits until TCP gives up on its daemon. Four tries take 6 s; with fewer,
+            # Open MPI could end the job before weft's timeout does.
+            for end in (near, far):
                 subprocess.run([*end.enter, "sh", "-c", f"echo 4 >{RETRIES}"], check=True)
             far.ip("link set wire down")
             assert job.process.wait(PATIENCE) != 0
