@@ -57,10 +57,6 @@ static weft_status find_chat(file_kind *out, const char *path, const char *start
     return status == WEFT_NO_MEMORY ? status : WEFT_OK;
 }
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static weft_status find_kind(file_kind *out, const char *path, file_kind expected, weft_error *err) {
     char start[START_BYTES] = "";
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -69,11 +65,11 @@ static weft_status find_kind(file_kind *out, const char *path, file_kind expecte
     if (descriptor >= 0) close(descriptor);
     if (n_bytes < 0)
         return wf_fail(err, WEFT_IO, "%s: cannot tell what it holds: %s", path, strerror(failure));
-    *out = n_bytes == 0                                ? expected
-           : starts_with(start, WF_KL_SIGNATURE)       ? FILE_KL_BASE
-           : starts_like_table(start, (size_t)n_bytes) ? FILE_EMBEDDINGS
-                                                       : FILE_OTHER;
-    if (starts_with(start, "GGUF")) return find_gguf_kind(out, path, err);
+    *out = n_bytes == 0                                  ? expected
+           : wf_name_starts_with(start, WF_KL_SIGNATURE) ? FILE_KL_BASE
+           : starts_like_table(start, (size_t)n_bytes)   ? FILE_EMBEDDINGS
+                                                         : FILE_OTHER;
+    if (wf_name_starts_with(start, "GGUF")) return find_gguf_kind(out, path, err);
     // Only a whole reading tells, so it is left to the command that may replace a chat.
     return *out == FILE_OTHER && expected == FILE_CHAT ? find_chat(out, path, start, err) : WEFT_OK;
 }

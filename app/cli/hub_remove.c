@@ -99,10 +99,10 @@ typedef struct {
 
 // Records say which revision is in use, and which files the hub has or lacks.
 static bool is_record(const char *name, const struct stat *info) {
-    return (strncmp(name, "refs/", strlen("refs/")) == 0 && info->st_size <= HUB_SHA1_DIGITS + 1) ||
-           (strncmp(name, ".no_exist/", strlen(".no_exist/")) == 0 && info->st_size == 0) ||
-           (strncmp(name, "weft/", strlen("weft/")) == 0 && hub_ends_with(name, "/files.json")) ||
-           (strncmp(name, "trees/", strlen("trees/")) == 0 && hub_ends_with(name, ".json"));
+    return (wf_name_starts_with(name, "refs/") && info->st_size <= HUB_SHA1_DIGITS + 1) ||
+           (wf_name_starts_with(name, ".no_exist/") && info->st_size == 0) ||
+           (wf_name_starts_with(name, "weft/") && hub_ends_with(name, "/files.json")) ||
+           (wf_name_starts_with(name, "trees/") && hub_ends_with(name, ".json"));
 }
 
 static weft_status note_remainder(void *user, const char *path, weft_error *err) {

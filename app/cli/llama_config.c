@@ -14,7 +14,7 @@ static bool has_effect(unsigned scope, const char *key, int n_key) {
     snprintf(flag, sizeof flag, "--%.*s", n_key, key);
     llama_match m = llama_find(scope, flag, strlen(flag));
     if (!m.row) m = llama_find(scope, flag + 1, strlen(flag + 1));
-    if (!m.row) return strncmp(key, "LLAMA_", strlen("LLAMA_")) == 0;
+    if (!m.row) return wf_name_starts_with(key, "LLAMA_");
     bool is_opposite;
     return !(m.group->idle_in & scope) || llama_counterpart(m, scope, &is_opposite);
 }

@@ -90,19 +90,15 @@ weft_status llama_truth(bool *out, const char *text, weft_error *err) {
 
 static const char PREFIX[] = "LLAMA_ARG_", NEGATIVE_PREFIX[] = "LLAMA_ARG_NO_";
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool assigns(const char *entry, const char *name, size_t n) {
     return strncmp(entry, name, n) == 0 && entry[n] == '=';
 }
 
 static bool is_variable_of(const llama_option *row, const char *entry, bool negated) {
-    if (negated && !(llama_has_negative(row) && starts_with(entry, NEGATIVE_PREFIX))) return false;
+    if (negated && !(llama_has_negative(row) && wf_name_starts_with(entry, NEGATIVE_PREFIX))) return false;
     const char *name = row->variables;
     for (size_t n = 0; next_listed(&name, &n);)
-        if (negated ? starts_with(name, PREFIX) &&
+        if (negated ? wf_name_starts_with(name, PREFIX) &&
                           assigns(entry + strlen(NEGATIVE_PREFIX), name + strlen(PREFIX), n - strlen(PREFIX))
                     : assigns(entry, name, n))
             return true;
@@ -111,7 +107,7 @@ static bool is_variable_of(const llama_option *row, const char *entry, bool nega
 
 static const char *find_variable(const llama_option *row, bool negated, bool is_empty) {
     for (char **entry = environ; *entry; entry++)
-        if (starts_with(*entry, "LLAMA_") && is_variable_of(row, *entry, negated) &&
+        if (wf_name_starts_with(*entry, "LLAMA_") && is_variable_of(row, *entry, negated) &&
             !strchr(*entry, '=')[1] == is_empty)
             return *entry;
     return NULL;
@@ -132,9 +128,9 @@ static bool is_known(const char *entry) {
 
 weft_status llama_judge_unknown_variables(unsigned scope, weft_error *err) {
     for (char **entry = environ; *entry; entry++) {
-        if (!starts_with(*entry, PREFIX) || is_known(*entry)) continue;
+        if (!wf_name_starts_with(*entry, PREFIX) || is_known(*entry)) continue;
         const int n = (int)strcspn(*entry, "=");
-        if (scope == SERVE && starts_with(*entry, "LLAMA_ARG_API_KEY"))
+        if (scope == SERVE && wf_name_starts_with(*entry, "LLAMA_ARG_API_KEY"))
             return usage_error(err, "%.*s would guard nothing; the variable for keys is LLAMA_API_KEY", n,
                                *entry);
         note("%.*s has no effect: weft does not know it", n, *entry);

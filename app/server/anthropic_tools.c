@@ -34,7 +34,7 @@ static const struct {
 static bool spell_out(field tool, const char *type) {
     if (field_member(tool, "input_schema").json) return true;
     for (size_t i = 0; i < WF_COUNT(KNOWN); i++) {
-        if (strncmp(type, KNOWN[i].type_start, strlen(KNOWN[i].type_start)) != 0) continue;
+        if (!wf_name_starts_with(type, KNOWN[i].type_start)) continue;
         json_t *members = json_pack("{s:s, s:o}", "description", KNOWN[i].description, "input_schema",
                                     wf_json_load(KNOWN[i].schema, strlen(KNOWN[i].schema), 0, NULL));
         if (json_object_update_new(tool.json, members) != 0) return fail_memory(tool.fault);

@@ -94,7 +94,7 @@ static bool look_up_input(call *c, const char *id, json_t **out) {
 bool response_recall_item(call *c, field id, json_t **out) {
     const char *text = "";
     TRY(require_field(id) && read_string(id, &text));
-    const bool is_input = strncmp(text, ITEM_PREFIX, strlen(ITEM_PREFIX)) == 0;
+    const bool is_input = wf_name_starts_with(text, ITEM_PREFIX);
     TRY(is_input ? look_up_input(c, text, out) : look_up(c, ITEM, text, out));
     return *out || fail_unknown(c, id.path, "item", text);
 }

@@ -134,6 +134,10 @@ bool wf_same_file(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
+bool wf_name_starts_with(const char *name, const char *prefix) {
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
 bool wf_name_ends_with(const char *name, const char *suffix) {
     const size_t n_name = strlen(name), n_suffix = strlen(suffix);
     return n_name >= n_suffix && strcmp(name + n_name - n_suffix, suffix) == 0;

@@ -26,6 +26,7 @@ weft_status wf_file_not_gguf(wf_file file, weft_error *err);
 weft_status wf_path_join(char out[WF_PATH_BYTES], const char *folder, const char *name, weft_error *err);
 // Whether both paths lead to one file. Either may be NULL.
 bool wf_same_file(const char *a, const char *b);
+bool wf_name_starts_with(const char *name, const char *prefix);
 bool wf_name_ends_with(const char *name, const char *suffix);
 // False if the folder has no entry with that suffix. Otherwise `out` is the first in byte order.
 bool wf_folder_find(char out[WF_PATH_BYTES], const char *folder, const char *suffix);

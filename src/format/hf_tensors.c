@@ -25,19 +25,15 @@ typedef struct {
     bool has_part[WF_COUNT(OTHER_PARTS)];
 } skipped;
 
-static bool starts_with(const char *name, const char *prefix) {
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
-
 static bool skips(void *context, const char *name) {
     skipped *s = context;
     for (const char *const *part = s->architecture->ignored; part && *part; part++)
-        if (wf_name_ends_with(*part, ".") ? starts_with(name, *part) : wf_name_ends_with(name, *part))
+        if (wf_name_ends_with(*part, ".") ? wf_name_starts_with(name, *part) : wf_name_ends_with(name, *part))
             return true;
-    if (starts_with(name, "model.")) name += strlen("model.");
+    if (wf_name_starts_with(name, "model.")) name += strlen("model.");
     for (size_t part = 0; part < WF_COUNT(OTHER_PARTS); part++)
         for (const char *const *prefix = OTHER_PARTS[part].prefixes; *prefix; prefix++)
-            if (starts_with(name, *prefix)) return s->has_part[part] = true;
+            if (wf_name_starts_with(name, *prefix)) return s->has_part[part] = true;
     return false;
 }
 

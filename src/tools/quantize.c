@@ -70,17 +70,14 @@ static weft_status plan_tensors(quantizer *q) {
     return WEFT_OK;
 }
 
-static bool starts_with(const char *key, const char *prefix) {
-    return strncmp(key, prefix, strlen(prefix)) == 0;
-}
-
 static weft_status plan_metadata(quantizer *q) {
     const wf_metadata *original = wf_source_metadata(q->source);
     wf_metadata *m = q->metadata = wf_metadata_new();
     if (!m) return wf_fail_memory(q->err, "copying metadata");
     for (size_t i = 0; i < wf_metadata_count(original); i++) {
         const wf_entry *entry = wf_metadata_entry(original, i);
-        if (!starts_with(entry->key, "split.") && !starts_with(entry->key, "quantize.imatrix."))
+        if (!wf_name_starts_with(entry->key, "split.") &&
+            !wf_name_starts_with(entry->key, "quantize.imatrix."))
             WF_TRY(wf_metadata_set(m, entry, q->err));
     }
     if (wf_metadata_has(m, "general.alignment"))
