@@ -11,8 +11,7 @@
 #include "kernel/x86/q8_vnni.h"
 
 void wf_fill_avxvnni(wf_kernels *k) {
-    static const wf_matmul q8_0 = Q8_0_VNNI_WITH(gemm_q8_0_avxvnni);
     fill_blocks(k);
     fill_cache_products(k);
-    k->matmul[WF_Q8_0] = &q8_0;
+    k->matmul[WF_Q8_0] = &Q8_0_VNNI;
 }

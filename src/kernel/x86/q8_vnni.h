@@ -98,10 +98,9 @@ static WF_INLINE void vnni_tokens(vnni_pass *p, size_t token, size_t n_tokens) {
     for (size_t v = 0; v < GEMM_VECTORS; v += VNNI_VECTORS) vnni_tile(p, token, v, n_tokens);
 }
 
-// Adds the products of the tokens from `first_token` on to the output.
-static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token) {
+static WF_INLINE void add_vnni_products(const wf_product *p) {
     const size_t n_groups = p->n_cols / WF_GROUP;
-    const size_t n_tiles = wf_div_up(p->n_tokens - first_token, VNNI_TOKENS) * (GEMM_VECTORS / VNNI_VECTORS);
+    const size_t n_tiles = wf_div_up(p->n_tokens, VNNI_TOKENS) * (GEMM_VECTORS / VNNI_VECTORS);
     vnni_pass pass;
     pass.fetch_step = wf_round_up(wf_div_up(sizeof(weight_group), n_tiles), 64);
     pass.out = p->out;
@@ -117,7 +116,7 @@ static WF_INLINE void add_vnni_products(const wf_product *p, size_t first_token)
                              vf_load_f16(pass.weights[i][g].scales + r));
         }
         pass.fetched = 0;
-        size_t t = first_token;
+        size_t t = 0;
         for (; t + VNNI_TOKENS <= p->n_tokens; t += VNNI_TOKENS) vnni_tokens(&pass, t, VNNI_TOKENS);
         for (; t + 2 <= p->n_tokens; t += 2) vnni_tokens(&pass, t, 2);
         if (t < p->n_tokens) vnni_tokens(&pass, t, 1);
@@ -136,12 +135,9 @@ static void AT_LEVEL(gemm_q8_0)(const wf_product *p) {
         return;
     }
     clear_output(p);
-    add_vnni_products(p, 0);
+    add_vnni_products(p);
 }
 
-// The entry for this file's gemv, and a gemm that reads the same layout.
-#define Q8_0_VNNI_WITH(gemm)                                                                                 \
-    {                                                                                                        \
-        &wf_input_plain, WF_SLOT(wf_pack_q8_0_x86), wf_unpack_q8_0_x86, LEVEL_SLOT(gemv_q8_0),               \
-            WF_SLOT(gemm), LEVEL_SLOT(outliers_q8_0)                                                         \
-    }
+static const wf_matmul Q8_0_VNNI = {&wf_input_plain,       WF_SLOT(wf_pack_q8_0_x86),
+                                    wf_unpack_q8_0_x86,    LEVEL_SLOT(gemv_q8_0),
+                                    LEVEL_SLOT(gemm_q8_0), LEVEL_SLOT(outliers_q8_0)};
