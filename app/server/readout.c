@@ -106,7 +106,7 @@ static bool embed_prompts(readout *r, call *c, const ask *a, const wf_text_rules
 bool readout_embed(readout *r, call *c, field input) {
     wf_text_rules rules;
     TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->fault)));
-    ask a = {.kept = !rules.truncate ? WF_KEEP_ALL : rules.cuts_start ? WF_KEEP_END : WF_KEEP_START};
+    ask a = {.kept = wf_part_to_keep(&rules, rules.truncate)};
     weft_input *texts = NULL;
     bool embedded = ask_read_prompts(&a, c, input.json, input.path);
     if (embedded) {

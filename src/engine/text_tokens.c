@@ -33,7 +33,7 @@ static weft_status read_text(wf_text_tokens *out, const wf_text_rules *rules, co
                              unsigned flags, bool may_cut, weft_error *err) {
     const weft_model *model = rules->model;
     if (text->bytes) {
-        const wf_kept_part kept = !may_cut ? WF_KEEP_ALL : rules->cuts_start ? WF_KEEP_END : WF_KEEP_START;
+        const wf_kept_part kept = wf_part_to_keep(rules, may_cut);
         const weft_status status = wf_tokenize_kept(model, text, flags, kept, wf_counting_limit(rules->limit),
                                                     &out->tokens, &out->n_tokens, err);
         return status == WEFT_CONTEXT_FULL ? too_long(out, rules, err) : status;

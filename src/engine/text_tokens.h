@@ -22,6 +22,10 @@ typedef struct {
 // Of a text that is too long.
 typedef enum { WF_KEEP_ALL, WF_KEEP_START, WF_KEEP_END } wf_kept_part;
 
+static inline wf_kept_part wf_part_to_keep(const wf_text_rules *rules, bool may_cut) {
+    return !may_cut ? WF_KEEP_ALL : rules->cuts_start ? WF_KEEP_END : WF_KEEP_START;
+}
+
 // Tokenizes the bytes, but stops soon after `enough` tokens. It then gives those from the part that is kept,
 // or WEFT_CONTEXT_FULL under WF_KEEP_ALL. The tokens next to the cut may differ from the whole text's.
 weft_status wf_tokenize_kept(const weft_model *model, const weft_input *text, unsigned flags,
