@@ -140,7 +140,7 @@ static bool admit_key(size_t *key, const dispatcher *d, const route *r, const st
                       fault *f) {
     TRY(keys_find(key, &d->service->keys, evhttp_find_header(headers, "Authorization"),
                   evhttp_find_header(headers, "X-Api-Key"), f));
-    return *key != ALL_KEYS || (r && strcmp(r->path, "/metrics") == 0) ||
+    return *key != ALL_KEYS || (r && r->flags & ROUTE_METRICS) ||
            fail(f, STATUS_FORBIDDEN, NULL, "this key opens only /metrics");
 }
 

@@ -21,6 +21,7 @@ enum {
     ROUTE_PAGE = 4,     // absent under --no-webui
     ROUTE_PROMPT = 8,   // its body holds a prompt, and goes through adopt_foreign
     ROUTE_NO_BODY = 16, // a POST whose body is not read
+    ROUTE_METRICS = 32, // --metrics-key opens it too
 };
 
 typedef struct {

@@ -46,6 +46,6 @@ static bool get_metrics(call *c) {
 
 const route STATUS_ROUTES[] = {
     {.method = "GET", .path = "/v1/health", .handle = get_health, .flags = ROUTE_PUBLIC | ROUTE_INSTANT},
-    {.method = "GET", .path = "/metrics", .handle = get_metrics, .flags = ROUTE_INSTANT},
+    {.method = "GET", .path = "/metrics", .handle = get_metrics, .flags = ROUTE_INSTANT | ROUTE_METRICS},
     {0},
 };
