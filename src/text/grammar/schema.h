@@ -248,6 +248,8 @@ bool wf_is_silent_on_others(wf_schema *s, const wf_terms *terms);
 // schema_array.c: the term's schemas for the first items, and the one for the rest. Either may be NULL.
 json_t *wf_tuple_of(wf_schema *s, wf_term term);
 json_t *wf_later_items(wf_schema *s, wf_term term);
+// How many items must meet the term's `contains`.
+void wf_contains_counts(wf_schema *s, wf_term term, uint32_t *min, uint32_t *max);
 
 // The bodies of rules, for plain terms.
 wf_node wf_schema_string(wf_schema *s, const wf_terms *terms);

@@ -147,13 +147,17 @@ static wf_node counted_items(array *a) {
     return nodes[0];
 }
 
+void wf_contains_counts(wf_schema *s, wf_term term, uint32_t *min, uint32_t *max) {
+    wf_terms_counts(s, &(wf_terms){.at = &term, .n = 1}, "minContains", "maxContains", min, max);
+    if (!wf_keyword(s, term, "minContains")) *min = 1;
+}
+
 static void read_quota(array *a, wf_term term) {
     wf_schema *s = a->s;
     quota q = {.schema = wf_keyword(s, term, "contains")};
     if (!q.schema) return;
     if (a->n_quotas == MAX_CONTAINS) wf_schema_unsupported(s, "an array can have at most %d", MAX_CONTAINS);
-    wf_terms_counts(s, &(wf_terms){.at = &term, .n = 1}, "minContains", "maxContains", &q.min, &q.max);
-    if (!wf_keyword(s, term, "minContains")) q.min = 1;
+    wf_contains_counts(s, term, &q.min, &q.max);
     a->quotas[a->n_quotas++] = q;
 }
 

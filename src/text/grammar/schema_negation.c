@@ -133,8 +133,7 @@ static void break_array(negation *n, wf_term term) {
     json_t *wanted = wf_keyword(s, term, "contains");
     if (wanted) {
         uint32_t min, max;
-        wf_terms_counts(s, &(wf_terms){.at = &term, .n = 1}, "minContains", "maxContains", &min, &max);
-        if (!wf_keyword(s, term, "minContains")) min = 1;
+        wf_contains_counts(s, term, &min, &max);
         if (min == 1) add(n, with_keyword(s, WF_TYPE_ARRAY, "items", wf_schema_not(s, wanted)));
         if (min > 1)
             add(n, once(s, WF_TYPE_ARRAY, "fewer", "contains", source,
