@@ -32,7 +32,7 @@ enum {
 typedef wf_words wf_terms; // in the scratch arena
 
 static inline unsigned wf_kind_of(wf_term term) { return term % WF_TEST; }
-static inline unsigned wf_role_of(wf_term term) { return term & (WF_TEST | WF_CONDITIONAL); }
+static inline unsigned wf_term_role(wf_term term) { return term & (WF_TEST | WF_CONDITIONAL); }
 
 enum {
     WF_TYPE_NULL = 1,

@@ -84,7 +84,7 @@ static bool ways_out(wf_schema *s, wf_schemas *ways, const wf_terms *plain, wf_t
 static unsigned choice_types(wf_schema *s, const wf_terms *plain, wf_term term, unsigned wanted,
                              unsigned depth) {
     wf_schemas options = {0};
-    unsigned role = wf_role_of(term), types = 0;
+    unsigned role = wf_term_role(term), types = 0;
     if (wf_kind_of(term) == WF_NOT_TERM) {
         const wf_site narrowed = s->narrowed;
         const bool is_whole =
@@ -156,7 +156,7 @@ static wf_node any_way_out(wf_schema *s, const wf_terms *terms) {
     ways_out(s, &ways, &plain, first, overlap);
     wf_node any = WF_FAIL;
     for (size_t i = 0, n_taken = 0; i < ways.n && n_taken < s->breadth; i++) {
-        wf_terms one = wf_terms_with(s, &rest, WF_NO_TERM, ways.at[i], wf_role_of(first) | WF_TEST);
+        wf_terms one = wf_terms_with(s, &rest, WF_NO_TERM, ways.at[i], wf_term_role(first) | WF_TEST);
         const wf_node rule = rule_if_possible(s, &one);
         // Only the ways of objects and arrays lead on to more.
         n_taken += rule != WF_FAIL && i > 0 && wf_terms_types(s, &one) & (WF_TYPE_OBJECT | WF_TYPE_ARRAY);
@@ -241,13 +241,13 @@ static wf_node joined_options(wf_schema *s, const wf_terms *options, size_t n_op
 static wf_node any_option(wf_schema *s, const wf_terms *terms, wf_term term) {
     const bool is_exclusive = wf_kind_of(term) == WF_ONE_OF_TERM;
     const wf_terms rest = wf_terms_with(s, terms, WF_NO_TERM, is_exclusive ? tag_of(s, term) : NULL,
-                                        wf_role_of(term) | WF_CONDITIONAL);
+                                        wf_term_role(term) | WF_CONDITIONAL);
     const json_t *list = options_of(s, term);
     const size_t n = json_array_size(list);
     wf_terms *options = wf_arena_new(&s->scratch, n, sizeof *options);
     for (size_t i = 0; i < n; i++)
         options[i] =
-            wf_terms_with(s, &rest, term, json_array_get(list, i), wf_role_of(term) | WF_CONDITIONAL);
+            wf_terms_with(s, &rest, term, json_array_get(list, i), wf_term_role(term) | WF_CONDITIONAL);
     if (is_exclusive) keep_apart(s, options, list);
     wf_node any = is_exclusive ? WF_FAIL : joined_options(s, options, n);
     for (size_t i = 0; i < n; i++) any = wf_either(s->graph, any, rule_if_possible(s, &options[i]));

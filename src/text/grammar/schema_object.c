@@ -48,7 +48,7 @@ json_t *wf_property_names(wf_schema *s, const wf_terms *terms) {
                 wf_schema_unsupported(s, "a name holds a zero byte");
             // A model learns only as it goes which of an object's optional properties an option requires.
             name = json_string_value(value);
-            const unsigned role = wf_role_of(terms->at[i]);
+            const unsigned role = wf_term_role(terms->at[i]);
             const bool is_always =
                 role == WF_ORDINARY || (role == WF_CONDITIONAL && wf_property(s, terms->at[i], name));
             note_name(s, names, name, REQUIRED | (is_always ? ALWAYS_REQUIRED : 0));

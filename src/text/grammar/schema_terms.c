@@ -87,7 +87,7 @@ static void add_own_terms(wf_schema *s, wf_terms *terms, wf_term plain, size_t d
         if (wf_keyword(s, plain, CHOICES[kind])) WF_PUSH(&s->scratch, terms, plain + kind);
     const json_t *negated = sub.has_plain_not ? NULL : wf_keyword(s, plain, "not");
     if (json_object_size(negated) == 1 && json_object_get(negated, "not"))
-        add_terms(s, terms, json_object_get(negated, "not"), wf_role_of(plain) | WF_TEST, depth + 1);
+        add_terms(s, terms, json_object_get(negated, "not"), wf_term_role(plain) | WF_TEST, depth + 1);
     else if (negated)
         WF_PUSH(&s->scratch, terms, plain + WF_NOT_TERM);
 }
