@@ -31,7 +31,7 @@ include(cmake/foreign_flags.cmake)
 add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes
                     -Wmissing-prototypes $<$<BOOL:${WEFT_WERROR}>:-Werror>)
 add_compile_definitions(_DEFAULT_SOURCE _DARWIN_C_SOURCE _FILE_OFFSET_BITS=64 WEFT_VERSION="${PROJECT_VERSION}")
-include_directories(BEFORE src include) # ahead of a parent's, which may have a base/error.h too
+include_directories(BEFORE src include app) # ahead of a parent's, which may have a base/error.h too
 if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
@@ -47,13 +47,14 @@ pkg_check_modules(PCRE2_8 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 include(cmake/layers.cmake)
-foreach(layer base format kernel text model engine tools)
+foreach(layer base format kernel text model engine chat tools)
   add_subdirectory(src/${layer} EXCLUDE_FROM_ALL)
 endforeach()
 include(cmake/libraries.cmake)
-weft_libraries(base format kernel text model engine)
+weft_libraries(base format kernel text model engine chat)
 
 if(WEFT_BUILD_APP)
+  add_subdirectory(app/hub)
   add_subdirectory(app/cli)
 endif()
 if(WEFT_BUILD_APP AND top_level)

@@ -12,11 +12,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
 endif()
 
 weft_benchmark(norms wf_kernel ${CMAKE_DL_LIBS})
-target_sources(weft-norms PRIVATE ${PROJECT_SOURCE_DIR}/app/cli/statistics.c)
-target_include_directories(weft-norms PRIVATE ${PROJECT_SOURCE_DIR}/app/cli)
+target_sources(weft-norms PRIVATE ${PROJECT_SOURCE_DIR}/app/cli/commands/bench/statistics.c)
 
 weft_benchmark(attention wf_model)
-weft_benchmark(constraints wf_engine)
+weft_benchmark(constraints wf_chat)
 weft_benchmark(cores wf_engine)
 target_sources(weft-cores PRIVATE recording.c replay.c)
 weft_benchmark(rows wf_engine)

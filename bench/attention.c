@@ -2,7 +2,7 @@
 // `weft-limits -t 1` gives the limits that they are shares of.
 //
 //   build/weft-attention [DEPTH [LEVEL]]
-#include "model/attention.h"
+#include "model/layers/attention.h"
 #include "base/random.h"
 
 #include <math.h>

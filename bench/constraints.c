@@ -1,8 +1,8 @@
 // What constraints cost: to compile, and for each token of a document that fits. It needs only a vocabulary.
 //
 //   weft-constraints MODEL
+#include "chat/calls/syntax.h"
 #include "engine/inspect.h"
-#include "text/calls/syntax.h"
 #include "text/grammar/matcher.h"
 
 #include <jansson.h>

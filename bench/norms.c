@@ -5,8 +5,8 @@
 // ggml's op only normalises, while weft's also applies the gain and the bias.
 #include "base/clock.h"
 #include "base/random.h"
+#include "cli/commands/bench/statistics.h"
 #include "kernel/kernels.h"
-#include "statistics.h"
 
 #include <dlfcn.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes src/format/codebooks.c from the tables of the `gguf` package."""
+"""Writes src/format/weights/codebooks.c from the tables of the `gguf` package."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,4 +57,4 @@ def lines() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    (Path(__file__).parent.parent / "src/format/codebooks.c").write_text("\n".join(lines()) + "\n")
+    (Path(__file__).parent.parent / "src/format/weights/codebooks.c").write_text("\n".join(lines()) + "\n")

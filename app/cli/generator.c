@@ -1,7 +1,7 @@
-#include "generator.h"
+#include "cli/generator.h"
 
-#include "load.h"
-#include "terminal.h"
+#include "cli/load.h"
+#include "cli/terminal/terminal.h"
 
 #include <stdio.h>
 #include <stdlib.h>

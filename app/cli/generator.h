@@ -1,8 +1,8 @@
 // One sequence of a model that reads prompts and writes after them, for complete and chat.
 #pragma once
 
-#include "constraint.h"
-#include "sampling.h"
+#include "cli/options/constraint.h"
+#include "cli/options/sampling.h"
 
 typedef struct {
     size_t n_read; // the prompt's tokens that had to be evaluated

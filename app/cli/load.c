@@ -1,9 +1,9 @@
-#include "load.h"
+#include "cli/load.h"
 
-#include "hub.h"
-#include "input.h"
-#include "ranks.h"
-#include "terminal.h"
+#include "cli/ranks/ranks.h"
+#include "cli/terminal/input.h"
+#include "cli/terminal/terminal.h"
+#include "hub/hub.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // From settings to the library's objects.
 #pragma once
 
-#include "commands.h"
+#include "cli/commands/commands.h"
 
 // The one model that the operand, -m or -hf names.
 weft_status named_model(model_name *out, const settings *s, weft_error *err);

@@ -1,13 +1,13 @@
 // Picks the command, and turns its status into a message and an exit code.
-#include "help.h"
-#include "llama_config.h"
-#include "llama_options.h"
-#include "manual.h"
-#include "parse.h"
-#include "piped.h"
-#include "ranks.h"
-#include "suggest.h"
-#include "terminal.h"
+#include "cli/options/help.h"
+#include "cli/options/llama/config.h"
+#include "cli/options/llama/options.h"
+#include "cli/options/manual.h"
+#include "cli/options/parse.h"
+#include "cli/options/suggest.h"
+#include "cli/ranks/ranks.h"
+#include "cli/terminal/piped.h"
+#include "cli/terminal/terminal.h"
 
 #include <stdlib.h>
 #include <string.h>

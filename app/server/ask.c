@@ -1,7 +1,7 @@
 // An inner request's plain prompts, and its end.
-#include "ask_parts.h"
-#include "foreign.h"
-#include "tool_use.h"
+#include "server/ask_parts.h"
+#include "server/foreign.h"
+#include "server/tool_use.h"
 
 enum { MAX_PROMPTS = 2048 };
 

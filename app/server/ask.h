@@ -2,8 +2,8 @@
 // completion, with llama-server's further fields.
 #pragma once
 
-#include "job.h"
-#include "routes.h"
+#include "server/job.h"
+#include "server/routes.h"
 
 enum { MAX_MESSAGES = 32768, MAX_TOOLS = 1024 };
 

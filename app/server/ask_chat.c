@@ -1,6 +1,6 @@
 // From a request's messages to its prompt. The library's templates take care of roles and content parts.
-#include "ask_parts.h"
-#include "tool_use.h"
+#include "server/ask_parts.h"
+#include "server/tool_use.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 // The form that a reply must have, under the names that each server gives it.
-#include "ask_parts.h"
-#include "lark.h"
+#include "server/ask_parts.h"
+#include "server/lark.h"
 
 #include <ctype.h>
 

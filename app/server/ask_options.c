@@ -1,6 +1,6 @@
 // How a request wants its text generated: where it ends, what is scored, and what it may reuse.
-#include "ask_parts.h"
-#include "foreign.h"
+#include "server/ask_parts.h"
+#include "server/foreign.h"
 
 enum { MAX_STRINGS = 256, MAX_STRING_BYTES = 1024 };
 

@@ -1,8 +1,8 @@
 // What the files behind ask.h share.
 #pragma once
 
-#include "ask.h"
-#include "fields.h"
+#include "server/ask.h"
+#include "server/fields.h"
 
 bool ask_read_sampling(ask *a, const service *s, field body);
 // Turns off the steps that the list leaves out. It follows all other fields of sampling.

@@ -1,5 +1,5 @@
 // llama-server's `samplers`, which names the steps of sampling in their order.
-#include "ask_parts.h"
+#include "server/ask_parts.h"
 
 typedef enum { PENALTIES, DRY, TOP_K, TYPICAL_P, TOP_P, MIN_P, TEMPERATURE, N_STEPS } step;
 

@@ -1,5 +1,5 @@
 // From a request's sampling fields, OpenAI's and llama-server's, to the library's options.
-#include "ask_parts.h"
+#include "server/ask_parts.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 // Tasks start in the order of their arrival, but one that must wait does not hold up shorter ones. When the
 // cache is full the youngest gives way, and is recomputed later; the oldest never does, so each ends.
-#include "batching.h"
+#include "server/batching.h"
 
 // While others generate, prompts go on by this many rows: enough for the matrix kernels' full rate.
 enum { SLICE_ROWS = 128 };

@@ -1,8 +1,8 @@
 // Which tasks run, and one batch for them. All of it belongs to the scheduler's thread.
 #pragma once
 
-#include "scheduler.h"
-#include "task.h"
+#include "server/scheduler.h"
+#include "server/task.h"
 
 // What one key's tasks have done.
 typedef struct {

@@ -1,4 +1,4 @@
-#include "fields.h"
+#include "server/fields.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 //     TRY(read_bool(field_member(body, "stream"), &stream));
 #pragma once
 
-#include "service.h"
+#include "server/service.h"
 
 typedef struct {
     json_t *json; // borrowed; NULL if absent

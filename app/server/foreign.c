@@ -1,4 +1,4 @@
-#include "foreign.h"
+#include "server/foreign.h"
 
 #include <math.h>
 

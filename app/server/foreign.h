@@ -2,7 +2,7 @@
 // the one that was made, so each is either understood or refused.
 #pragma once
 
-#include "fields.h"
+#include "server/fields.h"
 
 // A field that weft cannot honour, unless it asks for what weft does anyway: a number from `low` to `high`.
 // False and true count as 0 and 1, and any other value as its length.

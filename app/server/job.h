@@ -1,7 +1,7 @@
 // A request's generations, as its handler sees them: tasks go to the scheduler, and tokens come back.
 #pragma once
 
-#include "fault.h"
+#include "server/error.h"
 
 enum { MAX_TASKS = 128, MAX_TOP_TOKENS = 100 };
 

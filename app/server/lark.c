@@ -1,5 +1,5 @@
 // Each name is replaced by its definition, starting from the rule `start`.
-#include "lark.h"
+#include "server/lark.h"
 
 #include <ctype.h>
 #include <stdlib.h>

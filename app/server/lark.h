@@ -1,7 +1,7 @@
 // Grammars in Lark's notation, as OpenAI's custom tools have them.
 #pragma once
 
-#include "fields.h"
+#include "server/fields.h"
 
 // Adds a regular expression for the same texts to `pattern`. A grammar that has none, because a rule is
 // recursive, is refused.

@@ -1,7 +1,7 @@
 // The server's lines on stderr. None of them quotes a prompt or a reply.
 #pragma once
 
-#include "service.h"
+#include "server/service.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
-#include "model_watch.h"
+#include "server/model_watch.h"
 
-#include "log.h"
-#include "thread.h"
+#include "server/log.h"
+#include "server/thread.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 // more. A file whose bytes are the same, as after `touch`, has not changed.
 #pragma once
 
-#include "service.h"
+#include "server/service.h"
 
 typedef struct model_watch model_watch;
 

@@ -1,5 +1,5 @@
 // Ids and seeds.
-#include "service.h"
+#include "server/service.h"
 
 #include <event2/util.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "reply_draft.h"
+#include "server/reply_draft.h"
 
-#include "tool_use.h"
+#include "server/tool_use.h"
 
 static const char OPENING_TAG[] = "<think>\n", CLOSING_TAG[] = "\n</think>\n\n";
 

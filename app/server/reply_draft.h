@@ -1,7 +1,7 @@
 // One choice while it is being written: tokens go in, and its texts, calls and events come out.
 #pragma once
 
-#include "reply.h"
+#include "server/api/reply.h"
 
 // An event's text is kept as an offset, since its choice's texts move as they grow.
 typedef struct {

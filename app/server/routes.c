@@ -1,8 +1,8 @@
-#include "routes.h"
+#include "server/routes.h"
 
-#include "body.h"
-#include "foreign.h"
-#include "json_memory.h"
+#include "server/foreign.h"
+#include "server/http/body.h"
+#include "server/http/json_memory.h"
 
 #include <string.h>
 

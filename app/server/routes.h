@@ -1,8 +1,8 @@
 // Which function answers which request. A handler has a thread of its own, and may block.
 #pragma once
 
-#include "exchange.h"
-#include "service.h"
+#include "server/http/exchange.h"
+#include "server/service.h"
 
 typedef struct {
     const service *service;

@@ -1,5 +1,5 @@
-#include "batching.h"
-#include "thread.h"
+#include "server/batching.h"
+#include "server/thread.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 // The thread that owns the engine. It batches the tasks of all jobs, and keeps their prompts for reuse.
 #pragma once
 
-#include "job.h"
-#include "service.h"
+#include "server/job.h"
+#include "server/service.h"
 
 typedef struct scheduler scheduler;
 

@@ -1,10 +1,10 @@
 // The event loop, from the first connection to the end of the drain.
-#include "body.h"
-#include "dispatch.h"
-#include "event_memory.h"
-#include "json_memory.h"
-#include "log.h"
-#include "model_watch.h"
+#include "server/http/body.h"
+#include "server/http/dispatch.h"
+#include "server/http/event_memory.h"
+#include "server/http/json_memory.h"
+#include "server/log.h"
+#include "server/model_watch.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -1,9 +1,9 @@
 // The HTTP server.
 #pragma once
 
-#include "guards.h"
-#include "listener.h"
-#include "service.h"
+#include "server/http/guards.h"
+#include "server/http/listener.h"
+#include "server/service.h"
 
 enum { DRAIN_SECONDS = 30 };
 

@@ -2,8 +2,8 @@
 // run, so every thread may read it.
 #pragma once
 
-#include "claim.h"
-#include "keys.h"
+#include "server/http/keys.h"
+#include "server/http/reservation.h"
 
 // Where a reply's reasoning goes: into its own field, into the content within <think> tags, or both.
 typedef enum { REASONING_APART, REASONING_INLINE, REASONING_BOTH } reasoning_format;

@@ -1,4 +1,4 @@
-#include "task.h"
+#include "server/task.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // One generation, as the scheduler's thread runs it.
 #pragma once
 
-#include "job.h"
+#include "server/job.h"
 
 #include <stdatomic.h>
 

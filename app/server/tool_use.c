@@ -1,7 +1,7 @@
-#include "tool_use.h"
+#include "server/tool_use.h"
 
-#include "ask.h"
-#include "fields.h"
+#include "server/ask.h"
+#include "server/fields.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 // calls in a reply.
 #pragma once
 
-#include "routes.h"
+#include "server/routes.h"
 
 typedef struct tool_use tool_use;
 

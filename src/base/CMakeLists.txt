@@ -14,6 +14,4 @@ if(WEFT_NUMA AND NOT APPLE)
   endif()
 endif()
 
-weft_layer(base SOURCES counter.c cpu.c crew.c elementary.c error.c float_mode.c memory.c numa_${numa}.c
-                        os_${system}.c pool.c topology.c
-           USES Threads::Threads ${numa_library} m)
+weft_layer(base EXCEPT "^(numa|os)_" SOURCES numa_${numa}.c os_${system}.c USES Threads::Threads ${numa_library} m)

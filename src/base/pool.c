@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/counter.h"
-#include "base/crew.h"
 #include "base/float_mode.h"
 #include "base/size.h"
+#include "base/throttle.h"
 #include "base/topology.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "base/size.h"
 #include "engine/checkpoints.h"
 #include "engine/leader.h"
-#include "engine/room.h"
+#include "engine/memory_plan.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include "model/observer.h"
 #include "model/profile.h"
 #include "model/team.h"
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 // weft_model_open, which packs no weights unless an engine with the `planned` options fits in memory beside
 // them. Those may be NULL.

@@ -1,12 +1,12 @@
 // The objects behind weft.h, for this folder's files.
 #pragma once
 
-#include "engine/constraint.h"
-#include "engine/drafter.h"
-#include "engine/lookup.h"
-#include "engine/pass_costs.h"
-#include "engine/sampler.h"
-#include "engine/speculation.h"
+#include "engine/sampling/constraint.h"
+#include "engine/sampling/sampler.h"
+#include "engine/speculation/drafter.h"
+#include "engine/speculation/lookup.h"
+#include "engine/speculation/pass_costs.h"
+#include "engine/speculation/speculation.h"
 
 struct weft_model {
     wf_source *source;
@@ -48,7 +48,7 @@ struct weft_engine {
 struct weft_sequence {
     weft_engine *engine;
     weft_sequence *next;
-    uint64_t scope;     // which requests of a server may reuse it; see tools/prefixes.h
+    uint64_t scope;     // which requests of a server may reuse it; see engine/prompts/prefixes.h
     weft_token *tokens; // WF_EMBEDDED where an embedding was given
     wf_span *spans;     // zeroed past the last token's
     wf_page *state;     // of the recurrent layers, at n_evaluated

@@ -3,7 +3,7 @@
 #include "base/float_mode.h"
 #include "base/size.h"
 #include "engine/inspect.h"
-#include "engine/room.h"
+#include "engine/memory_plan.h"
 #include "format/tokens.h"
 #include "format/watch.h"
 #include "kernel/levels.h"

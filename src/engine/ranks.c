@@ -6,7 +6,7 @@
 #include "engine/inspect.h"
 #include "engine/internal.h"
 #include "engine/leader.h"
-#include "model/readout.h"
+#include "model/layers/pooling.h"
 
 #include <stdlib.h>
 

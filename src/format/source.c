@@ -1,7 +1,7 @@
 #include "format/source.h"
 
-#include "format/gguf.h"
-#include "format/hf.h"
+#include "format/gguf/read.h"
+#include "format/hf/folder.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

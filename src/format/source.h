@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/metadata.h"
-#include "format/types.h"
+#include "format/weights/types.h"
 
 typedef struct wf_source wf_source;
 

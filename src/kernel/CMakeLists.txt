@@ -1,5 +1,4 @@
-set(sources block_panels.c float_panels.c levels.c quant_cache.c tuning.c generic/attention.c
-            generic/blocks.c generic/matmul.c generic/ops.c)
+set(sources "")
 
 # A request to unroll is only a hint, and which ones clang honours differs by release and target.
 add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
@@ -31,7 +30,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   level_file(arm/i8mm.c ${neon} -march=armv8.2-a+dotprod+i8mm)
 endif()
 
-weft_layer(kernel SOURCES ${sources} USES wf_format)
+weft_layer(kernel EXCEPT "^(x86|arm)/" SOURCES ${sources} USES wf_format)
 
 # Kernels parse nothing, and tracing their loops would take most of a fuzzer's time.
 if(WEFT_FUZZ)

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "format/types.h"
+#include "format/weights/types.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/size.h"
 #include "model/arch/architectures.h"
-#include "model/readout.h"
-#include "model/rope.h"
+#include "model/layers/pooling.h"
+#include "model/layers/rope.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/size.h"
 #include "kernel/quant_cache.h"
-#include "model/layers.h"
+#include "model/layers/layers.h"
 #include "model/logits.h"
 
 #include <stdlib.h>

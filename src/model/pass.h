@@ -3,9 +3,9 @@
 
 #include "base/size.h"
 #include "model/cache.h"
+#include "model/layers/routes.h"
 #include "model/observer.h"
 #include "model/profile.h"
-#include "model/routes.h"
 
 enum { WF_MAX_PARTS = 4 }; // matrices that one projection multiplies
 enum { WF_EMBEDDED = -1 }; // the token of a position that was given as an embedding

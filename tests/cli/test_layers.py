@@ -8,7 +8,7 @@ import pytest
 
 from harness import BINARY, ROOT
 
-LAYERS = ["base", "format", "kernel", "text", "model", "engine", "tools"]
+LAYERS = ["base", "format", "kernel", "text", "model", "engine", "chat", "tools"]
 INTRINSICS = re.compile(
     r"intrin\.h|arm_(neon|sve)\.h|riscv_vector\.h|\b_mm\d*_\w+|\b__m(128|256|512)|\b_tile_\w+"
 )
@@ -30,7 +30,7 @@ def sources(*folders):
 def project_includes(path):
     """The project's headers that a file includes, from the top of the tree."""
     for name in re.findall(r'^\s*#\s*include\s*["<]([^">]+)', path.read_text(encoding="utf-8"), re.MULTILINE):
-        for folder in (path.parent, ROOT / "include", ROOT / "src"):
+        for folder in (path.parent, ROOT / "include", ROOT / "src", ROOT / "app"):
             if (folder / name).is_file():
                 yield (folder / name).resolve().relative_to(ROOT).as_posix()
                 break

@@ -14,7 +14,7 @@ endfunction()
 
 # Model files
 add_library(fuzz_bundle OBJECT bundle.c mutate_bundle.c run_model.c ../unit/format/gguf_fields.c)
-target_link_libraries(fuzz_bundle PUBLIC wf_engine)
+target_link_libraries(fuzz_bundle PUBLIC wf_chat)
 target_compile_definitions(fuzz_bundle PRIVATE WEFT_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 if(WEFT_FUZZ) # its own branches are no coverage
   target_compile_options(fuzz_bundle PRIVATE -fno-sanitize=fuzzer-no-link)
@@ -24,10 +24,10 @@ weft_fuzzer(folder USES fuzz_bundle)
 weft_fuzzer(tokenizer SOURCES ../unit/text/toy_tokenizers.c USES fuzz_bundle)
 
 # Text
-weft_fuzzer(jinja SOURCES text_input.c json_graft.c json_mutator.c USES wf_text)
+weft_fuzzer(jinja SOURCES text_input.c json_graft.c json_mutator.c USES wf_chat)
 weft_fuzzer(gbnf SOURCES text_input.c grammar_walk.c USES wf_text)
 weft_fuzzer(schema SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.c USES wf_text)
-weft_fuzzer(calls SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.c USES wf_text)
+weft_fuzzer(calls SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.c USES wf_chat)
 
 # The server
 if(TARGET wf_server)

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "base/size.h"
 #include "format/file.h"
-#include "format/types.h"
+#include "format/weights/types.h"
 
 #include <fcntl.h>
 #include <jansson.h>

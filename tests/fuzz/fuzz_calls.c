@@ -4,7 +4,7 @@
 #include "json_graft.h"
 
 #include "base/random.h"
-#include "text/calls/reader.h"
+#include "chat/calls/reader.h"
 #include "text/reasoning.h"
 #include "text/utf8.h"
 

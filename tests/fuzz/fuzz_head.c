@@ -1,7 +1,7 @@
 // A request's line and headers. They read the same whole as in pieces, and the input stays as it was.
-#include "../../app/server/body.h"
-#include "../../app/server/head.h"
 #include "fuzz.h"
+#include "server/http/body.h"
+#include "server/http/head.h"
 
 #include <string.h>
 #include <sys/queue.h>

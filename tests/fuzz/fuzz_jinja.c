@@ -4,9 +4,9 @@
 #include "text_input.h"
 
 #include "base/size.h"
-#include "text/calls/calls.h"
-#include "text/chat_dialect.h"
-#include "text/chat_template.h"
+#include "chat/calls/calls.h"
+#include "chat/template/dialect.h"
+#include "chat/template/template.h"
 #include "text/utf8.h"
 
 enum { TRIAL_STEPS = 30000 };

@@ -1,10 +1,10 @@
 // Request bodies, through the server's handlers and scheduler, on tiny models. An input is a line such as
 // "0 /v1/messages 25", and a body: a model, a path, and optionally which of jansson's allocations fails.
-#include "../../app/server/responses.h"
-#include "../../app/server/store.h"
 #include "../unit/server/in_process.h"
 #include "fuzz.h"
 #include "json_mutator.h"
+#include "server/api/responses/responses.h"
+#include "server/api/store.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "../unit/text/toy_tokenizers.h"
 #include "bundle.h"
 #include "engine/internal.h"
-#include "format/hf_tokenizer.h"
+#include "format/hf/tokenizer/tokenizer.h"
 #include "text/buffer.h"
 #include "text/utf8.h"
 

@@ -2,7 +2,7 @@
 // exact, and each output is one chain of fused multiply-adds over the blocks of its row, from +0.
 //
 // A panel is its rows as the file has them, and the input is [token][block].
-#include "format/blocks.h"
+#include "format/weights/blocks.h"
 #include "kernel/arithmetic.h"
 #include "kernel/block_types.h"
 #include "kernel/generic/generic.h"

@@ -1,9 +1,9 @@
 // What each quantised type adds to the shared product: how to find a quad of codes, and the scales, in a
-// packed block. Word and field numbers follow the type's order in the file; format/blocks.h has what they
-// mean. block_grids.h has the codes of the types with a codebook.
+// packed block. Word and field numbers follow the type's order in the file; format/weights/blocks.h has what
+// they mean. block_grids.h has the codes of the types with a codebook.
 #pragma once
 
-#include "format/codebooks.h"
+#include "format/weights/codebooks.h"
 #include "kernel/block_panels.h"
 #include "kernel/simd/integers.h"
 

@@ -1,8 +1,8 @@
 // The codes of the IQ1, IQ2 and IQ3 types, whose blocks hold indices into a grid of points.
 //
-// Finding a point is the dear part, so points are 16 bits (format/codebooks.h), and a lane takes two: one
-// from each half of 16 columns. A mask and a shift then give quads with two values of each, in the order of
-// GRID_ORDER, which is how block_input.h stores the activations.
+// Finding a point is the dear part, so points are 16 bits (format/weights/codebooks.h), and a lane takes two:
+// one from each half of 16 columns. A mask and a shift then give quads with two values of each, in the order
+// of GRID_ORDER, which is how block_input.h stores the activations.
 #pragma once
 
 #include "kernel/simd/block_decode.h"

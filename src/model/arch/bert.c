@@ -1,10 +1,10 @@
 // BERT and its relatives: attention in both directions, and a LayerNorm after each residual add. BERT and
 // RoBERTa have learned positions, Nomic's models have RoPE, and Jina's have ALiBi.
 #include "base/elementary.h"
-#include "format/readout_keys.h"
+#include "format/pooling_keys.h"
 #include "model/arch/architectures.h"
-#include "model/decoder.h"
-#include "model/experts.h"
+#include "model/layers/decoder.h"
+#include "model/layers/experts.h"
 
 #include <stdio.h>
 #include <string.h>

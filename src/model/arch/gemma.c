@@ -2,9 +2,9 @@
 // on the values, layers that share the keys of earlier ones, and an input of its own for each layer. It may
 // have experts beside the feed-forward.
 #include "model/arch/architectures.h"
-#include "model/decoder.h"
-#include "model/experts.h"
-#include "model/layer_inputs.h"
+#include "model/layers/decoder.h"
+#include "model/layers/experts.h"
+#include "model/layers/layer_inputs.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 // GPT-2: learned positions, LayerNorm, GELU, and a bias on every product.
 #include "model/arch/architectures.h"
-#include "model/decoder.h"
+#include "model/layers/decoder.h"
 
 static void load_layer(wf_loader *ld, wf_decoder_layer *l) {
     l->attn_norm = wf_load_layer_norm(ld, "attn_norm");

@@ -1,8 +1,8 @@
 // gpt-oss: sinks in attention, a window in every other layer, experts with a clamped SwiGLU, and a bias on
 // every product of a layer.
 #include "model/arch/architectures.h"
-#include "model/decoder.h"
-#include "model/experts.h"
+#include "model/layers/decoder.h"
+#include "model/layers/experts.h"
 
 enum { WINDOW_PERIOD = 2 };
 

@@ -1,9 +1,9 @@
 // LFM2: most layers have a gated short convolution in place of attention. LFM2-MoE has experts in all
 // layers but the first few.
 #include "model/arch/architectures.h"
-#include "model/convolution.h"
-#include "model/decoder.h"
-#include "model/experts.h"
+#include "model/layers/convolution.h"
+#include "model/layers/decoder.h"
+#include "model/layers/experts.h"
 
 typedef struct {
     wf_decoder_layer base;

@@ -1,8 +1,8 @@
 // Llama, and the models that share its layout: RoPE on neighbouring pairs, grouped heads and SwiGLU.
 // Mixtral has experts.
 #include "model/arch/architectures.h"
-#include "model/decoder.h"
-#include "model/experts.h"
+#include "model/layers/decoder.h"
+#include "model/layers/experts.h"
 
 static void load_llama_blocks(wf_loader *ld, wf_decoder_layer *l) {
     l->feed_forward = wf_load_has_experts(ld)

@@ -1,7 +1,7 @@
 // Phi-3 and Phi-4: Llama's layer with RoPE on halves, and Q, K and V in one matrix, as are the gate and the
 // up.
 #include "model/arch/architectures.h"
-#include "model/decoder.h"
+#include "model/layers/decoder.h"
 
 static void load_blocks(wf_loader *ld, wf_decoder_layer *l) {
     l->feed_forward = wf_load_feed_forward(ld, WF_GATE_IN_UP, WF_SILU);

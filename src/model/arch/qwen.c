@@ -1,8 +1,8 @@
 // Qwen2 and Qwen3: Llama's layer with RoPE on halves. Qwen2 has biases on Q, K and V; Qwen3 norms each head's
 // queries and keys instead, and may have experts.
 #include "model/arch/architectures.h"
-#include "model/decoder.h"
-#include "model/experts.h"
+#include "model/layers/decoder.h"
+#include "model/layers/experts.h"
 
 static void load_qwen2_blocks(wf_loader *ld, wf_decoder_layer *l) {
     l->feed_forward = wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);

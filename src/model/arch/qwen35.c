@@ -1,9 +1,9 @@
 // Qwen3.5: most layers have a gated delta net in place of attention, and attention's heads have gates. Beside
 // its experts, if it has them, is one that all tokens share.
 #include "model/arch/architectures.h"
-#include "model/decoder.h"
-#include "model/delta_net.h"
-#include "model/experts.h"
+#include "model/layers/decoder.h"
+#include "model/layers/delta_net.h"
+#include "model/layers/experts.h"
 
 typedef struct {
     wf_decoder_layer base;

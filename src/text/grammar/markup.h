@@ -2,7 +2,7 @@
 #pragma once
 
 #include "text/grammar/graph.h"
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 // The one token that a text stands for, or -1.
 weft_token wf_only_token(wf_job *job, const wf_tokenizer *tokenizer, const char *text, size_t n_bytes);

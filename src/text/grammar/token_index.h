@@ -1,7 +1,7 @@
 // A vocabulary, arranged for finding all the tokens that a grammar allows next. It is immutable.
 #pragma once
 
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 // Most tokens are a few plain characters, which most strings allow alike. They are kept by their length, and
 // need no search there.

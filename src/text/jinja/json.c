@@ -1,7 +1,7 @@
 // JSON: read by jansson, and written as Python's json.dumps writes it.
 #include "text/jinja/value.h"
 
-#include "format/json.h"
+#include "format/json/json.h"
 
 #include <errno.h>
 #include <math.h>

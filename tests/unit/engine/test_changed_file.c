@@ -3,7 +3,7 @@
 
 #include "engine/inspect.h"
 #include "format/watch.h"
-#include "tools/quantize.h"
+#include "tools/quantize/quantize.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 #include "unit.h"
 
 #include "base/random.h"
-#include "engine/lookup.h"
-#include "engine/pass_costs.h"
+#include "engine/speculation/lookup.h"
+#include "engine/speculation/pass_costs.h"
 
 enum { N_TOKENS = 3000, N_GUESSES = 10 };
 

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/size.h"
-#include "tools/quantize.h"
+#include "tools/quantize/quantize.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "base/size.h"
 #include "caps.h"
 #include "format/entry.h"
-#include "format/gguf_write.h"
+#include "format/gguf/write.h"
 #include "format/tensor.h"
 #include "gguf_fields.h"
 #include "scratch.h"

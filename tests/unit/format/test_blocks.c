@@ -1,7 +1,7 @@
 #include "base/floats.h"
 #include "base/random.h"
 #include "base/size.h"
-#include "format/blocks.h"
+#include "format/weights/blocks.h"
 #include "unit.h"
 
 #include <math.h>

@@ -3,10 +3,10 @@
 #include "base/size.h"
 #include "format/catalog.h"
 #include "format/entry.h"
-#include "format/hf_config.h"
+#include "format/hf/config.h"
 #include "format/tokens.h"
 #include "scratch.h"
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "base/size.h"
 #include "scratch.h"
-#include "tools/quantize.h"
+#include "tools/quantize/quantize.h"
 
 #include <fenv.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "base/random.h"
 #include "base/size.h"
-#include "format/blocks.h"
+#include "format/weights/blocks.h"
 #include "unit.h"
 
 #include <float.h>

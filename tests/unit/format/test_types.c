@@ -1,7 +1,7 @@
 #include "base/floats.h"
 #include "base/random.h"
 #include "base/size.h"
-#include "format/types.h"
+#include "format/weights/types.h"
 #include "unit.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/size.h"
 #include "kernel/levels.h"
-#include "tools/check_case.h"
+#include "tools/check/case.h"
 
 #include <sys/mman.h>
 

@@ -1,8 +1,8 @@
 #include "in_process.h"
 
-#include "../../../app/server/json_memory.h"
-#include "../../../app/server/scheduler.h"
-#include "../../../app/server/store.h"
+#include "server/api/store.h"
+#include "server/http/json_memory.h"
+#include "server/scheduler.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 // The server's handlers and scheduler without HTTP. A stand-in for exchange.c keeps what a client would get.
 #pragma once
 
-#include "../../../app/server/log.h"
-#include "../../../app/server/routes.h"
+#include "server/log.h"
+#include "server/routes.h"
 
 typedef struct {
     service service;

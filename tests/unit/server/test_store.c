@@ -1,4 +1,4 @@
-#include "../../../app/server/store.h"
+#include "server/api/store.h"
 #include "unit.h"
 
 // A value whose text has `n_bytes`, which are at least 4.

@@ -10,8 +10,8 @@
 //                       tokens. A reading is null if the grammar blocks it
 //   for `n_samples`     `samples`, which are readings of random walks. The keys of `closers` are tokens that
 //                       help them to end
-#include "engine/stream.h"
-#include "text/chat_template.h"
+#include "chat/stream.h"
+#include "chat/template/template.h"
 #include "walker.h"
 
 #include <stdlib.h>

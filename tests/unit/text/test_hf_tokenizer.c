@@ -3,7 +3,7 @@
 
 #include "base/size.h"
 #include "format/file.h"
-#include "format/hf_tokenizer.h"
+#include "format/hf/tokenizer/tokenizer.h"
 #include "format/tokens.h"
 
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #include "expect.h"
 
 #include "base/random.h"
+#include "chat/calls/syntax.h"
 #include "format/tokens.h"
-#include "text/calls/syntax.h"
 #include "text/grammar/masks.h"
 #include "text/grammar/matcher.h"
 

@@ -1,6 +1,6 @@
 // A long word is merged in windows. Its pieces are those of the definition, which sees all of it at once.
 #include "base/random.h"
-#include "text/merge.h"
+#include "text/tokenizer/merge.h"
 #include "text/utf8.h"
 #include "unit.h"
 

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/size.h"
-#include "text/splitter.h"
+#include "text/tokenizer/splitter.h"
 
 #include <stdio.h>
 

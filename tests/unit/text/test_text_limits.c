@@ -2,8 +2,8 @@
 #include "unit.h"
 
 #include "../../fuzz/text_input.h"
+#include "chat/template/template.h"
 #include "repeated.h"
-#include "text/chat_template.h"
 #include "text/grammar/grammar.h"
 
 #include <pthread.h>

@@ -2,9 +2,9 @@
 #include "unit.h"
 
 #include "../../fuzz/text_input.h"
+#include "chat/calls/reader.h"
+#include "chat/template/fit.h"
 #include "repeated.h"
-#include "text/calls/reader.h"
-#include "text/chat_fit.h"
 #include "text/grammar/masks.h"
 #include "text/reasoning.h"
 

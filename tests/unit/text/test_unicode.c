@@ -1,7 +1,7 @@
 // Normal forms. The expected texts are those of Python's unicodedata.
 #include "unit.h"
 
-#include "text/unicode.h"
+#include "text/tokenizer/unicode.h"
 
 static weft_error err;
 

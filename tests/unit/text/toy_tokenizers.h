@@ -2,7 +2,7 @@
 // byte, but for WordPiece and BPE over characters.
 #pragma once
 
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 #define TOY_CONTROL "<|c|>"
 #define TOY_ADDED "<add>" // user-defined

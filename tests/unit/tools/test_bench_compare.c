@@ -1,7 +1,7 @@
 // The statistics behind `weft bench --against`. Expected values are SciPy's.
 #include "unit.h"
 
-#include "bench_compare.h"
+#include "cli/commands/bench/compare.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "kernel/levels.h"
-#include "tools/check_case.h"
+#include "tools/check/case.h"
 
 #include <math.h>
 

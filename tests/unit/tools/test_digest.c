@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/size.h"
-#include "tools/digest.h"
+#include "engine/prompts/digest.h"
 
 // The expected values are the xxhash package's.
 static void equals_xxh64(void **state) {

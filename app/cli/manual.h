@@ -1,6 +1,0 @@
-// The man page, from the same tables as the help.
-#pragma once
-
-#include "commands.h"
-
-void print_manual(const command *const *commands, size_t n_commands);

@@ -1,0 +1,12 @@
+// From words to settings. The settings point into the words.
+#pragma once
+
+#include "cli/commands/commands.h"
+
+// As in llama.cpp, -cnv and -st make a chat of a completion, and -no-cnv the reverse.
+const command *choose_command(const command *c, char *const *words, size_t n_words);
+// A word comes before weft's variable, that before llama.cpp's, and that before the default.
+weft_status parse_command_line(settings *s, const command *c, char *const *words, size_t n_words,
+                               weft_error *err);
+// Changes `s` by the flags in `text`, which is cut into words in place, at spaces outside quotes.
+weft_status parse_flags(settings *s, unsigned scope, char *text, weft_error *err);

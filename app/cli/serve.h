@@ -1,6 +1,0 @@
-// The body of `weft serve`, which a build may leave out.
-#pragma once
-
-#include "commands.h"
-
-weft_status run_server(const settings *s, weft_error *err);

@@ -1,7 +1,0 @@
-// In place of the server, in a build without libevent.
-#include "serve.h"
-
-weft_status run_server(const settings *s, weft_error *err) {
-    (void)s;
-    return wf_fail(err, WEFT_UNSUPPORTED, "this weft was built without the server (-DWEFT_SERVER=OFF)");
-}

@@ -1,7 +1,0 @@
-// Flags that mean something only through other settings.
-#pragma once
-
-#include "commands.h"
-
-// After the words, the environment and the defaults have been read.
-weft_status settle(settings *s, weft_error *err);

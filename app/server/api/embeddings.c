@@ -1,0 +1,143 @@
+#include "server/api/embeddings.h"
+
+#include "server/api/embedding_fields.h"
+#include "server/api/json_build.h"
+#include "server/scheduler.h"
+
+enum { SLICE_TOKENS = 512, BYTES_IN_A_TOKEN = 4 };
+
+// The texts of one call of the library.
+typedef struct {
+    weft_embed_options options;
+    const wf_text_rules *rules;
+    const weft_input *query; // NULL for embeddings
+    const weft_input *texts;
+    size_t n_texts;
+} slice;
+
+static size_t estimate_tokens(const weft_input *text) {
+    if (!text) return 0;
+    return text->bytes ? 1 + text->n_bytes / BYTES_IN_A_TOKEN : text->n_tokens;
+}
+
+// How many of the texts make a slice: at least one.
+static size_t slice_length(const weft_input *query, const weft_input *texts, size_t n_texts) {
+    size_t n = 0;
+    for (size_t n_tokens = 0; n < n_texts; n++) {
+        n_tokens += estimate_tokens(query) + estimate_tokens(&texts[n]);
+        if (n > 0 && n_tokens > SLICE_TOKENS) break;
+    }
+    return n;
+}
+
+static bool check_length(const wf_text_rules *rules, field all, size_t index, size_t n_tokens) {
+    if (n_tokens <= rules->limit || rules->truncate) return true;
+    const field text = ask_has_several(all.json) ? field_item(all, index) : all;
+    return fail_context(all.fault, text.path, n_tokens, rules->limit);
+}
+
+static bool run_slice(const slice *s, call *c, float **values, size_t *lengths, field all, size_t first) {
+    weft_error err;
+    const weft_status status =
+        scheduler_embed(c->service->scheduler, s->query, s->texts, s->n_texts, &s->options, s->rules, values,
+                        lengths, exchange_gone(c->exchange), &err);
+    if (status == WEFT_OK) return true;
+    if (status == WEFT_CANCELLED) return fail(&c->fault, STATUS_CLIENT_GONE, NULL, "the client has gone");
+    for (size_t i = 0; i < s->n_texts; i++) TRY(check_length(s->rules, all, first + i, lengths[i]));
+    if (status == WEFT_CONTEXT_FULL)
+        return refuse_field(all, "cannot be cut to %zu tokens, which the model's own tokens would fill",
+                            s->rules->limit);
+    return fail_error(&c->fault, status == WEFT_BAD_ARGUMENT ? all.path : NULL, &err);
+}
+
+// Keeps the first `r->width` of each row's `n_given` values.
+static bool run_slices(readout *r, call *c, slice s, size_t n_given, size_t n_rows, field all) {
+    r->lengths = calloc(r->n_texts + 1, sizeof *r->lengths);
+    r->values = calloc(n_rows + 1, wf_max(r->width, 1) * sizeof *r->values);
+    if (!r->lengths || !r->values) return fail_memory(&c->fault);
+    float *row = r->values, *values;
+    for (size_t first = 0; first < r->n_texts; first += s.n_texts, s.texts += s.n_texts) {
+        s.n_texts = slice_length(s.query, s.texts, r->n_texts - first);
+        size_t n_tokens = 0, *lengths = r->lengths + first;
+        TRY(run_slice(&s, c, &values, lengths, all, first));
+        for (size_t i = 0; i < s.n_texts; i++) n_tokens += lengths[i] = wf_min(lengths[i], s.rules->limit);
+        for (size_t i = 0; i < (r->per_token ? n_tokens : s.n_texts); i++, row += r->width)
+            memcpy(row, values + i * n_given, r->width * sizeof *row);
+        r->n_tokens += n_tokens;
+        weft_free(values);
+    }
+    return true;
+}
+
+// Yields false.
+static bool advise_cutting(fault *f) {
+    if (f->n_context) fault_advise(f, ", or have it cut by \"truncate\": true or the server's --truncate");
+    return false;
+}
+
+static bool embed_prompts(readout *r, call *c, const ask *a, const wf_text_rules *rules, weft_input *texts,
+                          field input) {
+    const service *s = c->service;
+    const field body = field_root(c->body, &c->fault);
+    const size_t n_given = weft_model_embedding_size(s->model);
+    size_t norm = 0, n_tokens = 0;
+    r->n_texts = a->n_prompts;
+    r->width = n_given;
+    r->per_token = (s->pooling ? s->pooling : weft_model_pooling(s->model)) == WEFT_POOL_NONE;
+    TRY(read_size(field_any(body, NAMES("dimensions", "output_dimension")), 1, n_given, &r->width));
+    TRY(read_norm(&norm, s, body));
+    for (size_t i = 0; i < a->n_prompts; i++) {
+        texts[i] = (weft_input){.tokens = a->prompts[i].tokens, .n_tokens = a->prompts[i].n_tokens};
+        TRY(check_token_ids(a, i, c, input) && check_length(rules, input, i, texts[i].n_tokens));
+        n_tokens += wf_min(texts[i].n_tokens, rules->limit);
+    }
+    const weft_embed_options options = {.size = sizeof options,
+                                        .pooling = s->pooling,
+                                        .normalize = norm == WF_NORM_EUCLIDEAN && r->width == n_given};
+    const size_t n_rows = r->per_token ? n_tokens : r->n_texts;
+    TRY(claim_more(&c->memory, n_rows, r->width * NUMBER_COST, input.path, &c->fault));
+    TRY(run_slices(r, c, (slice){.options = options, .rules = rules, .texts = texts}, n_given, n_rows,
+                   input));
+    for (size_t i = 0; norm != SIZE_MAX && !options.normalize && i < n_rows; i++)
+        wf_rescale_embedding(r->values + i * r->width, r->width, norm);
+    return true;
+}
+
+bool readout_embed(readout *r, call *c, field input) {
+    wf_text_rules rules;
+    TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->fault)));
+    ask a = {.kept = wf_part_to_keep(&rules, rules.truncate)};
+    weft_input *texts = NULL;
+    bool embedded = ask_read_prompts(&a, c, input.json, input.path);
+    if (embedded) {
+        texts = calloc(a.n_prompts, sizeof *texts);
+        embedded = texts ? embed_prompts(r, c, &a, &rules, texts, input) : fail_memory(&c->fault);
+    } else if (a.has_unknown_token) {
+        fault_advise(&c->fault, "; " SEND_TEXTS);
+    }
+    free(texts);
+    ask_free(&a);
+    return embedded || advise_cutting(&c->fault);
+}
+
+bool readout_rerank(readout *r, call *c, const weft_input *query, const weft_input *texts, size_t n_texts,
+                    field documents) {
+    wf_text_rules rules;
+    TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->fault)));
+    r->n_texts = n_texts;
+    r->width = weft_model_score_count(c->service->model);
+    const slice s = {.options = {.size = sizeof s.options}, .rules = &rules, .query = query, .texts = texts};
+    return run_slices(r, c, s, r->width, n_texts, documents) || advise_cutting(&c->fault);
+}
+
+json_t *readout_row(const readout *r, size_t row) {
+    json_t *numbers = json_array();
+    for (size_t i = 0; i < r->width; i++)
+        numbers = json_appended(numbers, json_real(r->values[row * r->width + i]));
+    return numbers;
+}
+
+void readout_free(readout *r) {
+    free(r->lengths);
+    free(r->values);
+}

@@ -1,0 +1,29 @@
+// A request's embeddings or rerank scores. They are computed in slices, which bounds their memory.
+#pragma once
+
+#include "server/fields.h"
+#include "server/routes.h"
+
+// For notice_unknown.
+extern const char *const READOUT_FIELDS[];
+
+// Starts zeroed. Free it after a failure too.
+typedef struct {
+    size_t n_texts;
+    size_t *lengths; // of each text, in tokens, after any cut
+    size_t n_tokens; // of all
+    // Rows of `width` floats: one for each text, or if `per_token`, one for each of its tokens.
+    float *values;
+    size_t width;
+    bool per_token;
+} readout;
+
+// Embeds `input`, which is what ask_read_prompts takes, by the service's pooling. Both functions heed the
+// body's READOUT_FIELDS.
+bool readout_embed(readout *r, call *c, field input);
+// Scores each document as an answer to the query. `documents` names them in a fault.
+bool readout_rerank(readout *r, call *c, const weft_input *query, const weft_input *texts, size_t n_texts,
+                    field documents);
+// A row as an array of numbers.
+json_t *readout_row(const readout *r, size_t row);
+void readout_free(readout *r);

@@ -1,0 +1,21 @@
+// llama-server's own routes.
+#pragma once
+
+#include "server/api/json_build.h"
+#include "server/api/reply.h"
+#include "server/fields.h"
+
+// Answers an ask that has its prompts, in the form of /completion. `is_trimmed` if they lost some context.
+bool llama_answer(call *c, const ask *a, const char *prompt_field, bool is_trimmed);
+// The `params` of /props, and a completion's `generation_settings`.
+json_t *llama_settings(const weft_sampling *sampling, size_t max_tokens, const char *const *stops,
+                       size_t n_stops);
+// The ids from `first` up to `end`.
+json_t *llama_tokens(const weft_token *tokens, size_t first, size_t end);
+
+bool llama_completion(call *c);
+bool llama_infill(call *c);
+bool llama_tokenize(call *c);
+bool llama_detokenize(call *c);
+bool llama_apply_template(call *c);
+bool llama_embedding(call *c);

@@ -1,0 +1,57 @@
+// Builds the inner request from that of another API. A fault that the inner request finds names the field
+// that the client sent.
+#pragma once
+
+#include "server/api/reply.h"
+#include "server/fields.h"
+
+// Every function fails with the call's fault.
+typedef struct {
+    call *call;
+    json_t *fields, *messages, *tools;
+    json_t *origins; // the client's path for each inner one
+
+    // The last message, while it may grow.
+    const char *role;
+    wf_held_text text, reasoning;
+    json_t *calls;
+
+    ask ask;
+    reply *reply;
+} translation;
+
+// The body's members pass as they are, but for `own`, so llama-server's further fields work in every API.
+// `messages_field` is the client's name for the conversation. Free `t` after a failure too.
+bool translation_start(translation *t, call *c, const char *const *own, const char *messages_field);
+void translation_free(translation *t);
+
+// Takes over `value`. NULL stands for a failed allocation.
+bool translate_value(translation *t, const char *name, json_t *value, field origin);
+// Passes a field under another name, if it is there.
+bool translate_field(translation *t, const char *name, field origin);
+// `format` has a `schema`.
+bool translate_schema(translation *t, field format);
+
+// An assistant's messages join the one before them, since other APIs split a turn. `role` must be static.
+bool begin_message(translation *t, const char *role);
+// The first two add a line to the message that was begun; `text` must be there.
+bool add_text(translation *t, field text);
+bool add_text_bytes(translation *t, const char *text, size_t n_bytes);
+// For a part that is not text. In a tool's result the model gets a short note in its place; anywhere else it
+// is refused.
+bool add_media(translation *t, field part, const char *type);
+// These two begin an assistant's message. `arguments` is an object or its text, and is taken over.
+bool add_reasoning(translation *t, const char *text, size_t n_bytes);
+bool add_call(translation *t, field id, const char *name, json_t *arguments);
+// Begins the message that holds the result of a call.
+bool begin_result(translation *t, field id);
+
+// Takes the description and strictness from `tool`.
+bool add_tool(translation *t, const char *name, field tool, field parameters);
+// For a tool that the API's own servers would run.
+void skip_hosted_tool(const translation *t, const char *type);
+bool require_tool(translation *t, const char *name, field origin);
+
+// Either starts `t->reply`, or only counts the prompt's tokens.
+bool translation_ask(translation *t);
+bool translation_count(translation *t, size_t *n_tokens);

@@ -1,0 +1,1 @@
+weft_layer(chat USES wf_engine)

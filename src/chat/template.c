@@ -1,0 +1,34 @@
+// Chat templates, behind weft.h.
+#include "chat/template/template.h"
+#include "engine/internal.h"
+
+#include <stdlib.h>
+
+weft_status weft_template_new(weft_template **out, const weft_model *m, const char *source, weft_error *err) {
+    WF_TRY(wf_template_new(out, wf_source_metadata(m->source), m->tokenizer, source, err));
+    if (!source || !wf_template_is_mute(*out)) return WEFT_OK;
+    wf_template_free(*out);
+    *out = NULL;
+    return wf_fail(err, WEFT_BAD_ARGUMENT, "it is no chat template: it never shows the messages");
+}
+
+void weft_template_free(weft_template *t) { wf_template_free(t); }
+
+weft_status weft_template_render(const weft_template *t, const weft_conversation *conversation, char **text,
+                                 size_t *n_bytes, weft_token **tokens, size_t *n_tokens, weft_error *err) {
+    weft_conversation c;
+    wf_prompt prompt = {0};
+    weft_status status = wf_read_options(&c, sizeof c, conversation, err);
+    if (status == WEFT_OK) status = wf_template_render(t, &c, tokens || n_tokens, &prompt, err);
+    if (n_bytes) *n_bytes = prompt.n_bytes;
+    if (n_tokens) *n_tokens = prompt.n_tokens;
+    if (text)
+        *text = prompt.text;
+    else
+        free(prompt.text);
+    if (tokens)
+        *tokens = prompt.tokens;
+    else
+        free(prompt.tokens);
+    return status;
+}
