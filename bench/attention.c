@@ -43,7 +43,7 @@ static void describe(subject *s, const shape *of) {
                                       .value_size = of->head_size,
                                       .scale = 1 / sqrtf((float)of->head_size),
                                       .qkv_width = (of->n_heads + 2 * of->n_kv_heads) * of->head_size};
-        wf_claim_attention(&s->net.needs, &s->layers[i]);
+        wf_reserve_attention(&s->net.needs, &s->layers[i]);
     }
     s->net.needs.last_storing_layer = SIZE_MAX; // so that no row is dropped
 }

@@ -33,7 +33,7 @@ double replay_job(wf_pool *pool, const replay_costs *costs, const double *item_s
     }
     for (player *p; (p = next_free(players, n_threads));) {
         size_t item;
-        p->is_done = !wf_pool_claim(pool, (size_t)(p - players), &p->n_passed, &item);
+        p->is_done = !wf_pool_reserve(pool, (size_t)(p - players), &p->n_passed, &item);
         if (p->n_passed > 0) p->clock += costs->steal;
         if (!p->is_done) p->clock += item_seconds[item];
         p->has_worked |= !p->is_done;

@@ -17,7 +17,7 @@ bool read_token(field f, const weft_model *model, weft_token *out) {
     return true;
 }
 
-bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, fault *f) {
+bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, api_error *f) {
     weft_token *all = wf_buffer_reserve(&list->room, list->n_tokens + n_tokens, sizeof *all);
     if (!all) return fail_memory(f);
     if (n_tokens) memcpy(all + list->n_tokens, tokens, n_tokens * sizeof *tokens);
@@ -33,9 +33,9 @@ bool add_text_tokens(token_list *list, const service *s, weft_input text, unsign
     weft_error err;
     const weft_status status = wf_tokenize_kept(
         s->model, &text, flags, kept, limit - wf_min(list->n_tokens, limit), &tokens, &n_tokens, &err);
-    if (status == WEFT_CONTEXT_FULL) return fail_context(origin.fault, origin.path, limit + 1, s->n_context);
-    if (status != WEFT_OK) return fail_error(origin.fault, origin.path, &err);
-    const bool added = add_tokens(list, tokens, n_tokens, origin.fault);
+    if (status == WEFT_CONTEXT_FULL) return fail_context(origin.error, origin.path, limit + 1, s->n_context);
+    if (status != WEFT_OK) return fail_error(origin.error, origin.path, &err);
+    const bool added = add_tokens(list, tokens, n_tokens, origin.error);
     weft_free(tokens);
     return added;
 }
@@ -44,7 +44,7 @@ static bool add_piece(token_list *list, ask *a, const service *s, field piece, b
     if (json_is_number(piece.json)) {
         weft_token token = 0;
         a->has_unknown_token = !read_token(piece, s->model, &token);
-        return !a->has_unknown_token && add_tokens(list, &token, 1, piece.fault);
+        return !a->has_unknown_token && add_tokens(list, &token, 1, piece.error);
     }
     if (!json_is_string(piece.json)) return refuse_type(piece, "a string or a token");
     const weft_input text = {.bytes = json_string_value(piece.json),
@@ -63,7 +63,7 @@ static bool add_pieces(token_list *list, ask *a, const service *s, field prompt)
     // An empty text starts from BOS, as in `weft complete`.
     const weft_token bos = weft_token_bos(s->model);
     if (list->n_tokens == 0 && json_is_string(prompt.json) && s->generates && bos >= 0)
-        TRY(add_tokens(list, &bos, 1, prompt.fault));
+        TRY(add_tokens(list, &bos, 1, prompt.error));
     return list->n_tokens > 0 || refuse_field(prompt, "must not be empty");
 }
 
@@ -81,8 +81,8 @@ bool ask_has_several(const json_t *prompts) {
 }
 
 bool ask_read_prompts(ask *a, call *c, json_t *prompts, const char *name) {
-    const field all = field_named(prompts, name, &c->fault);
-    const field body = field_root(c->body, &c->fault);
+    const field all = field_named(prompts, name, &c->error);
+    const field body = field_root(c->body, &c->error);
     bool adds_special = true;
     TRY(require_field(all) && refuse_foreign(body, CHAT_ONLY));
     TRY(read_bool(field_any(body, NAMES("add_special_tokens", "add_bos_token")), &adds_special));
@@ -97,7 +97,7 @@ bool ask_add_prompt(ask *a, call *c, weft_token *tokens, size_t n_tokens) {
     ask_prompt *prompts = realloc(a->prompts, (a->n_prompts + 1) * sizeof *prompts);
     if (!prompts) {
         free(tokens);
-        return fail_memory(&c->fault);
+        return fail_memory(&c->error);
     }
     a->prompts = prompts;
     prompts[a->n_prompts++] = (ask_prompt){.tokens = tokens, .n_tokens = n_tokens};

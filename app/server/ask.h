@@ -39,7 +39,7 @@ typedef struct {
 // The members that ask_read_options and ask_read_chat know, for notice_unknown.
 extern const char *const ASK_OPTION_FIELDS[], *const ASK_CHAT_FIELDS[];
 
-// Each of these fails with `c->fault`, and may keep a reference to its JSON.
+// Each of these fails with `c->error`, and may keep a reference to its JSON.
 
 // Reads how to generate, over the service's defaults: sampling, stops, max_tokens, n, logprobs, and
 // the reply's form.

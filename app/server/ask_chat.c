@@ -34,11 +34,11 @@ static bool set_variables(json_t *variables, const service *s, field body) {
             has_memory &= wf_set_reasoning_switch(variables, true);
     }
     if (own.json) has_memory &= json_object_update(variables, own.json) == 0;
-    return has_memory || fail_memory(body.fault);
+    return has_memory || fail_memory(body.error);
 }
 
 // The library starts a complaint about one field with its path in quotes.
-static bool fail_rendering(fault *f, const weft_error *err) {
+static bool fail_rendering(api_error *f, const weft_error *err) {
     const char *end = err->message[0] == '\'' ? strstr(err->message + 1, "' ") : NULL;
     if (!end || err->status != WEFT_BAD_ARGUMENT) return fail_error(f, "messages", err);
     char path[sizeof f->field];
@@ -51,10 +51,10 @@ static bool render_request(ask_prompt *out, const service *s, json_t *request, s
     TRY(set_variables(json_object_get(request, "chat_template_kwargs"), s, body));
     for (size_t i = 0; i < WF_COUNT(RENDERED); i++) {
         json_t *value = json_object_get(body.json, RENDERED[i]);
-        if (value && json_object_set(request, RENDERED[i], value) != 0) return fail_memory(body.fault);
+        if (value && json_object_set(request, RENDERED[i], value) != 0) return fail_memory(body.error);
     }
     char *json = wf_json_dump(request, JSON_COMPACT);
-    if (!json) return fail_memory(body.fault);
+    if (!json) return fail_memory(body.error);
     const weft_conversation conversation = {.size = sizeof conversation, .json = json};
     weft_error err;
     wf_prompt prompt;
@@ -66,13 +66,13 @@ static bool render_request(ask_prompt *out, const service *s, json_t *request, s
     out->tokens = prompt.tokens;
     out->n_tokens = prompt.n_tokens;
     if (status == WEFT_CONTEXT_FULL)
-        return fail_context(body.fault, "messages", max_tokens + 1, s->n_context);
-    return status == WEFT_OK || fail_rendering(body.fault, &err);
+        return fail_context(body.error, "messages", max_tokens + 1, s->n_context);
+    return status == WEFT_OK || fail_rendering(body.error, &err);
 }
 
 static bool check_chat(const service *s, field body) {
     if (!s->chat_template)
-        return refuse(body.fault, NULL,
+        return refuse(body.error, NULL,
                       "the model has no chat template; start the server with --chat-template-file, or use "
                       "/v1/completions");
     const field functions = field_member(body, "functions");
@@ -82,10 +82,10 @@ static bool check_chat(const service *s, field body) {
 }
 
 static bool render(ask_prompt *out, tool_use **tools, call *c, json_t *fields, size_t max_tokens) {
-    const field body = field_root(fields, &c->fault);
+    const field body = field_root(fields, &c->error);
     TRY(check_chat(c->service, body) && tool_use_read(tools, c, fields));
     json_t *request = json_pack("{s:{}}", "chat_template_kwargs");
-    if (!request) return fail_memory(&c->fault);
+    if (!request) return fail_memory(&c->error);
     const bool rendered = render_request(out, c->service, request, max_tokens, body);
     json_decref(request);
     return rendered;
@@ -124,7 +124,7 @@ static const char *after_last_zero(const ask_prompt *p) {
 }
 
 bool ask_read_chat(ask *a, call *c, json_t *fields) {
-    TRY(read_reasoning(a, c->service, field_root(fields, &c->fault)));
+    TRY(read_reasoning(a, c->service, field_root(fields, &c->error)));
     TRY(ask_add_prompt(a, c, NULL, 0));
     ask_prompt *prompt = &a->prompts[a->n_prompts - 1];
     TRY(render(prompt, &a->tools, c, fields, wf_counting_limit(c->service->n_context)));

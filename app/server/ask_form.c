@@ -49,7 +49,7 @@ static bool compile(weft_grammar **out, const weft_model *model, wf_grammar_synt
                     field origin) {
     weft_error err;
     return wf_grammar_new(out, wf_model_tokenizer(model), syntax, source, &err) == WEFT_OK ||
-           fail_error(origin.fault, origin.path, &err);
+           fail_error(origin.error, origin.path, &err);
 }
 
 bool compile_pattern(weft_grammar **out, const weft_model *model, const char *pattern, field origin) {
@@ -70,7 +70,7 @@ static bool compile_schema_value(ask *a, const weft_model *model, field schema) 
         return refuse_type(schema, "an object");
     char *text = wf_json_dump(schema.json, JSON_COMPACT | JSON_ENCODE_ANY);
     const bool is_compiled =
-        text ? compile(&a->grammar, model, WF_JSON_SCHEMA, text, schema) : fail_memory(schema.fault);
+        text ? compile(&a->grammar, model, WF_JSON_SCHEMA, text, schema) : fail_memory(schema.error);
     free(text);
     return is_compiled;
 }
@@ -82,7 +82,7 @@ static bool compile_schema(ask *a, const weft_model *model, field schema) {
     TRY(read_string(schema, &text));
     json_t *parsed = wf_json_load(text, strlen(text), JSON_ALLOW_NUL, NULL);
     const bool is_compiled =
-        is_wrapper(parsed) ? compile_schema_value(a, model, field_named(parsed, schema.path, schema.fault))
+        is_wrapper(parsed) ? compile_schema_value(a, model, field_named(parsed, schema.path, schema.error))
                            : compile(&a->grammar, model, WF_JSON_SCHEMA, text, schema);
     json_decref(parsed);
     return is_compiled;
@@ -100,7 +100,7 @@ static bool spell_choices(wf_held_text *pattern, field choices) {
             fits = wf_held_add(pattern, "\\", ispunct((unsigned char)*text) != 0, NULL) == WEFT_OK &&
                    wf_held_add(pattern, text, 1, NULL) == WEFT_OK;
     }
-    return fits || fail_memory(choices.fault);
+    return fits || fail_memory(choices.error);
 }
 
 static bool compile_spelled(ask *a, const weft_model *model, field value,
@@ -171,7 +171,7 @@ static bool merge(form *chosen, const form *f, const char *chosen_name, const ch
         return true;
     if (f->kind == ANY_OBJECT && chosen->kind == SCHEMA) return true;
     if (chosen->kind != TEXT && (chosen->kind != ANY_OBJECT || f->kind != SCHEMA))
-        return refuse(f->value.fault, name, "cannot be given with '%s'", chosen_name);
+        return refuse(f->value.error, name, "cannot be given with '%s'", chosen_name);
     *chosen = *f;
     return true;
 }

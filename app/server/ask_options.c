@@ -26,7 +26,7 @@ bool read_strings(field f, const char ***out, size_t *n_strings) {
     const size_t n = is_one ? 1 : json_array_size(f.json);
     TRY(limit_items(f, MAX_STRINGS));
     *out = calloc(n + 1, sizeof **out);
-    if (!*out) return fail_memory(f.fault);
+    if (!*out) return fail_memory(f.error);
     for (size_t i = 0; i < n; i++) {
         const field item = is_one ? f : field_item(f, i);
         if (!item.json) return refuse_type(item, "a string");
@@ -72,7 +72,7 @@ static bool read_scores(task_plan *plan, field body) {
 
 bool ask_check_ending(const ask *a, call *c) {
     if (!a->plan.grammar || !a->plan.sampling.never_end) return true;
-    return refuse(&c->fault, "ignore_eos", "would keep a grammar, a schema or a tool call from ending");
+    return refuse(&c->error, "ignore_eos", "would keep a grammar, a schema or a tool call from ending");
 }
 
 // vLLM's two, where they ask for no more than `ignore_eos` and the model's end tokens give.
@@ -119,9 +119,9 @@ static bool read_caching(task_plan *plan, const service *s, field body) {
 
 bool ask_read_options(ask *a, call *c, json_t *fields) {
     const service *s = c->service;
-    const field body = field_root(fields, &c->fault);
+    const field body = field_root(fields, &c->error);
     if (!s->generates)
-        return refuse(&c->fault, NULL, "this server's model %s, and cannot generate text",
+        return refuse(&c->error, NULL, "this server's model %s, and cannot generate text",
                       weft_model_score_count(s->model) ? "is a reranker" : "gives embeddings");
     a->fields = json_incref(fields);
     a->reasoning_format = s->reasoning_format;

@@ -19,8 +19,8 @@ typedef struct {
     size_t n_tokens;
 } token_list;
 
-bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, fault *f);
-// By wf_tokenize_kept, within a limit far above the context. A fault names `origin`.
+bool add_tokens(token_list *list, const weft_token *tokens, size_t n_tokens, api_error *f);
+// By wf_tokenize_kept, within a limit far above the context. A error names `origin`.
 bool add_text_tokens(token_list *list, const service *s, weft_input text, unsigned flags, wf_kept_part kept,
                      field origin);
 

@@ -72,9 +72,9 @@ static bool add_biases(bias_list *list, const weft_token *tokens, size_t n_token
         TRY(read_float(amount, -FLT_MAX, FLT_MAX, &bias));
     }
     if (n_tokens > MAX_BIASES - list->n_biases)
-        return refuse(amount.fault, "logit_bias", "must name at most %d tokens", MAX_BIASES);
+        return refuse(amount.error, "logit_bias", "must name at most %d tokens", MAX_BIASES);
     weft_logit_bias *all = wf_buffer_reserve(&list->room, list->n_biases + n_tokens, sizeof *all);
-    if (!all) return fail_memory(amount.fault);
+    if (!all) return fail_memory(amount.error);
     for (size_t i = 0; i < n_tokens; i++) all[list->n_biases++] = (weft_logit_bias){tokens[i], bias};
     return true;
 }
@@ -90,7 +90,7 @@ static bool bias_text(bias_list *list, const char *text, field amount) {
     weft_error err;
     if (weft_tokenize(list->model, text, strlen(text), WEFT_PARSE_SPECIAL, &tokens, &n_tokens, &err) !=
         WEFT_OK)
-        return fail_error(amount.fault, amount.path, &err);
+        return fail_error(amount.error, amount.path, &err);
     const bool added = add_biases(list, tokens, n_tokens, amount);
     weft_free(tokens);
     return added;
@@ -100,8 +100,8 @@ static bool bias_text(bias_list *list, const char *text, field amount) {
 static bool read_bias_member(bias_list *list, const char *key, field amount) {
     if (!*key || key[strspn(key, "0123456789")]) return bias_text(list, key, amount);
     json_t *id = json_integer(strtoll(key, NULL, 10));
-    if (!id) return fail_memory(amount.fault);
-    const bool added = bias_token(list, field_named(id, amount.path, amount.fault), amount);
+    if (!id) return fail_memory(amount.error);
+    const bool added = bias_token(list, field_named(id, amount.path, amount.error), amount);
     json_decref(id);
     return added;
 }

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-void fault_set(fault *f, int status, const char *field, const char *format, ...) {
-    fault made = {.status = status}; // the arguments may point into `f`
+void error_set(api_error *f, int status, const char *field, const char *format, ...) {
+    api_error made = {.status = status}; // the arguments may point into `f`
     snprintf(made.field, sizeof made.field, "%s", field ? field : "");
     const int n = *made.field ? snprintf(made.message, sizeof made.message, "%s: ", made.field) : 0;
     va_list arguments;
@@ -14,19 +14,19 @@ void fault_set(fault *f, int status, const char *field, const char *format, ...)
     *f = made;
 }
 
-void fault_from_error(fault *f, const char *field, const weft_error *err) {
+void error_from_error(api_error *f, const char *field, const weft_error *err) {
     const bool is_full = err->status == WEFT_CONTEXT_FULL;
     if (is_full || err->status == WEFT_BAD_ARGUMENT || err->status == WEFT_UNSUPPORTED)
-        fault_set(f, STATUS_BAD_REQUEST, field, "%s", err->message);
+        error_set(f, STATUS_BAD_REQUEST, field, "%s", err->message);
     else
-        fault_set(f, err->status == WEFT_CANCELLED ? STATUS_CLIENT_GONE : STATUS_INTERNAL, NULL, "%s",
+        error_set(f, err->status == WEFT_CANCELLED ? STATUS_CLIENT_GONE : STATUS_INTERNAL, NULL, "%s",
                   err->message);
     if (is_full) f->code = "context_length_exceeded";
 }
 
 // Agents look for these words, and then compact their history.
-void fault_from_context(fault *f, const char *field, size_t n_prompt, size_t n_context) {
-    fault_set(f, STATUS_BAD_REQUEST, field,
+void error_from_context(api_error *f, const char *field, size_t n_prompt, size_t n_context) {
+    error_set(f, STATUS_BAD_REQUEST, field,
               "the request (%s%zu tokens) exceeds the available context size (%zu tokens); shorten it",
               n_prompt > wf_counting_limit(n_context) ? "at least " : "", n_prompt, n_context);
     f->code = "context_length_exceeded";
@@ -34,7 +34,7 @@ void fault_from_context(fault *f, const char *field, size_t n_prompt, size_t n_c
     f->n_context = n_context;
 }
 
-void fault_advise(fault *f, const char *advice) {
+void error_advise(api_error *f, const char *advice) {
     const size_t n = strlen(f->message);
     snprintf(f->message + n, sizeof f->message - n, "%s", advice);
 }
@@ -49,7 +49,7 @@ static const char *openai_type(int status) {
     }
 }
 
-static json_t *describe_for_openai(const fault *f) {
+static json_t *describe_for_openai(const api_error *f) {
     json_t *error = json_pack("{s:o, s:s, s:o, s:s?}", "message", wf_json_text(f->message), "type",
                               openai_type(f->status), "param",
                               *f->field ? wf_json_text(f->field) : json_null(), "code", f->code);
@@ -67,4 +67,4 @@ static json_t *describe_for_openai(const fault *f) {
     return event;
 }
 
-const fault_style OPENAI_FAULTS = {.describe = describe_for_openai};
+const error_style OPENAI_ERRORS = {.describe = describe_for_openai};

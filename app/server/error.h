@@ -29,22 +29,22 @@ typedef struct {
     char message[1200];         // UTF-8
     size_t n_prompt, n_context; // when a prompt does not fit
     size_t n_events;            // that came before it, in a stream that numbers them
-} fault;
+} api_error;
 
 // `field` may be NULL. The message starts with it.
-void fault_set(fault *f, int status, const char *field, const char *format, ...) WF_PRINTF(4);
-// The library's error, as the client's fault or the server's.
-void fault_from_error(fault *f, const char *field, const weft_error *err);
-void fault_from_context(fault *f, const char *field, size_t n_prompt, size_t n_context);
+void error_set(api_error *f, int status, const char *field, const char *format, ...) WF_PRINTF(4);
+// The library's error, as the client's error or the server's.
+void error_from_error(api_error *f, const char *field, const weft_error *err);
+void error_from_context(api_error *f, const char *field, size_t n_prompt, size_t n_context);
 // Adds to the message.
-void fault_advise(fault *f, const char *advice);
+void error_advise(api_error *f, const char *advice);
 
-// These fill a fault and yield false. They are macros, so that analysers see the value.
-#define fail(f, status, field, ...) (fault_set(f, status, field, __VA_ARGS__), false)
+// These fill an error and yield false. They are macros, so that analysers see the value.
+#define fail(f, status, field, ...) (error_set(f, status, field, __VA_ARGS__), false)
 #define refuse(f, field, ...) fail(f, STATUS_BAD_REQUEST, field, __VA_ARGS__)
 #define fail_memory(f) fail(f, STATUS_INTERNAL, NULL, "the server is out of memory")
-#define fail_error(f, field, err) (fault_from_error(f, field, err), false)
-#define fail_context(f, field, n_prompt, n_context) (fault_from_context(f, field, n_prompt, n_context), false)
+#define fail_error(f, field, err) (error_from_error(f, field, err), false)
+#define fail_context(f, field, n_prompt, n_context) (error_from_context(f, field, n_prompt, n_context), false)
 
 // Returns a failure to the caller.
 #define TRY(succeeds)                                                                                        \
@@ -52,10 +52,10 @@ void fault_advise(fault *f, const char *advice);
         if (!(succeeds)) return false;                                                                       \
     } while (0)
 
-// How an API reports a fault: as a body, or as an event once a stream has begun.
+// How an API reports an error: as a body, or as an event once a stream has begun.
 typedef struct {
-    json_t *(*describe)(const fault *f);
+    json_t *(*describe)(const api_error *f);
     const char *event_name; // may be NULL
-} fault_style;
+} error_style;
 
-extern const fault_style OPENAI_FAULTS;
+extern const error_style OPENAI_ERRORS;

@@ -16,22 +16,22 @@ static void WF_PRINTF(3) append(char *text, size_t size, const char *format, ...
     va_end(arguments);
 }
 
-field field_root(json_t *body, fault *f) { return field_named(body, "", f); }
+field field_root(json_t *body, api_error *f) { return field_named(body, "", f); }
 
-field field_named(json_t *value, const char *path, fault *f) {
-    field named = {.json = json_is_null(value) ? NULL : value, .fault = f};
+field field_named(json_t *value, const char *path, api_error *f) {
+    field named = {.json = json_is_null(value) ? NULL : value, .error = f};
     append(named.path, sizeof named.path, "%s", path);
     return named;
 }
 
 field field_member(field parent, const char *name) {
-    field member = field_named(json_object_get(parent.json, name), parent.path, parent.fault);
+    field member = field_named(json_object_get(parent.json, name), parent.path, parent.error);
     append(member.path, sizeof member.path, "%s%s", parent.path[0] ? "." : "", name);
     return member;
 }
 
 field field_item(field parent, size_t index) {
-    field item = field_named(json_array_get(parent.json, index), parent.path, parent.fault);
+    field item = field_named(json_array_get(parent.json, index), parent.path, parent.error);
     append(item.path, sizeof item.path, "[%zu]", index);
     return item;
 }
@@ -69,8 +69,8 @@ static const char *describe_type(const json_t *value) {
     return json_is_boolean(value) ? "a boolean" : "null";
 }
 
-void fault_from_type(field f, const char *expected) {
-    fault_set(f.fault, STATUS_BAD_REQUEST, f.path, "must be %s, not %s", expected, describe_type(f.json));
+void error_from_type(field f, const char *expected) {
+    error_set(f.error, STATUS_BAD_REQUEST, f.path, "must be %s, not %s", expected, describe_type(f.json));
 }
 
 bool read_bool(field f, bool *out) {

@@ -1,6 +1,6 @@
 // Typed readers of a request's JSON. A null is absent, and a wrong value is a 400 that names its path:
 //
-//     field body = field_root(c->body, &c->fault);
+//     field body = field_root(c->body, &c->error);
 //     TRY(read_bool(field_member(body, "stream"), &stream));
 #pragma once
 
@@ -8,13 +8,13 @@
 
 typedef struct {
     json_t *json; // borrowed; NULL if absent
-    fault *fault;
+    api_error *error;
     char path[128]; // such as "messages[2].content"
 } field;
 
-field field_root(json_t *body, fault *f);
+field field_root(json_t *body, api_error *f);
 // A value with the given path.
-field field_named(json_t *value, const char *path, fault *f);
+field field_named(json_t *value, const char *path, api_error *f);
 // These two give an absent field if `parent` is absent, or of another type.
 field field_member(field parent, const char *name);
 field field_item(field parent, size_t index);
@@ -25,10 +25,10 @@ field field_any(field parent, const char *const *names);
 // Whether it is this string.
 bool field_is(field f, const char *text);
 
-#define refuse_field(f, ...) refuse((f).fault, (f).path, __VA_ARGS__)
+#define refuse_field(f, ...) refuse((f).error, (f).path, __VA_ARGS__)
 // Says that the field "must be `expected`", and what it is instead.
-void fault_from_type(field f, const char *expected);
-#define refuse_type(f, expected) (fault_from_type(f, expected), false)
+void error_from_type(field f, const char *expected);
+#define refuse_type(f, expected) (error_from_type(f, expected), false)
 
 // Each of these accepts an absent field, and then leaves `*out` as it is. Bounds are inclusive.
 bool read_bool(field f, bool *out);

@@ -98,7 +98,7 @@ static bool set_default(field object, const char *name, json_t *value) {
         json_decref(value);
         return true;
     }
-    return json_object_set_new(object.json, name, value) == 0 || fail_memory(object.fault);
+    return json_object_set_new(object.json, name, value) == 0 || fail_memory(object.error);
 }
 
 static bool lift(field body, const char *wrapper_name) {
@@ -115,7 +115,7 @@ static bool turn_reasoning_on(field body) {
     const field variables = field_member(body, "chat_template_kwargs");
     TRY(expect_object(variables));
     return wf_has_reasoning_switch(variables.json) || wf_set_reasoning_switch(variables.json, true) ||
-           fail_memory(body.fault);
+           fail_memory(body.error);
 }
 
 // Any other value, such as Anthropic's "adaptive", leaves it to --reasoning and to the template.

@@ -65,7 +65,7 @@ void task_release(task *t) {
 // The handler's side
 
 bool job_start(job **out, struct scheduler *s, const task_plan *plans, size_t n_plans,
-               const _Atomic bool *gone, fault *f) {
+               const _Atomic bool *gone, api_error *f) {
     job *j = *out = calloc(1, sizeof *j + n_plans * sizeof(task));
     if (!j) return fail_memory(f);
     j->gone = gone;
@@ -84,21 +84,21 @@ bool job_is_running(const job *j) { return j->n_running > 0; }
 
 void job_stop(job *j, size_t index) { j->n_running -= !atomic_exchange(&j->tasks[index].is_stopped, true); }
 
-static bool take_letter(job *j, fault *f) {
+static bool take_letter(job *j, api_error *f) {
     free(j->current);
     pthread_mutex_lock(&j->lock);
     while (!j->first && j->error.status == WEFT_OK && j->n_held > 0) pthread_cond_wait(&j->changed, &j->lock);
     j->current = j->error.status == WEFT_OK ? j->first : NULL;
     if (j->current && !(j->first = j->current->next)) j->end = &j->first;
     if (j->error.status != WEFT_OK)
-        fault_from_error(f, NULL, &j->error);
+        error_from_error(f, NULL, &j->error);
     else if (!j->current)
-        fault_set(f, STATUS_CLIENT_GONE, NULL, "the client has gone");
+        error_set(f, STATUS_CLIENT_GONE, NULL, "the client has gone");
     pthread_mutex_unlock(&j->lock);
     return j->current != NULL;
 }
 
-bool job_next(job *j, task_event *event, fault *f) {
+bool job_next(job *j, task_event *event, api_error *f) {
     do {
         TRY(take_letter(j, f));
         *event = j->current->event;

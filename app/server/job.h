@@ -60,11 +60,11 @@ struct scheduler;
 
 // The tasks are cancelled, and job_next fails, once `*gone` turns true.
 bool job_start(job **out, struct scheduler *s, const task_plan *plans, size_t n_plans,
-               const _Atomic bool *gone, fault *f);
+               const _Atomic bool *gone, api_error *f);
 // Whether a task is left that has neither ended nor been stopped.
 bool job_is_running(const job *j);
 // Waits for the next event of a running job.
-bool job_next(job *j, task_event *event, fault *f);
+bool job_next(job *j, task_event *event, api_error *f);
 // Ends a task early, as at a stop string. No more of its events come.
 void job_stop(job *j, size_t index);
 // Stops what still runs, and waits until the scheduler has let go of the plans. Accepts NULL.

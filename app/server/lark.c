@@ -61,7 +61,7 @@ static bool too_large(const reader *r) {
 
 static bool write_bytes(reader *r, const char *bytes, size_t n_bytes) {
     if (r->out->n_bytes + n_bytes > MAX_PATTERN_BYTES) return too_large(r);
-    return wf_held_add(r->out, bytes, n_bytes, NULL) == WEFT_OK || fail_memory(r->grammar.fault);
+    return wf_held_add(r->out, bytes, n_bytes, NULL) == WEFT_OK || fail_memory(r->grammar.error);
 }
 
 static bool write_text(reader *r, const char *text) { return write_bytes(r, text, strlen(text)); }
@@ -254,7 +254,7 @@ static bool read_choices(reader *r) {
 static bool define(reader *r, const char *name, size_t n_name, const char *body) {
     if (json_object_getn(r->offsets, name, n_name)) return complain(r, name, n_name, " is defined twice");
     return json_object_setn_new(r->offsets, name, n_name, json_integer(body - r->source)) == 0 ||
-           fail_memory(r->grammar.fault);
+           fail_memory(r->grammar.error);
 }
 
 // The common names are always known, so only a new name for one counts.
@@ -306,7 +306,7 @@ static bool translate(reader *r, wf_held_text *pattern) {
 
 bool lark_to_pattern(wf_held_text *pattern, field grammar) {
     reader r = {.grammar = grammar, .source = "", .offsets = json_object()};
-    const bool is_translated = r.offsets ? translate(&r, pattern) : fail_memory(grammar.fault);
+    const bool is_translated = r.offsets ? translate(&r, pattern) : fail_memory(grammar.error);
     json_decref(r.offsets);
     free(r.ignored.bytes);
     return is_translated;

@@ -29,13 +29,13 @@ void notice_once(const service *s, const char *format, ...) {
 }
 
 // The message of a 400 may quote the request, so only its field is shown.
-static const char *cause(const fault *f) {
+static const char *cause(const api_error *f) {
     if (!f || f->status == STATUS_CLIENT_GONE) return "";
     if (f->status != STATUS_BAD_REQUEST && f->status != STATUS_NOT_FOUND) return f->message;
     return f->code ? f->code : f->field;
 }
 
-void log_request(const server_log *log, const char *method, const char *path, int status, const fault *f,
+void log_request(const server_log *log, const char *method, const char *path, int status, const api_error *f,
                  double seconds) {
     char line[600];
     snprintf(line, sizeof line, "%s %.200s %d %.3f s%s%.300s", method, path, status, seconds,

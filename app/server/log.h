@@ -17,5 +17,5 @@ typedef struct server_log {
 #define SERVER_LOG(print_line) ((server_log){.print = (print_line), .lock = PTHREAD_MUTEX_INITIALIZER})
 
 // `f` is NULL unless the request failed.
-void log_request(const server_log *log, const char *method, const char *path, int status, const fault *f,
+void log_request(const server_log *log, const char *method, const char *path, int status, const api_error *f,
                  double seconds);

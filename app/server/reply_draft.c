@@ -78,7 +78,7 @@ bool draft_open(draft *d, size_t index, event_queue *queue, call *c, const ask *
     if (weft_stream_new(&d->stream, c->service->model, &options, on_text, d, &err) != WEFT_OK ||
         wf_held_add(&d->choice.answer, "", 0, &err) != WEFT_OK ||
         wf_held_add(&d->choice.reasoning, "", 0, &err) != WEFT_OK)
-        return fail_error(&c->fault, NULL, &err);
+        return fail_error(&c->error, NULL, &err);
     return !a->tools || tool_use_watch(a->tools, c, d->stream, on_call, d);
 }
 
@@ -119,7 +119,7 @@ static weft_status add_token(draft *d, const task_event *e, bool scores, weft_er
     return weft_stream_stopped_at(d->stream) ? finish(d, FINISH_STOP_STRING, err) : WEFT_OK;
 }
 
-bool draft_take(draft *d, const task_event *event, bool scores, fault *f) {
+bool draft_take(draft *d, const task_event *event, bool scores, api_error *f) {
     d->choice.work = event->work;
     weft_status status = WEFT_OK;
     weft_error err;

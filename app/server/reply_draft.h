@@ -30,7 +30,7 @@ typedef struct {
 
 // `d` starts zeroed, and is cleared by the caller even on failure.
 bool draft_open(draft *d, size_t index, event_queue *queue, call *c, const ask *a);
-bool draft_take(draft *d, const task_event *event, bool scores, fault *f);
+bool draft_take(draft *d, const task_event *event, bool scores, api_error *f);
 // The event with its text.
 reply_event draft_event(const draft *d, const pending_event *pending);
 void draft_clear(draft *d);

@@ -30,7 +30,7 @@ static bool search(const route **out, const char **tail, const char *method, con
     return false;
 }
 
-bool find_route(const route **out, const char **tail, const char *method, const char *path, fault *f) {
+bool find_route(const route **out, const char **tail, const char *method, const char *path, api_error *f) {
     *out = NULL;
     const char *served = strcmp(method, "HEAD") == 0 ? "GET" : method;
     if (search(out, tail, served, path, "") || (!*out && search(out, tail, served, path, "/v1"))) return true;
@@ -41,20 +41,20 @@ bool find_route(const route **out, const char **tail, const char *method, const 
 
 static bool read_body(const route *r, call *c, char *body, size_t n_bytes) {
     if (strcmp(r->method, "POST") != 0 || r->flags & ROUTE_NO_BODY) return true;
-    TRY(parse_body(&c->body, body, n_bytes, &c->memory, &c->fault));
-    return !(r->flags & ROUTE_PROMPT) || adopt_foreign(field_root(c->body, &c->fault));
+    TRY(parse_body(&c->body, body, n_bytes, &c->memory, &c->error));
+    return !(r->flags & ROUTE_PROMPT) || adopt_foreign(field_root(c->body, &c->error));
 }
 
 bool run_route(const route *r, call *c, char *body, size_t n_bytes) {
     json_memory_watch();
     const bool is_answered = read_body(r, c, body, n_bytes) && r->handle(c);
-    if (!is_answered && c->fault.n_context && c->fault.n_context < weft_model_context_size(c->service->model))
-        fault_advise(&c->fault, ", or start the server with a larger -c");
+    if (!is_answered && c->error.n_context && c->error.n_context < weft_model_context_size(c->service->model))
+        error_advise(&c->error, ", or start the server with a larger -c");
     json_decref(c->body);
     c->body = NULL;
     // A handler cannot always tell a lack of memory from bad JSON.
-    if (json_memory_ran_out() && !is_answered) return fail_memory(&c->fault);
+    if (json_memory_ran_out() && !is_answered) return fail_memory(&c->error);
     return is_answered;
 }
 
-const fault_style *route_faults(const route *r) { return r && r->faults ? r->faults : &OPENAI_FAULTS; }
+const error_style *route_errors(const route *r) { return r && r->errors ? r->errors : &OPENAI_ERRORS; }

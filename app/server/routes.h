@@ -7,12 +7,12 @@
 typedef struct {
     const service *service;
     exchange *exchange;
-    size_t key;        // which of the service's keys made the request; 0 if it has none
-    json_t *body;      // an object for a POST, which the handler may change; otherwise NULL
-    const char *tail;  // what a route's * stood for, decoded
-    const char *query; // after the ?, as it was sent; may be empty
-    claim memory;      // until the reply is out
-    fault fault;       // reported for a handler that returns false
+    size_t key;         // which of the service's keys made the request; 0 if it has none
+    json_t *body;       // an object for a POST, which the handler may change; otherwise NULL
+    const char *tail;   // what a route's * stood for, decoded
+    const char *query;  // after the ?, as it was sent; may be empty
+    reservation memory; // until the reply is out
+    api_error error;    // reported for a handler that returns false
 } call;
 
 enum {
@@ -30,7 +30,7 @@ typedef struct {
     const char *path;
     bool (*handle)(call *c);
     unsigned flags;
-    const fault_style *faults; // NULL is OPENAI_FAULTS
+    const error_style *errors; // NULL is OPENAI_ERRORS
 } route;
 
 // Each list ends with a route that has no path.
@@ -41,8 +41,8 @@ extern const route RESPONSES_ROUTES[], ANTHROPIC_ROUTES[], LLAMA_ROUTES[];
 
 // Sets `*out` to the route for a request, and `*tail` to the part of `path` that its * stands for. After a
 // failure `*out` is a route with that path, or NULL.
-bool find_route(const route **out, const char **tail, const char *method, const char *path, fault *f);
-// Parses a POST's body, which it may change, and runs the handler. It fails with the call's fault.
+bool find_route(const route **out, const char **tail, const char *method, const char *path, api_error *f);
+// Parses a POST's body, which it may change, and runs the handler. It fails with the call's error.
 bool run_route(const route *r, call *c, char *body, size_t n_bytes);
-// The route's way to report a fault. `r` may be NULL.
-const fault_style *route_faults(const route *r);
+// The route's way to report an error. `r` may be NULL.
+const error_style *route_errors(const route *r);

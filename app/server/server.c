@@ -97,7 +97,7 @@ static void limit_connections(dispatcher *d) {
                                d->max_threads);
     d->connections = (connections){.admit = dispatcher_admit_head,
                                    .user = d,
-                                   .claimed = d->service->claimed,
+                                   .reserved = d->service->reserved,
                                    .max_open = max_open,
                                    .arrival_seconds = d->options->idle_seconds};
 }

@@ -36,8 +36,8 @@ typedef struct {
     api_keys keys;
     struct scheduler *scheduler;
     struct server_log *log;
-    struct store **stores;  // of responses, one for each key
-    atomic_size_t *claimed; // memory, by all requests
+    struct store **stores;   // of responses, one for each key
+    atomic_size_t *reserved; // memory, by all requests
 } service;
 
 // Logs a line about a request that was served in spite of something, the first time that it comes up.

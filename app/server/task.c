@@ -93,7 +93,7 @@ weft_status task_start(task *t, wf_prefixes *p, wf_disk_cache *disk, size_t n_ru
     if (t->n_tokens == 0) WF_TRY(add_tokens(t, t->plan.prompt, t->plan.n_prompt, err));
     WF_TRY(wf_prefixes_start(&t->sequence, p, reusable(t), err));
     weft_status status = WEFT_OK;
-    if (n_running > 0 && !wf_prefixes_have_room(p, t->sequence, t->n_tokens, n_running))
+    if (n_running > 0 && !wf_prefixes_fit(p, t->sequence, t->n_tokens, n_running))
         status = wf_fail(err, WEFT_CONTEXT_FULL, "other requests fill the cache");
     if (status == WEFT_OK && disk)
         wf_disk_cache_load(disk, p, t->sequence, tokens_of(t), reusable(t).n_tokens);

@@ -65,7 +65,7 @@ static bool read_tool(tool_use *t, field given, json_t *shown) {
     if (enforced) t->tools[t->n_tools - 1].parameters = enforced;
     json_t *whole = json_pack("{ss s{ss ss so}}", "type", "function", "function", "name", tool.name,
                               "description", description, "parameters", schema);
-    return json_array_append_new(shown, whole) == 0 || fail_memory(given.fault);
+    return json_array_append_new(shown, whole) == 0 || fail_memory(given.error);
 }
 
 static bool allow(tool_use *t, field choice) {
@@ -112,10 +112,10 @@ static void log_relaxed(void *user, const wf_tool *tool, const char *reason) {
 }
 
 static bool read_all(tool_use *t, call *c, json_t *fields) {
-    const field body = field_root(fields, &c->fault), tools = field_member(body, "tools");
+    const field body = field_root(fields, &c->error), tools = field_member(body, "tools");
     const field choice = field_member(body, "tool_choice");
     json_t *shown = json_array();
-    if (json_object_set_new(fields, "tools", shown) != 0) return fail_memory(&c->fault);
+    if (json_object_set_new(fields, "tools", shown) != 0) return fail_memory(&c->error);
     for (size_t i = 0; i < json_array_size(tools.json); i++) TRY(read_tool(t, field_item(tools, i), shown));
     TRY(read_bool(field_member(body, "parallel_tool_calls"), &t->rules.is_parallel));
     TRY(read_tool_choice(t, choice));
@@ -129,13 +129,13 @@ static bool read_all(tool_use *t, call *c, json_t *fields) {
 }
 
 bool tool_use_read(tool_use **out, call *c, json_t *fields) {
-    const field body = field_root(fields, &c->fault), tools = field_member(body, "tools");
+    const field body = field_root(fields, &c->error), tools = field_member(body, "tools");
     const size_t n_tools = json_array_size(tools.json);
     *out = NULL;
     TRY(expect_array(tools) && limit_items(tools, MAX_TOOLS));
     if (!c->service->chat_template || (n_tools == 0 && !field_member(body, "tool_choice").json)) return true;
     tool_use *t = *out = calloc(1, sizeof *t);
-    if (!t || !(t->tools = calloc(2 * n_tools + 1, sizeof *t->tools))) return fail_memory(&c->fault);
+    if (!t || !(t->tools = calloc(2 * n_tools + 1, sizeof *t->tools))) return fail_memory(&c->error);
     t->service = c->service;
     t->given = json_incref(tools.json);
     t->callable = t->tools + n_tools;
@@ -163,13 +163,13 @@ bool tool_use_constrain(tool_use *t, call *c, const weft_grammar **grammar) {
     if (faulty)
         snprintf(path, sizeof path, "tools[%td].function.parameters",
                  find_tool(t->tools, t->n_tools, faulty->name) - t->tools);
-    return fail_error(&c->fault, path, &err);
+    return fail_error(&c->error, path, &err);
 }
 
 bool tool_use_watch(const tool_use *t, call *c, weft_stream *stream, wf_call_fn fn, void *user) {
     weft_error err;
     return wf_stream_read_calls(stream, t->calls, fn, user, &err) == WEFT_OK ||
-           fail_error(&c->fault, NULL, &err);
+           fail_error(&c->error, NULL, &err);
 }
 
 void tool_use_free(tool_use *t) {

@@ -23,10 +23,10 @@ bool wf_os_has_several_nodes(const char *root);
 typedef struct {
     size_t n_bytes;    // SIZE_MAX if nothing is known
     const char *where; // the tightest limit, as the end of "so much is free ..."
-} wf_memory_room;
+} wf_available_memory;
 
 // How much more memory the process can keep in use. The system's cache of files counts as free.
-wf_memory_room wf_os_memory_room(const char *root);
+wf_available_memory wf_os_available_memory(const char *root);
 
 // Seconds since a thread started.
 typedef struct {

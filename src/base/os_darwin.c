@@ -49,12 +49,12 @@ size_t wf_os_cpu_quota(const char *root) {
 }
 
 // The system compresses and swaps other programs' pages at will, so all of the memory counts.
-wf_memory_room wf_os_memory_room(const char *root) {
+wf_available_memory wf_os_available_memory(const char *root) {
     (void)root;
     uint64_t total = 0;
     size_t n_bytes = sizeof total;
     const bool known = sysctlbyname("hw.memsize", &total, &n_bytes, NULL, 0) == 0;
-    return (wf_memory_room){known ? (size_t)total : SIZE_MAX, "on this machine"};
+    return (wf_available_memory){known ? (size_t)total : SIZE_MAX, "on this machine"};
 }
 
 bool wf_os_has_several_nodes(const char *root) {

@@ -245,13 +245,13 @@ static size_t process_room(const char *root, const char *limit_key, const char *
                    read_bytes(root, "proc/self/status", used_key, 0));
 }
 
-wf_memory_room wf_os_memory_room(const char *root) {
-    const wf_memory_room rooms[] = {
+wf_available_memory wf_os_available_memory(const char *root) {
+    const wf_available_memory rooms[] = {
         {machine_room(root), "on this machine"},
         {group_limit(root, &(controller){"memory", group_room}), "under the cgroup's limit"},
         {process_room(root, "Max address space", "VmSize:"), "under `ulimit -v`"},
         {process_room(root, "Max data size", "VmData:"), "under `ulimit -d`"}};
-    wf_memory_room least = rooms[0];
+    wf_available_memory least = rooms[0];
     for (size_t i = 1; i < WF_COUNT(rooms); i++)
         if (rooms[i].n_bytes < least.n_bytes) least = rooms[i];
     return least;

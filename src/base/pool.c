@@ -34,7 +34,7 @@ typedef struct {
 } times;
 
 struct wf_pool {
-    wf_counter jobs_started, items_done, crew_changes;
+    wf_counter jobs_started, items_done, throttle_changes;
     // Written for each job. Workers read these only while they hold an item, which keeps the job from ending.
     wf_job_fn fn;
     void *context;
@@ -53,8 +53,8 @@ struct wf_pool {
 
     // The caller's alone.
     WF_OWN_LINE size_t n_working_on[WF_MAX_NODES];
-    wf_crew crew;
-    bool crew_is_fixed;
+    wf_throttle throttle;
+    bool throttle_is_fixed;
     times spell_start;
     worker workers[];
 };
@@ -77,7 +77,7 @@ static bool claim_from(wf_pool *pool, size_t owner, bool from_back, size_t *item
 }
 
 // A range never fills again, so one round of the thread's own node and one of the others find every item.
-bool wf_pool_claim(wf_pool *pool, size_t thread, size_t *n_passed, size_t *item) {
+bool wf_pool_reserve(wf_pool *pool, size_t thread, size_t *n_passed, size_t *item) {
     if (*n_passed == 0 && claim_from(pool, thread, false, item)) return true;
     const size_t n = atomic_load(&pool->n_working), node = pool->seats[thread].node;
     for (*n_passed = wf_max(*n_passed, 1); *n_passed < (pool->nodes.count > 1 ? 2 * n : n);) {
@@ -92,7 +92,7 @@ bool wf_pool_claim(wf_pool *pool, size_t thread, size_t *n_passed, size_t *item)
 
 static void work(wf_pool *pool, size_t thread) {
     uint64_t n_done = 0;
-    for (size_t n_passed = 0, item; wf_pool_claim(pool, thread, &n_passed, &item); n_done++)
+    for (size_t n_passed = 0, item; wf_pool_reserve(pool, thread, &n_passed, &item); n_done++)
         pool->fn(pool->context, item, thread);
     if (n_done) wf_counter_add(&pool->items_done, n_done);
 }
@@ -112,30 +112,30 @@ static void *run_worker(void *argument) {
     wf_nodes_place_thread(&pool->nodes, pool->seats[thread].node);
     self->system_id = wf_os_thread_id();
     for (;;) {
-        const uint64_t change = pool->crew_changes.value, job = pool->jobs_started.value;
+        const uint64_t change = pool->throttle_changes.value, job = pool->jobs_started.value;
         if (pool->stopping) return NULL;
         if (thread < pool->n_working) {
             work(pool, thread);
             await(self, &pool->jobs_started, job + 1);
         } else {
-            wf_counter_sleep(&pool->crew_changes, change + 1);
+            wf_counter_sleep(&pool->throttle_changes, change + 1);
         }
     }
 }
 
-// The crew
+// The throttle
 
 static void set_working(wf_pool *pool, size_t n_working) {
     for (size_t node = 0; node < WF_MAX_NODES; node++) pool->n_working_on[node] = 0;
     for (size_t t = 0; t < n_working; t++) pool->n_working_on[pool->seats[t].node]++;
     pool->n_working = n_working;
-    wf_counter_add(&pool->crew_changes, 1);
+    wf_counter_add(&pool->throttle_changes, 1);
 }
 
 static times read_times(wf_pool *pool, double now) {
     times sum = {.clock = now, .caller = wf_os_thread_id()};
     pool->workers[0].system_id = sum.caller;
-    for (const worker *w = pool->workers; w < pool->workers + pool->crew.most; w++) {
+    for (const worker *w = pool->workers; w < pool->workers + pool->throttle.most; w++) {
         wf_thread_times own;
         if (!wf_os_thread_times(&own, "", w->system_id)) return (times){.clock = now};
         sum.working += own.running - w->spun;
@@ -144,15 +144,15 @@ static times read_times(wf_pool *pool, double now) {
     return sum;
 }
 
-static void review_crew(wf_pool *pool) {
+static void review_throttle(wf_pool *pool) {
     const times start = pool->spell_start;
     const double now = wf_seconds(), seconds = now - start.clock;
-    if (seconds < SPELL_SECONDS + SPELL_SECONDS_PER_THREAD * (double)pool->crew.most) return;
+    if (seconds < SPELL_SECONDS + SPELL_SECONDS_PER_THREAD * (double)pool->throttle.most) return;
     const times end = pool->spell_start = read_times(pool, now);
     if (!end.caller || end.caller != start.caller) return;
-    wf_crew_review(&pool->crew, (wf_spell){(end.working - start.working) / seconds,
-                                           (end.queued - start.queued) / seconds});
-    if (pool->crew.size != pool->n_working) set_working(pool, pool->crew.size);
+    wf_throttle_review(&pool->throttle, (wf_cpu_load){(end.working - start.working) / seconds,
+                                                      (end.queued - start.queued) / seconds});
+    if (pool->throttle.size != pool->n_working) set_working(pool, pool->throttle.size);
 }
 
 // Dealing
@@ -192,7 +192,7 @@ void wf_pool_deal(wf_pool *pool, const wf_deal *deal) {
 
 void wf_pool_run_dealt(wf_pool *pool, wf_job_fn fn, void *context, const wf_deal *deal) {
     const size_t n_items = wf_deal_items(deal);
-    if (n_items > 1 && !pool->crew_is_fixed) review_crew(pool);
+    if (n_items > 1 && !pool->throttle_is_fixed) review_throttle(pool);
     if (n_items <= 1 || pool->n_working == 1) {
         for (size_t item = 0; item < n_items; item++) fn(context, item, 0);
         return;
@@ -212,7 +212,7 @@ void wf_pool_run(wf_pool *pool, wf_job_fn fn, void *context, size_t n_items) {
 
 // Starting
 
-// Each thread goes to the node with the fewest for its cores, so that a smaller crew is spread as evenly.
+// Each thread goes to the node with the fewest for its cores, so that a smaller throttle is spread as evenly.
 static void seat_threads(wf_pool *pool) {
     const wf_nodes *nodes = &pool->nodes;
     size_t n_seated[WF_MAX_NODES] = {0};
@@ -234,8 +234,8 @@ static weft_status start_workers(wf_pool *pool, weft_error *err) {
     size_t n = pool->n_threads;
     if (n > 1 && !oversubscribes)
         n = wf_min(wf_min(n, wf_usable_cpu_count()), pool->nodes.count ? pool->nodes.n_cpus : n);
-    pool->crew = wf_full_crew(n);
-    pool->crew_is_fixed = n == 1 || oversubscribes;
+    pool->throttle = wf_unthrottled(n);
+    pool->throttle_is_fixed = n == 1 || oversubscribes;
     set_working(pool, n);
     for (size_t t = 1; t < n; t++) {
         const int code = pthread_create(&pool->workers[t].id, NULL, run_worker, &pool->workers[t]);
@@ -261,7 +261,7 @@ static weft_status new_pool(wf_pool **out, size_t n_threads, const wf_nodes *nod
     memset(pool, 0, n_bytes);
     wf_counter_init(&pool->jobs_started);
     wf_counter_init(&pool->items_done);
-    wf_counter_init(&pool->crew_changes);
+    wf_counter_init(&pool->throttle_changes);
     pool->n_threads = n_threads;
     pool->nodes = *nodes;
     for (size_t t = 0; t < n_threads; t++) pool->workers[t].pool = pool;
@@ -281,7 +281,7 @@ weft_status wf_pool_new_on(wf_pool **out, size_t n_threads, const wf_nodes *node
 
 weft_status wf_pool_new_unstaffed(wf_pool **out, size_t n_threads, weft_error *err) {
     WF_TRY(new_pool(out, n_threads, &(wf_nodes){0}, err));
-    (*out)->crew_is_fixed = true;
+    (*out)->throttle_is_fixed = true;
     set_working(*out, (*out)->n_threads);
     return WEFT_OK;
 }
@@ -294,11 +294,11 @@ void wf_pool_free(wf_pool *pool) {
     if (!pool) return;
     pool->stopping = true;
     wf_counter_add(&pool->jobs_started, 1);
-    wf_counter_add(&pool->crew_changes, 1);
+    wf_counter_add(&pool->throttle_changes, 1);
     for (size_t t = 1; t <= pool->n_started; t++) pthread_join(pool->workers[t].id, NULL);
     wf_counter_free(&pool->jobs_started);
     wf_counter_free(&pool->items_done);
-    wf_counter_free(&pool->crew_changes);
+    wf_counter_free(&pool->throttle_changes);
     free(pool);
 }
 

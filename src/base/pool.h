@@ -70,4 +70,4 @@ weft_status wf_pool_new_unstaffed(wf_pool **out, size_t n_threads, weft_error *e
 void wf_pool_deal(wf_pool *pool, const wf_deal *deal);
 // A thread's next item, if any is left. `*n_passed` counts the hands that it has left behind: it starts at 0,
 // and stays there until the thread steals.
-bool wf_pool_claim(wf_pool *pool, size_t thread, size_t *n_passed, size_t *item);
+bool wf_pool_reserve(wf_pool *pool, size_t thread, size_t *n_passed, size_t *item);

@@ -8,14 +8,14 @@
 enum { FIRST_PATIENCE = 4, MOST_PATIENCE = 64, LEAST_CROWDED_SPELLS = 2 };
 
 // A thread that shares a core with one busy neighbour is queued for half of the time.
-static bool is_crowded(wf_spell spell) { return spell.queued > 0.2; }
+static bool is_crowded(wf_cpu_load spell) { return spell.queued > 0.2; }
 
 // Where memory is the limit, threads slow each other, so more of them must do clearly more work.
 static bool more_pay(size_t more, double more_working, size_t fewer, double fewer_working) {
     return more_working > fewer_working * (1 + (double)(more - fewer) / (double)(3 * fewer));
 }
 
-static void end_trial(wf_crew *c, wf_spell spell) {
+static void end_trial(wf_throttle *c, wf_cpu_load spell) {
     const bool is_better =
         c->size > c->size_before
             ? !is_crowded(spell) || more_pay(c->size, spell.working, c->size_before, c->working_before)
@@ -30,7 +30,7 @@ static void end_trial(wf_crew *c, wf_spell spell) {
     c->size_before = 0;
 }
 
-static size_t size_to_try(const wf_crew *c, wf_spell spell) {
+static size_t size_to_try(const wf_throttle *c, wf_cpu_load spell) {
     const bool can_grow = c->size<c->most, can_shrink = c->size> 1 && c->n_crowded >= LEAST_CROWDED_SPELLS;
     if (can_shrink && (!can_grow || c->n_failures % 2 == 0)) {
         const size_t n_sharing = wf_max((size_t)(2 * spell.queued + 0.5), 1);
@@ -40,7 +40,7 @@ static size_t size_to_try(const wf_crew *c, wf_spell spell) {
     return can_grow ? c->size + wf_div_up(c->most - c->size, c->n_failures + 1) : c->size;
 }
 
-void wf_crew_review(wf_crew *c, wf_spell spell) {
+void wf_throttle_review(wf_throttle *c, wf_cpu_load spell) {
     c->n_crowded = is_crowded(spell) ? c->n_crowded + 1 : 0;
     if (c->size_before) {
         end_trial(c, spell);

@@ -8,7 +8,7 @@
 typedef struct {
     double working; // running, and not spinning
     double queued;  // ready to run, but without a CPU
-} wf_spell;
+} wf_cpu_load;
 
 typedef struct {
     size_t size, most;
@@ -17,8 +17,8 @@ typedef struct {
     size_t n_crowded;           // spells in a row
     size_t n_resting, patience; // spells without a trial: those left, and those after the last that failed
     size_t n_failures;          // trials in a row
-} wf_crew;
+} wf_throttle;
 
-static inline wf_crew wf_full_crew(size_t most) { return (wf_crew){.size = most, .most = most}; }
+static inline wf_throttle wf_unthrottled(size_t most) { return (wf_throttle){.size = most, .most = most}; }
 // Takes a spell at the present size, and sets the size for the next.
-void wf_crew_review(wf_crew *c, wf_spell spell);
+void wf_throttle_review(wf_throttle *c, wf_cpu_load spell);

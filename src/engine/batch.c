@@ -148,7 +148,7 @@ weft_status wf_engine_run_batch(weft_engine *e, size_t max_prompt_rows, weft_err
     wf_float_mode_leave(&mode);
     wf_forget(e);
     if (wf_model_check(e->model, err) == WEFT_OK) return status;
-    for (weft_sequence *s = e->sequences; s; s = s->next) wf_settle(s); // their drafts got no logits
+    for (weft_sequence *s = e->sequences; s; s = s->next) wf_discard_drafts(s); // their drafts got no logits
     return WEFT_IO;
 }
 

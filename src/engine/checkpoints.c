@@ -179,7 +179,7 @@ size_t wf_first_window_span(const weft_sequence *s, size_t position) { return fi
 
 void wf_rewind(weft_sequence *s, size_t limit) {
     if (limit >= s->n_evaluated) return;
-    wf_settle(s);
+    wf_discard_drafts(s);
     const size_t position = wf_resume_position(s, limit);
     for (size_t i = position / WF_CHUNK; i < wf_spans_for(s->n_evaluated); i++) {
         drop_checkpoint(&s->spans[i]);

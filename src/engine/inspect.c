@@ -11,7 +11,7 @@ const char *wf_model_isa(const weft_model *m) { return m->net.kernels.level; }
 const wf_kernels *wf_model_kernels(const weft_model *m) { return &m->net.kernels; }
 bool wf_model_lock(const weft_model *m) { return wf_network_lock(&m->net); }
 
-size_t wf_free_memory(void) { return wf_os_memory_room("").n_bytes; }
+size_t wf_free_memory(void) { return wf_os_available_memory("").n_bytes; }
 size_t wf_engine_cache_tokens(const weft_engine *e) { return e->cache.n_tokens; }
 size_t wf_engine_batch_rows(const weft_engine *e) { return e->n_batch; }
 size_t wf_engine_threads(const weft_engine *e) { return wf_pool_threads(e->pool); }

@@ -96,7 +96,7 @@ static inline size_t wf_engine_rows(const weft_engine *e) {
 }
 
 // Drops what was evaluated ahead of the sequence's tokens, so that its spans and state describe those alone.
-void wf_settle(weft_sequence *s);
+void wf_discard_drafts(weft_sequence *s);
 // A fork of a settled sequence, without its constraint or its pending tokens. So it takes no page.
 weft_status wf_fork_evaluated(weft_sequence **out, const weft_sequence *s, weft_error *err);
 

@@ -78,20 +78,20 @@ static phrase in_units(double n_bytes) {
     return p;
 }
 
-static phrase describe_room(wf_memory_room room) {
+static phrase describe_room(wf_available_memory room) {
     phrase p;
     snprintf(p.text, sizeof p.text, "only %.32s is free %s", in_units((double)room.n_bytes).text, room.where);
     return p;
 }
 
-static weft_status refuse_weights(double n_bytes, wf_memory_room room, weft_error *err) {
+static weft_status refuse_weights(double n_bytes, wf_available_memory room, weft_error *err) {
     return wf_fail(err, WEFT_NO_MEMORY,
                    "no memory for the model: its weights need %s, and %s; leave them in the file "
                    "(--no-repack), or use a smaller quantisation",
                    in_units(n_bytes).text, describe_room(room).text);
 }
 
-static weft_status refuse_context(demand d, const wf_plan *plan, size_t n_context, wf_memory_room room,
+static weft_status refuse_context(demand d, const wf_plan *plan, size_t n_context, wf_available_memory room,
                                   weft_error *err) {
     phrase weights = {""}, smaller = {"a smaller context (-c), "};
     if (d.weights > 0)
@@ -118,8 +118,8 @@ static weft_status fit(size_t *n_context, const wf_plan *plan, size_t weight_byt
     demand d = {.weights = (double)weight_bytes};
     if (plan->engine) WF_TRY(measure(&d, plan, most, err));
     if (total(d) <= TRIFLE) return WEFT_OK;
-    wf_memory_room room = wf_os_memory_room("");
-    if ((double)room.n_bytes > ADDRESSABLE) room = (wf_memory_room){(size_t)ADDRESSABLE, "to address"};
+    wf_available_memory room = wf_os_available_memory("");
+    if ((double)room.n_bytes > ADDRESSABLE) room = (wf_available_memory){(size_t)ADDRESSABLE, "to address"};
     if (weight_bytes > room.n_bytes) return refuse_weights(d.weights, room, err);
     if (!plan->engine) return WEFT_OK;
     if (n_asked) return total(d) <= (double)room.n_bytes ? WEFT_OK : refuse_context(d, plan, most, room, err);

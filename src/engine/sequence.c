@@ -146,7 +146,7 @@ weft_status weft_sequence_append_embeddings(weft_sequence *s, const float *rows,
     wf_page_pool *pool = &s->engine->cache.embeddings;
     WF_TRY(wf_page_reserve(pool, wf_spans_for(first + n_rows) - first / WF_CHUNK, err));
     WF_TRY(extend(s, n_rows, err));
-    wf_settle(s);
+    wf_discard_drafts(s);
     for (size_t position = first; position < s->n_tokens; position++, rows += width) {
         wf_page **page = &s->spans[position / WF_CHUNK].embeddings;
         wf_page_own(page, pool);

@@ -40,7 +40,7 @@ wf_piece wf_piece_transposed(wf_piece piece, wf_type type, size_t n_cols) {
     return piece;
 }
 
-static void alternate(wf_span *span, size_t first) {
+static void alternate(wf_file_range *span, size_t first) {
     span->data += first * span->row_step;
     span->n_bytes -= first * span->row_step;
     span->row_step *= 2;
@@ -62,7 +62,9 @@ static size_t stored_index(const wf_regrouping *g, size_t shown) {
     return shown - within + (group * g->n_members + member) * g->n_items + within % g->n_items;
 }
 
-static const uint8_t *row_at(const wf_span *span, size_t row) { return span->data + row * span->row_step; }
+static const uint8_t *row_at(const wf_file_range *span, size_t row) {
+    return span->data + row * span->row_step;
+}
 
 // Works in tiles, because rows and columns are often a power of two apart and would share cache sets.
 static inline void gather_values(uint8_t *out, const wf_piece *p, size_t first_row, size_t n_rows,

@@ -18,15 +18,16 @@ typedef struct {
     const uint8_t *data;
     size_t row_step; // in bytes
     size_t n_bytes;  // from `data` to the end of the last row
-} wf_span;
+} wf_file_range;
 
 // Some consecutive rows of a tensor that is put together from what its files hold.
 typedef struct {
     size_t n_rows;
-    wf_span values;
+    wf_file_range values;
     size_t value_step; // in bytes, if a row's values are not adjacent; else 0. It rules out regrouping
     wf_regrouping rows, columns;
-    wf_span scales; // for MXFP4, whose `values` then hold 16 bytes for each block, in the order of the values
+    wf_file_range
+        scales; // for MXFP4, whose `values` then hold 16 bytes for each block, in the order of the values
 } wf_piece;
 
 typedef struct {

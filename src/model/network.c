@@ -58,7 +58,7 @@ weft_status wf_network_load(wf_network *net, const wf_source *source, const weft
     ld.used = wf_load_memory(&ld, n_tensors, sizeof(const wf_tensor *));
     net->architecture->load(&ld);
     wf_load_rope_end(&ld);
-    wf_load_readout(&ld);
+    wf_load_pooling(&ld);
     wf_load_refuse_unread(&ld);
     refuse_unused(&ld);
     return ld.status;
@@ -67,13 +67,14 @@ weft_status wf_network_load(wf_network *net, const wf_source *source, const weft
 bool wf_network_lock(const wf_network *net) {
     for (const wf_matrix *m = net->matrices; m; m = m->next)
         if (!m->slices && m->first_row == 0 && !wf_tensor_lock(m->tensor)) return false;
-    for (const wf_block *b = net->packed; b < net->packed + WF_MAX_NODES; b++)
+    for (const wf_allocation *b = net->packed; b < net->packed + WF_MAX_NODES; b++)
         if (!wf_pages_lock(b->memory, b->n_bytes)) return false;
     return true;
 }
 
 void wf_network_free(wf_network *net) {
-    for (wf_block *b = net->packed; b < net->packed + WF_MAX_NODES; b++) wf_pages_free(b->memory, b->n_bytes);
+    for (wf_allocation *b = net->packed; b < net->packed + WF_MAX_NODES; b++)
+        wf_pages_free(b->memory, b->n_bytes);
     free(net->slices);
     wf_nodes_free(&net->nodes);
     wf_load_free(net);

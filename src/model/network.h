@@ -87,7 +87,7 @@ typedef struct {
 typedef struct {
     uint8_t *memory;
     size_t n_bytes;
-} wf_block;
+} wf_allocation;
 
 typedef struct wf_network wf_network;
 typedef struct wf_loader wf_loader;
@@ -121,7 +121,7 @@ struct wf_network {
     struct wf_allocation *allocations;
     wf_team *team; // NULL unless other processes hold the rest of the matrices
     wf_nodes nodes;
-    wf_block packed[WF_MAX_NODES];
+    wf_allocation packed[WF_MAX_NODES];
     wf_slice *slices;
 };
 

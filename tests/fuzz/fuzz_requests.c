@@ -76,7 +76,7 @@ static void check_error(const local_reply *r, json_t *json) {
     const json_t *error = json_object_get(json, "error");
     REQUIRE(json_string_length(json_object_get(error, "message")) > 0);
     REQUIRE(json_is_string(json_object_get(error, "type")));
-    if (route_faults(r->route) == &OPENAI_FAULTS)
+    if (route_errors(r->route) == &OPENAI_ERRORS)
         REQUIRE(json_object_get(error, "param") && json_object_get(error, "code"));
     else
         REQUIRE(field_is(field_member(field_root(json, NULL), "type"), "error"));

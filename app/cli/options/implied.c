@@ -30,7 +30,7 @@ static weft_status choose_rope_scaling(settings *s, weft_error *err) {
     return WEFT_OK;
 }
 
-weft_status settle(settings *s, weft_error *err) {
+weft_status apply_implied(settings *s, weft_error *err) {
     if (s->conversation && s->no_conversation) return usage_error(err, "-cnv contradicts -no-cnv");
     if (strstr(LOAD_MODES[s->load_mode], "mlock")) s->lock_weights = true;
     WF_TRY(choose_rope_scaling(s, err));

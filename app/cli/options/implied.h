@@ -4,4 +4,4 @@
 #include "cli/commands/commands.h"
 
 // After the words, the environment and the defaults have been read.
-weft_status settle(settings *s, weft_error *err);
+weft_status apply_implied(settings *s, weft_error *err);

@@ -201,7 +201,7 @@ weft_status parse_command_line(settings *s, const command *c, char *const *words
     WF_TRY(llama_refuse(&p.mentions, c->scope, err));
     if (s->n_operands < c->min_operands) return usage_error(err, "%s needs %s", c->name, c->operands);
     if (s->models.n > 1 && c->scope != BENCH) return usage_error(err, "%s takes one model", c->name);
-    WF_TRY(settle(s, err));
+    WF_TRY(apply_implied(s, err));
     llama_note_idle(&p.mentions, c->scope);
     return WEFT_OK;
 }

@@ -12,7 +12,7 @@ bool add_labelled(translation *t, const char *label, field text) {
     TRY(read_bytes(text, &bytes, &n_bytes));
     if (n_bytes == 0) return true;
     json_t *line = json_pack("s++%", label, ": ", bytes, n_bytes);
-    const bool is_added = line ? add_text(t, field_root(line, text.fault)) : fail_memory(text.fault);
+    const bool is_added = line ? add_text(t, field_root(line, text.error)) : fail_memory(text.error);
     json_decref(line);
     return is_added;
 }
@@ -20,7 +20,7 @@ bool add_labelled(translation *t, const char *label, field text) {
 bool add_json(translation *t, field value) {
     if (!value.json) return true;
     char *text = wf_json_dump(value.json, JSON_ENCODE_ANY);
-    const bool is_added = text ? add_line(t, text) : fail_memory(value.fault);
+    const bool is_added = text ? add_line(t, text) : fail_memory(value.error);
     free(text);
     return is_added;
 }

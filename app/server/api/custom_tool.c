@@ -4,13 +4,13 @@
 #include "server/ask_parts.h"
 #include "server/lark.h"
 
-// It is compiled here only so that a fault names the client's field.
+// It is compiled here only so that an error names the client's field.
 static bool read_pattern(wf_held_text *pattern, const service *s, field definition, bool is_lark) {
     const char *text = "";
     TRY(require_field(definition) && read_string(definition, &text));
     if (is_lark) TRY(lark_to_pattern(pattern, definition));
     if (!is_lark && wf_held_add(pattern, text, strlen(text), NULL) != WEFT_OK)
-        return fail_memory(definition.fault);
+        return fail_memory(definition.error);
     weft_grammar *grammar = NULL;
     TRY(compile_pattern(&grammar, s->model, pattern->bytes, definition));
     weft_grammar_free(grammar);
@@ -51,7 +51,7 @@ bool custom_tool_function(json_t **out, const service *s, field description, fie
         schemas = json_pack("{s:o}", "parameters",
                             describe_parameters(json_pack("{s:s}", "description", "Free text.")));
     *out = json_joined(json_pack("{s:O*, s:b}", "description", description.json, "strict", 1), schemas);
-    return *out || fail_memory(grammar.fault);
+    return *out || fail_memory(grammar.error);
 }
 
 json_t *custom_tool_arguments(json_t *input) { return json_pack("{s:O}", "input", input); }

@@ -6,7 +6,7 @@
 #include <strings.h>
 
 // clang-format off
-const char *const READOUT_FIELDS[] = {
+const char *const EMBEDDING_FIELDS[] = {
     "truncate", "truncation", "truncate_prompt_tokens", "truncation_side", "truncation_direction",
     "max_tokens_per_doc", "max_tokens_per_query", "add_special_tokens",
     "dimensions", "output_dimension", "embd_normalize", "normalize", "normalized", NULL};

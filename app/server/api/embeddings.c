@@ -33,7 +33,7 @@ static size_t slice_length(const weft_input *query, const weft_input *texts, siz
 static bool check_length(const wf_text_rules *rules, field all, size_t index, size_t n_tokens) {
     if (n_tokens <= rules->limit || rules->truncate) return true;
     const field text = ask_has_several(all.json) ? field_item(all, index) : all;
-    return fail_context(all.fault, text.path, n_tokens, rules->limit);
+    return fail_context(all.error, text.path, n_tokens, rules->limit);
 }
 
 static bool run_slice(const slice *s, call *c, float **values, size_t *lengths, field all, size_t first) {
@@ -42,19 +42,19 @@ static bool run_slice(const slice *s, call *c, float **values, size_t *lengths, 
         scheduler_embed(c->service->scheduler, s->query, s->texts, s->n_texts, &s->options, s->rules, values,
                         lengths, exchange_gone(c->exchange), &err);
     if (status == WEFT_OK) return true;
-    if (status == WEFT_CANCELLED) return fail(&c->fault, STATUS_CLIENT_GONE, NULL, "the client has gone");
+    if (status == WEFT_CANCELLED) return fail(&c->error, STATUS_CLIENT_GONE, NULL, "the client has gone");
     for (size_t i = 0; i < s->n_texts; i++) TRY(check_length(s->rules, all, first + i, lengths[i]));
     if (status == WEFT_CONTEXT_FULL)
         return refuse_field(all, "cannot be cut to %zu tokens, which the model's own tokens would fill",
                             s->rules->limit);
-    return fail_error(&c->fault, status == WEFT_BAD_ARGUMENT ? all.path : NULL, &err);
+    return fail_error(&c->error, status == WEFT_BAD_ARGUMENT ? all.path : NULL, &err);
 }
 
 // Keeps the first `r->width` of each row's `n_given` values.
-static bool run_slices(readout *r, call *c, slice s, size_t n_given, size_t n_rows, field all) {
+static bool run_slices(embeddings *r, call *c, slice s, size_t n_given, size_t n_rows, field all) {
     r->lengths = calloc(r->n_texts + 1, sizeof *r->lengths);
     r->values = calloc(n_rows + 1, wf_max(r->width, 1) * sizeof *r->values);
-    if (!r->lengths || !r->values) return fail_memory(&c->fault);
+    if (!r->lengths || !r->values) return fail_memory(&c->error);
     float *row = r->values, *values;
     for (size_t first = 0; first < r->n_texts; first += s.n_texts, s.texts += s.n_texts) {
         s.n_texts = slice_length(s.query, s.texts, r->n_texts - first);
@@ -70,15 +70,15 @@ static bool run_slices(readout *r, call *c, slice s, size_t n_given, size_t n_ro
 }
 
 // Yields false.
-static bool advise_cutting(fault *f) {
-    if (f->n_context) fault_advise(f, ", or have it cut by \"truncate\": true or the server's --truncate");
+static bool advise_cutting(api_error *f) {
+    if (f->n_context) error_advise(f, ", or have it cut by \"truncate\": true or the server's --truncate");
     return false;
 }
 
-static bool embed_prompts(readout *r, call *c, const ask *a, const wf_text_rules *rules, weft_input *texts,
+static bool embed_prompts(embeddings *r, call *c, const ask *a, const wf_text_rules *rules, weft_input *texts,
                           field input) {
     const service *s = c->service;
-    const field body = field_root(c->body, &c->fault);
+    const field body = field_root(c->body, &c->error);
     const size_t n_given = weft_model_embedding_size(s->model);
     size_t norm = 0, n_tokens = 0;
     r->n_texts = a->n_prompts;
@@ -95,7 +95,7 @@ static bool embed_prompts(readout *r, call *c, const ask *a, const wf_text_rules
                                         .pooling = s->pooling,
                                         .normalize = norm == WF_NORM_EUCLIDEAN && r->width == n_given};
     const size_t n_rows = r->per_token ? n_tokens : r->n_texts;
-    TRY(claim_more(&c->memory, n_rows, r->width * NUMBER_COST, input.path, &c->fault));
+    TRY(reserve_memory(&c->memory, n_rows, r->width * NUMBER_COST, input.path, &c->error));
     TRY(run_slices(r, c, (slice){.options = options, .rules = rules, .texts = texts}, n_given, n_rows,
                    input));
     for (size_t i = 0; norm != SIZE_MAX && !options.normalize && i < n_rows; i++)
@@ -103,41 +103,41 @@ static bool embed_prompts(readout *r, call *c, const ask *a, const wf_text_rules
     return true;
 }
 
-bool readout_embed(readout *r, call *c, field input) {
+bool embeddings_embed(embeddings *r, call *c, field input) {
     wf_text_rules rules;
-    TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->fault)));
+    TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->error)));
     ask a = {.kept = wf_part_to_keep(&rules, rules.truncate)};
     weft_input *texts = NULL;
     bool embedded = ask_read_prompts(&a, c, input.json, input.path);
     if (embedded) {
         texts = calloc(a.n_prompts, sizeof *texts);
-        embedded = texts ? embed_prompts(r, c, &a, &rules, texts, input) : fail_memory(&c->fault);
+        embedded = texts ? embed_prompts(r, c, &a, &rules, texts, input) : fail_memory(&c->error);
     } else if (a.has_unknown_token) {
-        fault_advise(&c->fault, "; " SEND_TEXTS);
+        error_advise(&c->error, "; " SEND_TEXTS);
     }
     free(texts);
     ask_free(&a);
-    return embedded || advise_cutting(&c->fault);
+    return embedded || advise_cutting(&c->error);
 }
 
-bool readout_rerank(readout *r, call *c, const weft_input *query, const weft_input *texts, size_t n_texts,
-                    field documents) {
+bool embeddings_rerank(embeddings *r, call *c, const weft_input *query, const weft_input *texts,
+                       size_t n_texts, field documents) {
     wf_text_rules rules;
-    TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->fault)));
+    TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->error)));
     r->n_texts = n_texts;
     r->width = weft_model_score_count(c->service->model);
     const slice s = {.options = {.size = sizeof s.options}, .rules = &rules, .query = query, .texts = texts};
-    return run_slices(r, c, s, r->width, n_texts, documents) || advise_cutting(&c->fault);
+    return run_slices(r, c, s, r->width, n_texts, documents) || advise_cutting(&c->error);
 }
 
-json_t *readout_row(const readout *r, size_t row) {
+json_t *embeddings_row(const embeddings *r, size_t row) {
     json_t *numbers = json_array();
     for (size_t i = 0; i < r->width; i++)
         numbers = json_appended(numbers, json_real(r->values[row * r->width + i]));
     return numbers;
 }
 
-void readout_free(readout *r) {
+void embeddings_free(embeddings *r) {
     free(r->lengths);
     free(r->values);
 }

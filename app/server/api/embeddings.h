@@ -5,7 +5,7 @@
 #include "server/routes.h"
 
 // For notice_unknown.
-extern const char *const READOUT_FIELDS[];
+extern const char *const EMBEDDING_FIELDS[];
 
 // Starts zeroed. Free it after a failure too.
 typedef struct {
@@ -16,14 +16,14 @@ typedef struct {
     float *values;
     size_t width;
     bool per_token;
-} readout;
+} embeddings;
 
 // Embeds `input`, which is what ask_read_prompts takes, by the service's pooling. Both functions heed the
-// body's READOUT_FIELDS.
-bool readout_embed(readout *r, call *c, field input);
-// Scores each document as an answer to the query. `documents` names them in a fault.
-bool readout_rerank(readout *r, call *c, const weft_input *query, const weft_input *texts, size_t n_texts,
-                    field documents);
+// body's EMBEDDING_FIELDS.
+bool embeddings_embed(embeddings *r, call *c, field input);
+// Scores each document as an answer to the query. `documents` names them in an error.
+bool embeddings_rerank(embeddings *r, call *c, const weft_input *query, const weft_input *texts,
+                       size_t n_texts, field documents);
 // A row as an array of numbers.
-json_t *readout_row(const readout *r, size_t row);
-void readout_free(readout *r);
+json_t *embeddings_row(const embeddings *r, size_t row);
+void embeddings_free(embeddings *r);

@@ -6,7 +6,7 @@ enum { SECONDS_BETWEEN_SIGNS = 10 };
 
 typedef struct {
     const choice *choice;
-    fault *fault;
+    api_error *error;
     const part_writer *writer;
     void *user;
     part part;
@@ -22,7 +22,7 @@ static bool close_part(splitter *s) {
 }
 
 static bool hold(splitter *s, const char *text, size_t n_bytes) {
-    return wf_held_add(&s->part.text, text, n_bytes, NULL) == WEFT_OK || fail_memory(s->fault);
+    return wf_held_add(&s->part.text, text, n_bytes, NULL) == WEFT_OK || fail_memory(s->error);
 }
 
 static bool open_part(splitter *s, part_kind kind, size_t call_index) {
@@ -69,7 +69,7 @@ static bool split(splitter *s, reply *r) {
 }
 
 bool write_parts(reply *r, call *c, const part_writer *writer, void *user) {
-    splitter s = {.choice = reply_choice(r, 0), .fault = &c->fault, .writer = writer, .user = user};
+    splitter s = {.choice = reply_choice(r, 0), .error = &c->error, .writer = writer, .user = user};
     const bool is_written = split(&s, r);
     free(s.part.text.bytes);
     return is_written;

@@ -15,7 +15,7 @@ typedef struct {
     bool is_cut; // by a limit on tokens
 } part;
 
-// Each fails with the call's fault.
+// Each fails with the call's error.
 typedef struct {
     // Called first, and then as the prompt is read. `is_due` is set at the first call, and every few seconds:
     // agents time out on a stream that has only comments.

@@ -10,18 +10,18 @@ struct reply {
     draft *drafts;
     size_t n_drafts;
     event_queue queue;
-    size_t *n_released; // of each choice's scores
-    size_t n_unclaimed; // log-probabilities that are held, and whose JSON has no claim yet
+    size_t *n_released;  // of each choice's scores
+    size_t n_unreserved; // log-probabilities that are held, and whose JSON has no claim yet
 };
 
 static bool check_prompts(call *c, const ask *a, const char *field) {
     const size_t n_context = c->service->n_context;
     if (a->n_prompts * a->n_choices > MAX_TASKS)
-        return refuse(&c->fault, field, "asks for %zu completions, and a request may have at most %d",
+        return refuse(&c->error, field, "asks for %zu completions, and a request may have at most %d",
                       a->n_prompts * a->n_choices, MAX_TASKS);
     for (const ask_prompt *p = a->prompts; p < a->prompts + a->n_prompts; p++) {
-        if (p->n_tokens == 0) return refuse(&c->fault, field, "gives a prompt without tokens");
-        if (p->n_tokens > n_context) return fail_context(&c->fault, field, p->n_tokens, n_context);
+        if (p->n_tokens == 0) return refuse(&c->error, field, "gives a prompt without tokens");
+        if (p->n_tokens > n_context) return fail_context(&c->error, field, p->n_tokens, n_context);
     }
     return true;
 }
@@ -33,7 +33,7 @@ static bool start(reply *r, call *c, const ask *a) {
                  .plans = calloc(n + 1, sizeof *r->plans),
                  .drafts = calloc(n + 1, sizeof *r->drafts),
                  .n_released = calloc(n + 1, sizeof *r->n_released)};
-    if (!r->plans || !r->drafts || !r->n_released) return fail_memory(&c->fault);
+    if (!r->plans || !r->drafts || !r->n_released) return fail_memory(&c->error);
     r->n_drafts = n;
     for (size_t i = 0; i < n; i++) {
         task_plan *plan = &r->plans[i];
@@ -44,14 +44,14 @@ static bool start(reply *r, call *c, const ask *a) {
         plan->sampling.choice = (uint32_t)(i % a->n_choices);
         TRY(draft_open(&r->drafts[i], i, &r->queue, c, a));
     }
-    return job_start(&r->job, c->service->scheduler, r->plans, n, exchange_gone(c->exchange), &c->fault);
+    return job_start(&r->job, c->service->scheduler, r->plans, n, exchange_gone(c->exchange), &c->error);
 }
 
 bool reply_start(reply **out, call *c, const ask *a, const char *prompt_field) {
     *out = NULL;
     TRY(check_prompts(c, a, prompt_field));
     reply *r = malloc(sizeof *r);
-    if (!r) return fail_memory(&c->fault);
+    if (!r) return fail_memory(&c->error);
     if (!start(r, c, a)) {
         reply_free(r);
         return false;
@@ -65,25 +65,25 @@ bool reply_is_running(const reply *r) {
 }
 
 static bool hold_scores(reply *r, size_t n_scores) {
-    r->n_unclaimed += n_scores;
-    return claim_more(&r->call->memory, n_scores, SCORE_COST, "logprobs", &r->call->fault);
+    r->n_unreserved += n_scores;
+    return reserve_memory(&r->call->memory, n_scores, SCORE_COST, "logprobs", &r->call->error);
 }
 
 void reply_release_scores(reply *r, size_t index, size_t n_sent) {
     for (size_t *n = &r->n_released[index]; *n < n_sent; ++*n) {
         token_scores *sent = &r->drafts[index].choice.scores[*n];
-        claim_less(&r->call->memory, sent->n_top, SCORE_COST);
-        r->n_unclaimed -= wf_min(r->n_unclaimed, sent->n_top + 1);
+        unreserve(&r->call->memory, sent->n_top, SCORE_COST);
+        r->n_unreserved -= wf_min(r->n_unreserved, sent->n_top + 1);
         free(sent->top);
         *sent = (token_scores){.picked = sent->picked};
     }
 }
 
-bool reply_claim_scores(reply *r) {
-    const size_t n_scores = r->n_unclaimed;
-    r->n_unclaimed = 0;
-    return claim_patiently(&r->call->memory, n_scores, OBJECT_COST, "logprobs",
-                           exchange_gone(r->call->exchange), &r->call->fault);
+bool reply_reserve_scores(reply *r) {
+    const size_t n_scores = r->n_unreserved;
+    r->n_unreserved = 0;
+    return reserve_or_wait(&r->call->memory, n_scores, OBJECT_COST, "logprobs",
+                           exchange_gone(r->call->exchange), &r->call->error);
 }
 
 bool reply_next(reply *r, reply_event *event) {
@@ -91,11 +91,11 @@ bool reply_next(reply *r, reply_event *event) {
     while (q->n_taken == q->n_events) {
         q->n_taken = q->n_events = 0;
         task_event next;
-        TRY(job_next(r->job, &next, &r->call->fault));
+        TRY(job_next(r->job, &next, &r->call->error));
         if (r->ask->plan.scores && (next.kind == TASK_TOKEN || next.kind == TASK_PROMPT_TOKEN))
             TRY(hold_scores(r, next.n_top + 1));
         draft *d = &r->drafts[next.task];
-        TRY(draft_take(d, &next, r->ask->plan.scores, &r->call->fault));
+        TRY(draft_take(d, &next, r->ask->plan.scores, &r->call->error));
         if (next.kind == TASK_TOKEN && d->choice.finish != FINISH_NOT_YET) job_stop(r->job, next.task);
     }
     const pending_event *pending = (const pending_event *)q->room.data + q->n_taken++;
@@ -107,8 +107,8 @@ bool reply_finish(reply *r) {
     reply_event event;
     while (reply_is_running(r))
         TRY(reply_next(r, &event) &&
-            claim_could(&r->call->memory, r->n_unclaimed, OBJECT_COST, "logprobs", &r->call->fault));
-    return reply_claim_scores(r);
+            could_reserve(&r->call->memory, r->n_unreserved, OBJECT_COST, "logprobs", &r->call->error));
+    return reply_reserve_scores(r);
 }
 
 size_t reply_count(const reply *r) { return r->n_drafts; }

@@ -63,13 +63,13 @@ typedef struct reply reply;
 bool reply_start(reply **out, call *c, const ask *a, const char *prompt_field);
 // Whether events are still to come.
 bool reply_is_running(const reply *r);
-// These two wait, and fail with the call's fault.
+// These two wait, and fail with the call's error.
 bool reply_next(reply *r, reply_event *event);
 bool reply_finish(reply *r);
 // A stream that has sent the scores of a choice's first `n_sent` tokens gives up their alternatives.
 void reply_release_scores(reply *r, size_t index, size_t n_sent);
 // Claims the memory to describe at once all the scores that are held. reply_finish does so itself.
-bool reply_claim_scores(reply *r);
+bool reply_reserve_scores(reply *r);
 
 size_t reply_count(const reply *r);
 const choice *reply_choice(const reply *r, size_t index);

@@ -7,6 +7,6 @@
 // Takes over `entry`, an object with whatever its API wants to keep. It replaces an earlier one of that name.
 bool tool_set_put(json_t *set, const char *name, json_t *entry, field tool);
 // An entry may be NULL, for a name that was never defined.
-bool tool_set_switch(json_t *entry, bool is_on, fault *f);
+bool tool_set_switch(json_t *entry, bool is_on, api_error *f);
 // The entry's tool; absent while it is switched off.
-field tool_set_tool(json_t *entry, fault *f);
+field tool_set_tool(json_t *entry, api_error *f);

@@ -5,11 +5,11 @@
 #include <string.h>
 
 static bool set(translation *t, json_t *object, const char *name, json_t *value) {
-    return json_object_set_new(object, name, value) == 0 || fail_memory(&t->call->fault);
+    return json_object_set_new(object, name, value) == 0 || fail_memory(&t->call->error);
 }
 
 static bool append(translation *t, json_t *array, json_t *value) {
-    return json_array_append_new(array, value) == 0 || fail_memory(&t->call->fault);
+    return json_array_append_new(array, value) == 0 || fail_memory(&t->call->error);
 }
 
 static bool note_origin(translation *t, const char *path, const char *origin) {
@@ -20,12 +20,12 @@ bool translation_start(translation *t, call *c, const char *const *own, const ch
     *t = (translation){.call = c, .fields = wf_json_copy(c->body), .origins = json_object()};
     t->messages = json_array();
     t->tools = json_array();
-    if (!t->fields || !t->origins || !t->messages || !t->tools) return fail_memory(&c->fault);
+    if (!t->fields || !t->origins || !t->messages || !t->tools) return fail_memory(&c->error);
     for (; *own; own++) json_object_del(t->fields, *own);
     // These APIs have one reply, and a place for its reasoning.
     for (const char *const *name = NAMES("n", "n_cmpl", "stream"); *name; name++)
         json_object_del(t->fields, *name);
-    notice_unknown(c->service, field_root(t->fields, &c->fault), ASK_OPTION_FIELDS, ASK_CHAT_FIELDS,
+    notice_unknown(c->service, field_root(t->fields, &c->error), ASK_OPTION_FIELDS, ASK_CHAT_FIELDS,
                    NAMES("model"));
     TRY(set(t, t->fields, "reasoning_format", json_string("deepseek")));
     return note_origin(t, "messages", messages_field);
@@ -88,7 +88,7 @@ bool begin_message(translation *t, const char *role) {
 static bool add_line(translation *t, wf_held_text *held, const char *text, size_t n_bytes) {
     const bool fits = wf_held_add(held, "\n", held->n_bytes ? 1 : 0, NULL) == WEFT_OK &&
                       wf_held_add(held, text, n_bytes, NULL) == WEFT_OK;
-    return fits || fail_memory(&t->call->fault);
+    return fits || fail_memory(&t->call->error);
 }
 
 bool add_text_bytes(translation *t, const char *text, size_t n_bytes) {
@@ -159,10 +159,10 @@ bool require_tool(translation *t, const char *name, field origin) {
                            json_pack("{s:s, s:{s:s}}", "type", "function", "function", "name", name), origin);
 }
 
-// Replaces the longest start of the fault's path that has an origin. Yields false.
+// Replaces the longest start of the error's path that has an origin. Yields false.
 static bool name_origin(translation *t) {
-    const fault inner = t->call->fault;
-    fault *f = &t->call->fault;
+    const api_error inner = t->call->error;
+    api_error *f = &t->call->error;
     for (size_t n = strlen(inner.field); n > 0; n--) {
         if (!strchr(".[", inner.field[n])) continue;
         const char *origin = json_string_value(json_object_getn(t->origins, inner.field, n));

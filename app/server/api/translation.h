@@ -1,11 +1,11 @@
-// Builds the inner request from that of another API. A fault that the inner request finds names the field
+// Builds the inner request from that of another API. A error that the inner request finds names the field
 // that the client sent.
 #pragma once
 
 #include "server/api/reply.h"
 #include "server/fields.h"
 
-// Every function fails with the call's fault.
+// Every function fails with the call's error.
 typedef struct {
     call *call;
     json_t *fields, *messages, *tools;

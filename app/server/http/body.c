@@ -47,7 +47,7 @@ static char *mend_number(char *at, const char *end) {
 }
 
 // Counts the values inside the outermost, and one more for each empty array or object.
-static bool prepare(char *at, char *end, size_t *n_values, fault *f) {
+static bool prepare(char *at, char *end, size_t *n_values, api_error *f) {
     for (long depth = 0; at < end; at++) {
         if (*at == '"' && (at = mend_string(at + 1, end)) == end) break;
         if (*at == '-' || isdigit((unsigned char)*at)) at = mend_number(at, end);
@@ -63,11 +63,11 @@ static bool prepare(char *at, char *end, size_t *n_values, fault *f) {
     return true;
 }
 
-bool parse_json(json_t **out, char *bytes, size_t n_bytes, claim *memory, fault *f) {
+bool parse_json(json_t **out, char *bytes, size_t n_bytes, reservation *memory, api_error *f) {
     size_t n_values = 0;
-    TRY(claim_more(memory, n_bytes, BODY_BYTE_COST, NULL, f) &&
+    TRY(reserve_memory(memory, n_bytes, BODY_BYTE_COST, NULL, f) &&
         prepare(bytes, bytes + n_bytes, &n_values, f));
-    TRY(claim_more(memory, n_values, BODY_VALUE_COST, NULL, f));
+    TRY(reserve_memory(memory, n_values, BODY_VALUE_COST, NULL, f));
     json_error_t error;
     *out = wf_json_load(bytes, n_bytes, JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
     if (!*out && wf_json_lacked_memory(&error)) return fail_memory(f);
@@ -75,7 +75,7 @@ bool parse_json(json_t **out, char *bytes, size_t n_bytes, claim *memory, fault 
            refuse(f, NULL, "the request's body is not JSON: %s, at byte %d", error.text, error.position);
 }
 
-bool parse_body(json_t **out, char *bytes, size_t n_bytes, claim *memory, fault *f) {
+bool parse_body(json_t **out, char *bytes, size_t n_bytes, reservation *memory, api_error *f) {
     if (n_bytes == 0) return refuse(f, NULL, "the request has no body; send a JSON object");
     const size_t n_mark = n_bytes >= 3 && memcmp(bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     TRY(parse_json(out, bytes + n_mark, n_bytes - n_mark, memory, f));

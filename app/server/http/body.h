@@ -12,5 +12,5 @@ enum {
 };
 
 // Both claim the memory that the JSON takes, and may change `bytes`. The second gives an object.
-bool parse_json(json_t **out, char *bytes, size_t n_bytes, claim *memory, fault *f);
-bool parse_body(json_t **out, char *bytes, size_t n_bytes, claim *memory, fault *f);
+bool parse_json(json_t **out, char *bytes, size_t n_bytes, reservation *memory, api_error *f);
+bool parse_body(json_t **out, char *bytes, size_t n_bytes, reservation *memory, api_error *f);

@@ -23,7 +23,7 @@ struct connection {
     size_t n_received;
     request_head head;
     bool is_admitted;
-    claim claim;
+    reservation claim;
     void (*on_closed)(void *user);
     void *user;
 };
@@ -44,7 +44,7 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 static void connection_free(connection *c) {
     unlink_connection(c);
     c->list->n_open -= c->state != CUT;
-    claim_release(&c->claim);
+    reservation_end(&c->claim);
     head_clear(&c->head);
     event_free(c->timer);
     event_free(c->admission);
@@ -86,7 +86,7 @@ static void cut(connection *c) {
 
 // Without a style, the error has the members of each API's.
 static char *describe(const refusal *r) {
-    json_t *error = (r->style ? r->style : &OPENAI_FAULTS)->describe(&r->fault);
+    json_t *error = (r->style ? r->style : &OPENAI_ERRORS)->describe(&r->error);
     const bool is_made = error && (r->style || json_object_set_new(error, "type", json_string("error")) == 0);
     char *body = is_made ? wf_json_dump(error, JSON_COMPACT) : NULL;
     json_decref(error);
@@ -96,7 +96,7 @@ static char *describe(const refusal *r) {
 // libevent cannot answer a request that is not whole.
 static void refuse_early(connection *c, const refusal *r) {
     char *body = describe(r);
-    const int socket = bufferevent_getfd(c->socket), status = r->fault.status;
+    const int socket = bufferevent_getfd(c->socket), status = r->error.status;
     if (body)
         dprintf(socket,
                 "HTTP/1.1 %d Refused\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
@@ -109,7 +109,7 @@ static void refuse_early(connection *c, const refusal *r) {
     stop_reading(c, REFUSED);
     // What libevent has taken out of the buffer, such as chunks, stays until the connection closes.
     if (evbuffer_get_length(bufferevent_get_input(c->socket)) + MAX_HEADER_BYTES >= c->n_received)
-        claim_release(&c->claim);
+        reservation_end(&c->claim);
     evtimer_add(c->timer, &LINGER);
 }
 
@@ -127,11 +127,11 @@ static void on_admission(evutil_socket_t socket, short what, void *user) {
 }
 
 // Only an admitted request claims memory, so strangers cannot take it from others.
-static bool take_bytes(connection *c, size_t n_bytes, fault *f) {
+static bool take_bytes(connection *c, size_t n_bytes, api_error *f) {
     c->n_received += n_bytes;
     if (c->n_received > MAX_RECEIVED_BYTES)
         return fail(f, STATUS_TOO_LARGE, NULL, "the request's body has more than %d bytes", MAX_BODY_BYTES);
-    if (c->is_admitted) return claim_more(&c->claim, n_bytes, ARRIVING_BYTE_COST, NULL, f);
+    if (c->is_admitted) return reserve_memory(&c->claim, n_bytes, ARRIVING_BYTE_COST, NULL, f);
     if (!head_read(&c->head, bufferevent_get_input(c->socket), n_bytes)) return fail_memory(f);
     if (c->head.is_whole) event_active(c->admission, 0, 0);
     return true;
@@ -142,7 +142,7 @@ static void receive(connection *c, size_t n_bytes) {
     if (c->state == WAITING) evtimer_add(c->timer, &(struct timeval){.tv_sec = c->list->arrival_seconds});
     c->state = RECEIVING;
     refusal r = {0};
-    if (!take_bytes(c, n_bytes, &r.fault)) refuse_early(c, &r);
+    if (!take_bytes(c, n_bytes, &r.error)) refuse_early(c, &r);
 }
 
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *user) {
@@ -185,7 +185,7 @@ static void on_timer(evutil_socket_t socket, short what, void *user) {
         adopt(c);
     } else if (c->state == RECEIVING) {
         refusal r = {0};
-        fault_set(&r.fault, STATUS_TIMEOUT, NULL, "the request took more than %d s to arrive (--timeout)",
+        error_set(&r.error, STATUS_TIMEOUT, NULL, "the request took more than %d s to arrive (--timeout)",
                   c->list->arrival_seconds);
         refuse_early(c, &r);
     } else {
@@ -202,7 +202,7 @@ struct bufferevent *connections_accept(struct event_base *base, void *user) {
                       .socket = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE),
                       .timer = evtimer_new(base, on_timer, c),
                       .admission = event_new(base, -1, 0, on_admission, c),
-                      .claim.all = list->claimed};
+                      .claim.all = list->reserved};
     if (!c->socket || !c->timer || !c->admission ||
         !evbuffer_add_cb(bufferevent_get_input(c->socket), on_input, c)) {
         if (c->socket) bufferevent_free(c->socket);
@@ -238,7 +238,7 @@ connection *connection_hold(connections *list, struct evhttp_connection *http, v
     c->n_received = 0;
     c->is_admitted = false;
     head_clear(&c->head);
-    claim_release(&c->claim);
+    reservation_end(&c->claim);
     evtimer_del(c->timer);
     return c;
 }

@@ -10,8 +10,8 @@
 typedef struct connection connection;
 
 typedef struct {
-    fault fault;
-    const fault_style *style; // NULL if the route is not known
+    api_error error;
+    const error_style *style; // NULL if the route is not known
     const char *origin;       // that may read the reply, or NULL
 } refusal;
 
@@ -19,7 +19,7 @@ typedef struct {
     // Judges a request whose body is still to come.
     bool (*admit)(void *user, const request_head *head, refusal *out);
     void *user;
-    atomic_size_t *claimed;
+    atomic_size_t *reserved;
     size_t max_open;
     int arrival_seconds; // from a request's first byte to its last
 

@@ -26,22 +26,22 @@ typedef struct request {
 
 // Answering
 
-static void report_fault(request *r) {
-    if (r->call.fault.status == STATUS_CLIENT_GONE && atomic_load(&r->dispatcher->is_giving_up))
-        fault_set(&r->call.fault, STATUS_UNAVAILABLE, NULL, "the server shut down before this request ended");
+static void report_error(request *r) {
+    if (r->call.error.status == STATUS_CLIENT_GONE && atomic_load(&r->dispatcher->is_giving_up))
+        error_set(&r->call.error, STATUS_UNAVAILABLE, NULL, "the server shut down before this request ended");
     r->has_failed = true;
-    exchange_fail(r->call.exchange, route_faults(r->route), &r->call.fault);
+    exchange_fail(r->call.exchange, route_errors(r->route), &r->call.error);
 }
 
 static bool run_handler(request *r) {
     const size_t n_bytes = evbuffer_get_length(r->body);
     char *bytes = (char *)evbuffer_pullup(r->body, -1);
-    return n_bytes && !bytes ? fail_memory(&r->call.fault) : run_route(r->route, &r->call, bytes, n_bytes);
+    return n_bytes && !bytes ? fail_memory(&r->call.error) : run_route(r->route, &r->call, bytes, n_bytes);
 }
 
 static void *answer(void *user) {
     request *r = user;
-    if (!run_handler(r)) report_fault(r);
+    if (!run_handler(r)) report_error(r);
     evbuffer_drain(r->body, SIZE_MAX);
     exchange_finish(r->call.exchange);
     return NULL;
@@ -50,12 +50,12 @@ static void *answer(void *user) {
 static bool answer_on_thread(request *r) {
     dispatcher *d = r->dispatcher;
     if (d->n_threads >= d->max_threads)
-        return fail(&r->call.fault, STATUS_TOO_MANY, NULL,
+        return fail(&r->call.error, STATUS_TOO_MANY, NULL,
                     "the server already has %zu requests; try again later, or raise --max-queue",
                     d->n_threads);
     const int code = start_thread(&r->thread, answer, r);
     if (code != 0)
-        return fail(&r->call.fault, STATUS_UNAVAILABLE, NULL, "cannot start a thread: %s", strerror(code));
+        return fail(&r->call.error, STATUS_UNAVAILABLE, NULL, "cannot start a thread: %s", strerror(code));
     r->has_thread = true;
     d->n_threads++;
     return true;
@@ -65,20 +65,20 @@ static void on_handled(void *user, int status) {
     request *r = user;
     r->is_handled = true;
     // All that is left of the request is the text of its reply.
-    claim *memory = &r->call.memory;
-    claim_less(memory, memory->n_bytes - wf_min(memory->n_bytes, exchange_unsent(r->call.exchange)), 1);
+    reservation *memory = &r->call.memory;
+    unreserve(memory, memory->n_bytes - wf_min(memory->n_bytes, exchange_unsent(r->call.exchange)), 1);
     if (r->has_thread) {
         pthread_join(r->thread, NULL);
         r->dispatcher->n_threads--;
     }
     if (r->has_thread || r->has_failed) // monitors would fill the log
         log_request(r->dispatcher->service->log, r->method, r->path, status,
-                    r->has_failed ? &r->call.fault : NULL, wf_seconds() - r->started);
+                    r->has_failed ? &r->call.error : NULL, wf_seconds() - r->started);
 }
 
 static void request_free(request *r) {
     if (r->body) evbuffer_free(r->body);
-    claim_release(&r->call.memory);
+    reservation_end(&r->call.memory);
     free(r->path);
     free(r->tail);
     free(r->query);
@@ -112,7 +112,7 @@ static const char *within_prefix(const dispatcher *d, const char *path) {
 
 static bool choose_route(request *r, struct evhttp_request *http) {
     const server_options *o = r->dispatcher->options;
-    fault *f = &r->call.fault;
+    api_error *f = &r->call.error;
     const char *path = within_prefix(r->dispatcher, r->path), *tail;
     if (!path)
         return fail(f, STATUS_NOT_FOUND, NULL, "there is nothing at %.200s; paths start with %s/", r->path,
@@ -128,7 +128,8 @@ static bool choose_route(request *r, struct evhttp_request *http) {
 }
 
 // Sets `*origin` if that may read the reply.
-static bool admit_site(const char **origin, const dispatcher *d, const struct evkeyvalq *headers, fault *f) {
+static bool admit_site(const char **origin, const dispatcher *d, const struct evkeyvalq *headers,
+                       api_error *f) {
     const char *host = evhttp_find_header(headers, "Host"), *given = evhttp_find_header(headers, "Origin");
     TRY(check_host(&d->options->guards, host, f) && check_origin(&d->options->guards, given, host, f));
     *origin = given;
@@ -137,7 +138,7 @@ static bool admit_site(const char **origin, const dispatcher *d, const struct ev
 
 // `r` may be NULL.
 static bool admit_key(size_t *key, const dispatcher *d, const route *r, const struct evkeyvalq *headers,
-                      fault *f) {
+                      api_error *f) {
     TRY(keys_find(key, &d->service->keys, evhttp_find_header(headers, "Authorization"),
                   evhttp_find_header(headers, "X-Api-Key"), f));
     return *key != ALL_KEYS || (r && r->flags & ROUTE_METRICS) ||
@@ -149,14 +150,14 @@ bool dispatcher_admit_head(void *user, const request_head *head, refusal *out) {
     const dispatcher *d = user;
     const char *method = head->method ? head->method : "", *path = within_prefix(d, head->path), *tail;
     const route *found = NULL;
-    if (path) (void)find_route(&found, &tail, method, path, &out->fault);
-    out->style = found ? route_faults(found) : NULL;
+    if (path) (void)find_route(&found, &tail, method, path, &out->error);
+    out->style = found ? route_errors(found) : NULL;
     size_t key;
-    if (admit_site(&out->origin, d, &head->headers, &out->fault) &&
-        admit_key(&key, d, NULL, &head->headers, &out->fault))
+    if (admit_site(&out->origin, d, &head->headers, &out->error) &&
+        admit_key(&key, d, NULL, &head->headers, &out->error))
         return true;
-    log_request(d->service->log, found ? found->method : "?", found ? found->path : "?", out->fault.status,
-                &out->fault, 0);
+    log_request(d->service->log, found ? found->method : "?", found ? found->path : "?", out->error.status,
+                &out->error, 0);
     return false;
 }
 
@@ -184,7 +185,7 @@ static bool redirect_to_page(request *r, struct evhttp_request *http) {
 
 static bool start(request *r, struct evhttp_request *http) {
     const dispatcher *d = r->dispatcher;
-    fault *f = &r->call.fault;
+    api_error *f = &r->call.error;
     const bool has_route = choose_route(r, http); // first, so that each refusal has its API's shape
     const struct evkeyvalq *headers = evhttp_request_get_input_headers(http);
     const char *origin;
@@ -233,7 +234,7 @@ static request *request_new(dispatcher *d, struct evhttp_request *http) {
                    .query = copy(evhttp_uri_get_query(uri)),
                    .body = evbuffer_new(),
                    .started = wf_seconds()};
-    r->call = (call){.service = d->service, .query = r->query, .memory.all = d->service->claimed};
+    r->call = (call){.service = d->service, .query = r->query, .memory.all = d->service->reserved};
     const exchange_owner owner = {on_handled, on_ended, r, &d->connections, d->options->idle_seconds};
     if (r->path && r->query && r->body && (r->call.exchange = exchange_new(http, owner))) return r;
     request_free(r);
@@ -256,7 +257,7 @@ void dispatch(struct evhttp_request *http, void *user) {
     evbuffer_drain(evhttp_request_get_input_buffer(http), SIZE_MAX);
     if (has_started) return;
     evbuffer_drain(r->body, SIZE_MAX);
-    report_fault(r);
+    report_error(r);
     exchange_finish(r->call.exchange);
 }
 

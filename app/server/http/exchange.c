@@ -80,7 +80,7 @@ void exchange_event_text(exchange *x, const char *name, const char *line) {
     event_active(x->wake, 0, 0);
 }
 
-bool exchange_note_fault(exchange *x, int status) {
+bool exchange_note_error(exchange *x, int status) {
     pthread_mutex_lock(&x->lock);
     const bool is_stream = x->said.is_stream;
     x->said.fault_status = status;

@@ -21,10 +21,10 @@ void exchange_event_text(exchange *x, const char *name, const char *line);
 // Takes over `data`. NULL stands for a failed allocation, and cuts the connection.
 void exchange_event(exchange *x, const char *name, json_t *data);
 
-// Reports a fault as a reply, or as an event if those have begun.
-void exchange_fail(exchange *x, const fault_style *style, const fault *f);
+// Reports an error as a reply, or as an event if those have begun.
+void exchange_fail(exchange *x, const error_style *style, const api_error *f);
 // Its first step, which gives the log the status. Returns whether events have begun.
-bool exchange_note_fault(exchange *x, int status);
+bool exchange_note_error(exchange *x, int status);
 
 // Turns true when the client has gone. Any thread may read it until the handler returns.
 const atomic_bool *exchange_gone(const exchange *x);

@@ -1,4 +1,4 @@
-// Replies, events and faults as JSON, on top of an exchange's bytes.
+// Replies, events and errors as JSON, on top of an exchange's bytes.
 #include "server/http/exchange.h"
 
 #include <stdlib.h>
@@ -23,8 +23,8 @@ void exchange_event(exchange *x, const char *name, json_t *data) {
     free(line);
 }
 
-void exchange_fail(exchange *x, const fault_style *style, const fault *f) {
-    if (exchange_note_fault(x, f->status)) {
+void exchange_fail(exchange *x, const error_style *style, const api_error *f) {
+    if (exchange_note_error(x, f->status)) {
         exchange_event(x, style->event_name, style->describe(f));
         return;
     }

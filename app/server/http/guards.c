@@ -130,13 +130,13 @@ static bool is_own_host(const guards *g, const char *host) {
            (*name.text && is_listed(&g->hosts, name.text));
 }
 
-bool check_host(const guards *g, const char *host, fault *f) {
+bool check_host(const guards *g, const char *host, api_error *f) {
     if (!g->is_loopback || !host || is_own_host(g, host)) return true;
     return fail(f, STATUS_FORBIDDEN, NULL,
                 "the Host '%.200s' is not allowed; start the server with --allow-host", host);
 }
 
-bool check_origin(const guards *g, const char *origin, const char *host, fault *f) {
+bool check_origin(const guards *g, const char *origin, const char *host, api_error *f) {
     if (!origin || is_listed(&g->origins, origin)) return true;
     const char *site = strstr(origin, "://");
     if (site) {

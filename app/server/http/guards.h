@@ -22,5 +22,5 @@ typedef struct {
 weft_status guards_check(const guards *g, weft_error *err);
 void guards_free(guards *g);
 // A page can reach a loopback server through a name of its own that it points there.
-bool check_host(const guards *g, const char *host, fault *f);
-bool check_origin(const guards *g, const char *origin, const char *host, fault *f);
+bool check_host(const guards *g, const char *host, api_error *f);
+bool check_origin(const guards *g, const char *origin, const char *host, api_error *f);

@@ -123,14 +123,14 @@ static bool find(size_t *key, const api_keys *keys, const char *given) {
 }
 
 bool keys_find(size_t *key, const api_keys *keys, const char *authorization, const char *x_api_key,
-               fault *f) {
+               api_error *f) {
     static const char BEARER[] = "Bearer ";
     *key = 0;
     if (keys->listed.n == 0) return true;
     if (authorization && strncasecmp(authorization, BEARER, strlen(BEARER)) == 0)
         authorization += strlen(BEARER) + strspn(authorization + strlen(BEARER), " ");
     if (find(key, keys, authorization) || find(key, keys, x_api_key)) return true;
-    fault_set(f, STATUS_UNAUTHORIZED, NULL, "%s",
+    error_set(f, STATUS_UNAUTHORIZED, NULL, "%s",
               authorization || x_api_key ? "the API key is wrong"
                                          : "an API key is needed; send it as 'Authorization: Bearer KEY'");
     f->code = "invalid_api_key";

@@ -20,7 +20,8 @@ void keys_free(api_keys *keys);
 
 static inline size_t keys_count(const api_keys *keys) { return wf_max(keys->listed.n, 1); }
 // Gives the index of the key in either header, which may be NULL, or ALL_KEYS for the key of the metrics.
-bool keys_find(size_t *key, const api_keys *keys, const char *authorization, const char *x_api_key, fault *f);
+bool keys_find(size_t *key, const api_keys *keys, const char *authorization, const char *x_api_key,
+               api_error *f);
 // Which prompts a request may reuse. It depends on the key's text, so it holds after a restart with other
 // keys.
 uint64_t keys_scope(const api_keys *keys, size_t key, uint64_t salt);

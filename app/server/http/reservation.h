@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 
 enum {
-    MAX_CLAIMED_BYTES = 1 << 30,
-    SMALL_CLAIM_BYTES = 2 << 20, // always granted, so that large requests cannot keep the others out
+    MAX_RESERVED_BYTES = 1 << 30,
+    SMALL_RESERVATION_BYTES = 2 << 20, // always granted, so that large requests cannot keep the others out
 
     // What each takes, in all its copies: as text, as JSON, as a template's value and as tokens.
     ARRIVING_BYTE_COST = 8, // more than it takes yet, so that few bodies arrive only to be refused
@@ -22,14 +22,14 @@ enum {
 typedef struct {
     atomic_size_t *all; // the sum of the server's claims
     size_t n_bytes;
-} claim;
+} reservation;
 
 // Fails with a 413 that names `field` if the request is too large by itself, and with a 503 if it is for now.
-bool claim_more(claim *c, size_t n_items, size_t item_cost, const char *field, fault *f);
+bool reserve_memory(reservation *c, size_t n_items, size_t item_cost, const char *field, api_error *f);
 // Only the first of those checks.
-bool claim_could(const claim *c, size_t n_items, size_t item_cost, const char *field, fault *f);
+bool could_reserve(const reservation *c, size_t n_items, size_t item_cost, const char *field, api_error *f);
 // For a request whose work is done: it first waits a while for others to release theirs, or until `*gone`.
-bool claim_patiently(claim *c, size_t n_items, size_t item_cost, const char *field, const atomic_bool *gone,
-                     fault *f);
-void claim_less(claim *c, size_t n_items, size_t item_cost);
-void claim_release(claim *c);
+bool reserve_or_wait(reservation *c, size_t n_items, size_t item_cost, const char *field,
+                     const atomic_bool *gone, api_error *f);
+void unreserve(reservation *c, size_t n_items, size_t item_cost);
+void reservation_end(reservation *c);

@@ -36,7 +36,7 @@ static bool send_file(call *c, const char *name) {
         exchange_reply(c->exchange, STATUS_OK, content_type(name), (const char *)file->bytes, file->n_bytes);
         return true;
     }
-    return fail(&c->fault, STATUS_NOT_FOUND, NULL, "the chat page has no such file");
+    return fail(&c->error, STATUS_NOT_FOUND, NULL, "the chat page has no such file");
 }
 
 static bool get_page(call *c) { return send_file(c, "index.html"); }

@@ -36,7 +36,7 @@ weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, wf_prefix wan
     for (weft_sequence *s = p->engine->sequences; s; s = s->next) {
         const size_t n = n_common(s, wanted);
         if (n <= n_shared) continue;
-        wf_settle(s);
+        wf_discard_drafts(s);
         if (wf_resume_position(s, n) <= n_shared) continue;
         source = s;
         n_shared = wf_resume_position(s, n);
@@ -88,7 +88,7 @@ static idle_share only_idle(const wf_prefixes *p) {
     return share;
 }
 
-bool wf_prefixes_have_room(wf_prefixes *p, const weft_sequence *s, size_t n_tokens, size_t n_others) {
+bool wf_prefixes_fit(wf_prefixes *p, const weft_sequence *s, size_t n_tokens, size_t n_others) {
     const weft_engine *e = p->engine;
     const size_t n_needed = wf_spans_for(n_tokens) - s->n_tokens / WF_CHUNK + n_others;
     const size_t n_free = e->n_spans - e->cache.whole.n_used;
@@ -129,7 +129,7 @@ static size_t used_bytes(const weft_engine *e) {
 
 void wf_prefixes_keep(wf_prefixes *p, weft_sequence *s) {
     weft_sequence_truncate(s, s->n_evaluated);
-    wf_settle(s);
+    wf_discard_drafts(s);
     weft_sequence_watch(s, 0, NULL, NULL);
     if (s->n_tokens == 0 || s->scope == WF_UNSHARED || p->max_idle_bytes == 0 ||
         s->not_finite_position != WF_NOWHERE || weft_sequence_constrain(s, NULL, NULL, NULL) != WEFT_OK) {

@@ -31,7 +31,7 @@ bool wf_prefixes_are_coming(const wf_prefixes *p, wf_prefix wanted);
 // A sequence of its scope, with as many of its tokens as need no evaluation.
 weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, wf_prefix wanted, weft_error *err);
 // Whether `s` could grow to `n_tokens` by eviction alone, and leave each of `n_others` a page to grow into.
-bool wf_prefixes_have_room(wf_prefixes *p, const weft_sequence *s, size_t n_tokens, size_t n_others);
+bool wf_prefixes_fit(wf_prefixes *p, const weft_sequence *s, size_t n_tokens, size_t n_others);
 // weft_sequence_append, which first evicts as much as it must.
 weft_status wf_prefixes_append(wf_prefixes *p, weft_sequence *s, const weft_token *tokens, size_t n_tokens,
                                weft_error *err);

@@ -109,7 +109,7 @@ static prices prices_of(const weft_engine *e, size_t n_guessing, size_t n_rows, 
 }
 
 static bool has_room(const weft_sequence *s, const prices *p) {
-    return s->shadow.n_guesses < wf_min(p->max_guesses, wf_draft_room(s));
+    return s->shadow.n_guesses < wf_min(p->max_guesses, wf_draft_capacity(s));
 }
 
 static bool next_guess_pays(const wf_shadow *shadow, const prices *p) {
@@ -195,7 +195,7 @@ void wf_ask_drafter(weft_engine *e, weft_sequence **sequences, size_t n_sequence
         score_guesses(s);
         if (!has_room(s, &p) || !is_worth_asking(&s->shadow, &p) || !wf_shadow_follow(s, s->n_tokens))
             continue;
-        wf_settle(s->shadow.sequence);
+        wf_discard_drafts(s->shadow.sequence);
         sequences[n_asking++] = s;
     }
     // One batch, so that a shadow which is far behind holds nobody up. It has no logits yet.

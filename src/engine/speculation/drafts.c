@@ -5,7 +5,7 @@
 
 static size_t slot_ahead(const weft_sequence *s, size_t index) { return (s->n_evaluated + index) % WF_CHUNK; }
 
-size_t wf_draft_room(const weft_sequence *s) {
+size_t wf_draft_capacity(const weft_sequence *s) {
     const size_t n_short = s->engine->model->net.shape.n_short;
     const size_t end = wf_min(wf_round_up(s->n_tokens, WF_CHUNK), s->engine->n_context);
     // The token that makes a sequence long has all of it evaluated again.
@@ -14,7 +14,7 @@ size_t wf_draft_room(const weft_sequence *s) {
 
 // A page that is shared may hold another sequence's later tokens.
 static bool can_write_ahead(const weft_sequence *s) {
-    if (weft_sequence_pending(s) > 0 || s->drafts.count == wf_draft_room(s)) return false;
+    if (weft_sequence_pending(s) > 0 || s->drafts.count == wf_draft_capacity(s)) return false;
     const wf_span *span = &s->spans[s->n_tokens / WF_CHUNK];
     return wf_page_is_own(span->whole) && (!span->windowed || wf_page_is_own(span->windowed));
 }
@@ -84,7 +84,7 @@ void wf_accept_draft(weft_sequence *s) {
     // Logits that are not finite are computed again, by a step that can report them.
     const float *logits = is_true ? finite_logits(s, 0) : NULL;
     if (!logits) {
-        wf_settle(s);
+        wf_discard_drafts(s);
         return;
     }
     wf_deliver(s, position, false, logits);
@@ -95,7 +95,7 @@ void wf_accept_draft(weft_sequence *s) {
     s->drafts.counts.n_accepted++;
 }
 
-void wf_settle(weft_sequence *s) {
+void wf_discard_drafts(weft_sequence *s) {
     while (s->drafts.count > 0) {
         wf_draft *draft = &s->drafts.slots[slot_ahead(s, --s->drafts.count)];
         wf_page_release(&draft->logits);

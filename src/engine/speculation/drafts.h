@@ -24,7 +24,7 @@ typedef struct {
 } wf_drafts;
 
 // How many drafts the span and the context have room for, after the sequence's last token.
-size_t wf_draft_room(const weft_sequence *s);
+size_t wf_draft_capacity(const weft_sequence *s);
 // Adds a row for one more draft to the engine's pass. The row before it has been evaluated, or is the pass's
 // last. False if there is no room or memory for it, which changes nothing.
 bool wf_add_draft(weft_sequence *s, weft_token token);

@@ -15,7 +15,7 @@ static size_t max_drafts(const weft_engine *e, size_t n_sequences) {
 static void look_up(weft_sequence *s, size_t max) {
     wf_proposal *p = &s->proposal;
     if (!wf_lookup_read(&s->lookup, s->tokens, s->n_tokens, s->prompt_end)) return;
-    const size_t n = wf_lookup_guess(&s->lookup, s->tokens, p->chances, wf_min(max, wf_draft_room(s)));
+    const size_t n = wf_lookup_guess(&s->lookup, s->tokens, p->chances, wf_min(max, wf_draft_capacity(s)));
     // Nobody asks what follows the end.
     while (p->n_guesses < n && !weft_token_is_end(s->engine->model, s->tokens[s->n_tokens + p->n_guesses]))
         p->n_guesses++;

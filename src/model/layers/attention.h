@@ -66,7 +66,7 @@ static inline uint8_t *wf_head_page(wf_head_place place, const wf_span *span) {
 }
 
 // Raises `needs` to what the layer takes of a pass and of the cache, and gives it its place there.
-void wf_claim_attention(wf_needs *needs, wf_attention *a);
+void wf_reserve_attention(wf_needs *needs, wf_attention *a);
 // Norms and turns the heads of `qkv`, and stores its keys and values.
 void wf_store_heads(wf_pass *p, const wf_attention *a);
 // The same within a job, in a pass of one row: for a key head, and for a copy of a query head.

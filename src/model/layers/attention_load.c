@@ -80,7 +80,7 @@ static void claim_cache(wf_needs *needs, wf_attention *a) {
     needs->last_storing_layer = a->layer;
 }
 
-void wf_claim_attention(wf_needs *needs, wf_attention *a) {
+void wf_reserve_attention(wf_needs *needs, wf_attention *a) {
     if (a->borrowed)
         a->cached_before = a->borrowed->cached_before;
     else
@@ -97,7 +97,7 @@ void wf_load_attention(wf_loader *ld, wf_attention *a) {
     load_matrices(ld, a);
     if (a->scale == 0) a->scale = 1 / sqrtf((float)a->key_size);
     wf_needs *needs = &ld->net->needs;
-    wf_claim_attention(needs, a);
+    wf_reserve_attention(needs, a);
     const wf_cached *total = a->window ? &needs->windowed : &needs->whole;
     if (total->keys + total->values > MOST_CACHED)
         wf_load_fail(ld, WEFT_UNSUPPORTED, "a token's keys and values take over %zu numbers", MOST_CACHED);

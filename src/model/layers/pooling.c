@@ -50,7 +50,7 @@ static void drop_output(wf_network *net) {
     net->output = NULL;
 }
 
-void wf_load_readout(wf_loader *ld) {
+void wf_load_pooling(wf_loader *ld) {
     static const weft_pooling POOLINGS[WF_POOLING_RANK + 1] = {[WF_POOLING_MEAN] = WEFT_POOL_MEAN,
                                                                [WF_POOLING_CLS] = WEFT_POOL_FIRST,
                                                                [WF_POOLING_LAST] = WEFT_POOL_LAST};

@@ -6,7 +6,7 @@
 
 // After the architecture's own loader: the pooling, the classifier and the length that texts were trained at.
 // A model that has either of the first two loses its output matrix.
-void wf_load_readout(wf_loader *ld);
+void wf_load_pooling(wf_loader *ld);
 
 // These two follow wf_pass_forward, and give a row for each that it left, until the next pass.
 const float *wf_read_embeddings(wf_pass *p); // as wide as the model

@@ -75,7 +75,7 @@ static size_t first_item(const packing *job, size_t node, size_t round) {
 static void pack_item(void *context, size_t item, size_t thread) {
     const packing *job = context;
     const size_t node = wf_deal_find(&job->deal, &item);
-    const wf_block *block = &job->net->packed[node];
+    const wf_allocation *block = &job->net->packed[node];
     const size_t offset = (first_item(job, node, job->round) + item) * ITEM_BYTES;
     const uint8_t *from = block->memory + offset, *to = from + wf_min(ITEM_BYTES, block->n_bytes - offset);
     for (size_t i = matrix_at(job, node, from); i < job->n_matrices; i++) {
@@ -101,7 +101,7 @@ static weft_status take_memory(packing *job, size_t *n_bytes, weft_error *err) {
         *n_bytes += net->packed[node].n_bytes = lay_out(job, node, NULL);
     WF_TRY(job->admission.check(job->admission.context, *n_bytes, err));
     for (size_t node = 0; node < job->n_nodes; node++) {
-        wf_block *block = &net->packed[node];
+        wf_allocation *block = &net->packed[node];
         block->memory = wf_pages_new(block->n_bytes);
         if (!block->memory)
             return wf_fail(

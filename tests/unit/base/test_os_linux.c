@@ -158,7 +158,7 @@ static void a_container_may_mount_only_its_own_group(void **state) {
 }
 
 static void expect_room(size_t n_bytes, const char *where) {
-    const wf_memory_room room = wf_os_memory_room(root);
+    const wf_available_memory room = wf_os_available_memory(root);
     assert_int_equal(room.n_bytes, n_bytes);
     assert_non_null(strstr(room.where, where));
 }

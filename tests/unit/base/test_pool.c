@@ -143,7 +143,7 @@ static void no_more_threads_work_than_there_are_cpus(void **state) {
     wf_pool *pool = new_pool(more_than_the_cpus());
     assert_int_equal(wf_pool_threads(pool), more_than_the_cpus());
     assert_int_equal(wf_pool_working_threads(pool), wf_usable_cpu_count());
-    // Long enough for the crew to change, if the machine is busy.
+    // Long enough for the throttle to change, if the machine is busy.
     for (const double end = wf_seconds() + 0.6; wf_seconds() < end;) {
         tally t = {.n_threads = wf_usable_cpu_count()};
         wf_pool_run(pool, count_call, &t, MAX_ITEMS);

@@ -182,7 +182,7 @@ static void walk_at_random(weft_engine_options options) {
             if (length > number) assert_same_logits(t);
             break;
         case 1: replace_by_fork(&live[(slot + 1) % N_SLOTS], t); break;
-        case 2: wf_settle(t.in[DRAFTING]); break;
+        case 2: wf_discard_drafts(t.in[DRAFTING]); break;
         case 3: go_on(t, 2, number); break;
         case 4:
             for (size_t i = 0; i < N_SLOTS; i++)

@@ -197,7 +197,7 @@ static size_t choose_streams(size_t n_panels) {
     wf_slice slices[N_EXPERTS][2];
     for (size_t i = 0; i < N_EXPERTS; i++) {
         for (size_t node = 0; node < 2; node++) {
-            net.packed[node] = (wf_block){memory + node * n_bytes / 2, n_bytes / 2};
+            net.packed[node] = (wf_allocation){memory + node * n_bytes / 2, n_bytes / 2};
             slices[i][node] = (wf_slice){(node + 2) * each, (node + 3) * each,
                                          net.packed[node].memory + i * each * PANEL_BYTES};
         }

@@ -54,7 +54,7 @@ void exchange_event_text(exchange *x, const char *name, const char *line) {
     keep(x, "\n", 1);
 }
 
-bool exchange_note_fault(exchange *x, int status) {
+bool exchange_note_error(exchange *x, int status) {
     if (x->reply->is_stream) x->reply->status = status;
     return x->reply->is_stream;
 }
@@ -97,7 +97,7 @@ void local_server_open(local_server *s, const char *path, const char *chat_templ
                            .embedding_norm = WF_NORM_EUCLIDEAN,
                            .log = &s->log,
                            .stores = stores_new(1),
-                           .claimed = &s->claimed};
+                           .reserved = &s->reserved};
     const scheduler_options options = {s->service.n_parallel, SIZE_MAX, NULL, &s->service};
     insist(s->service.stores, "out of memory");
     insist(scheduler_new(&s->service.scheduler, s->engine, &options, &err) == WEFT_OK, err.message);
@@ -115,17 +115,17 @@ bool local_request(local_reply *out, local_server *s, const char *method, const 
                    size_t n_bytes, size_t failing) {
     *out = (local_reply){0};
     exchange x = {.reply = out};
-    call c = {.service = &s->service, .exchange = &x, .query = "", .memory.all = &s->claimed};
+    call c = {.service = &s->service, .exchange = &x, .query = "", .memory.all = &s->reserved};
     char *copy = malloc(wf_max(n_bytes, 1)); // with no terminator, as libevent gives it
     insist(copy, "out of memory");
     memcpy(copy, body, n_bytes);
     n_until_failure = failing;
     const bool is_answered =
-        find_route(&out->route, &c.tail, method, path, &c.fault) && run_route(out->route, &c, copy, n_bytes);
+        find_route(&out->route, &c.tail, method, path, &c.error) && run_route(out->route, &c, copy, n_bytes);
     const bool has_failed = failing && n_until_failure == 0;
     n_until_failure = 0;
-    if (!is_answered) exchange_fail(&x, route_faults(out->route), &c.fault);
-    claim_release(&c.memory);
+    if (!is_answered) exchange_fail(&x, route_errors(out->route), &c.error);
+    reservation_end(&c.memory);
     free(copy);
     return has_failed;
 }

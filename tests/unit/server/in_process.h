@@ -10,11 +10,11 @@ typedef struct {
     weft_engine *engine;
     weft_template *chat_template;
     server_log log;
-    atomic_size_t claimed;
+    atomic_size_t reserved;
 } local_server;
 
 typedef struct {
-    int status;              // of the reply, or of the fault that ended its events
+    int status;              // of the reply, or of the error that ended its events
     bool is_dropped;         // as a connection would be
     bool is_stream, is_done; // the second after [DONE]
     wf_held_text text;       // the body, or each event's data on a line. The caller frees its bytes

@@ -4,7 +4,7 @@ endforeach()
 weft_unit_test(test_any_text SOURCES toy_tokenizers.c USES wf_text)
 weft_unit_test(test_jinja USES wf_chat)
 
-weft_unit_test(test_matcher USES wf_text)
+weft_unit_test(test_matcher USES wf_chat)
 foreach(test test_text_limits test_text_scaling)
   weft_unit_test(${test} SOURCES ../../fuzz/text_input.c USES wf_chat)
 endforeach()

@@ -28,7 +28,7 @@ typedef struct {
     wf_disk_cache *disk;
     char *name;
     server_log log;
-    atomic_size_t claimed;
+    atomic_size_t reserved;
     service service;
 } serving;
 
@@ -129,7 +129,7 @@ static weft_status serve(serving *v, weft_error *err) {
     offered->model = v->model;
     offered->started = time(NULL);
     offered->log = &v->log;
-    offered->claimed = &v->claimed;
+    offered->reserved = &v->reserved;
     if (!(offered->stores = stores_new(keys_count(&offered->keys))))
         return wf_fail_memory(err, "starting the server");
     offered->template_variables = v->prompter.variables;

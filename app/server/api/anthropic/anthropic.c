@@ -19,7 +19,7 @@ typedef struct {
 
 // Takes over `data`, which has its type.
 static bool emit(message_writer *w, json_t *data) {
-    if (!data) return fail_memory(&w->call->fault);
+    if (!data) return fail_memory(&w->call->error);
     char type[32];
     snprintf(type, sizeof type, "%s", json_string_value(json_object_get(data, "type")));
     exchange_event(w->call->exchange, type, data);
@@ -131,7 +131,7 @@ static bool add_to_block(void *user, const part *p, const char *text, size_t n_b
 
 static bool close_block(void *user, const part *p) {
     message_writer *w = user;
-    if (!w->streams) return keep_block(&w->content, p) || fail_memory(&w->call->fault);
+    if (!w->streams) return keep_block(&w->content, p) || fail_memory(&w->call->error);
     if (p->kind == PART_REASONING)
         TRY(emit_delta(w, p, "signature_delta", "signature", SIGNATURE, sizeof SIGNATURE - 1));
     return emit(w, json_pack("{s:s, s:I}", "type", "content_block_stop", "index", (json_int_t)p->index));
@@ -143,13 +143,13 @@ static bool send_whole(message_writer *w, const char *stop_string) {
                       add_word(&body, w->content.bytes) && add_word(&body, "]}");
     if (fits) exchange_reply(w->call->exchange, STATUS_OK, "application/json", body.bytes, body.n_bytes);
     free(body.bytes);
-    return fits || fail_memory(&w->call->fault);
+    return fits || fail_memory(&w->call->error);
 }
 
 static bool write_message(message_writer *w) {
     static const part_writer BLOCKS = {show_life, open_block, add_to_block, close_block};
     call *c = w->call;
-    TRY(read_bool(field_member(field_root(c->body, &c->fault), "stream"), &w->streams));
+    TRY(read_bool(field_member(field_root(c->body, &c->error), "stream"), &w->streams));
     TRY(anthropic_translate(&w->request, c) && translation_ask(&w->request));
     make_id(w->id, "msg_");
     if (w->streams) exchange_start_events(c->exchange);
@@ -192,7 +192,7 @@ static const char *error_type(int status) {
     }
 }
 
-static json_t *describe_fault(const fault *f) {
+static json_t *describe_error(const api_error *f) {
     // Claude Code compacts its history on Anthropic's own words.
     char opening[96] = "", message[sizeof opening + sizeof f->message];
     if (f->n_context)
@@ -203,18 +203,18 @@ static json_t *describe_fault(const fault *f) {
                      "message", wf_json_bytes(message, (size_t)n_bytes));
 }
 
-static const fault_style FAULTS = {describe_fault, "error"};
+static const error_style ERRORS = {describe_error, "error"};
 
 const route ANTHROPIC_ROUTES[] = {
     {.method = "POST",
      .path = "/v1/messages",
      .handle = create_message,
      .flags = ROUTE_PROMPT,
-     .faults = &FAULTS},
+     .errors = &ERRORS},
     {.method = "POST",
      .path = "/v1/messages/count_tokens",
      .handle = count_tokens,
      .flags = ROUTE_PROMPT,
-     .faults = &FAULTS},
+     .errors = &ERRORS},
     {0},
 };

@@ -132,7 +132,7 @@ static bool change_tools(history *h, field blocks) {
         if (has_type(tool, "tool_reference"))
             TRY(read_string(field_member(tool, "name"), &name) &&
                 tool_set_switch(json_object_get(h->tools, name), has_type(block, "tool_addition"),
-                                tool.fault));
+                                tool.error));
     }
     return true;
 }

@@ -90,11 +90,11 @@ static bool read_conversation(translation *t, json_t *tools, field body) {
 
 // adopt_foreign has read `thinking`, and the effort.
 bool anthropic_translate(translation *t, call *c) {
-    const field body = field_root(c->body, &c->fault), thinking = field_member(body, "thinking");
+    const field body = field_root(c->body, &c->error), thinking = field_member(body, "thinking");
     TRY(translation_start(t, c, OWN_FIELDS, "messages") && refuse_foreign(body, UNSUPPORTED));
     if (thinking.json) TRY(read_type(thinking, &(const char *){NULL}));
     json_t *tools = json_object();
-    const bool is_read = tools ? read_conversation(t, tools, body) : fail_memory(&c->fault);
+    const bool is_read = tools ? read_conversation(t, tools, body) : fail_memory(&c->error);
     json_decref(tools);
     TRY(is_read && read_tool_choice(t, field_member(body, "tool_choice")));
     return translate_field(t, "stop", field_member(body, "stop_sequences")) && read_output(t, body);

@@ -37,7 +37,7 @@ static bool spell_out(field tool, const char *type) {
         if (!wf_name_starts_with(type, KNOWN[i].type_start)) continue;
         json_t *members = json_pack("{s:s, s:o}", "description", KNOWN[i].description, "input_schema",
                                     wf_json_load(KNOWN[i].schema, strlen(KNOWN[i].schema), 0, NULL));
-        if (json_object_update_new(tool.json, members) != 0) return fail_memory(tool.fault);
+        if (json_object_update_new(tool.json, members) != 0) return fail_memory(tool.error);
     }
     return true;
 }
@@ -76,14 +76,14 @@ static bool describe_examples(field tool) {
     json_t *longer =
         text ? json_pack("s+++", description, *description ? "\n" : "", "Examples of input: ", text) : NULL;
     free(text);
-    return json_object_set_new(tool.json, "description", longer) == 0 || fail_memory(tool.fault);
+    return json_object_set_new(tool.json, "description", longer) == 0 || fail_memory(tool.error);
 }
 
 bool anthropic_offer_tools(translation *t, json_t *tools) {
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(tools, name, entry) {
-        const field tool = tool_set_tool(entry, &t->call->fault);
+        const field tool = tool_set_tool(entry, &t->call->error);
         if (tool.json)
             TRY(describe_examples(tool) && add_tool(t, name, tool, field_member(tool, "input_schema")));
     }

@@ -41,7 +41,7 @@ typedef struct {
 } completion;
 
 static bool read_completion(completion *w) {
-    const field body = field_root(w->call->body, &w->call->fault);
+    const field body = field_root(w->call->body, &w->call->error);
     const field after_sampling = field_member(body, "post_sampling_probs");
     bool is_after_sampling = false;
     notice_unknown(w->call->service, body, ASK_OPTION_FIELDS, OWN_FIELDS);
@@ -119,7 +119,7 @@ static bool end_choice(completion *w, size_t index, finish_reason finish) {
     const choice *c = reply_choice(w->reply, index);
     cursor *at = &w->cursors[index];
     at->has_ended = true;
-    if (!w->streams) TRY(reply_claim_scores(w->reply));
+    if (!w->streams) TRY(reply_reserve_scores(w->reply));
     if (w->streams && at->n_tokens < c->n_tokens)
         exchange_event(w->call->exchange, NULL, describe_piece(w, index, "", 0, false));
     const ask_prompt *prompt = prompt_of(w, index);
@@ -137,7 +137,7 @@ static bool end_choice(completion *w, size_t index, finish_reason finish) {
                               (json_int_t)c->work.n_cached));
     result = select_fields(result, w->wanted.json);
     if (!w->streams)
-        return json_array_set_new(w->results, index, result) == 0 || fail_memory(&w->call->fault);
+        return json_array_set_new(w->results, index, result) == 0 || fail_memory(&w->call->error);
     exchange_event(w->call->exchange, NULL, result);
     return true;
 }
@@ -182,7 +182,7 @@ static bool write_completion(completion *w, const char *prompt_field) {
     const size_t n_choices = reply_count(w->reply);
     w->results = json_array();
     for (size_t i = 0; i < n_choices; i++)
-        if (json_array_append_new(w->results, json_null()) != 0) return fail_memory(&c->fault);
+        if (json_array_append_new(w->results, json_null()) != 0) return fail_memory(&c->error);
     if (w->streams) exchange_start_events(c->exchange);
     for (size_t n_ended = 0; n_ended < n_choices;) {
         reply_event e;

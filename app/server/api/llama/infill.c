@@ -20,7 +20,7 @@ static bool has_role(const layout *l, wf_infill_role role) {
 }
 
 static bool add_role(layout *l, wf_infill_role role) {
-    return add_tokens(l->list, &(weft_token){wf_token_infill(l->tokenizer, role)}, 1, &l->call->fault);
+    return add_tokens(l->list, &(weft_token){wf_token_infill(l->tokenizer, role)}, 1, &l->call->error);
 }
 
 static bool add_bytes(layout *l, weft_input text, unsigned flags, field origin) {
@@ -29,7 +29,7 @@ static bool add_bytes(layout *l, weft_input text, unsigned flags, field origin) 
 
 static bool add_word(layout *l, const char *word) {
     return add_bytes(l, (weft_input){.bytes = word, .n_bytes = strlen(word)}, 0,
-                     field_root(NULL, &l->call->fault));
+                     field_root(NULL, &l->call->error));
 }
 
 static bool add_field(layout *l, field text, unsigned flags) {
@@ -39,7 +39,7 @@ static bool add_field(layout *l, field text, unsigned flags) {
 
 static bool add_heading(layout *l, wf_infill_role role, const char *name) {
     json_t *line = json_sprintf("%s\n", name);
-    if (!line) return fail_memory(&l->call->fault);
+    if (!line) return fail_memory(&l->call->error);
     const bool is_added = add_role(l, role) && add_word(l, json_string_value(line));
     json_decref(line);
     return is_added;
@@ -70,19 +70,19 @@ static bool add_own_file(layout *l, field body) {
 // Editors send all the other files that they have, oldest first, and count on the server to drop some.
 static bool lay_out(layout *l, size_t max_tokens, bool *is_trimmed) {
     const service *s = l->call->service;
-    const field body = field_root(l->call->body, &l->call->fault);
+    const field body = field_root(l->call->body, &l->call->error);
     if (!has_role(l, WF_INFILL_PREFIX) || !has_role(l, WF_INFILL_SUFFIX) || !has_role(l, WF_INFILL_MIDDLE))
-        return refuse(body.fault, NULL,
+        return refuse(body.error, NULL,
                       "this model cannot infill: it lacks a prefix, suffix or middle token");
     if (wf_tokenizer_adds_bos(l->tokenizer))
-        TRY(add_tokens(l->list, &(weft_token){weft_token_bos(s->model)}, 1, &l->call->fault));
+        TRY(add_tokens(l->list, &(weft_token){weft_token_bos(s->model)}, 1, &l->call->error));
     if (has_role(l, WF_INFILL_REPOSITORY)) TRY(add_heading(l, WF_INFILL_REPOSITORY, "myproject"));
     const size_t start = l->all.n_tokens;
     TRY(add_other_files(l, field_member(body, "input_extra")));
     const size_t n_other = l->all.n_tokens - start;
     l->list = &l->own;
     l->kept = WF_KEEP_ALL;
-    TRY(add_own_file(l, body) && add_tokens(&l->all, l->own.room.data, l->own.n_tokens, body.fault));
+    TRY(add_own_file(l, body) && add_tokens(&l->all, l->own.room.data, l->own.n_tokens, body.error));
     const size_t room = s->n_context - wf_min(max_tokens, s->n_context / 4);
     const size_t n_dropped = wf_min(n_other, l->all.n_tokens - wf_min(l->all.n_tokens, room));
     l->all.n_tokens -= n_dropped;

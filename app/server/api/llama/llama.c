@@ -96,7 +96,7 @@ static json_t *describe_slot(const service *s, size_t index, const running_task 
 static bool get_slots(call *c) {
     const service *s = c->service;
     running_task *running = calloc(s->n_parallel, sizeof *running);
-    if (!running) return fail_memory(&c->fault);
+    if (!running) return fail_memory(&c->error);
     scheduler_state state;
     scheduler_look_as(s->scheduler, c->key, &state, running);
     json_t *slots = json_array();
@@ -105,7 +105,7 @@ static bool get_slots(call *c) {
     free(running);
     if (state.n_running == s->n_parallel && strstr(c->query, "fail_on_no_slot=")) {
         json_decref(slots);
-        return fail(&c->fault, STATUS_UNAVAILABLE, NULL, "no slot available");
+        return fail(&c->error, STATUS_UNAVAILABLE, NULL, "no slot available");
     }
     exchange_reply_json(c->exchange, STATUS_OK, slots);
     return true;

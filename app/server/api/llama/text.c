@@ -25,7 +25,7 @@ static json_t *describe_pieces(const weft_model *model, const weft_token *tokens
 
 bool llama_tokenize(call *c) {
     const weft_model *model = c->service->model;
-    const field body = field_root(c->body, &c->fault),
+    const field body = field_root(c->body, &c->error),
                 content = field_any(body, NAMES("content", "prompt", "text", "inputs"));
     const char *text = "";
     size_t n_bytes = 0, n_tokens = 0;
@@ -38,14 +38,14 @@ bool llama_tokenize(call *c) {
     const unsigned flags = (adds_special ? WEFT_ADD_SPECIAL : 0) | (parses_special ? WEFT_PARSE_SPECIAL : 0);
     weft_token *tokens = NULL;
     weft_error err;
-    const size_t cost = has_pieces ? OBJECT_COST : NUMBER_COST, most = MAX_CLAIMED_BYTES / cost;
+    const size_t cost = has_pieces ? OBJECT_COST : NUMBER_COST, most = MAX_RESERVED_BYTES / cost;
     const weft_status status = wf_tokenize_within(wf_model_tokenizer(model), text, NULL, n_bytes, flags, most,
                                                   &tokens, &n_tokens, &err);
     if (status == WEFT_CONTEXT_FULL)
-        return fail(&c->fault, STATUS_TOO_LARGE, content.path, "has more than %zu tokens; send it in parts",
+        return fail(&c->error, STATUS_TOO_LARGE, content.path, "has more than %zu tokens; send it in parts",
                     most);
-    if (status != WEFT_OK) return fail_error(&c->fault, content.path, &err);
-    const bool fits = claim_more(&c->memory, n_tokens, cost, content.path, &c->fault);
+    if (status != WEFT_OK) return fail_error(&c->error, content.path, &err);
+    const bool fits = reserve_memory(&c->memory, n_tokens, cost, content.path, &c->error);
     if (fits) {
         json_t *list =
             has_pieces ? describe_pieces(model, tokens, n_tokens) : llama_tokens(tokens, 0, n_tokens);
@@ -63,7 +63,7 @@ static bool join_tokens(wf_held_text *joined, const weft_model *model, field tok
         size_t n_bytes = 0;
         TRY(read_token(field_item(tokens, i), model, &token));
         const char *text = weft_token_text(model, token, &n_bytes);
-        if (wf_held_add(joined, text, n_bytes, NULL) != WEFT_OK) return fail_memory(tokens.fault);
+        if (wf_held_add(joined, text, n_bytes, NULL) != WEFT_OK) return fail_memory(tokens.error);
     }
     return true;
 }
@@ -71,7 +71,7 @@ static bool join_tokens(wf_held_text *joined, const weft_model *model, field tok
 bool llama_detokenize(call *c) {
     wf_held_text text = {0};
     const bool is_joined =
-        join_tokens(&text, c->service->model, field_member(field_root(c->body, &c->fault), "tokens"));
+        join_tokens(&text, c->service->model, field_member(field_root(c->body, &c->error), "tokens"));
     if (is_joined)
         exchange_reply_json(c->exchange, STATUS_OK,
                             json_pack("{s:o}", "content", wf_json_bytes(text.bytes, text.n_bytes)));
@@ -91,7 +91,7 @@ static size_t bos_length(const weft_model *model, const char *text) {
 bool llama_apply_template(call *c) {
     ask_prompt prompt;
     json_t *names = NULL;
-    const bool is_translated = translate_custom_tools(&names, c->service, field_root(c->body, &c->fault));
+    const bool is_translated = translate_custom_tools(&names, c->service, field_root(c->body, &c->error));
     json_decref(names);
     TRY(is_translated && ask_render_chat(&prompt, c, c->body));
     const size_t start = bos_length(c->service->model, prompt.text);
@@ -104,12 +104,12 @@ bool llama_apply_template(call *c) {
 }
 
 // Each text has a list of rows, even if pooling leaves one.
-static json_t *describe_embeddings(const readout *r) {
+static json_t *describe_embeddings(const embeddings *r) {
     json_t *all = json_array();
     for (size_t i = 0, row = 0; i < r->n_texts; i++) {
         json_t *rows = json_array();
         for (const size_t end = row + (r->per_token ? r->lengths[i] : 1); row < end; row++)
-            rows = json_appended(rows, readout_row(r, row));
+            rows = json_appended(rows, embeddings_row(r, row));
         all = json_appended(all, json_pack("{s:I, s:o}", "index", (json_int_t)i, "embedding", rows));
     }
     return all;
@@ -119,11 +119,11 @@ bool llama_embedding(call *c) {
     // llama-server normalizes only pooled rows.
     if (c->service->pooling == WEFT_POOL_NONE &&
         json_object_set_new(c->body, "embd_normalize", json_integer(-1)))
-        return fail_memory(&c->fault);
-    readout r = {0};
-    const field input = field_any(field_root(c->body, &c->fault), NAMES("content", "input"));
-    const bool is_embedded = readout_embed(&r, c, input);
+        return fail_memory(&c->error);
+    embeddings r = {0};
+    const field input = field_any(field_root(c->body, &c->error), NAMES("content", "input"));
+    const bool is_embedded = embeddings_embed(&r, c, input);
     if (is_embedded) exchange_reply_json(c->exchange, STATUS_OK, describe_embeddings(&r));
-    readout_free(&r);
+    embeddings_free(&r);
     return is_embedded;
 }

@@ -15,7 +15,7 @@ static bool make_function(field owner, json_t *members) {
     json_t *function = json_joined(json_pack("{s:O}", "name", name.json), members);
     if (json_object_update_new(owner.json,
                                json_pack("{s:s, s:o}", "type", "function", "function", function)) != 0)
-        return fail_memory(owner.fault);
+        return fail_memory(owner.error);
     json_object_del(owner.json, "custom");
     return true;
 }
@@ -26,7 +26,7 @@ static bool translate_tool(json_t *names, const service *s, field tool) {
                              field_at(tool, "custom.format.grammar")));
     TRY(make_function(tool, members));
     const char *name = json_string_value(field_at(tool, "function.name").json);
-    return json_object_set_new(names, name, json_true()) == 0 || fail_memory(tool.fault);
+    return json_object_set_new(names, name, json_true()) == 0 || fail_memory(tool.error);
 }
 
 static bool translate_choice(field wanted) { return make_function(wanted, json_object()); }
@@ -45,7 +45,7 @@ static bool translate_each(field list, bool (*translate)(field item)) {
 
 bool translate_custom_tools(json_t **names, const service *s, field body) {
     *names = json_object();
-    if (!*names) return fail_memory(body.fault);
+    if (!*names) return fail_memory(body.error);
     const field wanted = field_member(body, "tool_choice"), messages = field_member(body, "messages");
     const field tools = field_member(body, "tools");
     TRY(limit_items(tools, MAX_TOOLS));

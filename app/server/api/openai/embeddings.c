@@ -31,10 +31,10 @@ static json_t *json_base64(const float *values, size_t n_values) {
     return json;
 }
 
-static json_t *describe_embeddings(const readout *r, bool as_base64) {
+static json_t *describe_embeddings(const embeddings *r, bool as_base64) {
     json_t *data = json_array();
     for (size_t i = 0; i < r->n_texts; i++) {
-        json_t *row = as_base64 ? json_base64(r->values + i * r->width, r->width) : readout_row(r, i);
+        json_t *row = as_base64 ? json_base64(r->values + i * r->width, r->width) : embeddings_row(r, i);
         data = json_appended(data, json_pack("{s:s, s:I, s:o}", "object", "embedding", "index", (json_int_t)i,
                                              "embedding", row));
     }
@@ -42,19 +42,19 @@ static json_t *describe_embeddings(const readout *r, bool as_base64) {
 }
 
 bool handle_embeddings(call *c) {
-    const field body = field_root(c->body, &c->fault);
+    const field body = field_root(c->body, &c->error);
     if (c->service->pooling == WEFT_POOL_NONE)
-        return refuse(&c->fault, NULL,
+        return refuse(&c->error, NULL,
                       "--pooling none gives a row for each token, which only /embedding serves");
     int as_base64 = 0;
     TRY(read_choice(field_member(body, "encoding_format"), NAMES("float", "base64"), &as_base64));
-    notice_unknown(c->service, body, READOUT_FIELDS, NAMES("model", "input", "content", "encoding_format"));
-    readout r = {0};
-    const bool embedded = readout_embed(&r, c, field_any(body, NAMES("input", "content")));
+    notice_unknown(c->service, body, EMBEDDING_FIELDS, NAMES("model", "input", "content", "encoding_format"));
+    embeddings r = {0};
+    const bool embedded = embeddings_embed(&r, c, field_any(body, NAMES("input", "content")));
     if (embedded)
         exchange_reply_json(c->exchange, STATUS_OK,
                             describe_list(c, "data", describe_embeddings(&r, as_base64), r.n_tokens));
-    readout_free(&r);
+    embeddings_free(&r);
     return embedded;
 }
 
@@ -71,7 +71,7 @@ typedef struct {
     size_t n_texts, n_top;
     bool returns_texts, needs_sigmoid;
     bool is_bare; // TEI's form, in which `texts` are answered by a plain array
-    readout scores;
+    embeddings scores;
 } reranking;
 
 static int best_first(const void *a, const void *b) {
@@ -90,7 +90,7 @@ static bool read_documents(reranking *k, field documents) {
     k->n_texts = json_array_size(documents.json);
     k->texts = calloc(k->n_texts + 1, sizeof *k->texts);
     k->ranks = calloc(k->n_texts + 1, sizeof *k->ranks);
-    if (!k->texts || !k->ranks) return fail_memory(documents.fault);
+    if (!k->texts || !k->ranks) return fail_memory(documents.error);
     for (size_t i = 0; i < k->n_texts; i++) TRY(read_text(field_item(documents, i), &k->texts[i]));
     return true;
 }
@@ -121,7 +121,7 @@ static json_t *describe_rank(const reranking *k, rank r) {
 }
 
 static bool rerank(reranking *k, call *c) {
-    const field body = field_root(c->body, &c->fault),
+    const field body = field_root(c->body, &c->error),
                 documents = field_any(body, NAMES("documents", "texts"));
     k->is_bare = !field_member(body, "documents").json;
     TRY(read_text(field_member(body, "query"), &k->query) && read_documents(k, documents));
@@ -129,10 +129,10 @@ static bool rerank(reranking *k, call *c) {
     if (k->n_top == 0) k->n_top = SIZE_MAX; // as in vLLM
     TRY(read_bool(field_any(body, NAMES("return_documents", "return_text")), &k->returns_texts));
     notice_unknown(
-        c->service, body, READOUT_FIELDS, NAMES("raw_scores", "use_activation", "activation"),
+        c->service, body, EMBEDDING_FIELDS, NAMES("raw_scores", "use_activation", "activation"),
         NAMES("model", "query", "documents", "texts", "top_n", "top_k", "return_documents", "return_text"));
     TRY(read_scale(k, c->service->model, body));
-    TRY(readout_rerank(&k->scores, c, &k->query, k->texts, k->n_texts, documents));
+    TRY(embeddings_rerank(&k->scores, c, &k->query, k->texts, k->n_texts, documents));
     for (size_t i = 0; i < k->n_texts; i++) k->ranks[i] = (rank){i, k->scores.values[i * k->scores.width]};
     qsort(k->ranks, k->n_texts, sizeof *k->ranks, best_first);
     json_t *results = json_array();
@@ -146,7 +146,7 @@ static bool rerank(reranking *k, call *c) {
 bool handle_rerank(call *c) {
     reranking k = {0};
     const bool answered = rerank(&k, c);
-    readout_free(&k.scores);
+    embeddings_free(&k.scores);
     free(k.texts);
     free(k.ranks);
     return answered;

@@ -122,7 +122,7 @@ static bool send_stream(completion *k) {
         if (e.kind == REPLY_TOKEN || (e.kind == REPLY_PROGRESS && !k->streams_progress)) continue;
         // A prompt's scores go all at once.
         if (k->ask.plan.scores_prompt && e.kind != REPLY_PROGRESS && !k->cursors[e.choice].has_begun)
-            TRY(reply_claim_scores(k->reply));
+            TRY(reply_reserve_scores(k->reply));
         send_event(k, &e);
         reply_release_scores(k->reply, e.choice, k->cursors[e.choice].n_scored);
     }
@@ -134,7 +134,7 @@ static bool send_stream(completion *k) {
 bool run_completion(call *c, const completion_kind *kind) {
     completion k = {.kind = kind, .call = c, .created = time(NULL)};
     make_id(k.id, kind->id_prefix);
-    const field body = field_root(c->body, &c->fault);
+    const field body = field_root(c->body, &c->error);
     const bool answered = read_streaming(&k, body) && refuse_foreign(body, LLAMA_ONLY) &&
                           ask_read_options(&k.ask, c, c->body) && kind->read(&k, body) &&
                           reply_start(&k.reply, c, &k.ask, kind->prompt_field) &&

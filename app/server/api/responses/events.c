@@ -39,7 +39,7 @@ static bool emit(response_events *e, const char *subject, const char *verb, json
     snprintf(type, sizeof type, "response.%s%s%s", subject, *subject ? "." : "", verb);
     json_t *event = json_joined(
         json_pack("{s:s, s:I}", "type", type, "sequence_number", (json_int_t)e->n_events), members);
-    if (!event) return fail_memory(&e->call->fault);
+    if (!event) return fail_memory(&e->call->error);
     if (e->n_events++ >= e->n_unsent)
         exchange_event(e->call->exchange, type, event);
     else
@@ -48,7 +48,7 @@ static bool emit(response_events *e, const char *subject, const char *verb, json
 }
 
 static bool trace(response_events *e, const char *mark) {
-    return wf_held_add(&e->trace, mark, strlen(mark), NULL) == WEFT_OK || fail_memory(&e->call->fault);
+    return wf_held_add(&e->trace, mark, strlen(mark), NULL) == WEFT_OK || fail_memory(&e->call->error);
 }
 
 bool announce_state(response_events *e, const char *verb, json_t *response) {
@@ -148,7 +148,7 @@ bool replay_response(call *c, json_t *response, const char *trace, size_t n_unse
                                                       "incomplete_details", "usage", "output"));
     json_object_del(begun, "timings");
     json_object_del(begun, "completed_at");
-    const bool is_sent = begun ? replay(&e, response, begun, trace) : fail_memory(&c->fault);
+    const bool is_sent = begun ? replay(&e, response, begun, trace) : fail_memory(&c->error);
     json_decref(begun);
     free(e.trace.bytes);
     return is_sent;

@@ -22,7 +22,7 @@ typedef struct {
     wf_held_text trace;
 } response_events;
 
-// Each fails with the call's fault. `progress`, `text` and `scores` are taken over.
+// Each fails with the call's error. `progress`, `text` and `scores` are taken over.
 
 bool announce_state(response_events *e, const char *verb, json_t *response);
 // `progress` is an object of further members.

@@ -195,7 +195,7 @@ static const struct {
 static bool read_item(response_request *r, field item) {
     const char *type = "message";
     TRY(expect_object(item) && read_string(field_member(item, "type"), &type));
-    if (item.json && json_array_append(r->items, item.json) != 0) return fail_memory(item.fault);
+    if (item.json && json_array_append(r->items, item.json) != 0) return fail_memory(item.error);
     for (size_t i = 0; i < WF_COUNT(ITEM_READERS); i++)
         if (strcmp(type, ITEM_READERS[i].type) == 0) return ITEM_READERS[i].read(r, item);
     return refuse_field(item, "has the type \"%.60s\", which is not supported", type);
@@ -237,14 +237,14 @@ bool response_items_read(response_request *r, field body) {
     if (previous.json) {
         json_t *earlier = NULL;
         TRY(response_recall_conversation(r->inner.call, previous, &earlier));
-        const bool is_read = read_items(r, field_named(earlier, previous.path, body.fault), false);
+        const bool is_read = read_items(r, field_named(earlier, previous.path, body.error), false);
         json_decref(earlier);
         TRY(is_read);
     }
     if (json_is_string(input.json)) {
         json_t *message = json_pack("{s:s, s:O}", "role", "user", "content", input.json);
         const bool is_read =
-            message ? read_item(r, field_named(message, input.path, body.fault)) : fail_memory(body.fault);
+            message ? read_item(r, field_named(message, input.path, body.error)) : fail_memory(body.error);
         json_decref(message);
         return is_read;
     }

@@ -39,7 +39,7 @@ static json_t *complete_item(json_t *item) {
     return json_with(item, "content", complete_content(json_object_get(item, "content"), is_output));
 }
 
-static bool name_items(json_t *conversation, size_t n_input, const char *id, fault *f) {
+static bool name_items(json_t *conversation, size_t n_input, const char *id, api_error *f) {
     for (size_t i = 0; i < n_input; i++) {
         json_t *item = json_array_get(conversation, i);
         if (json_is_string(json_object_get(item, "id"))) continue;
@@ -79,7 +79,7 @@ bool response_list_input(call *c, json_t *conversation, size_t n_input, const ch
     size_t first = 0, limit = USUAL_PAGE;
     TRY(read_choice(field_member(query, "order"), NAMES("asc", "desc"), &l.is_descending));
     TRY(read_size(field_member(query, "limit"), 1, MAX_PAGE, &limit));
-    TRY(name_items(conversation, n_input, id, &c->fault) &&
+    TRY(name_items(conversation, n_input, id, &c->error) &&
         find_start(&first, &l, field_member(query, "after")));
     const size_t end = wf_min(first + limit, n_input);
     json_t *items = json_array();

@@ -42,12 +42,12 @@ static bool read_includes(response_request *r, field body) {
 
 // adopt_foreign has read the effort of reasoning.
 bool response_request_read(response_request *r, call *c) {
-    const field body = field_root(c->body, &c->fault), reasoning = field_member(body, "reasoning");
+    const field body = field_root(c->body, &c->error), reasoning = field_member(body, "reasoning");
     translation *t = &r->inner;
     TRY(translation_start(t, c, OWN_FIELDS, "input") && refuse_foreign(body, UNSUPPORTED));
     r->items = json_array();
     r->tools = json_object();
-    if (!r->items || !r->tools) return fail_memory(&c->fault);
+    if (!r->items || !r->tools) return fail_memory(&c->error);
     r->stores = true;
     TRY(read_bool(field_member(body, "store"), &r->stores));
     TRY(read_bool(field_member(body, "stream"), &r->streams));
@@ -75,7 +75,7 @@ static bool drop_oldest(translation *t, const json_t *all, size_t n_dropped) {
             field_is(role, "developer"))
             kept = json_appended(kept, json_incref(message));
     }
-    if (!kept) return fail_memory(&t->call->fault);
+    if (!kept) return fail_memory(&t->call->error);
     json_decref(t->messages);
     t->messages = kept;
     return true;
@@ -87,7 +87,7 @@ static bool measure(translation *t, size_t *n_tokens) {
     const bool is_counted = translation_count(t, n_tokens);
     ask_free(&t->ask);
     t->ask = (ask){0};
-    return is_counted || t->call->fault.n_context;
+    return is_counted || t->call->error.n_context;
 }
 
 static bool drop_to_fit(translation *t, const json_t *all, size_t room) {
@@ -104,7 +104,7 @@ static bool drop_to_fit(translation *t, const json_t *all, size_t room) {
 static bool truncate_input(translation *t) {
     const size_t n_context = t->call->service->n_context;
     size_t n_tokens = 0, max_tokens = SIZE_MAX;
-    TRY(read_limit(field_member(field_root(t->call->body, &t->call->fault), "max_output_tokens"),
+    TRY(read_limit(field_member(field_root(t->call->body, &t->call->error), "max_output_tokens"),
                    &max_tokens));
     TRY(measure(t, &n_tokens));
     if (n_tokens <= n_context) return true;

@@ -64,7 +64,7 @@ static bool open_item(void *user, const part *p) {
     w->item = json_joined(json_pack("{s:s, s:s}", "id", id, "type", ITEM_NAMES[w->kind].type),
                           describe_owner(w, p));
     w->input_offset = 0;
-    return w->item ? announce_item(&w->events, p->index, w->item) : fail_memory(&w->call->fault);
+    return w->item ? announce_item(&w->events, p->index, w->item) : fail_memory(&w->call->error);
 }
 
 static bool add_to_item(void *user, const part *p, const char *bytes, size_t n_bytes) {
@@ -80,10 +80,10 @@ static bool add_to_item(void *user, const part *p, const char *bytes, size_t n_b
 
 static bool close_item(void *user, const part *p) {
     response_writer *w = user;
-    TRY(reply_claim_scores(w->request.inner.reply));
+    TRY(reply_reserve_scores(w->request.inner.reply));
     w->item = json_with(w->item, "status", json_string(p->is_cut ? "incomplete" : "completed"));
     w->item = json_joined(w->item, describe_text(w, p));
-    if (json_array_append(w->output, w->item) != 0) return fail_memory(&w->call->fault);
+    if (json_array_append(w->output, w->item) != 0) return fail_memory(&w->call->error);
     return announce_item_done(&w->events, p->index, w->item);
 }
 
@@ -98,7 +98,7 @@ static bool show_life(void *user, bool is_due) {
 
 // Takes over `members`.
 static bool update(response_writer *w, json_t *members) {
-    return json_object_update_new(w->response, members) == 0 || fail_memory(&w->call->fault);
+    return json_object_update_new(w->response, members) == 0 || fail_memory(&w->call->error);
 }
 
 // It repeats the request's settings, or these defaults.
@@ -114,7 +114,7 @@ static bool begin_response(response_writer *w) {
     const weft_sampling *sampling = &w->request.inner.ask.plan.sampling;
     TRY(update(w, json_pack("{s:f, s:f}", "temperature", (double)sampling->temperature, "top_p",
                             sampling->top_p ? (double)sampling->top_p : 1.0)));
-    const field body = field_root(w->call->body, &w->call->fault);
+    const field body = field_root(w->call->body, &w->call->error);
     for (void *i = json_object_iter(w->response); i; i = json_object_iter_next(w->response, i)) {
         json_t *given = field_member(body, json_object_iter_key(i)).json;
         if (given) json_object_iter_set(w->response, i, given);
@@ -152,11 +152,11 @@ static bool end_response(response_writer *w) {
 
 // Agents wait for this event. The usual one for an error follows it, which makes OpenAI's clients raise.
 static void report_failure(response_writer *w) {
-    const char *message = w->call->fault.message;
+    const char *message = w->call->error.message;
     if (update(w, json_pack("{s:s, s:{s:s, s:o}}", "status", "failed", "error", "code", "server_error",
                             "message", wf_json_text(message))))
         announce_state(&w->events, "failed", w->response);
-    w->call->fault.n_events = w->events.n_events;
+    w->call->error.n_events = w->events.n_events;
 }
 
 static bool write_response(response_writer *w) {
@@ -195,7 +195,7 @@ static bool count_input(call *c) {
 
 // Such as /compact and /ID/cancel, which the routes below would otherwise answer with "takes GET".
 static bool refuse_action(call *c) {
-    return fail(&c->fault, STATUS_NOT_FOUND, NULL,
+    return fail(&c->error, STATUS_NOT_FOUND, NULL,
                 "/v1/responses/%.100s is not supported; to compact a conversation ask for a summary, and to "
                 "cancel a response close its connection",
                 c->tail);

@@ -49,15 +49,15 @@ void response_keep(call *c, json_t *conversation, json_t *response, const char *
 }
 
 static bool fail_unknown(call *c, const char *path, const char *what, const char *id) {
-    return fail(&c->fault, STATUS_NOT_FOUND, path,
+    return fail(&c->error, STATUS_NOT_FOUND, path,
                 "%s '%.60s' was not found: only recent ones are stored, until the server stops", what, id);
 }
 
 // Leaves `*out` NULL for an unknown id.
 static bool look_up(call *c, value_kind kind, const char *id, json_t **out) {
     char key[ID_SIZE], *text;
-    TRY(store_get(store_of(c), make_key(key, kind, id), &text, &c->fault));
-    const bool is_parsed = !text || parse_json(out, text, strlen(text), &c->memory, &c->fault);
+    TRY(store_get(store_of(c), make_key(key, kind, id), &text, &c->error));
+    const bool is_parsed = !text || parse_json(out, text, strlen(text), &c->memory, &c->error);
     free(text);
     return is_parsed;
 }
@@ -70,10 +70,10 @@ bool response_recall_conversation(call *c, field id, json_t **out) {
     const char *text = "";
     TRY(read_string(id, &text));
     if (recall(c, CONVERSATION, text, id.path, out)) return true;
-    if (c->fault.status != STATUS_NOT_FOUND) return false;
+    if (c->error.status != STATUS_NOT_FOUND) return false;
     // As OpenAI answers. Clients send the whole conversation again on this code.
-    c->fault.status = STATUS_BAD_REQUEST;
-    c->fault.code = "previous_response_not_found";
+    c->error.status = STATUS_BAD_REQUEST;
+    c->error.code = "previous_response_not_found";
     return false;
 }
 
@@ -112,7 +112,7 @@ static json_t *parse_parameter(const char *text) {
 static bool parse_query(json_t **out, call *c) {
     struct evkeyvalq pairs;
     if (evhttp_parse_query_str(c->query, &pairs) != 0)
-        return refuse(&c->fault, NULL, "the query must be NAME=VALUE pairs, joined by &");
+        return refuse(&c->error, NULL, "the query must be NAME=VALUE pairs, joined by &");
     *out = json_object();
     for (const char *const *name = NAMES("stream", "starting_after", "limit", "order"); *name; name++) {
         const char *text = evhttp_find_header(&pairs, *name);
@@ -121,7 +121,7 @@ static bool parse_query(json_t **out, call *c) {
     const char *after = evhttp_find_header(&pairs, "after");
     if (after) *out = json_with(*out, "after", wf_json_text(after));
     evhttp_clear_headers(&pairs);
-    return *out || fail_memory(&c->fault);
+    return *out || fail_memory(&c->error);
 }
 
 static bool send_response(call *c, json_t *response, field query) {
@@ -157,7 +157,7 @@ bool response_get(call *c) {
     json_t *query = NULL, *response = NULL;
     const bool is_sent =
         parse_query(&query, c) && recall(c, RESPONSE, id, NULL, &response) &&
-        (wants_input ? send_input : send_response)(c, response, field_root(query, &c->fault));
+        (wants_input ? send_input : send_response)(c, response, field_root(query, &c->error));
     json_decref(query);
     json_decref(response);
     return is_sent;

@@ -65,7 +65,7 @@ static bool switch_many(response_request *r, const json_t *space, bool is_on) {
     json_t *entry = NULL;
     json_object_foreach(r->tools, name, entry) {
         if (!space || json_equal(space, json_object_get(entry, "namespace")))
-            TRY(tool_set_switch(entry, is_on, &r->inner.call->fault));
+            TRY(tool_set_switch(entry, is_on, &r->inner.call->error));
     }
     return true;
 }
@@ -77,7 +77,7 @@ static bool switch_tool(response_request *r, field reference, bool is_on) {
         return require_field(space) && switch_many(r, space.json, is_on);
     return !is_callable(reference) ||
            (response_tool_name(name, reference, NULL) &&
-            tool_set_switch(json_object_get(r->tools, name), is_on, reference.fault));
+            tool_set_switch(json_object_get(r->tools, name), is_on, reference.error));
 }
 
 bool response_tools_update(response_request *r, field update) {
@@ -99,8 +99,8 @@ static bool offer_custom_tool(translation *t, const char *name, field tool) {
     json_t *function = NULL;
     TRY(custom_tool_function(&function, t->call->service, field_member(tool, "description"), format));
     const bool is_added =
-        add_tool(t, name, field_named(function, tool.path, tool.fault),
-                 field_named(json_object_get(function, "parameters"), format.path, tool.fault));
+        add_tool(t, name, field_named(function, tool.path, tool.error),
+                 field_named(json_object_get(function, "parameters"), format.path, tool.error));
     json_decref(function);
     return is_added;
 }
@@ -110,7 +110,7 @@ bool response_tools_offer(response_request *r) {
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(r->tools, name, entry) {
-        const field tool = tool_set_tool(entry, &t->call->fault);
+        const field tool = tool_set_tool(entry, &t->call->error);
         if (field_is(field_member(tool, "type"), "custom"))
             TRY(offer_custom_tool(t, name, tool));
         else if (tool.json)
@@ -145,7 +145,7 @@ static bool read_allowed_tools(response_request *r, field wanted) {
         if (!is_callable(field_item(given, i))) continue;
         TRY(chosen_name(name, r, field_item(given, i)));
         json_t *tool = json_pack("{s:s, s:{s:s}}", "type", "function", "function", "name", name);
-        if (json_array_append_new(allowed, tool) != 0) return fail_memory(wanted.fault);
+        if (json_array_append_new(allowed, tool) != 0) return fail_memory(wanted.error);
     }
     return true;
 }
