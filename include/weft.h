@@ -1,8 +1,12 @@
 // weft runs language models on CPUs, and gives the same logits on every one of them.
 //
-// A model is immutable and can be shared between threads. An engine holds the worker threads and the cache
-// for one model; it and its sequences belong to one thread at a time. The library never prints, aborts or
-// exits. Pointer arguments are borrowed, and every `_free` accepts NULL. The full rules are at the end.
+// Most programs need a model, an engine and requests: a request is a conversation or a prompt with its
+// options, and gives events. Sequences, sampling, constraints and streams are the lower level that requests
+// are built on.
+//
+// A model is immutable and can be shared between threads. An engine holds the worker threads and the KV cache
+// for one model. The library never prints, aborts or exits. Pointer arguments are borrowed, and every `_free`
+// accepts NULL. The full rules are at the end.
 //
 // Options start with their own size, so that later releases can add fields. Zero means the default, and
 // NULL means all defaults:
@@ -49,6 +53,8 @@ typedef struct weft_error {
 
 // Reports long work, on the calling thread. Returning false cancels it.
 typedef bool (*weft_progress_fn)(void *user, uint64_t done, uint64_t total);
+// Receives a sentence for the user about work that went on in spite of something.
+typedef void (*weft_notice_fn)(void *user, const char *message);
 
 // Models
 
@@ -118,6 +124,14 @@ WEFT_API bool weft_token_is_end(const weft_model *model, weft_token token);
 WEFT_API weft_token weft_token_bos(const weft_model *model);
 WEFT_API void weft_free(void *memory);
 
+// Bytes, or if those are NULL, tokens.
+typedef struct weft_input {
+    const char *bytes;
+    size_t n_bytes;
+    const weft_token *tokens;
+    size_t n_tokens;
+} weft_input;
+
 // Chat templates
 
 // A compiled Jinja template. It is immutable and can be shared between threads.
@@ -178,17 +192,34 @@ typedef struct weft_engine_options {
     const weft_model *draft_model; // a smaller one with the same vocabulary. It must outlive the engine
     size_t max_draft;              // the most guesses for a sequence in one step. Default: 32
     size_t n_batch_threads;        // for a pass of more than one token. Default: `n_threads`
+
+    // For requests.
+    size_t n_parallel; // the most replies that are generated together. Default: 16
+    // Memory that keeps finished prompts for later requests, within `n_context`. Default: a quarter of the
+    // free memory, up to 8 GiB. WEFT_NO_PROMPT_CACHE keeps none.
+    size_t prompt_cache_bytes;
+    const char *disk_cache;    // a folder that keeps evaluated prompts too, across restarts
+    uint64_t disk_cache_bytes; // the most that it holds. Default: 16 GiB
+    weft_notice_fn notice;     // told of a failed write to it, on a thread of the engine's
+    void *notice_user;
 } weft_engine_options;
+
+enum { WEFT_NO_PROMPT_CACHE = 1 };
 
 WEFT_API weft_status weft_engine_new(weft_engine **out, const weft_model *model,
                                      const weft_engine_options *options, weft_error *err);
-// Also frees the sequences that the engine still has.
+// Free its requests first. It also frees the sequences that the engine still has.
 WEFT_API void weft_engine_free(weft_engine *engine);
 // The most tokens that a sequence can hold.
 WEFT_API size_t weft_engine_context_size(const weft_engine *engine);
 // Evaluates one batch of pending tokens, from all sequences together. Calling it is optional: it lets a
 // program report progress, or stop, within a long prompt.
 WEFT_API weft_status weft_engine_step(weft_engine *engine, weft_error *err);
+// Any threads may use an engine's requests, weft_embed and weft_rerank at once. weft_engine_step and the
+// engine's sequences belong to one thread at a time, and while any of the former may be under way, they need
+// this lock. Its holder waits for at most a batch of each other user, and must not wait for a request.
+WEFT_API void weft_engine_lock(weft_engine *engine);
+WEFT_API void weft_engine_unlock(weft_engine *engine);
 
 // Sequences
 
@@ -332,6 +363,175 @@ WEFT_API weft_status weft_stream_finish(weft_stream *stream, weft_error *err);
 // The one of `stops` that ended the text, or NULL.
 WEFT_API const char *weft_stream_stopped_at(const weft_stream *stream);
 
+// Requests
+
+// An engine runs all its requests in shared batches, on a thread of its own, and reuses what it has evaluated
+// of earlier prompts. None of that changes a reply. A request belongs to one thread at a time.
+typedef struct weft_request weft_request;
+
+// What a program can say of a refused request, besides the error's message, which starts with "FIELD: ".
+typedef struct weft_refusal {
+    char field[128];        // such as "messages[2].content"; empty if no one field is the cause
+    size_t n_prompt_tokens; // with WEFT_CONTEXT_FULL; counting stops far above the context
+} weft_refusal;
+
+typedef struct weft_request_options {
+    size_t size;
+    // The body of a request to OpenAI's chat completions, with `messages`, or to its plain completions, with
+    // `prompt`. It may have `tools`, `response_format`, `max_tokens`, `stop`, `n`, `logprobs`, each sampling
+    // option and the other fields that the manual lists. May be NULL.
+    const char *json;
+    // These follow any that `json` has. Those with the role "tool" answer the latest calls, in order.
+    const weft_message *messages;
+    size_t n_messages;
+    // A finished chat request. This one takes over its fields, its conversation and its first reply, and
+    // `json` and `messages` add to them.
+    const weft_request *follows;
+    // In place of `json`'s `prompt`. The bytes are tokenized with WEFT_ADD_SPECIAL and WEFT_PARSE_SPECIAL.
+    const weft_input *prompt;
+
+    const char *defaults; // a JSON object of the same fields, for those that `json` leaves out
+    // These two must outlive the request.
+    const weft_grammar *grammar;        // unless the fields name a form for the reply
+    const weft_template *chat_template; // default: the model's own
+    int64_t time;                       // the template's clock, as in weft_conversation
+
+    // Only requests with the same `scope` and the same `cache_salt` reuse each other's prompts. The engine
+    // counts the work of each scope apart.
+    uint64_t scope;
+    // Told of an unknown field, which is otherwise refused, and of a tool's keyword that is not enforced.
+    weft_notice_fn notice;
+    void *notice_user;
+    const char *const *own_fields; // those of `json` that the program reads itself. NULL ends the list
+    weft_refusal *refusal;         // filled when the call fails
+} weft_request_options;
+
+// Checks the request, writes its prompt and queues it. All that can be wrong with it is found here.
+WEFT_API weft_status weft_request_new(weft_request **out, weft_engine *engine,
+                                      const weft_request_options *options, weft_error *err);
+// Cancels what still runs, which waits for the batch under way.
+WEFT_API void weft_request_free(weft_request *request);
+// Gives the prompt of a chat request without running it, in the manner of weft_template_render. The model may
+// be `tokenizer_only`.
+WEFT_API weft_status weft_request_prompt(const weft_model *model, const weft_request_options *options,
+                                         char **text, size_t *n_bytes, weft_token **tokens, size_t *n_tokens,
+                                         weft_error *err);
+
+// By the model's own logits, before any bias, penalty, constraint or temperature.
+typedef struct weft_logprob {
+    weft_token token;
+    float logprob;
+} weft_logprob;
+
+// Pass over a kind that you do not know.
+typedef enum weft_event_kind {
+    WEFT_EVENT_NONE = 0,         // the time has run out
+    WEFT_EVENT_END = 1,          // every reply has finished. It comes again for each further call
+    WEFT_EVENT_PROGRESS = 2,     // the prompt has started, or has gone on by a batch
+    WEFT_EVENT_PROMPT_TOKEN = 3, // with `echo` and `logprobs`, each token of the prompt but the first
+    WEFT_EVENT_TOKEN = 4,        // one was generated. The events for any text that it decides follow
+    WEFT_EVENT_REASONING = 5,
+    WEFT_EVENT_TEXT = 6,
+    WEFT_EVENT_CALL = 7,         // a tool call has its id and its name
+    WEFT_EVENT_ARGUMENTS = 8,    // a piece of its arguments
+    WEFT_EVENT_CONTEXT_FULL = 9, // the reply finishes next, unless you call weft_request_continue
+    WEFT_EVENT_FINISH = 10,      // a reply's last event
+} weft_event_kind;
+
+// The library owns it, and later releases may add fields. It lasts until the request's next event.
+typedef struct weft_event {
+    weft_event_kind kind;
+    size_t reply; // its index
+    size_t call;  // the index in the reply's `calls`
+    // Whole UTF-8 characters, with no zero byte after them. Empty for the kinds without text.
+    const char *text;
+    size_t n_bytes;
+    // For the two kinds of token. The log-probabilities need `logprobs`; the likeliest token comes first.
+    weft_logprob token;
+    const weft_logprob *top;
+    size_t n_top;
+} weft_event;
+
+// Waits for the next event, for at most `timeout_ms`, or if that is negative, for as long as it takes. After
+// a failure, the request can only be looked at and freed.
+WEFT_API weft_status weft_request_next(weft_request *request, int timeout_ms, const weft_event **event,
+                                       weft_error *err);
+// Waits for WEFT_EVENT_END.
+WEFT_API weft_status weft_request_finish(weft_request *request, weft_error *err);
+// Ends every reply where it is. Any thread may call it. The events that follow hand over the text that was
+// still held, and finish the replies with WEFT_FINISH_CANCELLED.
+WEFT_API void weft_request_cancel(weft_request *request);
+// After WEFT_EVENT_CONTEXT_FULL in a chat of one reply, goes on with that reply behind a shorter
+// conversation: the same request with `messages`, a JSON array. If the two do not fit either, it gives
+// WEFT_CONTEXT_FULL and changes nothing.
+WEFT_API weft_status weft_request_continue(weft_request *request, const char *messages, weft_error *err);
+
+typedef enum weft_finish {
+    WEFT_FINISH_NOT_YET = 0,
+    WEFT_FINISH_END_TOKEN = 1,
+    WEFT_FINISH_STOP_STRING = 2,
+    WEFT_FINISH_LENGTH = 3, // `max_tokens`, or the end of the context
+    WEFT_FINISH_TOOL_CALLS = 4,
+    WEFT_FINISH_CANCELLED = 5,
+} weft_finish;
+
+typedef struct weft_call {
+    const char *id, *name;
+    const char *arguments; // a JSON object, unless the reply was cut inside it
+    size_t n_argument_bytes;
+} weft_call;
+
+typedef struct weft_usage {
+    size_t n_prompt;
+    size_t n_cached;    // of the prompt's tokens, those that did not have to be evaluated
+    size_t n_prefilled; // those that are done so far, the cached ones included
+    size_t n_generated; // an end token counts
+    size_t n_drafted, n_accepted;
+    double prefill_seconds, decode_seconds; // the first token comes from the prefill
+} weft_usage;
+
+// All that has come of one reply. The library owns it, and later releases may add fields. Its texts are UTF-8
+// and end in a zero byte. What it points to lasts until the request's next event.
+typedef struct weft_reply {
+    const char *text, *reasoning;
+    size_t n_text_bytes, n_reasoning_bytes;
+    const weft_call *calls;
+    size_t n_calls;
+    const weft_token *tokens; // without an end token
+    size_t n_tokens;
+    size_t n_reasoning_tokens; // those up to the end of the reasoning
+    weft_finish finish;
+    const char *stop_string; // the one that ended it, or NULL
+    weft_usage usage;
+
+    // What it is generated from: the request's fields, over the defaults.
+    const weft_token *prompt; // of `usage.n_prompt` tokens
+    const weft_sampling *sampling;
+    size_t max_tokens; // SIZE_MAX is no limit
+    const char *const *stops;
+    size_t n_stops;
+    bool has_logprobs;
+} weft_reply;
+
+// A request has `n` replies for its first prompt, then `n` for the next, and so on.
+WEFT_API size_t weft_request_reply_count(const weft_request *request);
+WEFT_API const weft_reply *weft_request_reply(const weft_request *request, size_t index);
+
+// A sampling option that is a number: a field of a request, and of weft_sampling. The library owns it, and
+// later releases may add fields.
+typedef struct weft_sampling_option {
+    const char *name;
+    const char *aliases[4]; // other programs' names for it. NULL ends them
+    const char *help;       // a phrase, in which X stands for the value
+    bool is_whole;
+    double min, max;
+    double usual;      // the default
+    bool is_suggested; // a model's files may replace that default
+} weft_sampling_option;
+
+// NULL past the last.
+WEFT_API const weft_sampling_option *weft_sampling_option_at(size_t index);
+
 // Embeddings and rerank scores
 
 // How the rows of a text's tokens become its embedding.
@@ -350,14 +550,6 @@ WEFT_API size_t weft_model_embedding_size(const weft_model *model);
 // The number of scores for each document: 1 for a reranker, one for each label of a classifier, and 0 for any
 // other model. A model that has scores or a pooling cannot have sequences.
 WEFT_API size_t weft_model_score_count(const weft_model *model);
-
-// Bytes, or if those are NULL, tokens.
-typedef struct weft_input {
-    const char *bytes;
-    size_t n_bytes;
-    const weft_token *tokens;
-    size_t n_tokens;
-} weft_input;
 
 typedef struct weft_embed_options {
     size_t size;
@@ -391,7 +583,8 @@ WEFT_API weft_status weft_rerank(weft_engine *engine, const weft_input *query, c
 //   it must last longer. A callback and its `user` must last for as long as they may be called.
 // - What a call gives through a pointer to const belongs to the library. weft_model_sampling's lists last as
 //   long as the model. A call that fails leaves nothing to release.
-// - A callback runs on the calling thread, and must return: it may not throw or jump out.
+// - A callback runs on the calling thread unless a comment says otherwise, and must return: it may not throw
+// or jump out.
 
 // Releases
 //
