@@ -13,7 +13,7 @@
 #define WF_STRIP_ACCENTS_KEY WF_TOKENIZER_KEY("normalizer.strip_accents")
 #define WF_PREPEND_SCHEME_KEY WF_TOKENIZER_KEY("metaspace.prepend_scheme")
 
-// Our own keys, for what a tokenizer.json can say and GGUF's keys cannot. docs/tokenizers.md describes them.
+// Our own keys, for what a tokenizer.json can say and GGUF's keys cannot: docs/reference/tokenizers.md.
 #define WF_END_TOKENS_KEY "tokenizer.weft.end_token_ids"
 #define WF_LSTRIP_TOKENS_KEY "tokenizer.weft.lstrip_token_ids"
 #define WF_RSTRIP_TOKENS_KEY "tokenizer.weft.rstrip_token_ids"

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What programs and scripts rely on, as facts about subjects. docs/compatibility.md has the promise.
+"""What programs and scripts rely on, as facts about subjects. See docs/reference/compatibility.md.
 
 Run it with PYTHONPATH=bench to add this build's new facts to tests/fixtures/surface. It never removes one.
 """

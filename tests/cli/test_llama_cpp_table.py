@@ -58,8 +58,3 @@ def test_that_check_finds_a_missing_option_and_a_wrong_number_of_values():
     assert "--port" in misplaced
     assert misread("complete", {"-ngl": 0})
     assert misread("complete", {"--swa-full": 1})
-
-
-def test_the_page_is_current(weft):
-    page = (harness.ROOT / "docs" / "from-llama-cpp.md").read_text()
-    assert page == weft("help", "llama.cpp").stdout, "run: build/weft help llama.cpp > docs/from-llama-cpp.md"

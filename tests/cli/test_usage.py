@@ -58,16 +58,6 @@ def test_help_has_an_example_that_parses(weft, command):
     assert weft(*example[1:], "-h").stdout == page
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_the_manual_names_every_option(weft, command):
-    pages = ["commands.md", "server.md"] if command == "serve" else ["commands.md"]
-    manual = "".join((harness.ROOT / "docs" / name).read_text() for name in pages)
-    page = weft(command, "--help").stdout
-    for names in re.findall(r"^  (-[\w-]+(?:, -[\w-]+)*)", page, re.M):
-        assert any(re.search(rf"`{name}[` ]", manual) for name in names.split(", ")), names
-    assert all(variable in manual for variable in re.findall(r"env: (\w+)", page))
-
-
 @pytest.mark.parametrize(
     ("line", "words"),
     [

@@ -44,7 +44,9 @@ def complete(client, request):
 
 
 def test_the_example_in_the_docs(client, capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", (harness.ROOT / "docs" / "api.md").read_text(), re.S)
+    (example,) = re.findall(
+        r"```python\n(.*?)```", (harness.ROOT / "docs/reference/http-api.md").read_text(), re.S
+    )
     usual = "http://127.0.0.1:8080/v1"
     assert usual in example
     exec(example.replace(usual, str(client.base_url)), {})

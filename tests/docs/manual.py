@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from harness import ROOT
 
-PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+INDEX = ROOT / "docs" / "README.md"
+# By file name, which no two pages share.
+PAGES = {path.name: path for path in sorted((ROOT / "docs").glob("*/*.md"))}
+PAGES |= {"index": INDEX, "README.md": ROOT / "README.md", "CHANGELOG.md": ROOT / "CHANGELOG.md"}
 FENCE = re.compile(r"^ *```(\S*)\n(.*?)^ *```$", re.M | re.S)
 
 

@@ -28,7 +28,7 @@ OTHER_BLOCKS = {
     ("README.md", "python"): "tests/python runs it",
     ("python.md", "python"): "tests/python runs it",
     ("python.md", "py"): "downloads real models, with huggingface_hub",
-    ("api.md", "python"): "tests/clients runs it",
+    ("http-api.md", "python"): "tests/clients runs it",
     ("clients.md", "nginx"): "tests/cli/test_nginx.py runs it",
     ("clients.md", "toml"): "settings of Codex",
     ("install.md", "cmake"): "tests/install builds such projects",

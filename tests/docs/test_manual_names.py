@@ -12,9 +12,9 @@ from harness import ROOT
 pytestmark = pytest.mark.parametrize("page", manual.PAGES)
 
 
-def anchors(page):
+def anchors(path):
     """As GitHub makes them."""
-    headings = re.findall(r"^#+ (.*)", manual.prose(page), re.M)
+    headings = re.findall(r"^#+ (.*)", manual.FENCE.sub("", path.read_text()), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
@@ -50,11 +50,12 @@ def test_links(page):
         name, _, anchor = link.partition("#")
         target = manual.PAGES[page].parent / name if name else manual.PAGES[page]
         assert target.exists(), link
-        assert not anchor or anchor in anchors(target.name), link
+        assert not anchor or anchor in anchors(target), link
 
 
-def test_the_readme_leads_to_it(page):
-    assert page == "README.md" or f"docs/{page}" in links("README.md")
+def test_the_index_leads_to_it(page):
+    listed = {(manual.INDEX.parent / link).resolve() for link in links("index")}
+    assert manual.PAGES[page].resolve() in listed or page in ("index", "README.md")
 
 
 def test_flags(page):

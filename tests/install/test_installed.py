@@ -52,7 +52,13 @@ def test_the_files(prefix, lib, version):
         *(f"{lib.relative_to(prefix)}/{name}" for name in libraries),
         *(f"{lib.relative_to(prefix)}/cmake/weft/weft-{name}.cmake" for name in package),
     }
-    for name in ("README.md", "copyright", "docs/install.md", "examples/minimal.c", "examples/weft.service"):
+    for name in (
+        "README.md",
+        "copyright",
+        "docs/guide/install.md",
+        "examples/minimal.c",
+        "examples/weft.service",
+    ):
         assert f"share/doc/weft/{name}" in documents
     assert run(prefix / "bin" / "weft", "--version") == f"weft {version}\n"
     assert pkg_config(lib, "--modversion") == [version]
@@ -111,7 +117,7 @@ def test_find_package(prefix, completion, tmp_path):
 
 def test_the_docs_show_the_minimal_program():
     program = MINIMAL.read_text().split("\n", 1)[1].replace("// clang-format off\n", "")
-    assert program in (harness.ROOT / "docs" / "install.md").read_text()
+    assert program in (harness.ROOT / "docs/guide/install.md").read_text()
 
 
 def test_the_man_page_has_all_of_the_help(prefix):

@@ -124,7 +124,7 @@ def test_a_library_that_does_not_load_names_the_packages(monkeypatch):
         _native._load()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide/python.md"])
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, capsys):
     scripted_model.write(tmp_path / "model.gguf", "It is salty.")
     monkeypatch.chdir(tmp_path)

@@ -94,5 +94,5 @@ weft_status llama_refuse(const llama_mentions *list, unsigned scope, weft_error 
 // A line for each.
 void llama_note_idle(const llama_mentions *list, unsigned scope);
 
-// All of the above as Markdown, on stdout. It is docs/from-llama-cpp.md.
+// All of the above as Markdown, on stdout.
 void print_llama_page(void);

@@ -13,20 +13,19 @@ static const char RULES[] =
     "\nEvery option of those programs is honoured, accepted with a line of notice, or refused by name with\n"
     "exit code 2. Its `LLAMA_ARG_*` variable goes the same way, and so does a switch's `LLAMA_ARG_NO_*`. A\n"
     "flag beats weft's own variable, and that beats llama.cpp's. `serve` reads `LLAMA_API_KEY` too, and\n"
-    "[packaging/weft.service](../packaging/weft.service) runs it under systemd.\n\n"
+    "`weft.service`, among the installed examples, runs it under systemd.\n\n"
     "## What differs\n\n"
     "- `complete` prints only the generated text, and applies no chat template unless `-cnv` or `-st`\n"
     "  turns it into `chat`. `-no-cnv` turns `chat` into `complete`.\n"
     "- `chat -p` answers and exits, as if `-st` were given.\n"
     "- `embed` prints JSON by default.\n"
-    "- `--rpc` has no effect. To split a model over [many machines](machines.md), use `mpirun`.\n"
+    "- `--rpc` has no effect. To split a model over many machines, use `mpirun`.\n"
     "- An honoured option refuses a value that weft lacks, such as some cache types and named templates.\n"
     "- llama.cpp's `config.ini` is not applied. Under an old name, weft refuses to start while that file has "
     "a\n"
     "  setting that would have an effect.\n"
-    "- An output replaces [only a file of its own kind](commands.md#output-files), and never a base file.\n\n"
-    "The tables leave out some spellings, which work too. `weft help llama.cpp` prints this page from the\n"
-    "table that the parser uses.\n";
+    "- An output replaces only a file of its own kind, and never a base file.\n\n"
+    "The tables leave out some spellings, which work too.\n";
 
 typedef enum { IS_HONOURED, IS_IDLE, IS_REFUSED } fate;
 
@@ -129,7 +128,7 @@ void print_llama_page(void) {
     printf("%s| llama.cpp | weft |\n|---|---|\n", OPENING);
     for (const llama_program *p = LLAMA_PROGRAMS; p->name; p++)
         printf("| `%s` | `weft %s` |\n", p->name, p->command);
-    printf("%s\n## Honoured\n\n[Commands](commands.md) has their meanings.\n\n", RULES);
+    printf("%s\n## Honoured\n\n`weft COMMAND --help` has their meanings.\n\n", RULES);
     print_table(IS_HONOURED);
     printf("\n## Without effect\n\n");
     print_table(IS_IDLE);
