@@ -73,6 +73,11 @@ weft_model_options model_options(const settings *s) {
                                 .yarn_beta_slow = unless_own(s->rope.beta_slow)};
 }
 
+static size_t prompt_cache_bytes(optional_number mib) {
+    if (!mib.given) return 0;
+    return mib.value < 0 ? SIZE_MAX : wf_max((size_t)mib.value << 20, WEFT_NO_PROMPT_CACHE);
+}
+
 weft_engine_options engine_options(const settings *s) {
     return (weft_engine_options){.size = sizeof(weft_engine_options),
                                  .n_threads = s->n_threads,
@@ -80,7 +85,11 @@ weft_engine_options engine_options(const settings *s) {
                                  .n_context = s->n_context,
                                  .n_batch = s->n_batch,
                                  .key_type = CACHE_TYPES[s->key_type],
-                                 .value_type = CACHE_TYPES[s->value_type]};
+                                 .value_type = CACHE_TYPES[s->value_type],
+                                 .n_parallel = s->serve.n_parallel,
+                                 .prompt_cache_bytes = prompt_cache_bytes(s->serve.idle_mib),
+                                 .disk_cache = s->serve.cache_folder,
+                                 .disk_cache_bytes = (uint64_t)s->serve.cache_folder_mib << 20};
 }
 
 weft_status open_share(weft_model **out, const char *path, const weft_model_options *options,
@@ -198,6 +207,26 @@ weft_status open_template(weft_template **out, const weft_model *model, const se
     const weft_status status = weft_template_new(out, model, NULL, &own);
     if (status == WEFT_OK) return WEFT_OK;
     return wf_fail(err, status, "%s; give one with --chat-template-file", own.message);
+}
+
+// NULL if it fails, which the first real turn will explain.
+static char *trial_prompt(const weft_template *t, const char *switch_value) {
+    char json[128], *text = NULL;
+    snprintf(json, sizeof json, "{\"chat_template_kwargs\": {\"enable_thinking\": %s, \"thinking\": %s}}",
+             switch_value, switch_value);
+    const weft_conversation trial = {sizeof trial, json, &(weft_message){"user", "?"}, 1, .time = 1};
+    weft_template_render(t, &trial, &text, NULL, NULL, NULL, NULL);
+    return text;
+}
+
+void note_missing_reasoning_switch(const weft_template *t, const settings *s) {
+    if (s->reasoning == REASONING_AUTO && s->reasoning_budget != 0) return;
+    char *on = trial_prompt(t, "true"), *off = trial_prompt(t, "false");
+    if (on && off && strcmp(on, off) == 0)
+        note("the chat template has no switch to turn reasoning %s",
+             s->reasoning == REASONING_ON ? "on" : "off");
+    weft_free(on);
+    weft_free(off);
 }
 
 uint64_t choose_seed(const settings *s) {

@@ -32,6 +32,8 @@ weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_
                         weft_engine_options options, const settings *s, weft_error *err);
 // The template of --chat-template or --chat-template-file, or else the model's.
 weft_status open_template(weft_template **out, const weft_model *model, const settings *s, weft_error *err);
+// Says so if the flags switch reasoning on or off, and the template has no such switch.
+void note_missing_reasoning_switch(const weft_template *t, const settings *s);
 
 // The seed that was given, or a new one.
 uint64_t choose_seed(const settings *s);

@@ -14,8 +14,7 @@ static const char *const REASONING_MODES[] = {"auto", "on", "off", NULL};
 // In the order of draft_type.
 static const char *const DRAFT_TYPES[] = {"none",          "draft-simple", "ngram-simple", "ngram-map-k",
                                           "ngram-map-k4v", "ngram-mod",    "ngram-cache",  NULL};
-// In the order of the server's reasoning_format, after "auto".
-static const char *const REASONING_FORMATS[] = {"auto", "deepseek", "none", "deepseek-legacy", NULL};
+const char *const REASONING_FORMATS[] = {"auto", "deepseek", "none", "deepseek-legacy", NULL};
 const char *const EMBED_FORMATS[] = {"auto", "json", "json+", "array", "raw", "npy", NULL};
 static const char *const POOLINGS[] = {"auto", "mean", "cls", "last", "none", "rank", NULL};
 

@@ -61,7 +61,7 @@ typedef enum { DRAFT_NONE, DRAFT_MODEL, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP = DRAFT_
 
 // A cache type is an index into this.
 extern const char *const CACHE_TYPES[];
-extern const char *const EMBED_FORMATS[];
+extern const char *const EMBED_FORMATS[], *const REASONING_FORMATS[];
 extern const char *const LOAD_MODES[], *const ROPE_SCALINGS[], *const NUMA_MODES[];
 typedef enum { NUMA_AUTO, NUMA_DISTRIBUTE, NUMA_NUMACTL, NUMA_ISOLATE, NUMA_OFF } numa_mode;
 

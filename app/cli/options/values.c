@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -116,7 +117,7 @@ static weft_status add_bias(bias_list *list, const char *text, weft_error *err) 
     long long token;
     if (scan_integer(&token, &rest) && token >= 0 && token <= INT32_MAX && (*rest == '+' || *rest == '-')) {
         list->items[list->n++] = (weft_logit_bias){(weft_token)token, strtof(rest, &end)};
-        if (!*end) return WEFT_OK;
+        if (!*end && !isnan(list->items[list->n - 1].bias)) return WEFT_OK;
     }
     return usage_error(err, "expected a token's id and a signed number (15043+1 or 2-inf), not '%s'", text);
 }
