@@ -1,6 +1,8 @@
 #include "hub/choose.h"
 
+#include "base/size.h"
 #include "hub/folder.h"
+#include "tools/quantize/quantize.h"
 
 #include <ctype.h>
 #include <stdlib.h>

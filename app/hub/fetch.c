@@ -1,7 +1,7 @@
 #include "hub/fetch.h"
 
+#include "base/size.h"
 #include "hub/files.h"
-#include "tools/tools.h"
 
 #include <errno.h>
 #include <fcntl.h>

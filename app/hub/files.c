@@ -1,6 +1,6 @@
 #include "hub/files.h"
 
-#include "tools/tools.h"
+#include "base/clock.h"
 
 #include <dirent.h>
 #include <errno.h>

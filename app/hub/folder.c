@@ -1,5 +1,6 @@
 #include "hub/folder.h"
 
+#include "base/size.h"
 #include "hub/fetch.h"
 
 static weft_status name_shards(const char *index_path, hub_name_fn each, void *user, weft_error *err) {

@@ -1,6 +1,6 @@
 #include "hub/http.h"
 
-#include "cli/terminal/terminal.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -136,6 +136,7 @@ static void configure(exchange *x, const char *url) {
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_tick);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, x);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L); // the process has other threads, and ignores SIGPIPE itself
     const char *bundle = getenv("CURL_CA_BUNDLE"); // the curl command reads these; the library does not
     if (!bundle || !*bundle) bundle = getenv("SSL_CERT_FILE");
     if (bundle && *bundle) curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
@@ -153,8 +154,8 @@ static void configure(exchange *x, const char *url) {
 
 static const char *explain_refusal(const exchange *x, long code) {
     if (x->repo->withholds_token && (x->gated || code == 401))
-        return "the repo is absent or needs a token, and HF_HUB_DISABLE_IMPLICIT_TOKEN sends only that of "
-               "-hft";
+        return "the repo is absent or needs a token, and HF_HUB_DISABLE_IMPLICIT_TOKEN keeps yours from "
+               "being sent";
     if (x->gated) return HUB_GATED_ADVICE;
     switch (code) {
     case 401:
@@ -254,8 +255,12 @@ weft_status hub_get(hub_body *body, CURL *curl, const hub_repo *repo, const char
         if (body->offset > furthest) furthest = body->offset;
         if (!x.may_retry || n_fruitless == MAX_FRUITLESS_TRIES || n_tries == MAX_TRIES) return status;
         const double backoff = FIRST_PAUSE_SECONDS * (1 << n_fruitless) / 2;
-        if (x.retry_after_seconds > NOTABLE_WAIT_SECONDS)
-            note("the hub asks for a wait of %lld s", (long long)x.retry_after_seconds);
+        if (x.retry_after_seconds > NOTABLE_WAIT_SECONDS && repo->options.notice) {
+            char message[64];
+            snprintf(message, sizeof message, "the hub asks for a wait of %lld s",
+                     (long long)x.retry_after_seconds);
+            repo->options.notice(repo->options.progress_user, message);
+        }
         WF_TRY(pause_for(x.retry_after_seconds > 0 ? (double)x.retry_after_seconds : backoff, &x));
     }
 }

@@ -1,10 +1,12 @@
 // The cache and the hub are asked in the same way: list a revision, choose from it, and gather the files.
 #include "hub/hub.h"
 
+#include "format/source.h"
 #include "hub/choose.h"
 #include "hub/fetch.h"
 #include "hub/files.h"
 #include "hub/folder.h"
+#include "tools/quantize/quantize.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -86,7 +88,7 @@ static bool gather_from_cache(lookup *l, weft_error *err) {
 static weft_status gather_from_hub(lookup *l, weft_error *err) {
     if (l->repo.offline)
         return wf_fail(err, WEFT_IO,
-                       "not in the cache ('%s'), and --offline, HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE "
+                       "not in the cache ('%s'), and offline mode, HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE "
                        "forbids a download",
                        l->repo.folder);
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
@@ -140,9 +142,4 @@ weft_status hub_resolve(char **path, const char *spec, const hub_options *option
     const weft_status status = find_model(path, &l, err);
     if (status != WEFT_OK) wf_error_prefix(err, "%s", spec);
     return status;
-}
-
-bool hub_is_spec(const char *text) {
-    hub_repo repo;
-    return hub_parse_spec(&repo, text) && (repo.tag[0] || !hub_ends_with(repo.name, ".gguf"));
 }

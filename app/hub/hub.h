@@ -14,10 +14,11 @@ typedef struct {
     size_t n_threads;         // for quantising. 0: the default
     hub_progress_fn progress; // may be NULL
     void *progress_user;
+    weft_notice_fn notice; // told of a long wait, with `progress_user`. May be NULL
 } hub_options;
 
-// Whether `text` has the form owner/repo[:quant]. So does a relative path such as models/small, so look for
-// a file first; one that ends in .gguf counts only with a tag.
+// Whether `text` means owner/repo[:quant], and not a path. With a folder named models at hand, models/tpyo is
+// a mistyped path, of which the hub need not hear. A name that ends in .gguf counts only with a tag.
 bool hub_is_spec(const char *text);
 // Sets `*path` to a GGUF file, the first part of a split one, or a Hugging Face folder. Release it with free.
 // A malformed `spec` is WEFT_BAD_ARGUMENT. `options` may be NULL.

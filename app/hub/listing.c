@@ -1,6 +1,6 @@
 #include "hub/listing.h"
 
-#include "cli/terminal/terminal.h"
+#include "format/json/json.h"
 #include "hub/files.h"
 
 #include <dirent.h>
@@ -15,9 +15,10 @@ static bool is_hex(const char *text, size_t n_digits) {
 }
 
 static bool is_safe_path(const char *path) {
-    char copy[PATH_MAX];
-    if (hub_format(copy, NULL, "%s", path) != WEFT_OK || strpbrk(copy, "\n\t") || mask_controls(copy))
-        return false;
+    if (strlen(path) >= PATH_MAX) return false;
+    // Names are shown on terminals, so they hold no C0 or C1 control. Jansson has checked the UTF-8.
+    for (const unsigned char *c = (const unsigned char *)path; *c; c++)
+        if (*c < ' ' || *c == 0x7F || (*c == 0xC2 && c[1] < 0xA0)) return false;
     for (const char *part = path;; part++) {
         const size_t length = strcspn(part, "/");
         if (length <= 2 && strspn(part, ".") == length) return false; // "", "." or ".."

@@ -1,6 +1,7 @@
 #include "hub/cache.h"
 
 #include "cli/terminal/terminal.h"
+#include "format/file.h"
 #include "hub/files.h"
 #include "hub/listing.h"
 #include "hub/store.h"

@@ -1,6 +1,6 @@
 #include "hub/repo.h"
 
-#include "cli/terminal/input.h"
+#include "tools/text_file.h"
 
 #include <ctype.h>
 #include <pwd.h>
@@ -11,7 +11,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { MAX_NAME_PART = 96, DEFAULT_STALL_SECONDS = 30 };
+enum { DEFAULT_STALL_SECONDS = 30 };
 
 weft_status hub_format(char out[PATH_MAX], weft_error *err, const char *format, ...) {
     va_list args;
@@ -22,37 +22,11 @@ weft_status hub_format(char out[PATH_MAX], weft_error *err, const char *format, 
     return WEFT_OK;
 }
 
-bool hub_ends_with(const char *text, const char *suffix) {
-    const size_t n_text = strlen(text), n_suffix = strlen(suffix);
-    return n_text >= n_suffix && strcasecmp(text + n_text - n_suffix, suffix) == 0;
-}
-
 weft_status hub_report(const hub_repo *repo, const char *label, uint64_t done, uint64_t total,
                        weft_error *err) {
     const hub_options *options = &repo->options;
     if (!options->progress || options->progress(options->progress_user, label, done, total)) return WEFT_OK;
     return wf_fail(err, WEFT_CANCELLED, "download cancelled");
-}
-
-// The length of the owner, repo or tag that `text` starts with; 0 if there is none.
-static size_t word_length(const char *text) {
-    if (*text == '.' || *text == '-') return 0;
-    size_t n = 0;
-    while (isalnum((unsigned char)text[n]) || (text[n] && strchr("._-", text[n]))) n++;
-    return n <= MAX_NAME_PART ? n : 0;
-}
-
-bool hub_parse_spec(hub_repo *repo, const char *spec) {
-    const size_t n_owner = word_length(spec);
-    if (n_owner == 0 || spec[n_owner] != '/') return false;
-    const size_t n_repo = word_length(spec + n_owner + 1), n_name = n_owner + 1 + n_repo;
-    if (n_repo == 0) return false;
-    const char *tag = spec + n_name;
-    if (*tag == ':' && word_length(tag + 1) > 0) tag++;
-    if (tag[word_length(tag)] != '\0') return false;
-    snprintf(repo->name, sizeof repo->name, "%.*s", (int)n_name, spec);
-    snprintf(repo->tag, sizeof repo->tag, "%s", tag);
-    return !strstr(repo->name, "--"); // the cache's separator, which the hub forbids in names
 }
 
 // NULL if it is unset or empty.
@@ -141,12 +115,12 @@ static void set_token(hub_repo *repo, const char *text) {
 
 static void find_token(hub_repo *repo) {
     char path[PATH_MAX];
-    input_text saved = {0};
+    wf_file_text saved = {0};
     const char *token = variable_or("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
     if (token)
         set_token(repo, token);
     else if (locate(path, variable("HF_TOKEN_PATH"), "token", NULL) == WEFT_OK &&
-             read_text_file(&saved, path, NULL) == WEFT_OK)
+             wf_read_file(&saved, path, true, NULL) == WEFT_OK)
         set_token(repo, saved.bytes);
     free(saved.bytes);
 }

@@ -3,7 +3,7 @@
 
 #include "hub/hub.h"
 
-#include "tools/tools.h"
+#include "base/error.h"
 
 #include <limits.h>
 

@@ -1,8 +1,9 @@
 #include "hub/store.h"
 
-#include "cli/terminal/input.h"
+#include "format/file.h"
 #include "hub/files.h"
 #include "hub/listing.h"
+#include "tools/text_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,17 +20,17 @@ static bool find_stored(char stored[PATH_MAX], const char *cache, const char *bl
         !wf_same_file(blob, stored) || hub_is_link(stored) ||
         hub_format(path, NULL, "%s/blobs/.huggingface-shared-blobs", cache) != WEFT_OK)
         return false;
-    input_text version;
+    wf_file_text version;
     const bool is_known =
-        read_text_file(&version, path, NULL) == WEFT_OK && strcmp(version.bytes, "1\n") == 0;
+        wf_read_file(&version, path, true, NULL) == WEFT_OK && strcmp(version.bytes, "1\n") == 0;
     free(version.bytes);
     return is_known;
 }
 
 // In doubt, it is.
 static bool is_referenced(const char *cache, const char *stored, const char *manifest) {
-    input_text text;
-    bool is_used = read_text_file(&text, manifest, NULL) != WEFT_OK;
+    wf_file_text text;
+    bool is_used = wf_read_file(&text, manifest, true, NULL) != WEFT_OK;
     char *rest = text.bytes, path[PATH_MAX];
     struct stat info;
     for (const char *line; !is_used && (line = strsep(&rest, "\n"));)

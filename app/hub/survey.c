@@ -1,9 +1,11 @@
 #include "hub/survey.h"
 
+#include "format/file.h"
 #include "hub/choose.h"
 #include "hub/fetch.h"
 #include "hub/files.h"
 #include "hub/folder.h"
+#include "tools/quantize/quantize.h"
 
 #include <string.h>
 #include <sys/stat.h>
