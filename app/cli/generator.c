@@ -1,7 +1,10 @@
 #include "cli/generator.h"
 
+#include "base/clock.h"
+#include "base/size.h"
 #include "cli/load.h"
 #include "cli/terminal/terminal.h"
+#include "engine/inspect.h"
 
 #include <stdio.h>
 #include <stdlib.h>

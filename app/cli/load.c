@@ -1,8 +1,14 @@
 #include "cli/load.h"
 
+#include "base/clock.h"
+#include "base/cpu.h"
+#include "base/random.h"
+#include "base/size.h"
 #include "cli/ranks/ranks.h"
 #include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
+#include "engine/inspect.h"
+#include "engine/ranks.h"
 #include "hub/hub.h"
 
 #include <errno.h>
@@ -109,9 +115,9 @@ weft_status open_model(weft_model **out, model_name name, const weft_model_optio
 
 weft_status open_model_for(weft_model **out, model_name name, const weft_model_options *options,
                            const weft_engine_options *planned, weft_error *err) {
-    const char *level;
-    // A mistyped level should not wait for a download.
-    if (!options->tokenizer_only) WF_TRY(wf_isa_resolve(&level, options->isa, err));
+    const char *isa;
+    // A mistyped instruction set should not wait for a download.
+    if (!options->tokenizer_only) WF_TRY(wf_isa_resolve(&isa, options->isa, err));
     char *path = NULL;
     WF_TRY(locate_model(&path, name, options->n_threads, err));
     const weft_status status = open_share(out, path, options, planned, NULL, err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands/commands.h"
+#include "engine/ranks.h"
 
 // The one model that the operand, -m or -hf names.
 weft_status named_model(model_name *out, const settings *s, weft_error *err);

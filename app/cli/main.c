@@ -1,8 +1,9 @@
 // Picks the command, and turns its status into a message and an exit code.
+#include "base/size.h"
 #include "cli/options/help.h"
 #include "cli/options/llama/config.h"
 #include "cli/options/llama/options.h"
-#include "cli/options/manual.h"
+#include "cli/options/man_page.h"
 #include "cli/options/parse.h"
 #include "cli/options/suggest.h"
 #include "cli/ranks/ranks.h"
@@ -74,7 +75,7 @@ static weft_status help(const command **c, const char *topic, weft_error *err) {
     } else if (strcmp(topic, "llama.cpp") == 0) {
         print_llama_page();
     } else if (strcmp(topic, "man") == 0) {
-        print_manual(COMMANDS, WF_COUNT(COMMANDS));
+        print_man_page(COMMANDS, WF_COUNT(COMMANDS));
     } else {
         WF_TRY(find_command(c, topic, err));
         print_command_help(*c);

@@ -120,14 +120,14 @@ def recorded_digest(name: str, weight_type: str) -> str:
 
 
 def machine(**options: Any) -> dict[str, str]:
-    """The lines of `weft info`, such as "levels" and "threads"."""
+    """The lines of `weft info`, such as "supported" and "threads"."""
     return dict(line.split(maxsplit=1) for line in run("info", **options).stdout.splitlines())
 
 
 @functools.cache
 def levels() -> list[str]:
     """The instruction sets that this CPU has, from generic up."""
-    return machine()["levels"].split()
+    return machine()["supported"].split()
 
 
 @functools.cache

@@ -11,10 +11,10 @@ def fields(result):
 
 def test_the_machine(weft):
     machine = fields(weft("info"))
-    levels = [level for level in machine["levels"].split() if level != "amx"]  # which only timing brings in
-    assert (levels[0], levels[-1]) == ("generic", machine["level"])
+    levels = [level for level in machine["supported"].split() if level != "amx"]  # which only timing brings in
+    assert (levels[0], levels[-1]) == ("generic", machine["isa"])
     assert int(machine["threads"]) >= 1
-    assert fields(weft("info", env={"WEFT_ISA": "generic"}))["level"] == "generic"
+    assert fields(weft("info", env={"WEFT_ISA": "generic"}))["isa"] == "generic"
 
 
 def test_a_model(weft, tiny_gguf):
@@ -29,7 +29,7 @@ def test_a_model(weft, tiny_gguf):
         "parameters": "149824",  # as transformers counts them
         "tokenizer": "gpt2",
         "vocabulary": "521",
-        "level": "generic",
+        "isa": "generic",
     }
     assert expected.items() < model.items()
     n_quantized = 2 * 12 * 64 * 64 + 521 * 64
@@ -43,7 +43,7 @@ def test_an_architecture_that_cannot_run_is_still_described(weft, tiny_gguf, tmp
     model = fields(weft("info", "-m", path))
     assert (model["architecture"], model["layers"], model["key-value heads"]) == ("mamba", "2", "2")
     assert "mamba" in model["cannot run"]
-    assert "level" not in model
+    assert "isa" not in model
 
 
 def test_check_prints_its_seed_and_its_totals(weft):
@@ -56,7 +56,7 @@ def test_check_prints_its_seed_and_its_totals(weft):
 
 
 def test_check_times_one_level(weft):
-    level = fields(weft("info"))["level"]
+    level = fields(weft("info"))["isa"]
     if level == "generic":
         pytest.skip("this CPU has no level to compare with generic C")
     lines = weft("check", "norm", "--isa", level, "--bench").stdout.splitlines()[1:-1]

@@ -9,6 +9,36 @@ import pytest
 from harness import BINARY, ROOT
 
 LAYERS = ["base", "format", "kernel", "text", "model", "engine", "chat", "tools"]
+# What app/ may include of src/. Running a model needs weft.h alone, so the first list has only plumbing and
+# the tools, and the second names the files that look inside a model or a file.
+FOR_EVERY_FRONT_END = [
+    "base/",
+    "format/json/",
+    "format/file.h",
+    "format/output.h",
+    "format/watch.h",
+    "text/buffer.h",
+    "text/held_text.h",
+    "text/utf8.h",
+    "tools/",
+]
+FOR_SOME = {
+    "engine/inspect.h": (
+        "app/cli/load.",
+        "app/cli/commands/bench/",
+        "app/cli/commands/info.c",
+        "app/cli/commands/embed/embed.c",
+        "app/cli/commands/complete.c",
+        "app/cli/generator.c",
+        "app/cli/commands/serve/",
+    ),
+    "chat/calls/calls.h": ("app/cli/commands/chat/prompt.c",),
+    "engine/ranks.h": ("app/cli/load.", "app/cli/ranks/"),
+    "engine/prompts/digest.h": ("app/cli/ranks/",),
+    "format/metadata.h": ("app/cli/terminal/destination.c",),
+    "format/source.h": ("app/cli/terminal/destination.c", "app/cli/commands/info.c"),
+}
+
 INTRINSICS = re.compile(
     r"intrin\.h|arm_(neon|sve)\.h|riscv_vector\.h|\b_mm\d*_\w+|\b__m(128|256|512)|\b_tile_\w+"
 )
@@ -59,8 +89,20 @@ def test_the_public_header_stands_alone():
     assert includes_outside("include", []) == []
 
 
-def test_the_command_includes_only_the_two_headers():
-    assert includes_outside("app", ["include/weft.h", "src/tools/tools.h"]) == []
+def may_include(path, header):
+    user = path.relative_to(ROOT).as_posix()
+    return header.startswith(("app/", "include/", *(f"src/{name}" for name in FOR_EVERY_FRONT_END))) or (
+        user.startswith(FOR_SOME.get(header.removeprefix("src/"), ()))
+    )
+
+
+def test_front_ends_reach_into_the_library_only_where_listed():
+    assert [
+        f"{path.relative_to(ROOT)} includes {header}"
+        for path in sources("app")
+        for header in project_includes(path)
+        if not may_include(path, header)
+    ] == []
 
 
 def test_intrinsics_stay_in_the_kernels():

@@ -1,4 +1,5 @@
 // weft check: compares every kernel with generic C.
+#include "tools/check/check.h"
 #include "cli/load.h"
 #include "cli/terminal/terminal.h"
 
@@ -46,7 +47,8 @@ const command check_command = {
     .operands = "[FILTER]",
     .max_operands = 1,
     .summary = "Compare every kernel with generic C, bit for bit",
-    .details = "FILTER keeps the slots and kernels whose name contains it. A level that this CPU lacks is "
+    .details = "FILTER keeps the slots and kernels whose name contains it. An instruction set that this CPU "
+               "lacks is "
                "reported as skipped. Any difference gives exit code 1.",
     .example = "weft check gemm --bench",
     .run = run,

@@ -1,4 +1,4 @@
-// The commands. Each lives in the file of its name.
+// The commands. Each lives in the file, or the folder, of its name.
 #pragma once
 
 #include "cli/options/settings.h"

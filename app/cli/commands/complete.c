@@ -1,6 +1,7 @@
 // weft complete: continues a prompt.
 #include "cli/generator.h"
 #include "cli/terminal/terminal.h"
+#include "engine/inspect.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 // weft imatrix: measures an importance matrix for weft quantize.
+#include "tools/quantize/imatrix.h"
 #include "cli/load.h"
 #include "cli/terminal/destination.h"
 #include "cli/terminal/input.h"

@@ -1,6 +1,11 @@
 // weft info: describes a model, or this machine.
+#include "base/cpu.h"
+#include "base/topology.h"
 #include "cli/load.h"
 #include "cli/terminal/terminal.h"
+#include "engine/inspect.h"
+#include "format/source.h"
+#include "tools/describe.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,19 +25,19 @@ static void print_count(const char *label, uint64_t count) {
     if (count) printf(LABEL "%" PRIu64 "\n", label, count);
 }
 
-static void print_machine(const char *level) {
+static void print_machine(const char *isa) {
     wf_cpu cpu;
     wf_cpu_detect(&cpu);
     print_text("version", weft_version());
     print_text("cpu", cpu.name);
-    printf(LABEL, "levels");
+    printf(LABEL, "supported");
     for (size_t i = 0; wf_isa_name(i); i++) {
         const char *resolved;
         if (wf_isa_resolve(&resolved, wf_isa_name(i), NULL) == WEFT_OK)
             printf("%s%s", i ? " " : "", resolved);
     }
     putchar('\n');
-    print_text("level", level);
+    print_text("isa", isa);
     print_count("threads", wf_default_thread_count());
     warn_without_fma();
 }
@@ -79,18 +84,18 @@ static weft_status print_model(const char *path, const char *isa, weft_error *er
     print_text("path", path);
     print_description(&description);
     if (wf_source_note(source)) print_text("note", wf_source_note(source));
-    print_text(model ? "level" : "cannot run", model ? wf_model_isa(model) : reason.message);
+    print_text(model ? "isa" : "cannot run", model ? wf_model_isa(model) : reason.message);
     weft_model_free(model);
     wf_source_free(source);
     return WEFT_OK;
 }
 
 static weft_status run(const settings *s, weft_error *err) {
-    const char *level;
-    WF_TRY(wf_isa_resolve(&level, s->isa, err));
+    const char *isa;
+    WF_TRY(wf_isa_resolve(&isa, s->isa, err));
     model_name name;
     if (named_model(&name, s, NULL) != WEFT_OK) {
-        print_machine(level);
+        print_machine(isa);
         return WEFT_OK;
     }
     char *path = NULL;
@@ -107,8 +112,9 @@ const command info_command = {
     .max_operands = 1,
     .summary = "Describe a model, or this CPU",
     .details =
-        "With a model: its architecture, shape, weights and tokenizer, and the level that it runs at or "
-        "why it cannot run. Without one: the CPU, its levels and the default number of threads.",
+        "With a model: its architecture, shape, weights and tokenizer, and the instruction set that it runs "
+        "with or "
+        "why it cannot run. Without one: the CPU, its instruction sets and the default number of threads.",
     .example = "weft info model.gguf",
     .run = run,
 };

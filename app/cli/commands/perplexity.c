@@ -1,4 +1,5 @@
 // weft perplexity: how well a model predicts a text, and how far it is from a base model.
+#include "tools/measure/perplexity.h"
 #include "cli/load.h"
 #include "cli/terminal/destination.h"
 #include "cli/terminal/input.h"

@@ -1,4 +1,5 @@
 // weft quantize: writes a model as GGUF in another weight type.
+#include "tools/quantize/quantize.h"
 #include "cli/load.h"
 #include "cli/options/options.h"
 #include "cli/terminal/destination.h"

@@ -2,6 +2,7 @@
 #include "cli/load.h"
 #include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
+#include "format/json/json.h"
 
 #include <inttypes.h>
 #include <jansson.h>

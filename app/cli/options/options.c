@@ -1,5 +1,8 @@
 #include "cli/options/options.h"
 
+#include "base/size.h"
+#include "tools/measure/kl_file.h"
+
 const char *const CACHE_TYPES[] = {"f16", "f32", "q8_0", NULL};
 // In the order of output_format.
 static const char *const BENCH_FORMATS[] = {"md", "json", "jsonl", "csv", NULL};
@@ -239,8 +242,8 @@ const option OPTIONS[] = {
     {{"--chunks"}, "N", IMATRIX, LIMIT, FIELD(max_chunks), FROM(-1), .preset = "-1",
      .help = "the most chunks to run; -1 is all"},
 
-    {{"--isa"}, "LEVEL", CHECK, TEXT, FIELD(isa),
-     .help = "check only this level"},
+    {{"--isa"}, "ISA", CHECK, TEXT, FIELD(isa),
+     .help = "check only this instruction set"},
     {{"--bench"}, NULL, CHECK, SWITCH_ON, FIELD(time_kernels),
      .help = "also time each kernel"},
 
@@ -283,7 +286,7 @@ const option OPTIONS[] = {
      .preset = "f16", .variable = "WEFT_CACHE_TYPE_K", .help = "the type of cached keys"},
     {{"-ctv", "--cache-type-v"}, "TYPE", EVALUATES, CHOICE, FIELD(value_type), .choices = CACHE_TYPES,
      .preset = "f16", .variable = "WEFT_CACHE_TYPE_V", .help = "the type of cached values"},
-    {{"--isa"}, "LEVEL", EVALUATES | TIMES | INFO, TEXT, FIELD(isa), .variable = "WEFT_ISA",
+    {{"--isa"}, "ISA", EVALUATES | TIMES | INFO, TEXT, FIELD(isa), .variable = "WEFT_ISA",
      .help = "use a lower instruction set; `weft info` lists this CPU's"},
     {{"--repack"}, NULL, EVALUATES | TIMES, SWITCH_OFF, FIELD(no_repack),
      .help = "pack the weights for this CPU while loading (the default)"},

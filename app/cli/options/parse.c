@@ -1,5 +1,6 @@
 #include "cli/options/parse.h"
 
+#include "base/size.h"
 #include "cli/options/implied.h"
 #include "cli/options/llama/options.h"
 #include "cli/options/suggest.h"
@@ -29,7 +30,7 @@ static weft_status unknown_option(unsigned scope, const char *word, int n, weft_
     return usage_error(err, "unknown option '%.*s'", n, word);
 }
 
-static weft_status name_fault(weft_status status, const char *name, weft_error *err) {
+static weft_status name_error(weft_status status, const char *name, weft_error *err) {
     if (status != WEFT_OK) wf_error_prefix(err, "%.*s", (int)strcspn(name, "="), name);
     return status;
 }
@@ -50,14 +51,14 @@ static weft_status store(parser *p, const option *o, const char *name, const cha
     // The first mention replaces a list, and later ones add to it.
     if (!p->named[o->offset]) option_clear(p->settings, o);
     p->named[o->offset] = true;
-    return name_fault(option_store(p->settings, o, text, err), name, err);
+    return name_error(option_store(p->settings, o, text, err), name, err);
 }
 
 // `text` may be NULL, for a plain switch.
 static weft_status store_switch(parser *p, const option *o, const char *name, const char *text,
                                 bool is_opposite, weft_error *err) {
     bool is_on = true;
-    if (text) WF_TRY(name_fault(llama_truth(&is_on, text, err), name, err));
+    if (text) WF_TRY(name_error(llama_truth(&is_on, text, err), name, err));
     return store(p, o, name, is_on != is_opposite ? "on" : "off", err);
 }
 
@@ -156,7 +157,7 @@ static weft_status read_llama_variable(parser *p, llama_match m, weft_error *err
                              : store_switch(p, o, entry, value, is_opposite, err);
     if (value && m.row->arity == NO_VALUE) {
         bool is_on;
-        WF_TRY(name_fault(llama_truth(&is_on, value, err), entry, err));
+        WF_TRY(name_error(llama_truth(&is_on, value, err), entry, err));
         if (!is_on && !llama_has_negative(m.row)) return WEFT_OK;
         m.is_negative = !is_on;
         value = NULL;

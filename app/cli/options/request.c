@@ -1,5 +1,6 @@
 #include "cli/options/request.h"
 
+#include "base/size.h"
 #include "cli/terminal/input.h"
 #include "format/json/json.h"
 #include "text/utf8.h"

@@ -1,7 +1,7 @@
 // Everything that a command line can say. options.c has the flag, the default and the help of each field.
 #pragma once
 
-#include "tools/tools.h"
+#include "base/error.h"
 
 enum { MAX_LIST = 64, MAX_BIASES = 1024, MAX_OPERANDS = 4 };
 

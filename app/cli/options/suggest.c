@@ -1,6 +1,6 @@
 #include "cli/options/suggest.h"
 
-#include "tools/tools.h"
+#include "base/size.h"
 
 #include <string.h>
 

@@ -87,25 +87,25 @@ static weft_status parse_choice(size_t *out, const option *o, const char *text, 
     return usage_error(err, "expected one of %s, not '%.*s'", known, (int)n, text);
 }
 
-static weft_status check_room(size_t n_items, weft_error *err) {
+static weft_status check_capacity(size_t n_items, weft_error *err) {
     return n_items < MAX_LIST ? WEFT_OK : usage_error(err, "more than %d values", MAX_LIST);
 }
 
 static weft_status add_number(number_list *list, size_t value, weft_error *err) {
-    WF_TRY(check_room(list->n, err));
+    WF_TRY(check_capacity(list->n, err));
     list->items[list->n++] = value;
     return WEFT_OK;
 }
 
 static weft_status add_model(model_list *list, const option *o, const char *text, weft_error *err) {
-    WF_TRY(check_room(list->n, err));
+    WF_TRY(check_capacity(list->n, err));
     if (!*text) return usage_error(err, "the name is empty");
     list->items[list->n++] = (model_name){.text = text, .from_hub = o->kind == HUB_MODEL};
     return WEFT_OK;
 }
 
 static weft_status add_text(text_list *list, const char *text, weft_error *err) {
-    WF_TRY(check_room(list->n, err));
+    WF_TRY(check_capacity(list->n, err));
     list->items[list->n++] = text;
     return WEFT_OK;
 }

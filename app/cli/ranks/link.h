@@ -1,7 +1,7 @@
-// How ranks reach each other. The build picks ranks_mpi.c or ranks_absent.c.
+// How ranks reach each other. The build picks mpi.c or absent.c.
 #pragma once
 
-#include "tools/tools.h"
+#include "engine/ranks.h"
 
 // Fills in the team's rank, count and callbacks. From then on, the leader and each follower watch each other,
 // and any thread may call `on_silence`, which must not return, for a rank that gives no sign for `seconds`.

@@ -1,7 +1,10 @@
 // Ranks over MPI. A launcher ends the job when a process dies, but not when one freezes or its link is cut.
 // So no call here blocks, and ranks send each other a beat, from the waiting thread or else from one of its
 // own.
+#include "base/clock.h"
+#include "base/size.h"
 #include "cli/ranks/link.h"
+#include "engine/ranks.h"
 
 #include <mpi.h>
 #include <pthread.h>

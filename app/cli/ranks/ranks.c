@@ -1,8 +1,12 @@
 #include "cli/ranks/ranks.h"
 
+#include "base/size.h"
+#include "base/topology.h"
 #include "cli/load.h"
 #include "cli/ranks/link.h"
 #include "cli/terminal/terminal.h"
+#include "engine/prompts/digest.h"
+#include "engine/ranks.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,6 +3,11 @@
 #include "cli/commands/chat/history.h"
 #include "cli/commands/embed/output.h"
 #include "cli/terminal/input.h"
+#include "format/file.h"
+#include "format/metadata.h"
+#include "format/output.h"
+#include "format/source.h"
+#include "tools/measure/kl_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

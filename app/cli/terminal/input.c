@@ -1,5 +1,9 @@
 #include "cli/terminal/input.h"
 
+#include "base/size.h"
+#include "format/file.h"
+#include "text/utf8.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <iconv.h>
@@ -50,9 +54,9 @@ static weft_status convert_to_utf8(input_text *text, const encoding *from, const
     if ((intptr_t)converter == -1)
         return wf_fail(err, WEFT_UNSUPPORTED, "'%s' is %s, which this system cannot convert", name,
                        from->name);
-    size_t n_left = text->n_bytes, room = 2 * n_left;
-    char *in = text->bytes, *utf8 = calloc(room + 1, 1), *out = utf8;
-    if (utf8) iconv(converter, &in, &n_left, &out, &room);
+    size_t n_left = text->n_bytes, capacity = 2 * n_left;
+    char *in = text->bytes, *utf8 = calloc(capacity + 1, 1), *out = utf8;
+    if (utf8) iconv(converter, &in, &n_left, &out, &capacity);
     iconv_close(converter);
     if (!utf8) return wf_fail(err, WEFT_NO_MEMORY, "out of memory reading '%s'", name);
     const size_t n_read = text->n_bytes - n_left;
@@ -95,11 +99,11 @@ weft_status decode_text(input_text *text, const char *name, weft_error *err) {
 
 static weft_status read_stream(input_text *out, FILE *stream, const char *name, bool as_text,
                                weft_error *err) {
-    for (size_t room = 1 << 16;; room *= 2) {
-        char *grown = realloc(out->bytes, room + 1);
+    for (size_t capacity = 1 << 16;; capacity *= 2) {
+        char *grown = realloc(out->bytes, capacity + 1);
         if (!grown) return wf_fail(err, WEFT_NO_MEMORY, "out of memory reading '%s'", name);
         out->bytes = grown;
-        out->n_bytes += fread(grown + out->n_bytes, 1, room - out->n_bytes, stream);
+        out->n_bytes += fread(grown + out->n_bytes, 1, capacity - out->n_bytes, stream);
         grown[out->n_bytes] = '\0';
         if (ferror(stream)) return wf_fail(err, WEFT_IO, "cannot read '%s': %s", name, strerror(errno));
         // A model that was named by mistake need not be read to its end.

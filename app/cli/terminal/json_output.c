@@ -1,6 +1,7 @@
 #include "cli/terminal/json_output.h"
 
 #include "cli/terminal/terminal.h"
+#include "format/json/json.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // Helpers for results in JSON.
 #pragma once
 
-#include "tools/tools.h"
+#include "base/error.h"
 
 #include <jansson.h>
 

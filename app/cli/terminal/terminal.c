@@ -1,6 +1,9 @@
 #include "cli/terminal/terminal.h"
 
+#include "base/clock.h"
+#include "base/size.h"
 #include "cli/terminal/bus_error.h"
+#include "text/utf8.h"
 
 #include <errno.h>
 #include <fcntl.h>

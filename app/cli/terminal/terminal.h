@@ -1,7 +1,7 @@
 // The standard streams and signals: results on stdout, notes and progress on stderr.
 #pragma once
 
-#include "tools/tools.h"
+#include "base/error.h"
 
 #include <stdio.h>
 

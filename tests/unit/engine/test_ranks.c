@@ -1,6 +1,9 @@
 // Ranks, here threads, give the logits of one process, whatever happens to the leader's cache.
-#include "tools/tools.h"
+#include "engine/ranks.h"
 
+#include "base/size.h"
+#include "engine/inspect.h"
+#include "engine/prompts/digest.h"
 #include "engine/tiny.h"
 
 #include <pthread.h>

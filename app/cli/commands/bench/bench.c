@@ -1,4 +1,5 @@
 // weft bench: runs every test under every combination of settings.
+#include "base/size.h"
 #include "cli/commands/bench/compare.h"
 #include "cli/commands/bench/report.h"
 #include "cli/commands/bench/result.h"
@@ -6,6 +7,7 @@
 #include "cli/options/parse.h"
 #include "cli/ranks/ranks.h"
 #include "cli/terminal/terminal.h"
+#include "engine/inspect.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,13 +63,13 @@ static size_t most_threads(const number_list *threads) {
 static weft_status open_models(bench *b, model_name name, weft_error *err) {
     weft_model_options ours = model_options(b->s), theirs = model_options(&b->against);
     ours.n_threads = theirs.n_threads = most_threads(&b->s->bench.threads);
-    const char *levels[2]; // not passed on, since a level that is named is not timed against others
-    WF_TRY(wf_isa_resolve(&levels[0], ours.isa, err));
-    WF_TRY(wf_isa_resolve(&levels[1], theirs.isa, err));
+    const char *isas[2]; // not passed on, since an instruction set that is named is not timed against others
+    WF_TRY(wf_isa_resolve(&isas[0], ours.isa, err));
+    WF_TRY(wf_isa_resolve(&isas[1], theirs.isa, err));
     b->names[0] = name;
     b->names[1] = b->against.models.n ? b->against.models.items[0] : name;
     WF_TRY(open_shared_model(&b->models[0], name, &ours, NULL, err));
-    const bool same = strcmp(name.text, b->names[1].text) == 0 && strcmp(levels[0], levels[1]) == 0 &&
+    const bool same = strcmp(name.text, b->names[1].text) == 0 && strcmp(isas[0], isas[1]) == 0 &&
                       !ours.isa == !theirs.isa && ours.no_repack == theirs.no_repack &&
                       ours.numa == theirs.numa;
     return same ? WEFT_OK : open_model(&b->models[1], b->names[1], &theirs, err);

@@ -1,5 +1,7 @@
 #include "cli/commands/bench/compare.h"
 
+#include "base/size.h"
+
 #include <math.h>
 
 enum { LEAST_PAIRS = 16, PLENTY_OF_PAIRS = 1000, PERMILLE = 1000 };

@@ -1,8 +1,8 @@
 // Compares the speeds of two things that do the same work, on a machine whose own speed wanders.
 #pragma once
 
+#include "base/error.h"
 #include "cli/commands/bench/statistics.h"
-#include "tools/tools.h"
 
 typedef struct {
     // Does the next slice of work on side 0 or 1, and times it.

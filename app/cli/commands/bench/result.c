@@ -1,9 +1,14 @@
 #include "cli/commands/bench/result.h"
 
+#include "base/cpu.h"
 #include "cli/ranks/ranks.h"
+#include "engine/inspect.h"
+#include "tools/describe.h"
+#include "tools/json_values.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 // Moves the keys of `part` into `whole`. False if either is NULL, or memory runs out.
 static bool merge(json_t *whole, json_t *part) { return json_object_update_new(whole, part) == 0; }

@@ -1,5 +1,10 @@
 #include "cli/commands/bench/runner.h"
 
+#include "base/clock.h"
+#include "base/random.h"
+#include "base/size.h"
+#include "engine/inspect.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,12 +13,12 @@ enum { SLICE_TOKENS = 4 };
 
 static size_t total_tokens(const bench_test *t) { return t->n_depth + t->n_prompt + t->n_gen; }
 
-void bench_test_name(char *out, size_t room, const bench_test *test) {
+void bench_test_name(char *out, size_t capacity, const bench_test *test) {
     char prompt[32] = "", gen[32] = "", depth[32] = "";
     if (test->n_prompt) snprintf(prompt, sizeof prompt, "pp%zu", test->n_prompt);
     if (test->n_gen) snprintf(gen, sizeof gen, "%stg%zu", test->n_prompt ? "+" : "", test->n_gen);
     if (test->n_depth) snprintf(depth, sizeof depth, " @ d%zu", test->n_depth);
-    snprintf(out, room, "%s%s%s", prompt, gen, depth);
+    snprintf(out, capacity, "%s%s%s", prompt, gen, depth);
 }
 
 static weft_status evaluate(bench_runner *r, size_t n_tokens, weft_error *err) {

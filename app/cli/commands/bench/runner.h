@@ -1,7 +1,7 @@
 // Times one test under one setting, a slice at a time, so that two settings can take turns.
 #pragma once
 
-#include "tools/tools.h"
+#include "engine/inspect.h"
 
 typedef struct {
     const char *model_name;
@@ -32,4 +32,4 @@ weft_status runner_slice(bench_runner *r, double *seconds, weft_error *err);
 size_t runner_slices_per_run(const bench_runner *r);
 
 // As llama-bench names it: "pp512", "tg128 @ d4096".
-void bench_test_name(char *out, size_t room, const bench_test *test);
+void bench_test_name(char *out, size_t capacity, const bench_test *test);

@@ -3,6 +3,8 @@
 
 #include "cli/commands/chat/reader.h"
 #include "cli/terminal/terminal.h"
+#include "text/held_text.h"
+#include "text/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

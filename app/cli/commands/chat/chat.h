@@ -5,6 +5,7 @@
 #include "cli/commands/chat/prompt.h"
 #include "cli/commands/chat/screen.h"
 #include "cli/generator.h"
+#include "text/held_text.h"
 
 typedef struct {
     const settings *settings;

@@ -1,8 +1,11 @@
 // The commands that start with a slash.
+#include "base/size.h"
 #include "cli/commands/chat/chat.h"
 #include "cli/options/suggest.h"
 #include "cli/terminal/destination.h"
 #include "cli/terminal/terminal.h"
+#include "format/file.h"
+#include "text/held_text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

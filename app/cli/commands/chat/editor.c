@@ -2,6 +2,7 @@
 // whole process group.
 #include "cli/commands/chat/editor.h"
 
+#include "base/size.h"
 #include "cli/terminal/terminal.h"
 
 #include <errno.h>

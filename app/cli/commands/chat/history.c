@@ -2,6 +2,9 @@
 
 #include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
+#include "format/json/json.h"
+#include "format/output.h"
+#include "text/held_text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // A chat's messages, in OpenAI's form.
 #pragma once
 
-#include "tools/tools.h"
+#include "text/held_text.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,10 @@
 #include "cli/commands/chat/prompt.h"
 
+#include "chat/calls/calls.h"
 #include "cli/load.h"
 #include "cli/terminal/terminal.h"
+#include "format/json/json.h"
+#include "tools/json_values.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 #include "cli/commands/chat/reader.h"
 
 #include "cli/terminal/input.h"
+#include "text/held_text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -23,8 +24,8 @@ static weft_status read_plain_line(input_text *line, const chat_reader *r, const
         fputs(prompt, r->terminal);
         fflush(r->terminal);
     }
-    size_t room = 0;
-    const ssize_t n = getline(&line->bytes, &room, stdin);
+    size_t capacity = 0;
+    const ssize_t n = getline(&line->bytes, &capacity, stdin);
     if (n < 0 && !feof(stdin))
         return wf_fail(err, WEFT_IO, "cannot read standard input: %s", strerror(errno));
     if (n < 0) return WEFT_OK;

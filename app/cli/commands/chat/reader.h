@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/commands/chat/editor.h"
-#include "tools/tools.h"
+#include "text/held_text.h"
 
 // Starts zeroed, which reads plain lines and shows no prompt.
 typedef struct {

@@ -1,6 +1,7 @@
 // One reply: fit the chat into the context, generate, and keep the result.
 #include "cli/commands/chat/chat.h"
 #include "cli/terminal/terminal.h"
+#include "text/held_text.h"
 
 #include <stdlib.h>
 #include <string.h>

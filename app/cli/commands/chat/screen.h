@@ -1,7 +1,7 @@
 // What a chat shows: answers on stdout, and reasoning and remarks on the terminal.
 #pragma once
 
-#include "tools/tools.h"
+#include "base/error.h"
 
 #include <stdio.h>
 

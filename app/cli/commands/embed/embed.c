@@ -1,9 +1,16 @@
 // weft embed: an embedding, or rerank scores, for each line of a text.
+#include "base/clock.h"
+#include "base/size.h"
 #include "cli/commands/embed/output.h"
 #include "cli/load.h"
 #include "cli/terminal/destination.h"
 #include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
+#include "engine/inspect.h"
+#include "format/file.h"
+#include "format/output.h"
+#include "text/buffer.h"
+#include "tools/embedding_norm.h"
 
 #include <stdlib.h>
 #include <string.h>

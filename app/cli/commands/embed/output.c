@@ -1,5 +1,8 @@
 #include "cli/commands/embed/output.h"
 
+#include "format/file.h"
+#include "format/output.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>

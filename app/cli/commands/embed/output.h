@@ -1,7 +1,7 @@
 // Embeddings and scores, in the formats of `weft embed`.
 #pragma once
 
-#include "tools/tools.h"
+#include "format/output.h"
 
 // In the order of EMBED_FORMATS.
 typedef enum { EMBED_AUTO, EMBED_JSON, EMBED_JSON_PLUS, EMBED_ARRAY, EMBED_RAW, EMBED_NPY } embed_format;

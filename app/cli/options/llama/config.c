@@ -2,6 +2,7 @@
 
 #include "cli/options/llama/options.h"
 #include "cli/terminal/input.h"
+#include "format/file.h"
 
 #include <stdio.h>
 #include <stdlib.h>

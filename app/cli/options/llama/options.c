@@ -1,6 +1,8 @@
 #include "cli/options/llama/options.h"
 
+#include "base/size.h"
 #include "cli/terminal/terminal.h"
+#include "format/file.h"
 
 #include <assert.h>
 #include <stdlib.h>

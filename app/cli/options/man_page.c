@@ -1,4 +1,4 @@
-#include "cli/options/manual.h"
+#include "cli/options/man_page.h"
 
 #include "cli/options/options.h"
 
@@ -77,7 +77,7 @@ static void print_option(const option *o, const command *const *commands, size_t
     putchar('\n');
 }
 
-void print_manual(const command *const *commands, size_t n_commands) {
+void print_man_page(const command *const *commands, size_t n_commands) {
     printf(".TH WEFT 1 \"\" \"weft %s\" \"User Commands\"\n%s.SH COMMANDS\n", weft_version(), OPENING);
     for (size_t i = 0; i < n_commands; i++) print_command(commands[i]);
     puts(".SH OPTIONS\nAn option that names no commands is for all of them.");

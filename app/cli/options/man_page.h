@@ -3,4 +3,4 @@
 
 #include "cli/commands/commands.h"
 
-void print_manual(const command *const *commands, size_t n_commands);
+void print_man_page(const command *const *commands, size_t n_commands);
