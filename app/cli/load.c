@@ -30,24 +30,20 @@ static bool show_hub_progress(void *user, const char *label, uint64_t done, uint
 }
 
 weft_status fetch_model(char **path, model_name name, bool refresh, size_t n_threads, weft_error *err) {
-    const hub_options options = {
-        .file = name.file, .refresh = refresh, .n_threads = n_threads, .progress = show_hub_progress};
+    const hub_options options = {.file = name.file,
+                                 .refresh = refresh,
+                                 .n_threads = n_threads,
+                                 .progress = show_hub_progress,
+                                 .notice = print_notice};
     defer_interrupts();
     const weft_status status = hub_resolve(path, name.text, &options, err);
     deliver_interrupts();
     return status;
 }
 
-// With a folder named models at hand, models/tpyo is a mistyped path, and the hub need not hear of it.
-static bool starts_at_local_folder(const char *text) {
-    char folder[256];
-    snprintf(folder, sizeof folder, "%.*s/", (int)strcspn(text, "/"), text);
-    return access(folder, F_OK) == 0;
-}
-
 weft_status locate_model(char **path, model_name name, size_t n_threads, weft_error *err) {
     if (name.from_hub) return fetch_model(path, name, false, n_threads, err);
-    if (hub_is_spec(name.text) && !starts_at_local_folder(name.text)) {
+    if (hub_is_spec(name.text)) {
         const weft_status status = fetch_model(path, name, false, n_threads, err);
         if (status != WEFT_OK)
             wf_error_prefix(err, "'%s' is not a file or folder here, and as a repository", name.text);

@@ -11,12 +11,13 @@ weft_status hub_resolve(char **path, const char *spec, const hub_options *option
                    spec);
 }
 
-weft_status hub_cache_list(hub_model_fn each, weft_error *err) {
-    (void)each;
+weft_status hub_cache_list(hub_model_fn each, void *user, weft_error *err) {
+    (void)each, (void)user;
     return wf_fail(err, WEFT_UNSUPPORTED, "this build cannot download, and has no cache of models");
 }
 
-weft_status hub_cache_remove(const char *spec, hub_model_fn each, weft_error *err) {
-    (void)spec;
-    return hub_cache_list(each, err);
+weft_status hub_cache_remove(const char *spec, hub_model_fn each, weft_notice_fn notice, void *user,
+                             weft_error *err) {
+    (void)spec, (void)notice;
+    return hub_cache_list(each, user, err);
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static weft_status list_repo(const char *folder_name, hub_model_fn each, weft_error *err) {
+static weft_status list_repo(const char *folder_name, hub_model_fn each, void *user, weft_error *err) {
     static const char PREFIX[] = "models--";
     if (strncmp(folder_name, PREFIX, strlen(PREFIX)) != 0) return WEFT_OK;
     const char *owner = folder_name + strlen(PREFIX), *separator = strstr(owner, "--");
@@ -22,13 +22,13 @@ static weft_status list_repo(const char *folder_name, hub_model_fn each, weft_er
          at = json_object_iter_next(s.models, at)) {
         char name[PATH_MAX];
         status = hub_model_name(name, &s, json_object_iter_key(at), err);
-        if (status == WEFT_OK) each(name, hub_model_size(json_object_iter_value(at)));
+        if (status == WEFT_OK) each(user, name, hub_model_size(json_object_iter_value(at)));
     }
     json_decref(s.models);
     return status;
 }
 
-weft_status hub_cache_list(hub_model_fn each, weft_error *err) {
+weft_status hub_cache_list(hub_model_fn each, void *user, weft_error *err) {
     char cache[PATH_MAX];
     struct dirent **entries;
     WF_TRY(hub_find_cache(cache, err));
@@ -36,7 +36,7 @@ weft_status hub_cache_list(hub_model_fn each, weft_error *err) {
     if (n < 0) return errno == ENOENT ? WEFT_OK : hub_fail_errno(err, "read", cache);
     weft_status status = WEFT_OK;
     for (int i = 0; i < n; i++) {
-        if (status == WEFT_OK) status = list_repo(entries[i]->d_name, each, err);
+        if (status == WEFT_OK) status = list_repo(entries[i]->d_name, each, user, err);
         free(entries[i]);
     }
     free((void *)entries);

@@ -1,16 +1,22 @@
 #include "hub/cache.h"
 
-#include "cli/terminal/terminal.h"
 #include "format/file.h"
 #include "hub/files.h"
 #include "hub/listing.h"
 #include "hub/store.h"
 #include "hub/survey.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+static void notify(const hub_repo *repo, const char *before, const char *name, const char *after) {
+    char message[2 * PATH_MAX];
+    snprintf(message, sizeof message, "%s%s%s", before, name, after);
+    repo->options.notice(repo->options.progress_user, message);
+}
 
 // Models
 
@@ -55,8 +61,9 @@ static weft_status remove_model(const hub_survey *s, const char *tag, json_t *fi
     uint64_t n_freed = 0;
     for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at))
         WF_TRY(remove_file(&n_freed, &s->repo, json_object_iter_key(at), err));
-    each(name, n_freed);
-    if (n_freed < n_listed) note("%s: the rest of its bytes stay, since another name leads to them", name);
+    each(s->repo.options.progress_user, name, n_freed);
+    if (n_freed < n_listed)
+        notify(&s->repo, "", name, ": the rest of its bytes stay, since another name leads to them");
     return WEFT_OK;
 }
 
@@ -132,14 +139,16 @@ static weft_status tidy(const hub_repo *repo, weft_error *err) {
         WF_TRY(hub_walk(repo->folder, remove_record, &rest, err));
         rmdir(repo->folder);
     } else if (!repo->tag[0]) {
-        note("files that `weft list` does not show stay, such as '%s'", rest.example);
+        notify(repo, "files that `weft list` does not show stay, such as '", rest.example, "'");
     }
     return WEFT_OK;
 }
 
-weft_status hub_cache_remove(const char *spec, hub_model_fn each, weft_error *err) {
+weft_status hub_cache_remove(const char *spec, hub_model_fn each, weft_notice_fn notice, void *user,
+                             weft_error *err) {
     hub_survey s;
     weft_status status = hub_find_models(&s, spec, err);
+    s.repo.options = (hub_options){.notice = notice, .progress_user = user};
     if (status == WEFT_OK) status = select_models(&s, spec, err);
     for (void *at = json_object_iter(s.models); at && status == WEFT_OK;
          at = json_object_iter_next(s.models, at))

@@ -7,17 +7,17 @@
 
 #include <stdio.h>
 
-void print_listed_model(const char *name, uint64_t n_bytes) {
+void print_listed_model(void *file, const char *name, uint64_t n_bytes) {
     static const char *const UNITS[] = {"kB", "MB", "GB", "TB"};
     double size = (double)n_bytes / 1000;
     size_t unit = 0;
     for (; size >= 999.95 && unit + 1 < WF_COUNT(UNITS); unit++) size /= 1000;
-    printf("%-60s %5.1f %s\n", name, size, UNITS[unit]);
+    fprintf(file, "%-60s %5.1f %s\n", name, size, UNITS[unit]);
 }
 
 static weft_status run(const settings *s, weft_error *err) {
     (void)s;
-    return hub_cache_list(print_listed_model, err);
+    return hub_cache_list(print_listed_model, stdout, err);
 }
 
 const command list_command = {

@@ -3,4 +3,5 @@
 
 #include <stdint.h>
 
-void print_listed_model(const char *name, uint64_t n_bytes);
+// A hub_model_fn, which writes to a FILE.
+void print_listed_model(void *file, const char *name, uint64_t n_bytes);

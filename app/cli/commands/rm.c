@@ -1,17 +1,18 @@
 // weft rm: removes a model that has been downloaded.
 #include "cli/commands/commands.h"
 #include "cli/commands/list.h"
+#include "cli/terminal/terminal.h"
 #include "hub/cache.h"
 
 #include <stdio.h>
 
-static void print_removed(const char *name, uint64_t n_bytes) {
-    fputs("removed ", stdout);
-    print_listed_model(name, n_bytes);
+static void print_removed(void *file, const char *name, uint64_t n_bytes) {
+    fputs("removed ", file);
+    print_listed_model(file, name, n_bytes);
 }
 
 static weft_status run(const settings *s, weft_error *err) {
-    return hub_cache_remove(s->operands[0], print_removed, err);
+    return hub_cache_remove(s->operands[0], print_removed, print_notice, stdout, err);
 }
 
 const command rm_command = {

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "cli/commands/commands.h"
+#include "tools/text_file.h"
 
-typedef struct {
-    char *bytes;    // release with free, after a failure too
-    size_t n_bytes; // a zero byte follows them
-} input_text;
+typedef wf_file_text input_text;
 
 #define STDIN_PATH "/dev/stdin"
 
@@ -27,7 +25,3 @@ weft_status read_text_or_file(input_text *out, text_or_file given, bool escapes,
 weft_status read_standard_input(input_text *out, weft_error *err);
 // A whole file, decoded as text.
 weft_status read_text_file(input_text *out, const char *path, weft_error *err);
-
-// Turns a file as editors save it into UTF-8 with \n for line ends, and with no byte order mark. Binary data,
-// and other encodings that have no such mark, are refused under `name`.
-weft_status decode_text(input_text *text, const char *name, weft_error *err);

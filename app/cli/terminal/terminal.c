@@ -90,6 +90,11 @@ void note(const char *format, ...) {
     fprintf(stderr, "weft: %s\n", line);
 }
 
+void print_notice(void *user, const char *message) {
+    (void)user;
+    note("%s", message);
+}
+
 void print_ids(const weft_token *tokens, size_t n) {
     putchar('[');
     for (size_t i = 0; i < n; i++) printf("%s%" PRId32, i ? ", " : "", tokens[i]);

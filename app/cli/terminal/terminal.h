@@ -11,6 +11,8 @@ void terminal_start(void);
 weft_status flush_output(weft_error *err);
 // One line on stderr. It may quote a downloaded file, so the terminal's own controls become '?'.
 void note(const char *format, ...) WF_PRINTF(1);
+// The same as a weft_notice_fn.
+void print_notice(void *user, const char *message);
 // Whether `stream` is a terminal that understands escape sequences.
 bool takes_escapes(FILE *stream);
 // A control is a character that can command a terminal, or a byte that is not UTF-8; newline and tab are

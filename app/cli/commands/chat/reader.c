@@ -30,7 +30,7 @@ static weft_status read_plain_line(input_text *line, const chat_reader *r, const
         return wf_fail(err, WEFT_IO, "cannot read standard input: %s", strerror(errno));
     if (n < 0) return WEFT_OK;
     line->n_bytes = (size_t)n;
-    return decode_text(line, "standard input", err);
+    return wf_decode_text(line, "standard input", err);
 }
 
 static weft_status read_line(input_text *line, bool *has_more, chat_reader *r, const char *prompt,
