@@ -36,7 +36,7 @@ FOR_SOME = {
     "engine/ranks.h": ("app/cli/load.", "app/cli/ranks/"),
     "engine/prompts/digest.h": ("app/cli/ranks/",),
     "format/metadata.h": ("app/cli/terminal/destination.c",),
-    "format/source.h": ("app/cli/terminal/destination.c", "app/cli/commands/info.c"),
+    "format/source.h": ("app/cli/terminal/destination.c", "app/cli/commands/info.c", "app/hub/hub.c"),
 }
 
 INTRINSICS = re.compile(
