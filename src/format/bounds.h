@@ -6,11 +6,9 @@ enum {
     WF_MAX_KEYS = 1 << 12,
     WF_MAX_ARRAY_VALUES = 1 << 22, // and so tokens, and merges
     WF_MAX_TENSORS = 1 << 20,
-    WF_NAME_BYTES = 256,         // of a key or a tensor, with the terminator
-    WF_MAX_FILES = 1 << 12,      // split GGUF files, or shards
-    WF_MAX_JSON_ITEMS = 1 << 23, // keys and values in a file
-    WF_MAX_JSON_DEPTH = 64,
-    WF_MAX_SIZE = 1 << 26, // any setting that counts something; products of two cannot overflow
+    WF_NAME_BYTES = 256,    // of a key or a tensor, with the terminator
+    WF_MAX_FILES = 1 << 12, // split GGUF files, or shards
+    WF_MAX_SIZE = 1 << 26,  // any setting that counts something; products of two cannot overflow
     WF_MAX_LAYERS = 1 << 10,
     WF_MAX_GUESSING_LAYERS = 16, // that only predict further tokens
     WF_MAX_HEADS = 1 << 12,

@@ -1,1 +1,1 @@
-weft_layer(text USES wf_format PkgConfig::PCRE2_8 PkgConfig::UTF8PROC)
+weft_layer(text USES wf_format PkgConfig::PCRE2_8)

@@ -208,7 +208,7 @@ def test_grammars_that_are_refused(gbnf, message):
 @pytest.mark.parametrize(
     ("schema", "message"),
     [
-        ("{'type': 1}", "cannot be read as JSON: line 1"),
+        ("{'type': 1}", "is not JSON: line 1"),
         ([], "a schema must be an object"),
         (
             {"properties": {"a": {"items": [{"pattern": "(ab"}]}}},

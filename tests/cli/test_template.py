@@ -221,7 +221,7 @@ def test_a_json_file_gives_the_template_that_it_holds(model, tmp_path, held):
     ("content", "words"),
     [
         ('{"bos_token": "<s>"}', "no 'chat_template'"),
-        ('{"chat_template": "{{ messages }}",}', "faulty JSON: line 1"),
+        ('{"chat_template": "{{ messages }}",}', "it is not JSON: line 1"),
         ("# A model\nIt takes messages.", "never shows the messages"),
         ("<|user|>{{ prompt }}", "never shows the messages"),
         (json.dumps([HI]), "never shows the messages"),

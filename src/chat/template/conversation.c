@@ -235,10 +235,7 @@ static void read_ending(wj_run *r, wf_conversation *c, wj_value request) {
 
 static wj_value read_request(wj_run *r, const char *json) {
     if (!json) return wj_absent();
-    json_error_t error;
-    const wj_value request = wj_from_json(r, wj_literal(r, json), &error);
-    if (request.type == WJ_ABSENT)
-        wj_fail(r, "the request is not JSON: line %d, column %d: %s", error.line, error.column, error.text);
+    const wj_value request = wj_from_json(r, wj_literal(r, json), "the request");
     if (request.type != WJ_DICT && request.type != WJ_LIST)
         wj_fail(r, "the request must be an object with 'messages'");
     return request;

@@ -80,12 +80,9 @@ static void run_compilation(wj_run *r, void *context) {
         compile_text(r, c, c->dialect, wj_of_string(source));
         return;
     }
-    json_error_t error;
-    const wj_value file = wj_from_json(r, source, &error);
+    const wj_value file = wj_from_json(r, source, strstr(c->source, "\"chat_template\"") ? "it" : NULL);
     if (file.type == WJ_DICT)
         compile_json(r, c, file.dict);
-    else if (strstr(c->source, "\"chat_template\""))
-        wj_fail(r, "it is faulty JSON: line %d, column %d: %s", error.line, error.column, error.text);
     else
         compile_text(r, c, &c->t->usual, wj_of_string(source));
 }

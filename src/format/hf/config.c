@@ -2,7 +2,6 @@
 
 #include "base/size.h"
 #include "format/bounds.h"
-#include "format/json/json.h"
 
 #include <float.h>
 #include <string.h>
@@ -17,43 +16,20 @@ weft_status wf_hf_map_text(wf_file *out, const char *path, weft_error *err) {
                    WF_MAX_HEADER_BYTES >> 20);
 }
 
-weft_status wf_hf_check_json_size(const uint8_t *text, size_t n_bytes, weft_error *err) {
-    size_t n_items = 0, depth = 0;
-    bool in_string = false;
-    for (size_t at = 0; at < n_bytes; at++) {
-        const uint8_t c = text[at];
-        if (c == '"') in_string = !in_string;
-        at += c == '\\';
-        if (in_string) continue;
-        const bool opens = c == '[' || c == '{';
-        if ((opens || c == ',' || c == ':') && ++n_items > WF_MAX_JSON_ITEMS)
-            return wf_fail(err, WEFT_BAD_MODEL, "the JSON has more than %d keys and values",
-                           WF_MAX_JSON_ITEMS);
-        if (opens && ++depth > WF_MAX_JSON_DEPTH)
-            return wf_fail(err, WEFT_BAD_MODEL, "the JSON is nested more than %d deep", WF_MAX_JSON_DEPTH);
-        depth -= depth > 0 && (c == ']' || c == '}');
-    }
-    return WEFT_OK;
+weft_status wf_hf_parse(json_t **out, wf_file text, unsigned flags, const char *what, weft_error *err) {
+    const weft_status status = wf_json_parse(out, (const char *)text.bytes, text.n_bytes,
+                                             flags | WF_JSON_LARGE | WF_JSON_NO_NUL, what, err);
+    if (status != WEFT_BAD_ARGUMENT) return status;
+    if (err) err->status = WEFT_BAD_MODEL;
+    return WEFT_BAD_MODEL;
 }
 
 static weft_status load_json(json_t **out, const char *path, json_type type, weft_error *err) {
     wf_file file;
     WF_TRY(wf_hf_map_text(&file, path, err));
-    const weft_status status = wf_hf_check_json_size(file.bytes, file.n_bytes, err);
-    if (status != WEFT_OK) {
-        wf_file_unmap(file);
-        return status;
-    }
-    json_error_t problem;
-    *out = wf_json_load((const char *)file.bytes, file.n_bytes, 0, &problem);
-    // transformers writes 10^30 for a tokenizer without a longest input.
-    if (!*out && json_error_code(&problem) == json_error_numeric_overflow &&
-        wf_name_ends_with(path, "tokenizer_config.json"))
-        *out = wf_json_load((const char *)file.bytes, file.n_bytes, JSON_DECODE_INT_AS_REAL, &problem);
+    const weft_status status = wf_hf_parse(out, file, 0, "the file", err);
     wf_file_unmap(file);
-    if (!*out)
-        return wf_fail_json(err, &problem, WEFT_BAD_MODEL, "invalid JSON on line %d: %s", problem.line,
-                            problem.text);
+    WF_TRY(status);
     if (json_typeof(*out) == type) return WEFT_OK;
     json_decref(*out);
     *out = NULL;
@@ -127,12 +103,13 @@ weft_status wf_config_flag(bool *value, const json_t *config, const char *key, w
 }
 
 weft_status wf_config_fill(json_t *config, const wf_config_default *defaults, weft_error *err) {
-    for (; defaults && defaults->key; defaults++)
-        if (!json_object_get(config, defaults->key) &&
-            json_object_set_new(
-                config, defaults->key,
-                wf_json_load(defaults->value, strlen(defaults->value), JSON_DECODE_ANY, NULL)) != 0)
+    for (; defaults && defaults->key; defaults++) {
+        if (json_object_get(config, defaults->key)) continue;
+        json_t *value;
+        WF_TRY(wf_json_parse(&value, defaults->value, strlen(defaults->value), 0, "a default", err));
+        if (json_object_set_new(config, defaults->key, value) != 0)
             return wf_fail_memory(err, "reading config.json");
+    }
     return WEFT_OK;
 }
 

@@ -2,13 +2,12 @@
 #pragma once
 
 #include "format/file.h"
-
-#include <jansson.h>
+#include "format/json/json.h"
 
 // wf_file_map for a file that is read whole, which has a limit on its size.
 weft_status wf_hf_map_text(wf_file *out, const char *path, weft_error *err);
-// Refuses JSON with too many items, or nested too deeply. Parsed, a byte can become a hundred.
-weft_status wf_hf_check_json_size(const uint8_t *text, size_t n_bytes, weft_error *err);
+// wf_json_parse for a model's file.
+weft_status wf_hf_parse(json_t **out, wf_file text, unsigned flags, const char *what, weft_error *err);
 
 // The message of a failure starts with `name`.
 weft_status wf_hf_load_object(json_t **out, const char *folder, const char *name, weft_error *err);

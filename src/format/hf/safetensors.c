@@ -84,12 +84,9 @@ static weft_status read_path(const reader *r, const char *path) {
                        header_bytes, MAX_HEADER_BYTES);
     const size_t data_start = sizeof header_bytes + header_bytes;
     if (data_start > file.n_bytes) return wf_file_truncated(file, data_start, r->err);
-    WF_TRY(wf_hf_check_json_size(file.bytes + sizeof header_bytes, header_bytes, r->err));
-    json_error_t problem;
-    json_t *header = wf_json_load((const char *)file.bytes + sizeof header_bytes, header_bytes,
-                                  JSON_REJECT_DUPLICATES, &problem);
-    if (!header)
-        return wf_fail_json(r->err, &problem, WEFT_BAD_MODEL, "the header is damaged: %s", problem.text);
+    const wf_file text = {.bytes = file.bytes + sizeof header_bytes, .n_bytes = header_bytes};
+    json_t *header;
+    WF_TRY(wf_hf_parse(&header, text, WF_JSON_UNIQUE_KEYS, "the header", r->err));
     const weft_status status = read_tensors(r, file, data_start, header);
     json_decref(header);
     return status;

@@ -9,7 +9,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
+#include <utf8proc.h>
 
 enum { FIRST_BUFFER = 16 }; // jansson doubles it from there
 
@@ -110,6 +110,21 @@ json_t *wf_json_load(const char *bytes, size_t n_bytes, size_t flags, json_error
     errno = 0;
     json_t *value = json_loadb(bytes, n_bytes, flags, problem);
     return !value && errno == ENOMEM ? lack_memory(problem) : value;
+}
+
+json_t *wf_json_bytes(const char *bytes, size_t n_bytes) {
+    uint8_t *text = malloc(3 * n_bytes + 1); // U+FFFD has three
+    if (!text) return NULL;
+    size_t n = 0;
+    for (size_t at = 0; at < n_bytes;) {
+        int32_t c;
+        const ptrdiff_t length = utf8proc_iterate((const uint8_t *)bytes + at, (ptrdiff_t)(n_bytes - at), &c);
+        n += (size_t)utf8proc_encode_char(length > 0 ? c : 0xFFFD, text + n);
+        at += length > 0 ? (size_t)length : 1;
+    }
+    json_t *string = json_stringn_nocheck((const char *)text, n);
+    free(text);
+    return string;
 }
 
 typedef struct {

@@ -57,7 +57,7 @@ static wf_node codes(wf_graph *graph, const wf_ranges *set) {
 }
 
 // The characters from a space to `last` that need no escape.
-static wf_ranges unescaped(wf_json_text *t, const wf_quoting *q, uint32_t last) {
+static wf_ranges unescaped(wf_json_rules *t, const wf_quoting *q, uint32_t last) {
     const uint32_t quote = (uint8_t)q->mark[0],
                    pairs[] = {' ', quote - 1, quote + 1, '\\' - 1, '\\' + 1, last};
     wf_ranges set = {0};
@@ -66,7 +66,7 @@ static wf_ranges unescaped(wf_json_text *t, const wf_quoting *q, uint32_t last) 
 }
 
 // A rule for every way to write one of the characters.
-static wf_node spellings(wf_json_text *t, const wf_quoting *q, const wf_ranges *set) {
+static wf_node spellings(wf_json_rules *t, const wf_quoting *q, const wf_ranges *set) {
     static const char ESCAPED[] = "'\"\\/\b\f\n\r\t", LETTERS[] = "'\"\\/bfnrt";
     wf_graph *graph = t->graph;
     wf_node escape = wf_text(graph, "u", codes(graph, set));
@@ -83,14 +83,14 @@ static wf_node spellings(wf_json_text *t, const wf_quoting *q, const wf_ranges *
     return wf_either(graph, as_is, wf_text(graph, "\\", escape));
 }
 
-static wf_node char_rule(wf_json_text *t, wf_quoting_id quoting, const wf_ranges *set);
+static wf_node char_rule(wf_json_rules *t, wf_quoting_id quoting, const wf_ranges *set);
 
 // The printable ASCII that some writers of JSON escape, for the sake of HTML.
 static const char OFTEN_ESCAPED[] = "&'+/<=>`";
 
 // Other printable ASCII gets no needless escapes here: a model that wants \n where only letters may stand
 // would take the backslash, and be left to spell a letter by its code.
-static wf_node sparing_spellings(wf_json_text *t, wf_quoting_id quoting, const wf_ranges *set) {
+static wf_node sparing_spellings(wf_json_rules *t, wf_quoting_id quoting, const wf_ranges *set) {
     const wf_quoting *q = &WF_QUOTINGS[quoting];
     const wf_ranges printable = unescaped(t, q, '~');
     wf_ranges all_others = wf_ranges_invert(t->scratch, &printable, WF_LAST_CHAR);
@@ -105,7 +105,7 @@ static wf_node sparing_spellings(wf_json_text *t, wf_quoting_id quoting, const w
 }
 
 // A rule for one of the characters.
-static wf_node char_rule(wf_json_text *t, wf_quoting_id quoting, const wf_ranges *set) {
+static wf_node char_rule(wf_json_rules *t, wf_quoting_id quoting, const wf_ranges *set) {
     wf_table *rules = &t->char_rules[quoting];
     const uint32_t id = wf_table_add(rules, set->at, set->n);
     if (set->n == 0 || *wf_table_value(rules, id)) return *wf_table_value(rules, id);
@@ -115,7 +115,7 @@ static wf_node char_rule(wf_json_text *t, wf_quoting_id quoting, const wf_ranges
     return *wf_table_value(rules, id) = rule;
 }
 
-wf_node wf_json_any_char(wf_json_text *t, wf_quoting_id quoting) {
+wf_node wf_json_any_char(wf_json_rules *t, wf_quoting_id quoting) {
     if (t->any_chars[quoting] == WF_FAIL)
         t->any_chars[quoting] =
             spellings(t, &WF_QUOTINGS[quoting], &(wf_ranges){.at = (uint32_t[]){0, WF_LAST_CHAR}, .n = 2});
@@ -127,9 +127,9 @@ static wf_node integer(wf_graph *graph, wf_node digit, wf_node next) {
     return optional(graph, "-", wf_either(graph, positive, wf_text(graph, "0", next)));
 }
 
-void wf_json_text_init(wf_json_text *t, wf_graph *graph, const wf_tokenizer *tokenizer, wf_arena *memory,
+void wf_json_rules_init(wf_json_rules *t, wf_graph *graph, const wf_tokenizer *tokenizer, wf_arena *memory,
                        wf_arena *scratch) {
-    *t = (wf_json_text){
+    *t = (wf_json_rules){
         .graph = graph, .scratch = scratch, .tokenizer = tokenizer, .space = wf_json_space(graph)};
     for (size_t i = 0; i < WF_N_QUOTINGS; i++) t->char_rules[i].arena = memory;
     const wf_node digit = wf_bytes(graph, '0', '9', WF_RETURN);
@@ -142,12 +142,12 @@ void wf_json_text_init(wf_json_text *t, wf_graph *graph, const wf_tokenizer *tok
         wf_either(graph, exponent, wf_text(graph, ".", wf_repeat(graph, digit, 1, WF_UNBOUNDED, exponent))));
 }
 
-wf_node wf_json_quote(wf_json_text *t, wf_quoting_id quoting, wf_node next) {
+wf_node wf_json_quote(wf_json_rules *t, wf_quoting_id quoting, wf_node next) {
     const char *mark = WF_QUOTINGS[quoting].mark;
     return wf_markup(t->graph, t->tokenizer, mark, strlen(mark), next);
 }
 
-static wf_node contents(wf_json_text *t, wf_quoting_id quoting, const char *text, size_t n_bytes,
+static wf_node contents(wf_json_rules *t, wf_quoting_id quoting, const char *text, size_t n_bytes,
                         wf_node next) {
     for (size_t i = n_bytes; i-- > 0;) {
         if ((text[i] & 0xC0) == 0x80) continue;
@@ -162,7 +162,7 @@ static wf_node contents(wf_json_text *t, wf_quoting_id quoting, const char *text
     return next;
 }
 
-wf_node wf_json_string(wf_json_text *t, const wf_style *style, const char *text, size_t n_bytes,
+wf_node wf_json_string(wf_json_rules *t, const wf_style *style, const char *text, size_t n_bytes,
                        wf_node next) {
     wf_node any = WF_FAIL;
     for (const wf_quoting_id *q = style->quotings; *q; q++)
@@ -174,7 +174,7 @@ wf_node wf_json_string(wf_json_text *t, const wf_style *style, const char *text,
 
 // The rule for the characters on which `moves` lead to `target`. `known` has those found so far, by their
 // classes.
-static wf_node rule_towards(wf_json_text *t, wf_quoting_id quoting, const wf_alphabet *alphabet,
+static wf_node rule_towards(wf_json_rules *t, wf_quoting_id quoting, const wf_alphabet *alphabet,
                             const uint32_t *moves, uint32_t target, wf_table *known, wf_words *classes) {
     classes->n = 0;
     for (uint32_t c = 0; c < alphabet->n_classes; c++)
@@ -191,7 +191,7 @@ static wf_node rule_towards(wf_json_text *t, wf_quoting_id quoting, const wf_alp
     return *rule = char_rule(t, quoting, &set);
 }
 
-wf_node wf_json_chars(wf_json_text *t, wf_quoting_id quoting, const wf_dfa *dfa, uint32_t max_length,
+wf_node wf_json_chars(wf_json_rules *t, wf_quoting_id quoting, const wf_dfa *dfa, uint32_t max_length,
                       wf_node next) {
     wf_graph *graph = t->graph;
     wf_node *nodes = wf_arena_new(t->scratch, dfa->n_states, sizeof *nodes);
@@ -222,15 +222,15 @@ wf_node wf_json_chars(wf_json_text *t, wf_quoting_id quoting, const wf_dfa *dfa,
     return nodes[WF_DFA_START];
 }
 
-wf_node wf_json_spaced(wf_json_text *t, wf_node next) {
+wf_node wf_json_spaced(wf_json_rules *t, wf_node next) {
     return t->style->is_tagged ? next : wf_call(t->graph, t->space, next);
 }
 
-wf_node wf_json_comma(wf_json_text *t, wf_node next) {
+wf_node wf_json_comma(wf_json_rules *t, wf_node next) {
     return t->style->is_tagged ? next : wf_call(t->graph, t->comma, next);
 }
 
-wf_node wf_json_items(wf_json_text *t, wf_node item, uint32_t n_before, uint32_t min, uint32_t max) {
+wf_node wf_json_items(wf_json_rules *t, wf_node item, uint32_t n_before, uint32_t min, uint32_t max) {
     wf_graph *graph = t->graph;
     if (n_before > max) return WF_FAIL;
     const wf_node end = wf_text(graph, "]", WF_RETURN);

@@ -2,7 +2,7 @@
 #include "text/grammar/members.h"
 
 typedef struct {
-    wf_json_text *t;
+    wf_json_rules *t;
     const wf_members *m;
     uint32_t min_optional, max_optional;
     wf_node loop;
@@ -45,7 +45,7 @@ static void add_member(builder *b, const wf_member *one, uint32_t mark, uint32_t
     b->later = wf_either(graph, b->later, rest);
 }
 
-wf_node wf_json_members(wf_json_text *t, const wf_members *m, const char *closer) {
+wf_node wf_json_members(wf_json_rules *t, const wf_members *m, const char *closer) {
     wf_graph *graph = t->graph;
     uint32_t n_required = 0;
     for (uint32_t i = 0; i < m->n_named; i++) n_required += m->named[i].is_required;

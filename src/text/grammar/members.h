@@ -17,4 +17,4 @@ typedef struct {
 } wf_members;
 
 // The rest of a rule, after its opener and the white space that follows. No repeat may come before it there.
-wf_node wf_json_members(wf_json_text *t, const wf_members *m, const char *closer);
+wf_node wf_json_members(wf_json_rules *t, const wf_members *m, const char *closer);

@@ -67,12 +67,11 @@ static double neighbour(double x, bool is_below) {
     return x;
 }
 
-void wf_number_limit(wf_number_rules *rules, const json_t *bound, bool is_upper, bool is_exclusive,
-                     bool is_rounded) {
+void wf_number_limit(wf_number_rules *rules, const json_t *bound, bool is_upper, bool is_exclusive) {
     wf_decimal value = wf_decimal_of(bound);
     // 0.99999999999999999999 is less than 1, but is read as 1. So the bound is the next double.
     const double inner = neighbour(json_number_value(bound), is_upper);
-    const bool moves = (is_exclusive && !rules->is_integer) || (is_rounded && wf_may_be_rounded(bound));
+    const bool moves = (is_exclusive && !rules->is_integer) || wf_may_be_rounded(bound);
     if (moves && inner >= -DBL_MAX && inner <= DBL_MAX) {
         value = decimal_of_double(inner);
         is_exclusive = false;

@@ -5,6 +5,7 @@
 #include "text/grammar/graph.h"
 
 #include <jansson.h>
+#include <math.h>
 
 // Room for any double.
 typedef struct {
@@ -36,13 +37,12 @@ typedef struct {
     size_t n_barred;
 } wf_number_rules;
 
+// Whether it is taken for an integer of 64 to 128 bits, of which the parser kept only the nearest double.
 static inline bool wf_may_be_rounded(const json_t *number) {
-    return json_real_value(number) >= 0x1p53 || json_real_value(number) <= -0x1p53;
+    return fabs(json_real_value(number)) >= 0x1p63 && fabs(json_real_value(number)) <= 0x1p128;
 }
 
-// With `is_rounded`, the bound may stand for an integer that a double cannot hold.
-void wf_number_limit(wf_number_rules *rules, const json_t *bound, bool is_upper, bool is_exclusive,
-                     bool is_rounded);
+void wf_number_limit(wf_number_rules *rules, const json_t *bound, bool is_upper, bool is_exclusive);
 // `factor` is positive.
 void wf_number_divide(wf_job *job, wf_number_rules *rules, const wf_decimal *factor, bool is_barred);
 // The numbers that have no exponent.

@@ -22,8 +22,8 @@ static void compile(void *user) {
     snprintf(anchored, size, "^(?:%s)$", c->source);
     wf_regexes_init(&r, &c->memory);
     const wf_dfa dfa = wf_dfa_of_regex(&r, wf_regex_search(&r, anchored), 0);
-    wf_json_text text;
-    wf_json_text_init(&text, graph, c->g->tokenizer, &c->memory, &c->memory);
+    wf_json_rules text;
+    wf_json_rules_init(&text, graph, c->g->tokenizer, &c->memory, &c->memory);
     // This quoting has no escapes.
     wf_fill(graph, c->root, wf_json_chars(&text, WF_TAGGED_TEXT, &dfa, WF_UNBOUNDED, WF_RETURN));
     wf_graph_finish(graph, &c->memory);

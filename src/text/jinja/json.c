@@ -1,11 +1,9 @@
-// JSON: read by jansson, and written as Python's json.dumps writes it.
+// JSON: read into values, and written as Python's json.dumps writes it.
 #include "text/jinja/value.h"
 
 #include "format/json/json.h"
 
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -113,45 +111,9 @@ static wj_value copy_marked(wj_run *r, const char *bytes, size_t n_bytes) {
     return wj_of_string(wj_marked(r, wj_string_new(r, wj_duplicate(r, bytes, n_bytes), n_bytes)));
 }
 
-// jansson refuses a number beyond 64 bits, so such a one is passed through it as a string that starts so.
-#define HUGE_SIGN "\xEF\xB7\x90" // U+FDD0, a noncharacter
-#define IN_NUMBERS "0123456789+-.eE"
-
 static wj_value convert_string(wj_run *r, const char *bytes, size_t n_bytes) {
-    const size_t n = strlen(HUGE_SIGN);
-    if (strncmp(bytes, HUGE_SIGN, n) != 0 || n_bytes == n || strspn(bytes + n, IN_NUMBERS) < n_bytes - n)
-        return copy_marked(r, bytes, n_bytes);
-    return (wj_value){.type = WJ_HUGE, .string = copy_marked(r, bytes + n, n_bytes - n).string};
-}
-
-static bool overflows(wj_run *r, const wj_string *number) {
-    const char *text = wj_terminated(r, number);
-    if (strpbrk(text, ".eE")) return isinf(strtod(text, NULL));
-    errno = 0;
-    (void)strtoll(text, NULL, 10);
-    return errno == ERANGE;
-}
-
-static wj_string *with_huge_numbers_quoted(wj_run *r, const wj_string *text) {
-    wj_builder b = {0};
-    size_t done = 0;
-    bool is_in_string = false;
-    for (size_t i = 0; i < text->n_bytes; i++) {
-        is_in_string ^= text->bytes[i] == '"';
-        if (is_in_string) i += text->bytes[i] == '\\';
-        size_t end = i;
-        while (!is_in_string && end < text->n_bytes && wj_is_one_of(text->bytes[end], IN_NUMBERS)) end++;
-        if (end == i) continue;
-        if (overflows(r, wj_substring(r, text, i, end))) {
-            wj_add_part(r, &b, text, done, i);
-            wj_add_text(r, &b, "\"" HUGE_SIGN);
-            wj_add_part(r, &b, text, i, done = end);
-            wj_add_text(r, &b, "\"");
-        }
-        i = end - 1;
-    }
-    wj_add_part(r, &b, text, done, text->n_bytes);
-    return wj_built(r, &b);
+    if (bytes[0] != WF_JSON_HUGE_MARK) return copy_marked(r, bytes, n_bytes);
+    return (wj_value){.type = WJ_HUGE, .string = copy_marked(r, bytes + 1, n_bytes - 1).string};
 }
 
 static wj_value convert(wj_run *r, json_t *json) {
@@ -182,34 +144,15 @@ static void run_conversion(wj_run *r, void *context) {
     c->value = convert(r, c->json);
 }
 
-// jansson's memory is not the run's, and may be a hundred times that of the text.
-static void check_count(wj_run *r, const wj_string *text) {
-    size_t n_values = 1;
-    bool is_in_string = false;
-    for (size_t i = 0; i < text->n_bytes; i++) {
-        const char c = text->bytes[i];
-        is_in_string ^= c == '"';
-        if (is_in_string)
-            i += c == '\\';
-        else
-            n_values += c == ',' || c == '[' || c == '{';
+wj_value wj_from_json(wj_run *r, const wj_string *text, const char *what) {
+    conversion c;
+    weft_error error;
+    if (wf_json_parse(&c.json, text->bytes, text->n_bytes, WF_JSON_HUGE_AS_TEXT, what ? what : "", &error) !=
+        WEFT_OK) {
+        if (error.status == WEFT_NO_MEMORY) wj_fail_memory(r);
+        if (what) wj_fail(r, "%s", error.message);
+        return wj_absent();
     }
-    if (n_values > WJ_MAX_JSON_VALUES) wj_fail_limit(r, WJ_MAX_JSON_VALUES, "values in JSON");
-}
-
-static json_t *load(const wj_string *text, json_error_t *error) {
-    return wf_json_load(text->bytes, text->n_bytes, JSON_DECODE_ANY | JSON_ALLOW_NUL, error);
-}
-
-wj_value wj_from_json(wj_run *r, const wj_string *text, json_error_t *error) {
-    check_count(r, text);
-    json_error_t unasked;
-    if (!error) error = &unasked;
-    conversion c = {.json = load(text, error)};
-    if (!c.json && json_error_code(error) == json_error_numeric_overflow)
-        c.json = load(with_huge_numbers_quoted(r, text), error);
-    if (!c.json && wf_json_lacked_memory(error)) wj_fail_memory(r);
-    if (!c.json) return wj_absent();
     const weft_status status = wj_try(r, run_conversion, &c);
     json_decref(c.json);
     if (status != WEFT_OK) longjmp(*r->on_failure, 1);

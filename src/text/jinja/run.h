@@ -12,7 +12,6 @@ enum {
     WJ_MAX_DEPTH = 1000,
     WJ_MAX_STACK = 384 << 10, // bytes. Levels differ in size, most of all under sanitizers
     WJ_MAX_SOURCE = 1 << 20,
-    WJ_MAX_JSON_VALUES = 1000 * 1000,
     WJ_MAX_MEMORY = 512 << 20,
     WJ_MAX_TEXT = 64 << 20, // bytes of any string, the output included
     WJ_BYTES_PER_STEP = 16,

@@ -3,8 +3,6 @@
 
 #include "text/jinja/text.h"
 
-#include <jansson.h>
-
 // clang-format off
 typedef enum {
     WJ_ABSENT, // an argument that was not given, or a key that was not found. Templates never see it
@@ -168,8 +166,9 @@ typedef struct {
 } wj_json_style;
 
 wj_string *wj_to_json(wj_run *r, wj_value v, wj_json_style style);
-// With every string marked. Absent if `text` is not JSON, and `error` then says why.
-wj_value wj_from_json(wj_run *r, const wj_string *text, json_error_t *error);
+// With every string marked. A `text` that is not JSON fails, and is named by `what`; or if that is NULL, is
+// absent.
+wj_value wj_from_json(wj_run *r, const wj_string *text, const char *what);
 
 // The `%` operator, and str.format.
 wj_string *wj_interpolate(wj_run *r, wj_value format, wj_value operand);

@@ -1,3 +1,4 @@
+weft_unit_test(test_json USES wf_format)
 weft_unit_test(test_types USES wf_format)
 weft_unit_test(test_blocks USES wf_format)
 weft_unit_test(test_search USES wf_format)

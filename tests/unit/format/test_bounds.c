@@ -70,23 +70,12 @@ static void gguf_headers(void **state) {
 
 static void files_of_a_folder(void **state) {
     (void)state;
-    uint8_t *commas = malloc(WF_MAX_JSON_ITEMS + 2);
-    assert_non_null(commas);
-    memset(commas, ',', WF_MAX_JSON_ITEMS + 2);
-    assert_ok(wf_hf_check_json_size(commas, WF_MAX_JSON_ITEMS, &err));
-    assert_fails(wf_hf_check_json_size(commas, WF_MAX_JSON_ITEMS + 1, &err), WEFT_BAD_MODEL, "8388608 keys");
-    commas[0] = commas[2] = '"'; // in a string, they do not count
-    commas[1] = '\\';
-    commas[3] = '[';
-    assert_ok(wf_hf_check_json_size(commas, WF_MAX_JSON_ITEMS + 2, &err));
-    free(commas);
-
     for (size_t past = 0; past < 2; past++) {
         b.n_bytes = 0;
-        for (size_t i = 0; i < 2 * (WF_MAX_JSON_DEPTH + past); i++)
-            put(&b, i < WF_MAX_JSON_DEPTH + past ? "[" : "]", 1);
+        for (size_t i = 0; i < 2 * (WF_JSON_MAX_DEPTH + past); i++)
+            put(&b, i < WF_JSON_MAX_DEPTH + past ? "[" : "]", 1);
         save("config.json", b.bytes, b.n_bytes);
-        assert_refused(".", WEFT_BAD_MODEL, past ? "nested more than 64 deep" : "expected a JSON object");
+        assert_refused(".", WEFT_BAD_MODEL, past ? "nested more than 128 deep" : "expected a JSON object");
     }
     json_t *config = json_pack("{si,si}", "at", WF_MAX_SIZE, "past", WF_MAX_SIZE + 1);
     assert_ok(wf_config_count(&(uint32_t){0}, config, "at", &err));

@@ -238,7 +238,7 @@ static void settings_are_refused_by_name(void **state) {
         assert_refused(".", cases[i].status, cases[i].words);
     }
     save_text("config.json", "{\n\"model_type\": ");
-    assert_refused(".", WEFT_BAD_MODEL, "config.json: invalid JSON on line 2");
+    assert_refused(".", WEFT_BAD_MODEL, "config.json: the file is not JSON: line 2");
 }
 
 static void damaged_weights_are_diagnosed(void **state) {

@@ -6,6 +6,7 @@
 #include "text/jinja/builtins.h"
 #include "text/jinja/syntax.h"
 
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 

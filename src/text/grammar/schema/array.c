@@ -68,7 +68,7 @@ static wf_node item_rule(const array *a, size_t index, unsigned hits) {
 
 // What follows `n_before` items when the next one comes from `item`: a comma and that, or perhaps the end.
 static wf_node item_or_end(const array *a, wf_node item, uint32_t n_before, bool may_end) {
-    wf_json_text *t = &a->s->text;
+    wf_json_rules *t = &a->s->text;
     if (n_before >= a->max) item = WF_FAIL;
     const wf_node end = may_end ? wf_json_items(t, WF_FAIL, n_before, a->min, a->max) : WF_FAIL;
     return wf_either(t->graph, end, n_before ? wf_json_comma(t, item) : item);

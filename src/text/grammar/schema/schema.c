@@ -92,12 +92,11 @@ typedef struct {
     const wf_tokenizer *tokenizer;
     wf_node root;            // a hole for a whole document
     wf_arguments *arguments; // or else these
-    bool is_rounded;
 } compilation;
 
 static wf_terms begin(compilation *c) {
     wf_schema *s = &c->s;
-    wf_json_text_init(&s->text, s->graph, c->tokenizer, &s->memory, &s->scratch);
+    wf_json_rules_init(&s->text, s->graph, c->tokenizer, &s->memory, &s->scratch);
     wf_terms terms = {0};
     wf_terms_add(s, &terms, s->document, WF_ORDINARY);
     return terms;
@@ -149,7 +148,6 @@ static weft_status run_once(compilation *c, void (*compile)(void *user), wf_grap
                        .made = json_array(),
                        .draft = wf_draft_of(document),
                        .breadth = breadth,
-                       .is_rounded = c->is_rounded,
                        .memos = {.arena = &c->s.memory},
                        .addresses = {.arena = &c->s.memory},
                        .conjunctions = {.arena = &c->s.memory}};
@@ -176,17 +174,9 @@ static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *gr
 }
 
 weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err) {
-    json_error_t problem;
-    const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
-    json_t *document = wf_json_load(source, strlen(source), flags, &problem);
-    const bool is_rounded = !document && json_error_code(&problem) == json_error_numeric_overflow;
-    if (is_rounded)
-        document = wf_json_load(source, strlen(source), flags | JSON_DECODE_INT_AS_REAL, &problem);
-    if (!document)
-        return wf_fail_json(err, &problem, WEFT_BAD_ARGUMENT,
-                            "the schema cannot be read as JSON: line %d, column %d: %s", problem.line,
-                            problem.column, problem.text);
-    compilation c = {.tokenizer = g->tokenizer, .root = root, .is_rounded = is_rounded};
+    json_t *document;
+    WF_TRY(wf_json_parse(&document, source, strlen(source), WF_JSON_UNIQUE_KEYS, "the schema", err));
+    compilation c = {.tokenizer = g->tokenizer, .root = root};
     const weft_status status = run(&c, compile_document, &g->graph, wf_schema_unwrap(document), err);
     json_decref(document);
     return status;

@@ -72,11 +72,10 @@ typedef struct {
     wf_job *job;
     wf_graph *graph;
     wf_arena memory, scratch; // the second is cleared after each rule
-    wf_json_text text;
+    wf_json_rules text;
     uint32_t manner; // of the rule that is being made: a wf_style_id, with the flags above
     json_t *document, *made;
     unsigned draft;       // 4, 7 or 2020, each for those that are read like it
-    bool is_rounded;      // it had an integer past 64 bits, so all were read as doubles
     bool is_lax;          // the caller would rather drop a keyword than have it rule out what was meant
     bool has_unevaluated; // then every subschema that holds has a term
     size_t breadth;       // the most options that are made for a `not`, or by joining those of an anyOf

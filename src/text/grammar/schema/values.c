@@ -84,7 +84,7 @@ static string_rules read_string_rules(wf_schema *s, const wf_terms *terms, const
 }
 
 static wf_node quoted_string(wf_schema *s, const wf_terms *terms, wf_quoting_id quoting) {
-    wf_json_text *t = &s->text;
+    wf_json_rules *t = &s->text;
     const string_rules rules = read_string_rules(s, terms, &WF_QUOTINGS[quoting]);
     const wf_node end = wf_json_quote(t, quoting, WF_RETURN);
     return wf_json_quote(t, quoting,
@@ -184,8 +184,8 @@ static wf_number_rules read_number_rules(wf_schema *s, const wf_terms *terms) {
             const json_t *bound = wf_keyword(s, terms->at[i], BOUNDS[is_upper][0]);
             const json_t *exclusive = wf_keyword(s, terms->at[i], BOUNDS[is_upper][1]); // a flag in draft 4
             if (bound || exclusive) wf_spend(s->job, 500);
-            if (bound) wf_number_limit(&rules, bound, is_upper, json_is_true(exclusive), s->is_rounded);
-            if (json_is_number(exclusive)) wf_number_limit(&rules, exclusive, is_upper, true, s->is_rounded);
+            if (bound) wf_number_limit(&rules, bound, is_upper, json_is_true(exclusive));
+            if (json_is_number(exclusive)) wf_number_limit(&rules, exclusive, is_upper, true);
         }
         add_factor(s, &rules, wf_keyword(s, terms->at[i], "multipleOf"), false);
         add_factor(s, &rules, json_object_get(wf_plain_not(s, terms->at[i]), "multipleOf"), true);
@@ -249,10 +249,17 @@ static wf_node listed_string(wf_schema *s, const string_rules *rules, const json
     return fits ? wf_json_string(&s->text, s->text.style, text, n_bytes, WF_RETURN) : WF_FAIL;
 }
 
+// As 6.02e23 has, and a rounded integer has not.
+static bool has_few_digits(double x) {
+    char text[32];
+    snprintf(text, sizeof text, "%.12e", x);
+    return strtod(text, NULL) == x;
+}
+
 static wf_node listed_number(wf_schema *s, const wf_dfa *dfa, bool is_bare, const json_t *value) {
     wf_spend(s->job, json_is_real(value) ? 250 : 30);
-    if (s->is_rounded && wf_may_be_rounded(value))
-        wf_schema_unsupported(s, "beside an integer past 64 bits, one past 53 cannot be listed");
+    if (wf_may_be_rounded(value) && !has_few_digits(json_real_value(value)))
+        wf_schema_unsupported(s, "an integer past 64 bits cannot be listed");
     const wf_decimal decimal = wf_decimal_of(value);
     char text[WF_DECIMAL_BYTES];
     wf_decimal_print(text, &decimal);
