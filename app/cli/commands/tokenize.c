@@ -61,12 +61,9 @@ static weft_status print_text(const weft_model *model, const weft_token *tokens,
 
 static weft_status decode(const weft_model *model, const input_text *json, const settings *s,
                           weft_error *err) {
-    json_error_t problem;
-    json_t *array = wf_json_load(json->bytes, json->n_bytes, JSON_DECODE_ANY, &problem);
-    if (!array)
-        return wf_fail_json(err, &problem, WEFT_BAD_ARGUMENT,
-                            "--decode reads a JSON array of ids, such as [1, 2]; line %d: %s", problem.line,
-                            problem.text);
+    json_t *array;
+    WF_TRY(wf_json_parse(&array, json->bytes, json->n_bytes, WF_JSON_LARGE,
+                         "the input of --decode, a JSON array of ids,", err));
     const size_t n = json_array_size(array);
     weft_token *tokens = calloc(n + 1, sizeof *tokens);
     weft_status status = tokens ? read_ids(tokens, array, err) : wf_fail_memory(err, "reading the ids");

@@ -81,12 +81,9 @@ static weft_status add_biases(json_t *fields, const bias_list *list, weft_error 
 }
 
 static weft_status add_template_variables(json_t *fields, const settings *s, weft_error *err) {
-    json_error_t problem;
     const char *text = s->template_kwargs ? s->template_kwargs : "{}";
-    json_t *variables = wf_json_load(text, strlen(text), JSON_DECODE_ANY, &problem);
-    if (!variables)
-        return wf_fail_json(err, &problem, WEFT_BAD_ARGUMENT, "--chat-template-kwargs is not JSON: %s",
-                            problem.text);
+    json_t *variables;
+    WF_TRY(wf_json_parse(&variables, text, strlen(text), 0, "--chat-template-kwargs", err));
     WF_TRY(set(fields, "chat_template_kwargs", variables, err));
     if (!json_is_object(variables)) return usage_error(err, "--chat-template-kwargs must be an object");
     if (s->reasoning == REASONING_ON && s->reasoning_budget == 0)

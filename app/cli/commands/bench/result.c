@@ -3,8 +3,8 @@
 #include "base/cpu.h"
 #include "cli/ranks/ranks.h"
 #include "engine/inspect.h"
+#include "format/json/json.h"
 #include "tools/describe.h"
-#include "tools/json_values.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -100,11 +100,11 @@ json_t *history_seen(const chat_history *h) {
 }
 
 static weft_status parse(chat_history *out, const input_text *text, const char *path, weft_error *err) {
-    json_error_t fault;
-    json_t *root = wf_json_load(text->bytes, text->n_bytes, JSON_ALLOW_NUL, &fault);
-    if (!root)
-        return wf_fail_json(err, &fault, WEFT_IO, "'%s' is not JSON: line %d: %s", path, fault.line,
-                            fault.text);
+    char name[sizeof err->message / 2];
+    snprintf(name, sizeof name, "'%s'", path);
+    json_t *root;
+    const weft_status status = wf_json_parse(&root, text->bytes, text->n_bytes, 0, name, err);
+    if (status != WEFT_OK) return status == WEFT_BAD_ARGUMENT ? WEFT_IO : status;
     out->messages = json_incref(json_is_array(root) ? root : json_object_get(root, "messages"));
     json_decref(root);
     if (!json_is_array(out->messages)) return wf_fail(err, WEFT_IO, "'%s' has no array of messages", path);
