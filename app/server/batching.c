@@ -166,18 +166,11 @@ static weft_status append_picked(batching *b, task *t, weft_error *err) {
     return WEFT_OK;
 }
 
-static void save(const batching *b, task *t) {
-    weft_error err;
-    if (b->options.disk &&
-        wf_disk_cache_save(b->options.disk, t->sequence, t->plan.n_prompt, &t->saved, &err) != WEFT_OK)
-        notice_once(b->options.service, "--cache-dir: %s", err.message);
-}
-
 // Returns the next running task.
 static task *advance(batching *b, task *t) {
     const task_work before = t->work;
     task_report_reading(t);
-    save(b, t);
+    if (b->options.disk) wf_disk_cache_save(b->options.disk, t->sequence, t->plan.n_prompt, &t->saved);
     weft_error err;
     weft_status status = WEFT_OK;
     bool has_ended = false;

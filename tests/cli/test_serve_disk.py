@@ -8,7 +8,7 @@ import stat
 import pytest
 
 import harness
-from serving import Server
+from serving import Server, wait_until
 
 DENSE = harness.FIXTURES / "tiny-llama"
 SPAN = 64
@@ -98,7 +98,8 @@ def test_a_full_disk_costs_only_what_could_not_be_written(tmp_path):
     with Server("-m", DENSE, "--cache-dir", tmp_path) as server:
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (4000, 4000))
         assert ask(server) == (cold, 2 * SPAN)
-        assert server.log.count("--cache-dir: cannot write") == 1
+        wait_until(lambda: "cannot write in" in server.log)
+        assert server.log.count("cannot write in") == 1
     assert len(entries(tmp_path)) == 2
 
 
@@ -108,7 +109,7 @@ def test_the_oldest_entries_make_room_and_other_files_stay(tmp_path):
     with Server("-m", DENSE, "--cache-dir", tmp_path, *flags) as server:
         for first in range(10, 20):
             ask(server, [first, *PROMPT])
-            assert sum(path.stat().st_size for path in entries(tmp_path)) <= 1 << 20
+    assert sum(path.stat().st_size for path in entries(tmp_path)) <= 1 << 20
     assert ask_once(tmp_path, *flags, prompt=[19, *PROMPT])[1] == 7 * SPAN
     assert ask_once(tmp_path, *flags, prompt=[10, *PROMPT])[1] == 0
     assert (tmp_path / "notes.weft-cache.txt").read_text() == "mine"

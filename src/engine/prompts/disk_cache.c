@@ -8,7 +8,7 @@
 
 #include "engine/checkpoints.h"
 #include "engine/prompts/digest.h"
-#include "engine/prompts/disk_store.h"
+#include "engine/prompts/disk_queue.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +16,7 @@
 enum {
     LAYOUT_VERSION = 1,    // raise it when entries or pages are laid out anew
     CHECKPOINT_SPANS = 32, // the most between two in a prompt
+    LEAST_QUEUE_BYTES = 256 << 20,
     TOKEN_BYTES = WF_CHUNK * sizeof(weft_token),
     HEADER_BYTES = sizeof(uint64_t) + TOKEN_BYTES,
 };
@@ -23,8 +24,9 @@ enum {
 struct wf_disk_cache {
     weft_engine *engine;
     wf_disk_store store;
+    wf_disk_queue *queue;
     uint64_t identity;
-    uint8_t *bytes; // room for any entry
+    uint8_t *bytes; // for reading any entry
 };
 
 static bool forgets(const wf_disk_cache *c) {
@@ -61,17 +63,23 @@ static weft_status identify(uint64_t *h, weft_engine *e, weft_error *err) {
 }
 
 weft_status wf_disk_cache_open(wf_disk_cache **out, weft_engine *e, const char *folder, uint64_t max_bytes,
-                               weft_error *err) {
+                               weft_notice_fn notice, void *user, weft_error *err) {
     *out = NULL;
     wf_disk_cache *c = calloc(1, sizeof *c);
     if (!c) return wf_fail_memory(err, "opening the cache's folder");
     c->engine = e;
     const size_t n_windowed = wf_spans_for(wf_min(e->model->net.needs.window, e->n_context));
     const size_t checkpoint_bytes = e->cache.states.page_bytes + n_windowed * e->cache.windowed.page_bytes;
-    c->bytes = malloc(wf_max(HEADER_BYTES + e->cache.whole.page_bytes, checkpoint_bytes) + WF_CHECKSUM_BYTES);
+    const size_t span_bytes = HEADER_BYTES + e->cache.whole.page_bytes;
+    // A whole batch must fit, since a request that ends with its prompt has no next call.
+    const size_t batch_bytes = (wf_spans_for(e->n_batch) + 1) * span_bytes + 2 * checkpoint_bytes;
+    c->bytes = malloc(wf_max(span_bytes, checkpoint_bytes) + WF_CHECKSUM_BYTES);
     weft_status status = wf_disk_store_open(&c->store, folder, max_bytes, err);
     if (status == WEFT_OK && !c->bytes) status = wf_fail_memory(err, "opening the cache's folder");
     if (status == WEFT_OK) status = identify(&c->identity, e, err);
+    if (status == WEFT_OK)
+        status = wf_disk_queue_new(&c->queue, &c->store, wf_max(batch_bytes, LEAST_QUEUE_BYTES), notice, user,
+                                   err);
     if (status == WEFT_OK)
         *out = c;
     else
@@ -81,6 +89,7 @@ weft_status wf_disk_cache_open(wf_disk_cache **out, weft_engine *e, const char *
 
 void wf_disk_cache_free(wf_disk_cache *c) {
     if (!c) return;
+    wf_disk_queue_free(c->queue);
     wf_disk_store_close(&c->store);
     free(c->bytes);
     free(c);
@@ -117,7 +126,7 @@ static wf_disk_entry checkpoint_entry(const wf_disk_cache *c, uint64_t key, cons
 // Loading. `keys[n]` is the key of the first n spans.
 
 static bool read_span(wf_disk_cache *c, weft_sequence *s, const uint64_t *keys, size_t span) {
-    if (!wf_disk_store_read(&c->store, span_entry(c, keys[span + 1])) ||
+    if (!wf_disk_queue_read(c->queue, span_entry(c, keys[span + 1])) ||
         memcmp(c->bytes, &keys[span], sizeof *keys) != 0 ||
         memcmp(c->bytes + sizeof *keys, s->tokens + span * WF_CHUNK, TOKEN_BYTES) != 0)
         return false;
@@ -139,7 +148,7 @@ static bool read_checkpoint(wf_disk_cache *c, weft_sequence *s, const uint64_t *
     wf_cache *pages = &c->engine->cache;
     const size_t first = first_windowed(s, n_spans);
     const bool has_state = pages->states.page_bytes > 0;
-    if (!wf_disk_store_read(&c->store, checkpoint_entry(c, keys[n_spans], s, n_spans)) ||
+    if (!wf_disk_queue_read(c->queue, checkpoint_entry(c, keys[n_spans], s, n_spans)) ||
         wf_page_reserve(&pages->windowed, n_spans - first, NULL) != WEFT_OK ||
         wf_page_reserve(&pages->states, has_state, NULL) != WEFT_OK)
         return false;
@@ -162,8 +171,8 @@ static bool read_checkpoint(wf_disk_cache *c, weft_sequence *s, const uint64_t *
 static size_t reach(const wf_disk_cache *c, const weft_sequence *s, const uint64_t *keys, size_t n_spans) {
     size_t best = 0;
     for (size_t n = s->n_tokens / WF_CHUNK + 1; n <= n_spans; n++) {
-        if (!wf_disk_store_has(&c->store, span_entry(c, keys[n]))) break;
-        if (!forgets(c) || wf_disk_store_has(&c->store, checkpoint_entry(c, keys[n], s, n))) best = n;
+        if (!wf_disk_queue_has(c->queue, span_entry(c, keys[n]))) break;
+        if (!forgets(c) || wf_disk_queue_has(c->queue, checkpoint_entry(c, keys[n], s, n))) best = n;
     }
     return best;
 }
@@ -200,30 +209,43 @@ static uint8_t *put(uint8_t *out, const void *bytes, size_t n_bytes) {
     return out + n_bytes;
 }
 
-static weft_status save_span(wf_disk_cache *c, const weft_sequence *s, const wf_saved *at,
-                             uint64_t key_before, weft_error *err) {
-    const wf_disk_entry entry = span_entry(c, at->key);
-    if (wf_disk_store_touch(&c->store, entry, at->time)) return WEFT_OK;
-    const size_t span = at->n_spans - 1;
-    uint8_t *out = put(c->bytes, &key_before, sizeof key_before);
-    out = put(out, s->tokens + span * WF_CHUNK, TOKEN_BYTES);
-    put(out, s->spans[span].whole->memory, c->engine->cache.whole.page_bytes);
-    return wf_disk_store_write(&c->store, entry, at->time, err);
+// These return false if the queue is full.
+
+static bool touch(wf_disk_cache *c, uint64_t key, struct timespec time) {
+    if (!wf_disk_queue_reserve(c->queue, key, 0, time)) return false;
+    wf_disk_queue_push(c->queue);
+    return true;
 }
 
-static weft_status save_checkpoint(wf_disk_cache *c, const weft_sequence *s, const wf_saved *at,
-                                   size_t n_prompt, weft_error *err) {
+static bool save_span(wf_disk_cache *c, const weft_sequence *s, const wf_saved *at, uint64_t key_before) {
+    const wf_disk_entry entry = span_entry(c, at->key);
+    if (wf_disk_queue_has(c->queue, entry)) return touch(c, entry.key, at->time);
+    uint8_t *out = wf_disk_queue_reserve(c->queue, entry.key, entry.n_bytes, at->time);
+    if (!out) return false;
+    const size_t span = at->n_spans - 1;
+    out = put(out, &key_before, sizeof key_before);
+    out = put(out, s->tokens + span * WF_CHUNK, TOKEN_BYTES);
+    put(out, s->spans[span].whole->memory, c->engine->cache.whole.page_bytes);
+    wf_disk_queue_push(c->queue);
+    return true;
+}
+
+static bool save_checkpoint(wf_disk_cache *c, const weft_sequence *s, const wf_saved *at, size_t n_prompt) {
     const size_t n = at->n_spans;
     const wf_disk_entry entry = checkpoint_entry(c, at->key, s, n);
     const wf_cache *pages = &c->engine->cache;
     const wf_page *state = s->spans[n - 1].state;
-    if (wf_disk_store_touch(&c->store, entry, at->time) || !deserves_checkpoint(n, n_prompt) ||
-        wf_resume_position(s, n * WF_CHUNK) != n * WF_CHUNK || (pages->states.page_bytes && !state))
-        return WEFT_OK;
-    uint8_t *out = state ? put(c->bytes, state->memory, pages->states.page_bytes) : c->bytes;
+    if (wf_disk_queue_has(c->queue, entry)) return touch(c, entry.key, at->time);
+    if (!deserves_checkpoint(n, n_prompt) || wf_resume_position(s, n * WF_CHUNK) != n * WF_CHUNK ||
+        (pages->states.page_bytes && !state))
+        return true;
+    uint8_t *out = wf_disk_queue_reserve(c->queue, entry.key, entry.n_bytes, at->time);
+    if (!out) return false;
+    if (state) out = put(out, state->memory, pages->states.page_bytes);
     for (size_t i = first_windowed(s, n); i < n; i++)
         out = put(out, s->spans[i].windowed->memory, pages->windowed.page_bytes);
-    return wf_disk_store_write(&c->store, entry, at->time, err);
+    wf_disk_queue_push(c->queue);
+    return true;
 }
 
 // An entry is useless without those before it, so each counts as a little older than they do.
@@ -234,23 +256,20 @@ static void age(struct timespec *time) {
     time->tv_sec--;
 }
 
-weft_status wf_disk_cache_save(wf_disk_cache *c, weft_sequence *s, size_t n_prompt, wf_saved *saved,
-                               weft_error *err) {
+void wf_disk_cache_save(wf_disk_cache *c, weft_sequence *s, size_t n_prompt, wf_saved *saved) {
     if (saved->is_long != s->is_long) *saved = (wf_saved){.is_long = s->is_long};
-    if (s->scope == WF_UNSHARED || saved->n_spans >= s->n_evaluated / WF_CHUNK) return WEFT_OK;
+    if (s->scope == WF_UNSHARED || saved->n_spans >= s->n_evaluated / WF_CHUNK) return;
     if (forgets(c)) wf_discard_drafts(s);
     if (saved->n_spans == 0) {
         saved->key = first_key(c, s, s->is_long);
         clock_gettime(CLOCK_REALTIME, &saved->time);
     }
-    weft_status worst = WEFT_OK;
     while (saved->n_spans < s->n_evaluated / WF_CHUNK) {
-        const uint64_t key_before = saved->key;
-        saved->key = next_key(key_before, s->tokens, saved->n_spans++);
-        age(&saved->time);
-        weft_status status = save_span(c, s, saved, key_before, err);
-        if (status == WEFT_OK && forgets(c)) status = save_checkpoint(c, s, saved, n_prompt, err);
-        if (status != WEFT_OK) worst = status;
+        wf_saved next = *saved;
+        next.key = next_key(saved->key, s->tokens, next.n_spans++);
+        age(&next.time);
+        if (!save_span(c, s, &next, saved->key) || (forgets(c) && !save_checkpoint(c, s, &next, n_prompt)))
+            return;
+        *saved = next;
     }
-    return worst;
 }

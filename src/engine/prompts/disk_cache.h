@@ -7,9 +7,11 @@
 
 typedef struct wf_disk_cache wf_disk_cache;
 
-// Reads the whole model once, to tell it from others. The engine must have no sequence yet.
+// Reads the whole model once, to tell it from others. The engine must have no sequence yet. `notice`, which
+// may be NULL, is told when writes begin to fail, on a thread of the cache's own.
 weft_status wf_disk_cache_open(wf_disk_cache **out, weft_engine *engine, const char *folder,
-                               uint64_t max_bytes, weft_error *err);
+                               uint64_t max_bytes, weft_notice_fn notice, void *user, weft_error *err);
+// Waits for the writes that are queued.
 void wf_disk_cache_free(wf_disk_cache *cache);
 
 // Extends `s`, which holds a prefix of `tokens` and has nothing pending, by as many of them as the disk has.
@@ -24,6 +26,6 @@ typedef struct {
     struct timespec time;
 } wf_saved;
 
-// Writes what `s` has evaluated since the last call. A failure costs only the entries that it hit.
-weft_status wf_disk_cache_save(wf_disk_cache *cache, weft_sequence *s, size_t n_prompt, wf_saved *saved,
-                               weft_error *err);
+// Queues what `s` has evaluated since the last call, and never waits for a write. What a full queue cannot
+// take is left for the next call.
+void wf_disk_cache_save(wf_disk_cache *cache, weft_sequence *s, size_t n_prompt, wf_saved *saved);

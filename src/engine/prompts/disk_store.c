@@ -72,23 +72,26 @@ static weft_status list_entries(wf_buffer *list, size_t *n, const wf_disk_store 
     return has_memory ? WEFT_OK : wf_fail_memory(err, "listing the cache's folder");
 }
 
-// If `n_more` would not fit, it frees a tenth more than that needs, so that listings are rare.
-static weft_status make_room(wf_disk_store *store, uint64_t n_more, weft_error *err) {
+// If `n_more` would not fit, it frees a tenth more than that needs, so that listings are rare. Others may
+// write here too, so the next one comes after a tenth at most.
+static weft_status evict(wf_disk_store *store, uint64_t n_more, weft_error *err) {
     wf_buffer list = {0};
     size_t n = 0;
     const weft_status status = list_entries(&list, &n, store, err);
     listed *entries = list.data;
-    store->n_bytes = 0;
-    for (size_t i = 0; i < n; i++) store->n_bytes += entries[i].n_bytes;
-    if (n > 0 && store->n_bytes + n_more > store->max_bytes) {
+    const uint64_t tenth = store->max_bytes / 10;
+    uint64_t n_bytes = n_more;
+    for (size_t i = 0; i < n; i++) n_bytes += entries[i].n_bytes;
+    if (n > 0 && n_bytes > store->max_bytes) {
         qsort(entries, n, sizeof *entries, oldest_first);
-        for (size_t i = 0; i < n && store->n_bytes + n_more > store->max_bytes / 10 * 9; i++) {
+        for (size_t i = 0; i < n && n_bytes > 9 * tenth; i++) {
             const file_name name = name_of(entries[i].key);
             unlinkat(store->folder, name.text, 0);
-            store->n_bytes -= entries[i].n_bytes;
+            n_bytes -= entries[i].n_bytes;
         }
     }
     free(entries);
+    if (status == WEFT_OK) store->n_free_bytes = n_more + wf_min(store->max_bytes - n_bytes, tenth);
     return status;
 }
 
@@ -108,7 +111,7 @@ weft_status wf_disk_store_open(wf_disk_store *store, const char *path, uint64_t 
     if ((mkdir(path, S_IRWXU) != 0 && errno != EEXIST) ||
         (store->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 || access(path, W_OK) != 0)
         return wf_fail(err, WEFT_IO, "cannot use the folder '%s': %s", path, strerror(errno));
-    return make_room(store, 0, err);
+    return evict(store, 0, err);
 }
 
 void wf_disk_store_close(wf_disk_store *store) {
@@ -123,11 +126,9 @@ bool wf_disk_store_has(const wf_disk_store *store, wf_disk_entry entry) {
     return fstatat(store->folder, name.text, &file, AT_SYMLINK_NOFOLLOW) == 0 && is_whole(&file, entry);
 }
 
-bool wf_disk_store_touch(const wf_disk_store *store, wf_disk_entry entry, struct timespec time) {
-    const file_name name = name_of(entry.key);
-    if (!wf_disk_store_has(store, entry)) return false;
+void wf_disk_store_touch(const wf_disk_store *store, uint64_t key, struct timespec time) {
+    const file_name name = name_of(key);
     utimensat(store->folder, name.text, (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
-    return true;
 }
 
 static bool transfer(int fd, wf_disk_entry entry, bool is_writing) {
@@ -161,7 +162,7 @@ weft_status wf_disk_store_write(wf_disk_store *store, wf_disk_entry entry, struc
     const uint64_t n_bytes = entry.n_bytes + WF_CHECKSUM_BYTES;
     if (n_bytes > store->max_bytes)
         return wf_fail(err, WEFT_IO, "an entry of %" PRIu64 " bytes is larger than the whole cache", n_bytes);
-    if (store->n_bytes + n_bytes > store->max_bytes) WF_TRY(make_room(store, n_bytes, err));
+    if (n_bytes > store->n_free_bytes) WF_TRY(evict(store, n_bytes, err));
     memcpy(entry.bytes + entry.n_bytes, &(uint64_t){checksum(entry)}, WF_CHECKSUM_BYTES);
     const file_name name = name_of(entry.key);
     unlinkat(store->folder, name.text, 0);
@@ -174,6 +175,6 @@ weft_status wf_disk_store_write(wf_disk_store *store, wf_disk_entry entry, struc
         if (failure) unlinkat(store->folder, name.text, 0);
     }
     if (failure) return wf_fail(err, WEFT_IO, "cannot write in '%s': %s", store->path, strerror(failure));
-    store->n_bytes += n_bytes;
+    store->n_free_bytes -= n_bytes;
     return WEFT_OK;
 }

@@ -8,7 +8,7 @@
 typedef struct {
     char path[WF_PATH_BYTES];
     int folder;
-    uint64_t n_bytes, max_bytes;
+    uint64_t max_bytes, n_free_bytes; // the second may be written before the folder is listed again
 } wf_disk_store;
 
 // Makes the folder if it is absent. Close the store after a failure too.
@@ -17,7 +17,7 @@ void wf_disk_store_close(wf_disk_store *store);
 
 typedef struct {
     uint64_t key;
-    uint8_t *bytes; // with room for a checksum after them
+    uint8_t *bytes; // a checksum is put after them
     size_t n_bytes;
 } wf_disk_entry;
 
@@ -25,8 +25,8 @@ enum { WF_CHECKSUM_BYTES = 8 };
 
 // Whether the entry's file is there with its full length.
 bool wf_disk_store_has(const wf_disk_store *store, wf_disk_entry entry);
-// The same, and sets its age.
-bool wf_disk_store_touch(const wf_disk_store *store, wf_disk_entry entry, struct timespec time);
+// Sets the age of an entry.
+void wf_disk_store_touch(const wf_disk_store *store, uint64_t key, struct timespec time);
 // False if it is absent or damaged, and then it is removed.
 bool wf_disk_store_read(const wf_disk_store *store, wf_disk_entry entry);
 weft_status wf_disk_store_write(wf_disk_store *store, wf_disk_entry entry, struct timespec time,

@@ -1,5 +1,6 @@
 weft_unit_test(test_constraints USES weft_shared)
 weft_unit_test(test_changed_file USES wf_tools)
+weft_unit_test(test_disk_cache SOURCES ../format/scratch.c USES wf_chat)
 weft_unit_test(test_guesses USES wf_chat)
 weft_unit_test(test_histories USES wf_chat)
 weft_unit_test(test_longrope USES wf_chat)

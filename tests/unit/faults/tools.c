@@ -69,7 +69,11 @@ static void answer(wf_prefixes *p, wf_disk_cache *disk, size_t n_tokens) {
     STEP(wf_prefixes_append(p, s, tokens + n_known, n_tokens - n_known, &err));
     record_logits(s);
     wf_saved saved = {0};
-    STEP(wf_disk_cache_save(disk, s, n_tokens, &saved, &err));
+    begin_call();
+    wf_disk_cache_save(disk, s, n_tokens, &saved);
+    (void)has_failed(WEFT_OK, "wf_disk_cache_save");
+    wf_disk_cache_save(disk, s, n_tokens, &saved);
+    assert_int_equal(saved.n_spans, n_tokens / WF_CHUNK);
     wf_prefixes_keep(p, s);
 }
 
@@ -80,7 +84,7 @@ static void serve_twice(const char *path) {
         wf_prefixes p = {.max_idle_bytes = SIZE_MAX};
         wf_disk_cache *disk;
         assert_ok(weft_engine_new(&p.engine, model, ENGINE(.n_context = 192), &err));
-        STEP(wf_disk_cache_open(&disk, p.engine, ".", 1 << 24, &err));
+        STEP(wf_disk_cache_open(&disk, p.engine, ".", 1 << 24, NULL, NULL, &err));
         answer(&p, disk, 90);
         if (i == 1) answer(&p, disk, 100);
         wf_disk_cache_free(disk);

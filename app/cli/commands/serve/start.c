@@ -95,6 +95,8 @@ static weft_status offer_generation(serving *v, weft_error *err) {
     return offer_chat(v, err);
 }
 
+static void notice_of_disk(void *user, const char *message) { notice_once(user, "--cache-dir: %s", message); }
+
 static weft_status start_engine(serving *v, weft_error *err) {
     const settings *s = v->settings;
     weft_engine_options engine = engine_options(s);
@@ -105,8 +107,8 @@ static weft_status start_engine(serving *v, weft_error *err) {
     v->service.n_parallel = s->serve.n_parallel ? s->serve.n_parallel : USUAL_PARALLEL;
     if (s->serve.cache_folder && v->service.generates) {
         const uint64_t max_bytes = (uint64_t)s->serve.cache_folder_mib << 20;
-        const weft_status status =
-            wf_disk_cache_open(&v->disk, v->engine, s->serve.cache_folder, max_bytes, err);
+        const weft_status status = wf_disk_cache_open(&v->disk, v->engine, s->serve.cache_folder, max_bytes,
+                                                      notice_of_disk, &v->service, err);
         if (status != WEFT_OK) wf_error_prefix(err, "--cache-dir");
         WF_TRY(status);
     }
