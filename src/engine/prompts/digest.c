@@ -6,44 +6,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#define XXH_INLINE_ALL // so that no library is needed at run time
+#include <xxhash.h>
 
-enum { STRIPE_BYTES = 32, PIECE_BYTES = 1 << 20 };
+enum { PIECE_BYTES = 1 << 20 };
 
-static const uint64_t PRIME_1 = 0x9E3779B185EBCA87, PRIME_2 = 0xC2B2AE3D27D4EB4F,
-                      PRIME_3 = 0x165667B19E3779F9, PRIME_4 = 0x85EBCA77C2B2AE63,
-                      PRIME_5 = 0x27D4EB2F165667C5;
-
-static uint64_t rotate(uint64_t x, int n) { return x << n | x >> (64 - n); }
-static uint64_t absorb(uint64_t lane, uint64_t word) { return rotate(lane + word * PRIME_2, 31) * PRIME_1; }
-
-static uint64_t load(const uint8_t *bytes, size_t n_bytes) {
-    uint64_t word = 0;
-    memcpy(&word, bytes, n_bytes);
-    return word;
-}
-
-static uint64_t hash_stripes(uint64_t seed, const uint8_t *bytes, size_t n_stripes) {
-    uint64_t lanes[4] = {seed + PRIME_1 + PRIME_2, seed + PRIME_2, seed, seed - PRIME_1};
-    for (size_t stripe = 0; stripe < n_stripes; stripe++)
-        for (size_t i = 0; i < 4; i++)
-            lanes[i] = absorb(lanes[i], load(bytes + stripe * STRIPE_BYTES + 8 * i, 8));
-    uint64_t h = rotate(lanes[0], 1) + rotate(lanes[1], 7) + rotate(lanes[2], 12) + rotate(lanes[3], 18);
-    for (size_t i = 0; i < 4; i++) h = (h ^ absorb(0, lanes[i])) * PRIME_1 + PRIME_4;
-    return h;
-}
-
-uint64_t wf_digest(uint64_t seed, const void *bytes, size_t n_bytes) {
-    const uint8_t *in = bytes;
-    const size_t n_stripes = n_bytes / STRIPE_BYTES;
-    uint64_t h = (n_stripes ? hash_stripes(seed, in, n_stripes) : seed + PRIME_5) + n_bytes;
-    size_t i = n_stripes * STRIPE_BYTES;
-    for (; i + 8 <= n_bytes; i += 8) h = rotate(h ^ absorb(0, load(in + i, 8)), 27) * PRIME_1 + PRIME_4;
-    for (; i + 4 <= n_bytes; i += 4) h = rotate(h ^ load(in + i, 4) * PRIME_1, 23) * PRIME_2 + PRIME_3;
-    for (; i < n_bytes; i++) h = rotate(h ^ in[i] * PRIME_5, 11) * PRIME_1;
-    h = (h ^ h >> 33) * PRIME_2;
-    h = (h ^ h >> 29) * PRIME_3;
-    return h ^ h >> 32;
-}
+uint64_t wf_digest(uint64_t seed, const void *bytes, size_t n_bytes) { return XXH64(bytes, n_bytes, seed); }
 
 static weft_status digest_tensor(uint64_t *out, const wf_tensor *t, weft_error *err) {
     const size_t piece_rows = wf_div_up(PIECE_BYTES, t->row_bytes);
