@@ -9,7 +9,7 @@ from installing import BUILD, HERE, MODEL, files_under, libraries_needed, run
 
 import harness
 
-DEPENDENCIES = ("jansson", "libpcre2-8", "libutf8proc")
+DEPENDENCIES = ("jansson", "libpcre2-8", "libutf8proc", "libxxhash")
 C_FLAGS = "-Ofast -march=native -ffp-contract=fast -flto"
 
 
