@@ -156,7 +156,7 @@ weft_status wf_pass_init(wf_pass *p, const wf_network *net, wf_pool *pool, const
     p->memory_bytes = lay_out(p);
     p->memory = wf_pages_new(p->memory_bytes);
     if (!p->memory)
-        return wf_fail(err, WEFT_NO_MEMORY, "no memory for a batch of %zu tokens; choose a smaller one (-b)",
+        return wf_fail(err, WEFT_NO_MEMORY, "no memory for a batch of %zu tokens; choose a smaller one",
                        max_rows);
     lay_out(p);
     return WEFT_OK;

@@ -5,28 +5,24 @@
 #include "model/layers/delta_net.h"
 #include "model/layers/experts.h"
 
-typedef struct {
-    wf_decoder_layer base;
-    bool is_recurrent;
-    wf_delta_net delta_net;
-} qwen35_layer;
-
 enum { ATTENTION_PERIOD = 4 };
 
-static void load_layer(wf_loader *ld, qwen35_layer *l, const wf_rope *rope) {
+static void load_layer(wf_loader *ld, wf_decoder_layer *l, const wf_rope *rope) {
     const size_t period = wf_load_size(ld, "full_attention_interval", ATTENTION_PERIOD);
-    l->base.attn_norm = wf_load_rms_norm(ld, "attn_norm");
-    l->is_recurrent = wf_load_layer_flag(ld, "attention.recurrent_layers", (ld->layer + 1) % period != 0);
-    if (l->is_recurrent) {
-        l->delta_net = wf_load_delta_net(ld);
+    l->attn_norm = wf_load_rms_norm(ld, "attn_norm");
+    if (wf_load_layer_flag(ld, "attention.recurrent_layers", (ld->layer + 1) % period != 0)) {
+        wf_delta_net *block = wf_load_memory(ld, 1, sizeof *block);
+        if (block) *block = wf_load_delta_net(ld);
+        l->recurrent_block = block;
+        l->recur_add = wf_delta_net_add;
     } else {
-        l->base.attention = wf_describe_attention(ld, rope);
-        l->base.attention.gated = true;
-        wf_load_head_norms(ld, &l->base.attention);
-        wf_load_attention(ld, &l->base.attention);
+        l->attention = wf_describe_attention(ld, rope);
+        l->attention.gated = true;
+        wf_load_head_norms(ld, &l->attention);
+        wf_load_attention(ld, &l->attention);
     }
-    l->base.ffn_norm = wf_load_rms_norm(ld, "post_attention_norm");
-    l->base.feed_forward =
+    l->ffn_norm = wf_load_rms_norm(ld, "post_attention_norm");
+    l->feed_forward =
         wf_load_has_experts(ld)
             ? wf_load_experts(ld, (wf_expert_options){.activation = WF_SILU, .has_shared = true})
             : wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
@@ -47,7 +43,7 @@ static void load(wf_loader *ld) {
                      "a fourth section of RoPE (rope.dimension_sections) is not supported");
     const wf_rope *rope = wf_load_rope(ld, WF_HALVES);
     ld->net->output_norm = wf_load_rms_norm(ld, "output_norm");
-    qwen35_layer *layers = wf_load_layers(ld, sizeof *layers);
+    wf_decoder_layer *layers = wf_load_layers(ld, sizeof *layers);
     while (wf_load_next_layer(ld))
         if (ld->layer + n_guessing < s->n_layers)
             load_layer(ld, &layers[ld->layer], rope);
@@ -56,18 +52,5 @@ static void load(wf_loader *ld) {
     s->n_layers -= n_guessing;
 }
 
-static void forward(wf_pass *p, const wf_network *net) {
-    wf_embed(p);
-    wf_rope_tables(p);
-    for (size_t i = 0; i < net->shape.n_layers; i++) {
-        const qwen35_layer *l = (const qwen35_layer *)net->layers + i;
-        if (l->is_recurrent)
-            wf_delta_net_add(p, wf_normed(p, &l->base.attn_norm), &l->delta_net);
-        else
-            wf_attend_add(p, wf_normed(p, &l->base.attn_norm), &l->base.attention);
-        wf_feed_add(p, wf_normed(p, &l->base.ffn_norm), &l->base.feed_forward);
-    }
-}
-
-const wf_architecture wf_qwen35 = {"qwen35", load, forward};
-const wf_architecture wf_qwen35moe = {"qwen35moe", load, forward};
+const wf_architecture wf_qwen35 = {"qwen35", load, wf_decoder_forward};
+const wf_architecture wf_qwen35moe = {"qwen35moe", load, wf_decoder_forward};

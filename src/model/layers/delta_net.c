@@ -225,7 +225,8 @@ static void recur_item(void *context, size_t item, size_t thread) {
     }
 }
 
-void wf_delta_net_add(wf_pass *p, wf_input in, const wf_delta_net *d) {
+void wf_delta_net_add(wf_pass *p, wf_input in, const void *delta_net) {
+    const wf_delta_net *d = delta_net;
     wf_project_parts(p, "delta_input", p->qkv, in, d->parts, d->n_parts);
     wf_convolve(p, p->hidden, (wf_convolution_input){.x = p->qkv, .stride = d->input_width}, &d->convolution);
     const size_t n_heads = p->n_sequences * d->n_heads, n_panels = padded_value_size(d) / WF_PANEL_ROWS;

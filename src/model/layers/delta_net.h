@@ -23,4 +23,4 @@ typedef struct {
 wf_delta_net wf_load_delta_net(wf_loader *ld);
 
 // x += the layer's output. It may drop rows, as wf_pass_stored says.
-void wf_delta_net_add(wf_pass *p, wf_input in, const wf_delta_net *d);
+void wf_delta_net_add(wf_pass *p, wf_input in, const void *delta_net);

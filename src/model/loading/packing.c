@@ -104,10 +104,9 @@ static weft_status take_memory(packing *job, size_t *n_bytes, weft_error *err) {
         wf_allocation *block = &net->packed[node];
         block->memory = wf_pages_new(block->n_bytes);
         if (!block->memory)
-            return wf_fail(
-                err, WEFT_NO_MEMORY,
-                "no memory for %zu MiB of weights; without repacking (--no-repack) they stay in the file",
-                *n_bytes >> 20);
+            return wf_fail(err, WEFT_NO_MEMORY,
+                           "no memory for %zu MiB of weights; without repacking they stay in the file",
+                           *n_bytes >> 20);
         wf_nodes_place_pages(&net->nodes, node, block->memory, block->n_bytes);
         lay_out(job, node, block->memory);
     }

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define WRITE_AGAIN "write it again with --kl-divergence-base"
+#define WRITE_AGAIN "write the base logits again"
 
 static const float LOGIT_SPAN = 16; // logits further below the top are stored as the floor
 
@@ -73,7 +73,7 @@ weft_status wf_kl_read_header(wf_chunks *out, FILE *in, size_t n_vocab, weft_err
     header h = {0};
     const weft_status status = read_exactly(&h, sizeof h, in, err);
     if (status != WEFT_IO && memcmp(h.signature, WF_KL_SIGNATURE, sizeof h.signature) != 0)
-        return wf_fail(err, WEFT_BAD_MODEL, "it is not a file that --kl-divergence-base wrote");
+        return wf_fail(err, WEFT_BAD_MODEL, "it is not a file of base logits for the KL divergence");
     if (status != WEFT_OK) return status;
     if (h.n_context < WF_PERPLEXITY_MIN_CONTEXT || h.n_vocab < 1 || h.n_chunks < 1)
         return wf_fail(err, WEFT_BAD_MODEL, "its header is damaged");

@@ -52,10 +52,10 @@ static weft_status chunks_from_text(scorer *s, weft_error *err) {
     s->chunks.n_context = n_context;
     s->chunks.n_chunks = n_tokens / n_context;
     if (s->chunks.n_chunks >= MIN_CHUNKS) return WEFT_OK;
-    return wf_fail(
-        err, WEFT_UNSUPPORTED,
-        "the text has %zu tokens, and a context of %zu needs at least %zu; use a longer text, or lower -c",
-        n_tokens, n_context, MIN_CHUNKS * n_context);
+    return wf_fail(err, WEFT_UNSUPPORTED,
+                   "the text has %zu tokens, and a context of %zu needs at least %zu; use a longer text, or "
+                   "a smaller context",
+                   n_tokens, n_context, MIN_CHUNKS * n_context);
 }
 
 static weft_status check_same_text(const scorer *s, weft_error *err) {
@@ -67,7 +67,7 @@ static weft_status check_same_text(const scorer *s, weft_error *err) {
     weft_free(tokens);
     if (same) return WEFT_OK;
     return wf_fail(err, WEFT_BAD_MODEL,
-                   "it was written for another text or tokenizer; without -f, its own tokens are used");
+                   "it was written for another text or tokenizer; without a text, its own tokens are used");
 }
 
 static weft_status chunks_from_base(scorer *s, weft_error *err) {
@@ -76,7 +76,8 @@ static weft_status chunks_from_base(scorer *s, weft_error *err) {
     WF_TRY(wf_kl_read_header(&s->chunks, s->base_in, s->n_vocab, err));
     const size_t asked = s->options->engine.n_context;
     if (asked && asked != s->chunks.n_context)
-        return wf_fail(err, WEFT_BAD_MODEL, "it was written with a context of %zu, not %zu; leave out -c",
+        return wf_fail(err, WEFT_BAD_MODEL,
+                       "it was written with a context of %zu, not %zu; leave the context unset",
                        s->chunks.n_context, asked);
     return s->options->text ? check_same_text(s, err) : WEFT_OK;
 }
@@ -147,7 +148,7 @@ static weft_status prepare(scorer *s, weft_error *err) {
     WF_TRY(weft_engine_new(&s->engine, s->model, &engine, err));
     if (weft_engine_context_size(s->engine) < engine.n_context)
         return wf_fail(err, WEFT_CONTEXT_FULL,
-                       "a chunk has %zu tokens, but the model's context holds %zu; lower -c",
+                       "a chunk has %zu tokens, but the model's context holds %zu; use shorter chunks",
                        engine.n_context, weft_engine_context_size(s->engine));
     WF_TRY(weft_sequence_new(&s->sequence, s->engine, err));
     s->base_row = wf_kl_row_new(s->n_vocab);

@@ -76,9 +76,10 @@ static weft_status measure(collector *c, weft_error *err) {
     WF_TRY(weft_tokenize(c->model, o->text, o->n_bytes, WEFT_ADD_SPECIAL, &c->tokens, &n_tokens, err));
     const size_t chunk_tokens = wf_min(o->engine.n_context, weft_engine_context_size(c->engine));
     if (n_tokens < chunk_tokens)
-        return wf_fail(err, WEFT_UNSUPPORTED,
-                       "the text has %zu tokens, and a chunk needs %zu; use a longer text, or lower -c",
-                       n_tokens, chunk_tokens);
+        return wf_fail(
+            err, WEFT_UNSUPPORTED,
+            "the text has %zu tokens, and a chunk needs %zu; use a longer text, or a smaller context",
+            n_tokens, chunk_tokens);
     c->imatrix = (wf_imatrix){
         .entries = calloc(wf_source_tensor_count(wf_model_source(c->model)) + 1, sizeof(wf_imatrix_entry)),
         .n_chunks = wf_min(n_tokens / chunk_tokens, o->max_chunks),

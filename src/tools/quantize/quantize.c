@@ -59,7 +59,7 @@ static weft_status plan_tensors(quantizer *q) {
             return wf_fail(
                 q->err, WEFT_BAD_ARGUMENT,
                 "%s: tensor '%s' is already quantized, as %s; start from the model's F32, F16 or BF16 "
-                "weights, or pass --allow-requantize",
+                "weights, or allow requantizing",
                 q->options->input, t->name, wf_type_name(t->type));
         q->targets[i] = *t;
         q->targets[i].type = is_kept ? t->type : wf_mix_type(&plan, t);
