@@ -5,7 +5,7 @@
         --peer gemm q8_0 dotprod PATH/peer.o FUNCTION --peer gemv q4_0 i8mm PATH/peer.o FUNCTION
 
 A peer is an object file, a binary or assembly. If several are given for one kernel, each core takes the
-fastest. The model knows a core's pipelines and assumes that every load hits the first cache. Exits with 1 if
+fastest. The model knows a core's pipelines and assumes that every load hits L1. Exits with 1 if
 one of weft's loops misses a target.
 """
 

@@ -6,5 +6,9 @@
 typedef fenv_t wf_float_mode;
 
 // Saves the thread's mode, then rounds to nearest, keeps denormals and masks traps.
-void wf_float_mode_enter(wf_float_mode *saved);
-void wf_float_mode_leave(const wf_float_mode *saved);
+static inline void wf_float_mode_enter(wf_float_mode *saved) {
+    fegetenv(saved);
+    fesetenv(FE_DFL_ENV);
+}
+
+static inline void wf_float_mode_leave(const wf_float_mode *saved) { fesetenv(saved); }

@@ -220,7 +220,7 @@ static size_t left_of(size_t limit, size_t used) {
     return limit == SIZE_MAX ? limit : limit - wf_min(used, limit);
 }
 
-static size_t group_room(const char *folder, bool v2) {
+static size_t group_available(const char *folder, bool v2) {
     const size_t limit = read_bytes(folder, v2 ? "memory.max" : "memory.limit_in_bytes", "", SIZE_MAX);
     if (limit > SIZE_MAX / 4) return SIZE_MAX; // version 1 writes nearly 2^63 for none
     const size_t used = read_bytes(folder, v2 ? "memory.current" : "memory.usage_in_bytes", "", 0);
@@ -232,7 +232,7 @@ static size_t group_room(const char *folder, bool v2) {
 }
 
 // Every token reads all the weights and the cache, so swap counts only as a place for other programs' pages.
-static size_t machine_room(const char *root) {
+static size_t machine_available(const char *root) {
     const size_t total = read_bytes(root, "proc/meminfo", "MemTotal:", SIZE_MAX);
     const size_t alone = left_of(total, read_bytes(root, "proc/self/status", "RssAnon:", 0));
     const size_t available = read_bytes(root, "proc/meminfo", "MemAvailable:", SIZE_MAX);
@@ -240,20 +240,20 @@ static size_t machine_room(const char *root) {
     return wf_min(alone, available + read_bytes(root, "proc/meminfo", "SwapFree:", 0));
 }
 
-static size_t process_room(const char *root, const char *limit_key, const char *used_key) {
+static size_t process_available(const char *root, const char *limit_key, const char *used_key) {
     return left_of(read_bytes(root, "proc/self/limits", limit_key, SIZE_MAX),
                    read_bytes(root, "proc/self/status", used_key, 0));
 }
 
 wf_available_memory wf_os_available_memory(const char *root) {
-    const wf_available_memory rooms[] = {
-        {machine_room(root), "on this machine"},
-        {group_limit(root, &(controller){"memory", group_room}), "under the cgroup's limit"},
-        {process_room(root, "Max address space", "VmSize:"), "under `ulimit -v`"},
-        {process_room(root, "Max data size", "VmData:"), "under `ulimit -d`"}};
-    wf_available_memory least = rooms[0];
-    for (size_t i = 1; i < WF_COUNT(rooms); i++)
-        if (rooms[i].n_bytes < least.n_bytes) least = rooms[i];
+    const wf_available_memory bounds[] = {
+        {machine_available(root), "on this machine"},
+        {group_limit(root, &(controller){"memory", group_available}), "under the cgroup's limit"},
+        {process_available(root, "Max address space", "VmSize:"), "under `ulimit -v`"},
+        {process_available(root, "Max data size", "VmData:"), "under `ulimit -d`"}};
+    wf_available_memory least = bounds[0];
+    for (size_t i = 1; i < WF_COUNT(bounds); i++)
+        if (bounds[i].n_bytes < least.n_bytes) least = bounds[i];
     return least;
 }
 

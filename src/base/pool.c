@@ -15,7 +15,7 @@
 #include <string.h>
 
 // Many time slices, and long enough that reading each thread's times costs under 1%.
-static const double SPELL_SECONDS = 0.05, SPELL_SECONDS_PER_THREAD = 0.002;
+static const double PERIOD_SECONDS = 0.05, PERIOD_SECONDS_PER_THREAD = 0.002;
 
 enum { WORD_HANDS = 16 }; // threads whose bits share a cache line, which each of them writes once in a job
 
@@ -55,13 +55,13 @@ struct wf_pool {
     WF_OWN_LINE size_t n_working_on[WF_MAX_NODES];
     wf_throttle throttle;
     bool throttle_is_fixed;
-    times spell_start;
+    times period_start;
     worker workers[];
 };
 
 // Working
 
-static bool claim_from(wf_pool *pool, size_t owner, bool from_back, size_t *item) {
+static bool take_from(wf_pool *pool, size_t owner, bool from_back, size_t *item) {
     _Atomic uint64_t *hand = &pool->workers[owner].range;
     uint64_t range = atomic_load_explicit(hand, memory_order_relaxed), front, end;
     do {
@@ -78,13 +78,13 @@ static bool claim_from(wf_pool *pool, size_t owner, bool from_back, size_t *item
 
 // A range never fills again, so one round of the thread's own node and one of the others find every item.
 bool wf_pool_reserve(wf_pool *pool, size_t thread, size_t *n_passed, size_t *item) {
-    if (*n_passed == 0 && claim_from(pool, thread, false, item)) return true;
+    if (*n_passed == 0 && take_from(pool, thread, false, item)) return true;
     const size_t n = atomic_load(&pool->n_working), node = pool->seats[thread].node;
     for (*n_passed = wf_max(*n_passed, 1); *n_passed < (pool->nodes.count > 1 ? 2 * n : n);) {
         const size_t owner = (thread + *n_passed) % n, place = owner % WORD_HANDS;
         const unsigned bits = atomic_load(&pool->stocked[owner / WORD_HANDS].bits) >> place;
         const bool is_due = (pool->seats[owner].node != node) == (*n_passed >= n);
-        if ((bits & 1) && is_due && claim_from(pool, owner, true, item)) return true;
+        if ((bits & 1) && is_due && take_from(pool, owner, true, item)) return true;
         *n_passed += bits ? 1 : wf_min(WORD_HANDS - place, n - owner);
     }
     return false;
@@ -145,10 +145,10 @@ static times read_times(wf_pool *pool, double now) {
 }
 
 static void review_throttle(wf_pool *pool) {
-    const times start = pool->spell_start;
+    const times start = pool->period_start;
     const double now = wf_seconds(), seconds = now - start.clock;
-    if (seconds < SPELL_SECONDS + SPELL_SECONDS_PER_THREAD * (double)pool->throttle.most) return;
-    const times end = pool->spell_start = read_times(pool, now);
+    if (seconds < PERIOD_SECONDS + PERIOD_SECONDS_PER_THREAD * (double)pool->throttle.most) return;
+    const times end = pool->period_start = read_times(pool, now);
     if (!end.caller || end.caller != start.caller) return;
     wf_throttle_review(&pool->throttle, (wf_cpu_load){(end.working - start.working) / seconds,
                                                       (end.queued - start.queued) / seconds});

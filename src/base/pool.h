@@ -66,7 +66,7 @@ wf_hand wf_pool_hand(const wf_pool *pool, const wf_deal *deal, size_t thread);
 
 // It counts `n_threads` as working, and starts none. The caller of a job steals all its items.
 weft_status wf_pool_new_unstaffed(wf_pool **out, size_t n_threads, weft_error *err);
-// Gives each thread its hand. All items of the last deal must have been claimed.
+// Gives each thread its hand. All items of the last deal must have been taken.
 void wf_pool_deal(wf_pool *pool, const wf_deal *deal);
 // A thread's next item, if any is left. `*n_passed` counts the hands that it has left behind: it starts at 0,
 // and stays there until the thread steals.

@@ -14,11 +14,11 @@ typedef struct {
     size_t size, most;
     size_t size_before; // during a trial of `size`; else 0
     double working_before;
-    size_t n_crowded;           // spells in a row
-    size_t n_resting, patience; // spells without a trial: those left, and those after the last that failed
+    size_t n_crowded;           // periods in a row
+    size_t n_resting, patience; // periods without a trial: those left, and those after the last that failed
     size_t n_failures;          // trials in a row
 } wf_throttle;
 
 static inline wf_throttle wf_unthrottled(size_t most) { return (wf_throttle){.size = most, .most = most}; }
-// Takes a spell at the present size, and sets the size for the next.
-void wf_throttle_review(wf_throttle *c, wf_cpu_load spell);
+// Takes a period at the present size, and sets the size for the next.
+void wf_throttle_review(wf_throttle *c, wf_cpu_load load);

@@ -11,7 +11,7 @@ const wf_input_format wf_input_floats = {WF_SLOT(copy_floats), WF_GROUP * sizeof
 
 static WF_INLINE void transpose(uint8_t *panel, const uint8_t *rows, size_t n_rows, size_t n_cols,
                                 size_t size) {
-    enum { STEP = 32 }; // columns at a time, so that both sides stay in the first cache
+    enum { STEP = 32 }; // columns at a time, so that both sides stay in L1
     if (n_rows < WF_PANEL_ROWS) memset(panel, 0, WF_PANEL_ROWS * n_cols * size);
     for (size_t first = 0; first < n_cols; first += STEP) {
         const size_t end = wf_min(first + STEP, n_cols);

@@ -3,6 +3,6 @@
 
 #include "format/weights/types.h"
 
-// wf_encode_weighted for the integer types of fewer than 8 bits, and for MXFP4. `importance` may be NULL.
+// wf_encode for the integer types of fewer than 8 bits, and for MXFP4. `importance` may be NULL.
 void wf_search_encode(uint8_t *out, const float *in, const float *importance, wf_type type, size_t n_values);
 void wf_mxfp4_encode(uint8_t *out, const float *in, const float *importance, size_t n_values);

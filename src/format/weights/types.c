@@ -141,11 +141,7 @@ void wf_decode(float *out, const void *in, wf_type type, size_t n_values) {
         decode_blocks(out, in, type, n_values);
 }
 
-void wf_encode(void *out, const float *in, wf_type type, size_t n_values) {
-    wf_encode_weighted(out, in, NULL, type, n_values);
-}
-
-void wf_encode_weighted(void *out, const float *in, const float *importance, wf_type type, size_t n_values) {
+void wf_encode(void *out, const float *in, const float *importance, wf_type type, size_t n_values) {
     if (codecs[type].encode)
         codecs[type].encode(out, in, n_values);
     else if (type == WF_MXFP4)

@@ -35,7 +35,7 @@ typedef enum {
 
 enum { WF_Q8_0_VALUES = 32, WF_Q8_0_BYTES = 34 }; // a block: an F16 scale, then 32 int8 quants
 
-// As GGUF spells it: "Q8_0".
+// As GGUF names it: "Q8_0".
 const char *wf_type_name(wf_type type);
 // Ignores case. False if no type has that name.
 bool wf_type_parse(wf_type *out, const char *name);
@@ -45,10 +45,9 @@ size_t wf_type_block_values(wf_type type);
 size_t wf_type_bytes(wf_type type, size_t n_values);
 // The stored side needs no alignment.
 void wf_decode(float *out, const void *in, wf_type type, size_t n_values);
-// For all types but IQ1 to IQ3, which hold nothing.
-void wf_encode(void *out, const float *in, wf_type type, size_t n_values);
-// `importance` weighs each value's squared error: finite, and not negative. Floats and Q8_0 ignore it.
-void wf_encode_weighted(void *out, const float *in, const float *importance, wf_type type, size_t n_values);
+// For all types but IQ1 to IQ3, which hold nothing. `importance`, which may be NULL, weighs each value's
+// squared error: finite, and not negative. Floats and Q8_0 ignore it.
+void wf_encode(void *out, const float *in, const float *importance, wf_type type, size_t n_values);
 // Whether every value is finite, and stays so when encoded. wf_encode needs that.
 bool wf_type_holds(wf_type type, const float *values, size_t n_values);
 // The `general.file_type` of a model whose matrices have this float type.

@@ -12,7 +12,7 @@ static WF_INLINE void add_octet(wide_sums runs, const wide_strip *w, const long_
     UNROLLED for (size_t j = 0; j < 2; j++) FOR_WIDE(t, v) {
         runs[t][v] = vi_add_quad(first && j == 0 ? loaded_zero() : runs[t][v], w->quants[octet][v][j],
                                  x[t].quants, 2 * octet + j);
-        SETTLE_FOR_GCC(runs[t][v]);
+        MATERIALIZE_FOR_GCC(runs[t][v]);
     }
 }
 

@@ -19,7 +19,7 @@ static WF_INLINE void add_octet(wide_sums runs, const wide_strip *w, const long_
         const int8x16_t octets = vld1q_s8((const int8_t *)(x + t / 2 * 2) + octets_at(octet));
         runs[t][v] = vmmlaq_s32(first ? loaded_zero() : runs[t][v], octets,
                                 vreinterpretq_s8_s32(w->quants[octet][v][t % 2]));
-        SETTLE_FOR_GCC(runs[t][v]);
+        MATERIALIZE_FOR_GCC(runs[t][v]);
     }
 }
 

@@ -24,7 +24,7 @@ static WF_INLINE vf add_block_rows(vf total, block_rows w, wf_type type, const l
         UNROLLED for (size_t which = 0; which < 2; which++) {
             const vi run = sub_block_sum(w, type, x, p / 2 * 4 + p % 2 + 2 * which);
             dots = vmlaq_s32(dots, run, (vi)multiplier_of(pair, which));
-            SETTLE(dots);
+            MATERIALIZE(dots);
         }
         const int16x8_t weights = (int16x8_t)(l->has_mins ? sub_min_pair(w, type, p / 2, p % 2) : pair);
         const int16x8_t two_sums = (int16x8_t)u32s_broadcast(sums + 2 * p);

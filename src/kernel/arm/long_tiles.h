@@ -15,12 +15,12 @@ enum { WIDE_TOKENS = 4 };
 #define FOR_WIDE(t, v) UNROLLED for (size_t t = 0; (t) < WIDE_TOKENS; (t)++) FOR_STRIP(v)
 
 // Makes the compiler finish a value here. Unlike PIN, it never costs gcc a copy.
-#define SETTLE(value) __asm__ volatile("" : : "w"(value))
+#define MATERIALIZE(value) __asm__ volatile("" : : "w"(value))
 // Clang loads everything again after each of those, and needs only a few.
 #ifdef __clang__
-#define SETTLE_FOR_GCC(value) (void)(value)
+#define MATERIALIZE_FOR_GCC(value) (void)(value)
 #else
-#define SETTLE_FOR_GCC SETTLE
+#define MATERIALIZE_FOR_GCC MATERIALIZE
 #endif
 
 // As start_sum's in products.h, this load spares a vector slot.
@@ -95,9 +95,9 @@ static WF_INLINE void sum_mins(wide_sums sums, const wide_strip *w, const long_i
             sums[t][0] = i ? vmlal_n_s16(sums[t][0], low, sum) : vmull_n_s16(low, sum);
             sums[t][1] =
                 i ? vmlal_high_n_s16(sums[t][1], w->mins[i], sum) : vmull_high_n_s16(w->mins[i], sum);
-            FOR_STRIP(v) SETTLE_FOR_GCC(sums[t][v]);
+            FOR_STRIP(v) MATERIALIZE_FOR_GCC(sums[t][v]);
         }
-        FOR_WIDE(t, v) SETTLE(sums[t][v]);
+        FOR_WIDE(t, v) MATERIALIZE(sums[t][v]);
     }
 }
 
@@ -110,16 +110,16 @@ static WF_INLINE void add_wide_tiles(const strip *s, const wide_strip *w, size_t
         UNROLLED for (size_t i = 0; i < n_subs; i++) {
             wide_sums runs;
             UNROLLED for (size_t o = 0; o < sub_octets; o++) {
-                if (o == 2) FOR_WIDE(t, v) SETTLE(runs[t][v]);
+                if (o == 2) FOR_WIDE(t, v) MATERIALIZE(runs[t][v]);
                 add_octet(runs, w, x, i * sub_octets + o, o == 0);
             }
             FOR_WIDE(t, v) {
                 const vi multiplier = w->multipliers[i][v][t & OCTET_TILES];
                 dots[t][v] =
                     i ? vmlaq_s32(dots[t][v], runs[t][v], multiplier) : vmulq_s32(runs[t][v], multiplier);
-                SETTLE_FOR_GCC(dots[t][v]);
+                MATERIALIZE_FOR_GCC(dots[t][v]);
             }
-            FOR_WIDE(t, v) SETTLE(dots[t][v]);
+            FOR_WIDE(t, v) MATERIALIZE(dots[t][v]);
         }
         sort_sums(dots);
         add_wide_floats(out, dots, x, w->scales);

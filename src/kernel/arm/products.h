@@ -10,7 +10,7 @@
 #include "kernel/simd/vector.h"
 
 enum {
-    PASS_GROUPS = 16, // 17 KiB of a panel, which stay in the first cache for all tokens
+    PASS_GROUPS = 16, // 17 KiB of a panel, which stay in L1 for all tokens
     TILE_BLOCKS = 2,  // a tile of gemm is 8 rows by TILE_WIDTH tokens
 };
 
@@ -110,10 +110,10 @@ static __attribute__((noinline)) void AT_LEVEL(add_pass)(float *out, const gemm_
     }
 }
 
-// Some groups as weight_groups: where they lie, or unpacked into `room`. Only their `blocks` are read.
-typedef const void *load_pass_fn(void *room, const void *groups, size_t n_groups);
+// Some groups as weight_groups: where they lie, or unpacked into `scratch`. Only their `blocks` are read.
+typedef const void *load_pass_fn(void *scratch, const void *groups, size_t n_groups);
 
-static WF_INLINE void gemm(const wf_product *p, size_t group_bytes, load_pass_fn *load_pass, void *room,
+static WF_INLINE void gemm(const wf_product *p, size_t group_bytes, load_pass_fn *load_pass, void *scratch,
                            load_scales_fn *load_scales) {
     const size_t n_groups = p->n_cols / WF_GROUP, panel_outputs = p->n_tokens * WF_PANEL_ROWS;
     vf scales[PASS_GROUPS * PANEL_BLOCKS][2];
@@ -124,7 +124,7 @@ static WF_INLINE void gemm(const wf_product *p, size_t group_bytes, load_pass_fn
         const size_t n_next = wf_min(PASS_GROUPS, n_groups - first - pass.n_groups);
         for (size_t i = 0; i < WF_GEMM_PANELS; i++) {
             const uint8_t *groups = (const uint8_t *)p->panels[i] + first * group_bytes;
-            pass.quants = load_pass(room, groups, pass.n_groups);
+            pass.quants = load_pass(scratch, groups, pass.n_groups);
             for (size_t g = 0; g < pass.n_groups; g++)
                 for (size_t b = 0; b < PANEL_BLOCKS; b++)
                     spread_scales(scales[g * PANEL_BLOCKS + b], load_scales(groups + g * group_bytes, b));

@@ -7,8 +7,8 @@ static WF_INLINE vf load_q8_0_scales(const void *group, size_t block) {
     return vf_load_f16(((const weight_group *)group)->scales + block * BLOCK_ROWS);
 }
 
-static WF_INLINE const void *load_q8_0_pass(void *room, const void *groups, size_t n_groups) {
-    (void)room, (void)n_groups;
+static WF_INLINE const void *load_q8_0_pass(void *scratch, const void *groups, size_t n_groups) {
+    (void)scratch, (void)n_groups;
     return groups;
 }
 

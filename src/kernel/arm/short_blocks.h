@@ -12,7 +12,7 @@ static WF_INLINE block_rows block_in(const void *group, size_t block) {
 
 static WF_INLINE size_t bytes_of_group(wf_type type) { return WF_PANEL_ROWS * wf_block_bytes(type); }
 
-static WF_INLINE const void *unpack_pass(weight_group *room, const uint8_t *groups, size_t n_groups,
+static WF_INLINE const void *unpack_pass(weight_group *scratch, const uint8_t *groups, size_t n_groups,
                                          wf_type type) {
     for (size_t g = 0; g < n_groups; g++, groups += bytes_of_group(type))
         ROLLED for (size_t b = 0; b < PANEL_BLOCKS; b++) {
@@ -21,10 +21,10 @@ static WF_INLINE const void *unpack_pass(weight_group *room, const uint8_t *grou
                 (vi)add_to_bytes(code_quad(block_in(groups, b), type, 0, j), -offset_of(type));
             UNROLLED for (size_t j = 0; j < BLOCK_VECTORS; j++) {
                 if (OCTET_TILES && j % 2 == 0) quads_to_octets(quants + j);
-                vst1q_s8(room[g].blocks[b][j], vreinterpretq_s8_s32(quants[j]));
+                vst1q_s8(scratch[g].blocks[b][j], vreinterpretq_s8_s32(quants[j]));
             }
         }
-    return room;
+    return scratch;
 }
 
 #define DEFINE_SHORT_GEMM(name, type)                                                                        \
@@ -32,12 +32,12 @@ static WF_INLINE const void *unpack_pass(weight_group *room, const uint8_t *grou
     static WF_INLINE vf load_##name##_scales(const void *group, size_t block) {                              \
         return block_scale(block_in(group, block), type);                                                    \
     }                                                                                                        \
-    static WF_INLINE const void *load_##name##_pass(void *room, const void *groups, size_t n_groups) {       \
-        return unpack_pass(room, groups, n_groups, type);                                                    \
+    static WF_INLINE const void *load_##name##_pass(void *scratch, const void *groups, size_t n_groups) {    \
+        return unpack_pass(scratch, groups, n_groups, type);                                                 \
     }                                                                                                        \
     static void AT_LEVEL(gemm_##name)(const wf_product *p) {                                                 \
-        _Alignas(64) weight_group room[PASS_GROUPS];                                                         \
-        gemm(p, bytes_of_group(type), load_##name##_pass, room, load_##name##_scales);                       \
+        _Alignas(64) weight_group scratch[PASS_GROUPS];                                                      \
+        gemm(p, bytes_of_group(type), load_##name##_pass, scratch, load_##name##_scales);                    \
     }
 SHORT_TYPES(DEFINE_SHORT_GEMM)
 

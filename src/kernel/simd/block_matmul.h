@@ -15,7 +15,7 @@
 #endif
 
 // Aims a strip at its share of the block that comes two after block `k` of panel `i`. The next block would
-// come too late, and a whole round of panels would not fit the first cache.
+// come too late, and a whole round of panels would not fit L1.
 static WF_INLINE void aim_fetcher(strip *s, const wf_product *p, wf_type type, size_t i, size_t k) {
     for (i += 2; i >= p->n_panels; i -= p->n_panels) k++;
     s->fetch->base = p->panels[i];

@@ -1,132 +1,13 @@
-// The arithmetic that the types of block_types.h share.
-//
-// It works on a strip of two vectors of rows by 256 columns. The columns go in runs: a few quads whose
-// products are summed first, and then join the block's sum with their sub-scale. Codes are unsigned, and the
-// offset that made them so comes out through the sums of the activations, as a type's minimums do, or through
-// the runs' starts.
+// The arithmetic that the types of block_types.h share. A tile is a strip's rows by a few tokens.
 #pragma once
 
-#include "kernel/simd/block_input.h"
-#include "kernel/simd/integers.h"
-
-enum {
-    STRIP_VECTORS = 2,
-    STRIP_ROWS = STRIP_VECTORS * LANES,
-    STRIP_GROUPS = WF_LONG_GROUP / WF_GROUP,
-    GROUP_QUADS = WF_GROUP / 4,
-    STRIP_QUADS = WF_LONG_GROUP / 4,
-    STRIP_TOKENS = LANES == 16 || WITH_VNNI ? 6 : 4,
-};
+#include "kernel/simd/block_operands.h"
 
 // Whether tiles fetch the coming weights between their products. Otherwise that is done while a strip is
 // decoded, as it always is for the codebook types.
 #define TILES_FETCH (!SIGNED_CODES)
 
-#define FOR_STRIP(v) UNROLLED for (size_t v = 0; (v) < STRIP_VECTORS; (v)++)
 #define FOR_TILE(t, v) UNROLLED for (size_t t = 0; (t) < n_tokens; (t)++) FOR_STRIP(v)
-
-// Runs
-
-#define CENTRES_RUNS (!SIGNED_CODES)
-
-#ifdef MAX_DOT_CODE
-typedef u32s run_sum;
-
-static WF_INLINE size_t longest_run(int max_code) { return max_code ? GROUP_QUADS : 0; }
-static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, const uint8_t *quants, size_t j) {
-    return (u32s)vi_add_quad((vi)run, (vi)codes, quants, j);
-}
-static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
-    return (u32s)((i32s)(which ? pair : pair << 16) >> 16);
-}
-enum { MULTIPLIER_HALVES = 1 }; // of a lane, that hold it
-static WF_INLINE u32s scale_run(run_sum run, u32s multiplier) { return run * multiplier; }
-static WF_INLINE u32s widen_run(run_sum run) { return run; }
-static WF_INLINE run_sum lower_run(run_sum run, int n_bits) { return (run_sum)((i32s)run >> n_bits); }
-#else
-// Without a dot instruction, a run is as many quads as cannot overflow sums of 16 bits.
-#define MAX_DOT_CODE 127
-#if !SIGNED_CODES
-#define PAIRS_PRODUCTS
-#endif
-typedef u16s run_sum;
-
-static WF_INLINE size_t longest_run(int max_code) {
-    const int fits = INT16_MAX / (2 * 127 * max_code);
-    return fits >= 8 ? 8 : fits >= 4 ? 4 : fits >= 2 ? 2 : 1;
-}
-
-static WF_INLINE run_sum add_to_run(run_sum run, u32s codes, const uint8_t *quants, size_t j) {
-    return run + (u16s)vi_dot_bytes((vi)codes, (vi)u32s_broadcast(quants + 4 * j));
-}
-
-static WF_INLINE u32s multiplier_of(u32s pair, size_t which) {
-    return shuffle_bytes(pair, first_byte_of_lanes() + (which ? 0x03020302 : 0x01000100));
-}
-
-enum { MULTIPLIER_HALVES = 2 };
-static WF_INLINE u32s scale_run(run_sum run, u32s multiplier) { return dot_words((u32s)run, multiplier); }
-static WF_INLINE u32s widen_run(run_sum run) { return dot_words((u32s)run, u32s_set(0x00010001)); }
-static WF_INLINE run_sum lower_run(run_sum run, int n_bits) { return (run_sum)((i16s)run >> n_bits); }
-#endif
-
-// From byte `index` of each lane, which is under 128.
-static WF_INLINE u32s small_multiplier_of(u32s quad, size_t index) {
-    const u32s places = first_byte_of_lanes() + EACH_BYTE((uint32_t)index);
-    return shuffle_bytes(quad, places | (MULTIPLIER_HALVES == 2 ? 0x80008000 : 0x80808000));
-}
-
-// Strips
-
-// Fetches the same stretch of several panels, a line of each in turn. A core reads memory a fifth faster
-// while several streams advance at once than if they take turns by the block.
-typedef struct {
-    const void *const *panels;
-    size_t n_panels, next, at, step;
-} panel_fetcher;
-
-static WF_INLINE void fetch_from_next_panel(panel_fetcher *f) {
-    wf_prefetch(f->panels[f->next], f->at);
-    f->next = f->next + 1 == f->n_panels ? 0 : f->next + 1;
-    f->at += f->step;
-}
-
-typedef struct {
-    u32s codes[STRIP_QUADS][STRIP_VECTORS];
-    u32s multipliers[16][STRIP_VECTORS]; // the sub-scales
-    u32s sum_weights[8][STRIP_VECTORS];  // pairs for the input's sums: sub-minimums, or -offset * sub-scales
-    vf scales[STRIP_GROUPS][STRIP_VECTORS], min_weights[STRIP_GROUPS][STRIP_VECTORS]; // of each block
-} decoded_strip;
-
-typedef struct {
-    decoded_strip *decoded;
-    const uint8_t *words; // of the strip's first row, in its first block
-    size_t row, n_groups;
-    const void *input;         // the first token's first block
-    const split_quads *splits; // and its list, if the input has them
-    const uint16_t *points;    // of a codebook type, where they were found in advance
-    size_t n_tokens;
-    float *out;
-    fetcher *fetch;              // at the strip's share of a coming block
-    size_t fetch_end;            // of that share
-    panel_fetcher *fetch_panels; // in its place, for tiles that multiply straight from the panels
-} strip;
-
-// What the arithmetic needs to know of a type.
-typedef struct {
-    bool long_blocks, has_mins;
-    bool splits;  // its codes are so large that the input comes with split_quads
-    bool centred; // the input has the starts of its runs; see centred_input
-    bool scaled;  // its decoded codes include their sub-scales, so a block is one run
-    int offset;
-    size_t run_quads, sub_shift; // a sub-scale covers 1 << sub_shift quads
-} method;
-
-static WF_INLINE size_t input_size(method m) {
-    return !m.long_blocks ? sizeof(short_input) : m.centred ? sizeof(centred_input) : sizeof(long_input);
-}
-
-// Tiles: the strip's rows by a few tokens
 
 typedef u32s strip_sums[STRIP_TOKENS][STRIP_VECTORS];
 typedef run_sum strip_runs[STRIP_TOKENS][STRIP_VECTORS];

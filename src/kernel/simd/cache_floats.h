@@ -4,7 +4,7 @@
 #include "kernel/simd/chains.h"
 
 enum {
-    WIDENED_SIDE = 64,   // a square of floats that stays in the first cache
+    WIDENED_SIDE = 64,   // a square of floats that stays in L1
     WIDENING_TOKENS = 9, // from here on, F16 is widened once for all queries
 };
 

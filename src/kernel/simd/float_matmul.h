@@ -25,7 +25,7 @@ static WF_INLINE void multiply_floats(const wf_product *p, wf_type type, size_t 
         }
 }
 
-// Gemv takes 1 KiB of each panel in turn. Gemm takes 16 KiB, which stays in the first cache for all tokens.
+// Gemv takes 1 KiB of each panel in turn. Gemm takes 16 KiB, which stays in L1 for all tokens.
 static void AT_LEVEL(gemv_f32)(const wf_product *p) { multiply_floats(p, WF_F32, 8, 2048); }
 static void AT_LEVEL(gemv_f16)(const wf_product *p) { multiply_floats(p, WF_F16, 16, 2048); }
 static void AT_LEVEL(gemv_bf16)(const wf_product *p) { multiply_floats(p, WF_BF16, 16, 2048); }

@@ -31,7 +31,7 @@ static WF_INLINE void wf_prefetch_span(const void *base, size_t offset, size_t n
     UNROLLED for (size_t at = 0; at < n_bytes; at += 64) wf_prefetch(base, offset + at);
 }
 
-// As wf_prefetch, but no nearer than the second cache.
+// As wf_prefetch, but no nearer than L2.
 static WF_INLINE void wf_prefetch_far(const void *base, size_t offset) {
     __builtin_prefetch((const void *)((uintptr_t)base + offset), 0, 2); // NOLINT(performance-no-int-to-ptr)
 }

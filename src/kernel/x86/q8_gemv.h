@@ -65,7 +65,7 @@ static void AT_LEVEL(outliers_q8_0)(const wf_product *p) {
 typedef vi add_quad_fn(vi sum, vi weights, const void *input_group, int j);
 
 // Memory bounds this loop, so the totals stay in `out` and any number of panels can go side by side. Several
-// tokens take turns at each group, which they find in the first cache.
+// tokens take turns at each group, which they find in L1.
 static WF_INLINE void gemv_groups(const wf_product *p, size_t n_tokens, group_format format,
                                   add_quad_fn *add_quad, size_t group_bytes, size_t terms_offset) {
     const size_t n_panels = p->n_panels, n_groups = p->n_cols / WF_GROUP, n_lines = format.n_bytes / 64;

@@ -14,7 +14,7 @@ enum {
     TOTALS_IN_REGISTERS = N_REGISTERS >= 32,
     VNNI_VECTORS = TOTALS_IN_REGISTERS ? 4 : 2,
     VNNI_TOKENS = 12 / VNNI_VECTORS,
-    PASS_GROUPS = 8, // 17 KiB of weights, which stay in the first cache for all tokens
+    PASS_GROUPS = 8, // 17 KiB of weights, which stay in L1 for all tokens
     PASS_BYTES = PASS_GROUPS * sizeof(weight_group),
     DIRECT_TOKENS = 3, // up to here, gemv's loop is the faster
 };

@@ -159,7 +159,7 @@ static void gate_answer(const recurring *job, size_t head, size_t row, float *an
     ops->swiglu.run(output_of(job, head, row), find_row(job, head, row).gate, answer, d->value_size);
 }
 
-// Each panel of the state takes all the rows in turn, and so stays in the first cache.
+// Each panel of the state takes all the rows in turn, and so stays in L1.
 static void run_chunk(const recurring *job, head_inputs *in, float *state, head_part part, wf_row_run rows) {
     const wf_pass *p = job->pass;
     const wf_delta_net *d = job->net;

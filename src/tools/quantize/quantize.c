@@ -107,8 +107,8 @@ static void convert_run(void *context, size_t run, size_t thread) {
     const size_t n_cols = b->from->n_cols;
     for (size_t i = 0; i < n_rows && !unchanged; i++) {
         const size_t expert = (b->first_row + row + i) / b->from->dims[1];
-        wf_encode_weighted(encoded + i * b->to->row_bytes, values + i * n_cols,
-                           b->importance ? b->importance + expert * n_cols : NULL, b->to->type, n_cols);
+        wf_encode(encoded + i * b->to->row_bytes, values + i * n_cols,
+                  b->importance ? b->importance + expert * n_cols : NULL, b->to->type, n_cols);
     }
     b->results[run] = RUN_CONVERTED;
 }

@@ -8,7 +8,7 @@ typedef struct {
     double stall;                 // the share of the time in which a job waits, if any thread shares a core
 } machine;
 
-static wf_cpu_load spell_on(machine m, size_t n_threads) {
+static wf_cpu_load load_on(machine m, size_t n_threads) {
     const size_t n_free = m.n_cores - m.n_neighbours;
     if (n_threads <= n_free) return (wf_cpu_load){.working = (double)n_threads};
     const double queued = 0.5 * (double)(n_threads - n_free);
@@ -16,15 +16,15 @@ static wf_cpu_load spell_on(machine m, size_t n_threads) {
 }
 
 // The CPUs' worth of work that it gets.
-static double run(wf_throttle *throttle, machine m, int n_spells) {
+static double run(wf_throttle *throttle, machine m, int n_periods) {
     double total = 0;
-    for (int i = 0; i < n_spells; i++) {
+    for (int i = 0; i < n_periods; i++) {
         assert_in_range(throttle->size, 1, m.n_cores);
-        const wf_cpu_load spell = spell_on(m, throttle->size);
-        total += spell.working;
-        wf_throttle_review(throttle, spell);
+        const wf_cpu_load load = load_on(m, throttle->size);
+        total += load.working;
+        wf_throttle_review(throttle, load);
     }
-    return total / n_spells;
+    return total / n_periods;
 }
 
 static void a_blip_costs_no_thread(void **state) {

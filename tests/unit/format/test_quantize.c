@@ -56,7 +56,7 @@ static void each_tensor_gets_its_type_and_keys_are_kept(void **state) {
     wf_source *source = open_source(OUT);
     const wf_type types[] = {WF_Q8_0, WF_F16, WF_F32, WF_F32};
     for (size_t i = 0; i < WF_COUNT(tensors); i++) {
-        wf_encode(other.bytes, weights, types[i], 96);
+        wf_encode(other.bytes, weights, NULL, types[i], 96);
         assert_tensor(source, &(toy_tensor){tensors[i].name, types[i], tensors[i].n_cols, tensors[i].n_rows,
                                             other.bytes, wf_type_bytes(types[i], 96)});
     }

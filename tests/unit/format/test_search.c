@@ -47,7 +47,7 @@ static int fill(void **state) {
 
 // The squared error that encoding leaves, relative to the values.
 static double round_trip(wf_type type, const float *values, const float *weights, size_t n) {
-    wf_encode_weighted(stored, values, weights, type, n);
+    wf_encode(stored, values, weights, type, n);
     wf_decode(decoded, stored, type, n);
     double error = 0, size = DBL_MIN;
     for (size_t i = 0; i < n; i++) {
@@ -76,8 +76,8 @@ static void blocks_are_the_same_everywhere(void **state) {
     (void)state;
     for (size_t t = 0; t < WF_COUNT(TYPES); t++) {
         const size_t half = wf_type_bytes(TYPES[t].type, N / 2);
-        wf_encode(stored, bell, TYPES[t].type, N / 2);
-        wf_encode_weighted(stored + half, bell + N / 2, importance + N / 2, TYPES[t].type, N / 2);
+        wf_encode(stored, bell, NULL, TYPES[t].type, N / 2);
+        wf_encode(stored + half, bell + N / 2, importance + N / 2, TYPES[t].type, N / 2);
         uint64_t digest = 0;
         for (size_t i = 0; i < 2 * half; i++) digest = digest * 1000003 + stored[i];
         assert_int_equal(digest, TYPES[t].digest);

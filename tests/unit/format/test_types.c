@@ -42,7 +42,7 @@ static void encodings_equal_the_gguf_package(void **state) {
     fill(values);
     for (size_t i = 0; i < WF_COUNT(digests); i++) {
         const wf_type type = digests[i].type;
-        wf_encode(stored + 1, values, type, N_VALUES);
+        wf_encode(stored + 1, values, NULL, type, N_VALUES);
         wf_decode(decoded, stored + 1, type, N_VALUES);
         assert_int_equal(fnv1a(stored + 1, wf_type_bytes(type, N_VALUES)), digests[i].encoded);
         assert_int_equal(fnv1a(decoded, sizeof decoded), digests[i].decoded);
@@ -59,7 +59,7 @@ static void a_type_holds_exactly_what_stays_finite(void **state) {
             uint8_t stored[sizeof values];
             bool stays_finite = isfinite(values[31]);
             if (stays_finite) {
-                wf_encode(stored, values, types[t], 32);
+                wf_encode(stored, values, NULL, types[t], 32);
                 wf_decode(decoded, stored, types[t], 32);
                 stays_finite = isfinite(decoded[31]);
             }

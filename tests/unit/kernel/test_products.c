@@ -65,7 +65,7 @@ static void products_match_the_formula(const wf_kernels *k) {
     for (size_t t = 0; t < WF_COUNT(TYPES); t++) {
         float w[N], row[N];
         fill_uniform(w, N, 1, 0, 1);
-        wf_encode(row, w, TYPES[t], N);
+        wf_encode(row, w, NULL, TYPES[t], N);
         assert_product(k, TYPES[t], row);
     }
 }
@@ -93,7 +93,7 @@ static void f16_sums_do_not_overflow(const wf_kernels *k) {
     float x[N] = {0};
     uint16_t row[N];
     fill_uniform(x, 128, 0, 200, 0);
-    wf_encode(row, x, WF_F16, N);
+    wf_encode(row, x, NULL, WF_F16, N);
     assert_true(product(k, WF_F16, row, x) == 5120000);
     x[7] = 100000;
     assert_true(product(k, WF_F16, row, x) == 127 * 40000 + 200 * 100000);
