@@ -6,7 +6,7 @@
 #include <string.h>
 
 // Reading one page of a file can map its neighbours too, up to an aligned span of this size.
-enum { FAULT_SPAN = 2 << 20 };
+enum { PAGE_FAULT_SPAN = 2 << 20 };
 
 weft_status wf_tensor_measure(wf_tensor *t, weft_error *err) {
     size_t n_values = 1;
@@ -156,13 +156,13 @@ bool wf_tensor_lock(const wf_tensor *t) {
 // Releases from the start of the span that holds `begin`, since reading may have brought all of it back.
 static void release_range(wf_file file, const uint8_t *begin, size_t n_bytes) {
     const size_t offset = (size_t)(begin - file.bytes);
-    const size_t n_before = wf_min((uintptr_t)begin % FAULT_SPAN, offset);
+    const size_t n_before = wf_min((uintptr_t)begin % PAGE_FAULT_SPAN, offset);
     wf_pages_release(begin - n_before, n_before + wf_min(n_bytes, file.n_bytes - offset));
 }
 
 static void release_piece(const wf_piece *p) {
-    release_range(p->values.file, p->values.data, p->values.n_bytes + FAULT_SPAN);
-    if (p->scales.data) release_range(p->scales.file, p->scales.data, p->scales.n_bytes + FAULT_SPAN);
+    release_range(p->values.file, p->values.data, p->values.n_bytes + PAGE_FAULT_SPAN);
+    if (p->scales.data) release_range(p->scales.file, p->scales.data, p->scales.n_bytes + PAGE_FAULT_SPAN);
 }
 
 // Reordered rows share their pages with the rows still to be read, so they wait for the last of their piece.
@@ -183,7 +183,7 @@ void wf_tensor_release(const wf_tensor *t, size_t first_row, size_t n_rows) {
     const size_t n_earlier = atomic_fetch_add(&stored->n_released_rows, n_rows);
     const bool is_last = n_earlier % t->n_rows + n_rows >= t->n_rows;
     if (!stored->pieces && is_last) {
-        release_range(stored->file, stored->data, wf_tensor_bytes(t) + FAULT_SPAN);
+        release_range(stored->file, stored->data, wf_tensor_bytes(t) + PAGE_FAULT_SPAN);
     } else if (!stored->pieces) {
         release_range(stored->file, stored->data + first_row * t->row_bytes, n_rows * t->row_bytes);
     } else {

@@ -70,7 +70,7 @@ static inline int wf_hex_digit(char c) {
 }
 
 // The byte that a spelling such as <0x0A> stands for, or -1.
-static inline int wf_spelled_byte(wf_string s) {
+static inline int wf_byte_of_token(wf_string s) {
     if (s.n_bytes != 6 || memcmp(s.bytes, "<0x", 3) != 0 || s.bytes[5] != '>') return -1;
     const int high = wf_hex_digit(s.bytes[3]), low = wf_hex_digit(s.bytes[4]);
     return high < 0 || low < 0 ? -1 : high * 16 + low;

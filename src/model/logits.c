@@ -15,7 +15,7 @@ struct sweep {
     const float *logits;
     size_t n, n_items;
     float cap;
-    atomic_bool found_fault;
+    atomic_bool has_non_finite;
 };
 
 static void sweep_item(void *context, size_t item, size_t thread) {
@@ -43,13 +43,13 @@ void wf_cap_logits(wf_pass *p, size_t n_rows, float cap) {
 }
 
 static void check_part(sweep *s, size_t first, size_t n) {
-    if (!wf_all_finite(s->logits + first, n)) s->found_fault = true;
+    if (!wf_all_finite(s->logits + first, n)) s->has_non_finite = true;
 }
 
 bool wf_logits_are_finite(wf_pass *p, const float *logits, size_t n) {
     sweep s = {.run = check_part, .logits = logits, .n = n};
     run_sweep(p, &s, "check_logits", "wf_all_finite");
-    return !s.found_fault;
+    return !s.has_non_finite;
 }
 
 static void copy_part(sweep *s, size_t first, size_t n) {

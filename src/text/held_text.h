@@ -9,15 +9,15 @@
 // Starts zeroed. Its owner frees `bytes`.
 typedef struct {
     char *bytes; // NULL until the first addition, and from then on followed by a zero byte
-    size_t n_bytes, room;
+    size_t n_bytes, capacity;
 } wf_held_text;
 
 // After this, `n_bytes` more can be added without failure.
 static inline weft_status wf_held_reserve(wf_held_text *t, size_t n_bytes, weft_error *err) {
-    wf_buffer buffer = {t->bytes, t->room};
+    wf_buffer buffer = {t->bytes, t->capacity};
     if (!wf_buffer_reserve(&buffer, t->n_bytes + n_bytes + 1, 1)) return wf_fail_memory(err, "holding text");
     t->bytes = buffer.data;
-    t->room = buffer.n_bytes;
+    t->capacity = buffer.n_bytes;
     t->bytes[t->n_bytes] = '\0';
     return WEFT_OK;
 }

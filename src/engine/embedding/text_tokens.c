@@ -178,8 +178,8 @@ static weft_status ask(wf_text_tokens *out, const wf_text_rules *rules, const we
     weft_status status = q.bytes && q.is_plain ? WEFT_OK : wf_fail_memory(err, "joining a pair");
     if (status == WEFT_OK) {
         fill(&q, m->net.readout.question, query, document);
-        status = wf_tokenize_masked(m->tokenizer, q.bytes, q.is_plain, q.n_bytes, WEFT_PARSE_SPECIAL,
-                                    &out->tokens, &out->n_tokens, err);
+        status = wf_tokenize_within(m->tokenizer, q.bytes, q.is_plain, q.n_bytes, WEFT_PARSE_SPECIAL,
+                                    SIZE_MAX, &out->tokens, &out->n_tokens, err);
     }
     if (status == WEFT_OK)
         status = read_text(&end, rules, &(weft_input){.bytes = tail, .n_bytes = strlen(tail)},

@@ -80,7 +80,7 @@ static weft_status read_path(const reader *r, const char *path) {
         return wf_fail(r->err, WEFT_BAD_MODEL, "not a safetensors file; download it again");
     if (header_bytes > MAX_HEADER_BYTES)
         return wf_fail(r->err, WEFT_BAD_MODEL,
-                       "the header claims %" PRIu64 " bytes, and the limit is %d; download it again",
+                       "the header states %" PRIu64 " bytes, and the limit is %d; download it again",
                        header_bytes, MAX_HEADER_BYTES);
     const size_t data_start = sizeof header_bytes + header_bytes;
     if (data_start > file.n_bytes) return wf_file_truncated(file, data_start, r->err);

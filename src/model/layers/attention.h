@@ -32,7 +32,7 @@ wf_attention wf_describe_attention(wf_loader *ld, const wf_rope *rope);
 size_t wf_load_window(wf_loader *ld, size_t period);
 // Loads attn_q_norm and attn_k_norm, as RMS norms.
 void wf_load_head_norms(wf_loader *ld, wf_attention *a);
-// Loads the matrices, and claims room in the pass and the cache.
+// Loads the matrices, and reserves memory in the pass and the cache.
 void wf_load_attention(wf_loader *ld, wf_attention *a);
 
 // Projects `in`, stores its keys and values in the cache, and leaves the heads' outputs in `attended`. It may

@@ -66,7 +66,7 @@ static void load_matrices(wf_loader *ld, wf_attention *a) {
     a->output = wf_load_matrix(ld, "attn_output", width, a->n_heads * a->value_size);
 }
 
-static void claim_cache(wf_needs *needs, wf_attention *a) {
+static void reserve_cache(wf_needs *needs, wf_attention *a) {
     wf_cached *total = a->window ? &needs->windowed : &needs->whole;
     // No later pass reads a bidirectional layer's keys, so all such layers use one place.
     if (!a->bidirectional) a->cached_before = *total;
@@ -84,7 +84,7 @@ void wf_reserve_attention(wf_needs *needs, wf_attention *a) {
     if (a->borrowed)
         a->cached_before = a->borrowed->cached_before;
     else
-        claim_cache(needs, a);
+        reserve_cache(needs, a);
     wf_raise(&needs->qkv, a->qkv_width);
     wf_raise(&needs->attended, a->n_heads * a->value_size);
     wf_raise(&needs->n_heads, a->n_heads);

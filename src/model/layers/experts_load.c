@@ -96,7 +96,7 @@ static size_t slot_bytes(const wf_matrix *m) {
     return m ? wf_round_up(wf_token_bytes(m), INPUT_ALIGNMENT) : 0;
 }
 
-static void claim_room(wf_needs *needs, wf_experts *e) {
+static void reserve_buffers(wf_needs *needs, wf_experts *e) {
     for (const wf_feed_forward *b = e->blocks; b < e->blocks + e->n_experts; b++) {
         wf_raise(&e->input_bytes, wf_max(slot_bytes(b->gate), slot_bytes(b->up)));
         wf_raise(&e->hidden_bytes, slot_bytes(b->down));
@@ -116,6 +116,6 @@ wf_feed_forward wf_load_experts(wf_loader *ld, wf_expert_options options) {
     e->blocks = blocks;
     if (blocks && options.has_shared) load_shared(ld, e, &blocks[e->n_routed]);
     if (ld->status == WEFT_OK) copy_router_rows(ld, e);
-    if (ld->status == WEFT_OK) claim_room(&ld->net->needs, e);
+    if (ld->status == WEFT_OK) reserve_buffers(&ld->net->needs, e);
     return (wf_feed_forward){.experts = e};
 }

@@ -92,12 +92,12 @@ static void read_weights(void *context, size_t candidate) {
         r->rings[node].next += node_items(r, node) * r->item_panels;
 }
 
-// `panels` has `item_room` places for each item, and `memory` a row of floats and then one of input.
-static void race_streams(wf_network *net, reading *r, const uint8_t **panels, size_t item_room, float *memory,
-                         const wf_timer *timer) {
+// `panels` has `item_places` places for each item, and `memory` a row of floats and then one of input.
+static void race_streams(wf_network *net, reading *r, const uint8_t **panels, size_t item_places,
+                         float *memory, const wf_timer *timer) {
     for (size_t node = 0; node < r->deal.n_nodes; node++) {
-        r->rings[node].panels = panels + r->deal.starts[node] * item_room;
-        if (!list_panels(r, net, node, node_items(r, node) * item_room)) return;
+        r->rings[node].panels = panels + r->deal.starts[node] * item_places;
+        if (!list_panels(r, net, node, node_items(r, node) * item_places)) return;
     }
     const size_t n_cols = net->shape.width;
     void *input = memory + wf_round_up(n_cols, WF_GROUP);
@@ -117,12 +117,12 @@ weft_status wf_network_choose_streams(wf_network *net, wf_pool *pool, const wf_t
         wf_deal_node(&r.deal, wf_node_start(&net->nodes, node + 1, n_threads) -
                                   wf_node_start(&net->nodes, node, n_threads));
     r.item_panels = wf_round_up(wf_div_up(ITEM_BYTES, r.typical->panel_bytes), WF_GEMV_PANELS);
-    const size_t item_room = r.item_panels * WF_COUNT(STREAMS) * STREAM_ROUNDS;
+    const size_t item_places = r.item_panels * WF_COUNT(STREAMS) * STREAM_ROUNDS;
     const size_t n_bytes = 2 * wf_div_up(net->shape.width, WF_GROUP) * WF_MAX_GROUP_BYTES;
-    const uint8_t **panels = calloc(n_threads * item_room, sizeof *panels);
+    const uint8_t **panels = calloc(n_threads * item_places, sizeof *panels);
     float *memory = wf_pages_new(n_bytes);
     const weft_status status = panels && memory ? WEFT_OK : wf_fail_memory(err, "timing the kernels");
-    if (panels && memory) race_streams(net, &r, panels, item_room, memory, timer);
+    if (panels && memory) race_streams(net, &r, panels, item_places, memory, timer);
     wf_pages_free(memory, n_bytes);
     free(panels);
     return status;

@@ -39,7 +39,7 @@ bool wf_load_next_layer(wf_loader *ld);
 static inline void wf_raise(size_t *need, size_t at_least) {
     if (*need < at_least) *need = at_least;
 }
-// Claims floats of a sequence's recurrent state for this layer, and returns their offset. They start as
+// Reserves floats of a sequence's recurrent state for this layer, and returns their offset. They start as
 // zeros.
 size_t wf_load_state(wf_loader *ld, size_t n_floats);
 

@@ -45,9 +45,9 @@ void *wf_arena_new(wf_arena *arena, size_t n_items, size_t item_bytes) {
     return resize(arena, NULL, n_items, item_bytes);
 }
 
-void *wf_arena_grow(wf_arena *arena, void *items, size_t *room, size_t n_needed, size_t item_bytes) {
-    *room = wf_max(wf_max(n_needed, 8), 2 * *room);
-    return resize(arena, items, *room, item_bytes);
+void *wf_arena_grow(wf_arena *arena, void *items, size_t *capacity, size_t n_needed, size_t item_bytes) {
+    *capacity = wf_max(wf_max(n_needed, 8), 2 * *capacity);
+    return resize(arena, items, *capacity, item_bytes);
 }
 
 void wf_arena_clear(wf_arena *arena) {

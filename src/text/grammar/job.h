@@ -36,21 +36,21 @@ typedef struct {
 void *wf_arena_new(wf_arena *arena, size_t n_items, size_t item_bytes);
 void wf_arena_clear(wf_arena *arena);
 
-// A list starts zeroed, and always grows in the same arena. Room that it has never used is zeroed.
+// A list starts zeroed, and always grows in the same arena. Capacity that it has never used is zeroed.
 #define WF_LIST(type)                                                                                        \
     struct {                                                                                                 \
         type *at; /* NOLINT(bugprone-macro-parentheses) */                                                   \
-        size_t n, room;                                                                                      \
+        size_t n, capacity;                                                                                  \
     }
 typedef WF_LIST(uint32_t) wf_words;
 
-__attribute__((returns_nonnull)) void *wf_arena_grow(wf_arena *arena, void *items, size_t *room,
+__attribute__((returns_nonnull)) void *wf_arena_grow(wf_arena *arena, void *items, size_t *capacity,
                                                      size_t n_needed, size_t item_bytes);
 #define WF_RESERVE(arena, list, n_needed)                                                                    \
-    ((list)->at && (n_needed) <= (list)->room                                                                \
+    ((list)->at && (n_needed) <= (list)->capacity                                                            \
          ? (void)0                                                                                           \
          : (void)((list)->at =                                                                               \
-                      wf_arena_grow(arena, (list)->at, &(list)->room, n_needed, sizeof *(list)->at)))
+                      wf_arena_grow(arena, (list)->at, &(list)->capacity, n_needed, sizeof *(list)->at)))
 // The item's expression must not change the list.
 #define WF_PUSH(arena, list, ...)                                                                            \
     (WF_RESERVE(arena, list, (list)->n + 1), (list)->at[(list)->n++] = (__VA_ARGS__))

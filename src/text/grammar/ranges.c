@@ -63,7 +63,7 @@ wf_ranges wf_ranges_intersect(wf_arena *arena, const wf_ranges *set, const uint3
 }
 
 // Every character in order, as UTF-8. Returns the length.
-static size_t spell_all(char *text) {
+static size_t encode_all(char *text) {
     size_t n_bytes = 0;
     for (uint32_t c = 0; c <= WF_LAST_CHAR; c = c == 0xD7FF ? 0xE000 : c + 1) {
         const unsigned length = c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
@@ -138,7 +138,7 @@ wf_ranges wf_ranges_of_property(wf_arena *arena, const char *name, size_t n_byte
     wf_ranges set = {0};
     WF_RESERVE(arena, &set, MAX_WORDS);
     char *text = wf_arena_new(arena, WF_LAST_CHAR + 1, 4), pattern[80];
-    const size_t n_text = spell_all(text);
+    const size_t n_text = encode_all(text);
     snprintf(pattern, sizeof pattern, "\\p{%.*s}++", (int)wf_min(n_bytes, 64), name);
     int error;
     PCRE2_SIZE offset;

@@ -59,7 +59,7 @@ static void add_string(wj_run *r, wj_builder *b, wj_string *s, const layout *l) 
     add_padded(r, b, "", s, l);
 }
 
-static wj_string *spell_integer(wj_run *r, uint64_t n, const layout *l) {
+static wj_string *format_integer(wj_run *r, uint64_t n, const layout *l) {
     const unsigned base = l->type == 'b'                     ? 2
                           : l->type == 'o'                   ? 8
                           : l->type == 'x' || l->type == 'X' ? 16
@@ -70,7 +70,7 @@ static wj_string *spell_integer(wj_run *r, uint64_t n, const layout *l) {
     return wj_string_new(r, wj_duplicate(r, first, (size_t)(end - first)), (size_t)(end - first));
 }
 
-static wj_string *spell_real(wj_run *r, double x, const layout *l) {
+static wj_string *format_real(wj_run *r, double x, const layout *l) {
     if (!l->type && l->precision < 0) return wj_repr(r, wj_float(x));
     const int precision = l->precision < 0 ? 6 : (int)l->precision, type = l->type | ' ';
     const char *format = type == 'e' ? "%.*e" : type == 'f' ? "%.*f" : type == '%' ? "%.*f%%" : "%.*g";
@@ -98,8 +98,8 @@ static void add_number(wj_run *r, wj_builder *b, wj_value v, bool as_integer, co
     const double x = wj_real(v);
     const bool is_negative = signbit(x) && !isnan(x);
     wj_string *body = as_integer
-                          ? spell_integer(r, is_negative ? -(uint64_t)v.integer : (uint64_t)v.integer, l)
-                          : spell_real(r, signbit(x) ? -x : x, l);
+                          ? format_integer(r, is_negative ? -(uint64_t)v.integer : (uint64_t)v.integer, l)
+                          : format_real(r, signbit(x) ? -x : x, l);
     if (l->type >= 'A' && l->type <= 'Z') body = wj_change_case(r, body, WJ_UPPER);
     if (l->grouping) body = group_digits(r, body, l->grouping);
     char prefix[4] = "", *end = prefix;

@@ -41,7 +41,7 @@ static void write_string(writer *w, const wj_string *s) {
 }
 
 // NULL unless `v` is None, a bool or a number.
-static const wj_string *spell_scalar(wj_run *r, wj_value v) {
+static const wj_string *format_scalar(wj_run *r, wj_value v) {
     if (v.type == WJ_NONE) return wj_literal(r, "null");
     if (v.type == WJ_BOOL) return wj_literal(r, v.integer ? "true" : "false");
     if (v.type == WJ_FLOAT && !isfinite(v.real))
@@ -56,7 +56,7 @@ static void break_line(writer *w) {
 }
 
 static void write_key(writer *w, wj_value key) {
-    const wj_string *text = key.type == WJ_STRING ? key.string : spell_scalar(w->r, key);
+    const wj_string *text = key.type == WJ_STRING ? key.string : format_scalar(w->r, key);
     if (!text) wj_fail(w->r, "keys must be str, int, float, bool or None, not %s", wj_type_name(key));
     write_string(w, text);
     wj_add(w->r, &w->out, w->style.colon);
@@ -88,7 +88,7 @@ static void write_container(writer *w, wj_value v) {
 }
 
 static void write_value(writer *w, wj_value v) {
-    const wj_string *scalar = spell_scalar(w->r, v);
+    const wj_string *scalar = format_scalar(w->r, v);
     if (scalar)
         wj_add(w->r, &w->out, scalar);
     else if (v.type == WJ_STRING)

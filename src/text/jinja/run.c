@@ -46,9 +46,9 @@ void wj_rewind(wj_run *r, wj_memory earlier) {
         free(r->memory.chunks);
         r->memory.chunks = next;
     }
-    POISON(earlier.room,
-           r->memory.n_allocated == earlier.n_allocated ? earlier.n_room - r->memory.n_room : earlier.n_room);
-    forget_cursor_in(r, earlier.room, earlier.n_room);
+    POISON(earlier.next,
+           r->memory.n_allocated == earlier.n_allocated ? earlier.n_free - r->memory.n_free : earlier.n_free);
+    forget_cursor_in(r, earlier.next, earlier.n_free);
     r->memory = earlier;
 }
 
@@ -123,15 +123,15 @@ void *wj_allocate(wj_run *r, size_t n_items, size_t item_bytes) {
     if (!wf_checked_mul(&n_bytes, n_items, item_bytes)) n_bytes = SIZE_MAX;
     if (n_bytes > CHUNK_BYTES / 4) return add_chunk(r, n_bytes);
     const size_t n_taken = wf_round_up(n_bytes, ALIGNMENT) + GAP_BYTES;
-    if (n_taken >= r->memory.n_room) {
-        r->memory.room = add_chunk(r, CHUNK_BYTES);
-        r->memory.n_room = CHUNK_BYTES;
-        POISON(r->memory.room, CHUNK_BYTES);
+    if (n_taken >= r->memory.n_free) {
+        r->memory.next = add_chunk(r, CHUNK_BYTES);
+        r->memory.n_free = CHUNK_BYTES;
+        POISON(r->memory.next, CHUNK_BYTES);
     }
-    UNPOISON(r->memory.room, n_bytes);
-    r->memory.room += n_taken;
-    r->memory.n_room -= n_taken;
-    return r->memory.room - n_taken;
+    UNPOISON(r->memory.next, n_bytes);
+    r->memory.next += n_taken;
+    r->memory.n_free -= n_taken;
+    return r->memory.next - n_taken;
 }
 
 void *wj_duplicate(wj_run *r, const void *source, size_t n_bytes) {

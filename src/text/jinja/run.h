@@ -19,8 +19,8 @@ enum {
 
 typedef struct {
     struct wj_chunk *chunks;
-    char *room;
-    size_t n_room, n_allocated;
+    char *next;
+    size_t n_free, n_allocated;
 } wj_memory;
 
 // Starts zeroed, but for `max_steps` and `now`.

@@ -31,7 +31,7 @@ static void fill_alphabet(byte_bpe *b) {
 }
 
 // `out` has room for two bytes for each of the word's.
-static wf_string spell(const byte_bpe *b, char *out, wf_string word, bool drops) {
+static wf_string to_alphabet(const byte_bpe *b, char *out, wf_string word, bool drops) {
     size_t n = 0;
     for (size_t i = 0; i < word.n_bytes; i++) {
         if (drops && b->lacks[(uint8_t)word.bytes[i]]) continue;
@@ -44,8 +44,8 @@ static wf_string spell(const byte_bpe *b, char *out, wf_string word, bool drops)
 
 static void find_lacking(byte_bpe *b) {
     for (int byte = 0; byte < N_BYTES; byte++) {
-        char room[2];
-        const wf_string spelling = spell(b, room, (wf_string){&(char){(char)byte}, 1}, false);
+        char scratch[2];
+        const wf_string spelling = to_alphabet(b, scratch, (wf_string){&(char){(char)byte}, 1}, false);
         b->lacks[byte] = wf_vocab_find_text(b->vocab, spelling.bytes, spelling.n_bytes) == WF_NO_TOKEN;
         b->lacks_any |= b->lacks[byte];
     }
@@ -93,14 +93,14 @@ static weft_status encode_word(void *context, wf_string word, weft_error *err) {
     const word_encoder *w = context;
     wf_encoding *e = w->encoding;
     if (is_stray_byte_without_token(w->bpe, word)) word = (wf_string){"\uFFFD", 3};
-    char *room = wf_buffer_reserve(&e->spelling, word.n_bytes, 2);
-    if (!room) return wf_fail_memory(err, "tokenizing");
-    wf_string spelling = spell(w->bpe, room, word, false);
+    char *scratch = wf_buffer_reserve(&e->spelling, word.n_bytes, 2);
+    if (!scratch) return wf_fail_memory(err, "tokenizing");
+    wf_string spelling = to_alphabet(w->bpe, scratch, word, false);
     if (w->bpe->ignores_merges) {
         const weft_token token = wf_vocab_find_text(w->bpe->vocab, spelling.bytes, spelling.n_bytes);
         if (token != WF_NO_TOKEN) return wf_emit(e, token, err);
     }
-    if (w->bpe->lacks_any) spelling = spell(w->bpe, room, word, true);
+    if (w->bpe->lacks_any) spelling = to_alphabet(w->bpe, scratch, word, true);
     WF_TRY(wf_check_word(e, w->bpe->vocab, spelling, err));
     WF_TRY(wf_merge_by_list(&e->merger, spelling, &w->bpe->merges, err));
     for (size_t i = 0; i < e->merger.n_pieces; i++) {

@@ -63,12 +63,6 @@ static weft_status encode(const void *state, wf_encoding *e, wf_string text, wef
     return wf_split(w.bpe->splitter, text, encode_word, &w, err);
 }
 
-static size_t decode(const void *state, char *out, wf_string spelling) {
-    (void)state;
-    memcpy(out, spelling.bytes, spelling.n_bytes);
-    return spelling.n_bytes;
-}
-
 const wf_tokenizer_kind wf_character_bpe = {
     .name = "whitespace",
     .usual_roles = {WF_NO_TOKEN, WF_NO_TOKEN, WF_NO_TOKEN},
@@ -76,5 +70,4 @@ const wf_tokenizer_kind wf_character_bpe = {
     .load = load,
     .clear = clear,
     .encode = encode,
-    .decode = decode,
 };

@@ -18,7 +18,7 @@ typedef struct {
 } wf_encoding;
 
 // Fails if `n_more` tokens would pass the limit.
-static inline weft_status wf_check_memory(const wf_encoding *e, size_t n_more, weft_error *err) {
+static inline weft_status wf_check_count(const wf_encoding *e, size_t n_more, weft_error *err) {
     if (n_more <= e->max_tokens - e->n_tokens) return WEFT_OK;
     return wf_fail(err, WEFT_CONTEXT_FULL, "the text has more than %zu tokens", e->max_tokens);
 }
@@ -27,11 +27,11 @@ static inline weft_status wf_check_memory(const wf_encoding *e, size_t n_more, w
 static inline weft_status wf_check_word(const wf_encoding *e, const wf_vocab *v, wf_string spelling,
                                         weft_error *err) {
     if (spelling.n_bytes <= e->max_tokens - e->n_tokens) return WEFT_OK;
-    return wf_check_memory(e, (size_t)wf_vocab_fewest_tokens(v, spelling), err);
+    return wf_check_count(e, (size_t)wf_vocab_fewest_tokens(v, spelling), err);
 }
 
 static inline weft_status wf_emit(wf_encoding *e, weft_token token, weft_error *err) {
-    WF_TRY(wf_check_memory(e, 1, err));
+    WF_TRY(wf_check_count(e, 1, err));
     weft_token *tokens = wf_buffer_reserve(&e->tokens, e->n_tokens + 1, sizeof token);
     if (!tokens) return wf_fail_memory(err, "tokenizing");
     tokens[e->n_tokens++] = token;
@@ -71,6 +71,7 @@ typedef struct {
     // Emits the tokens of a text that is not empty, and that starts the input or follows a special token.
     weft_status (*encode)(const void *state, wf_encoding *e, wf_string text, weft_error *err);
     // Writes the bytes that an ordinary token stands for, and returns their number, at most the spelling's.
+    // NULL if they are the spelling.
     size_t (*decode)(const void *state, char *out, wf_string spelling);
 } wf_tokenizer_kind;
 

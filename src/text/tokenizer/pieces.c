@@ -13,7 +13,7 @@ weft_status wf_emit_bytes(wf_encoding *e, const wf_vocab *v, wf_string text, wef
 
 size_t wf_decode_piece(const void *state, char *out, wf_string spelling) {
     (void)state;
-    const int byte = wf_spelled_byte(spelling);
+    const int byte = wf_byte_of_token(spelling);
     if (byte >= 0) {
         *out = (char)byte;
         return 1;

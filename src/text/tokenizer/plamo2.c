@@ -74,7 +74,7 @@ static weft_status encode(const void *state, wf_encoding *e, wf_string text, wef
 }
 
 static size_t decode(const void *state, char *out, wf_string spelling) {
-    if (wf_spelled_byte(spelling) >= 0) return wf_decode_piece(state, out, spelling);
+    if (wf_byte_of_token(spelling) >= 0) return wf_decode_piece(state, out, spelling);
     memcpy(out, spelling.bytes, spelling.n_bytes);
     return spelling.n_bytes;
 }

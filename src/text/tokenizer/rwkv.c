@@ -26,12 +26,12 @@ static size_t decode(const void *state, char *out, wf_string spelling) {
     return n;
 }
 
-static weft_status index_texts(rwkv *r, wf_string *texts, char *room, weft_error *err) {
+static weft_status index_texts(rwkv *r, wf_string *texts, char *bytes, weft_error *err) {
     const wf_vocab *v = r->vocab;
     for (size_t i = 0; i < v->n_tokens; i++) {
         if (!wf_vocab_is_text(v, (weft_token)i)) continue;
-        texts[i] = (wf_string){room, decode(r, room, v->spellings[i])};
-        room += texts[i].n_bytes;
+        texts[i] = (wf_string){bytes, decode(r, bytes, v->spellings[i])};
+        bytes += texts[i].n_bytes;
     }
     return wf_trie_build(&r->trie, texts, v->n_tokens, err);
 }
@@ -42,11 +42,11 @@ static weft_status load(void *state, wf_habits *habits, wf_vocab *v, const wf_me
     rwkv *r = state;
     r->vocab = v;
     wf_string *texts = calloc(v->n_tokens, sizeof *texts);
-    char *room = malloc(v->spelling_bytes + 1);
+    char *bytes = malloc(v->spelling_bytes + 1);
     const weft_status status =
-        texts && room ? index_texts(r, texts, room, err) : wf_fail_memory(err, "loading the vocabulary");
+        texts && bytes ? index_texts(r, texts, bytes, err) : wf_fail_memory(err, "loading the vocabulary");
     free(texts);
-    free(room);
+    free(bytes);
     return status;
 }
 

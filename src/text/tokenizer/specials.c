@@ -7,7 +7,7 @@ typedef struct {
     const wf_special_rules *rules;
     const wf_trie *trie;
     wf_string text;
-    wf_buffer *room;
+    wf_buffer *found;
     wf_special_match *matches;
     size_t n_matches;
 } search;
@@ -46,7 +46,7 @@ static wf_trie_match longest_at(const search *g, size_t start) {
 }
 
 static bool add(search *g, size_t start, size_t length, weft_token token) {
-    g->matches = wf_buffer_reserve(g->room, g->n_matches + 1, sizeof *g->matches);
+    g->matches = wf_buffer_reserve(g->found, g->n_matches + 1, sizeof *g->matches);
     if (g->matches)
         g->matches[g->n_matches++] = (wf_special_match){(uint32_t)start, (uint32_t)(start + length), token};
     return g->matches != NULL;
@@ -62,7 +62,7 @@ static bool meets_longer(const search *g, size_t start, size_t length) {
 }
 
 // Gives the candidates that spell a token of `length` bytes that token, unless another has taken the bytes.
-static void claim(const search *g, size_t first, bool *is_taken, size_t length) {
+static void assign_length(const search *g, size_t first, bool *is_taken, size_t length) {
     const size_t origin = g->matches[first].start;
     for (size_t i = first; i < g->n_matches; i++) {
         wf_special_match *match = &g->matches[i];
@@ -78,7 +78,7 @@ static void claim(const search *g, size_t first, bool *is_taken, size_t length) 
 }
 
 // Chooses among a chain of candidates that overlap, and moves `*at` past it.
-static bool settle_chain(search *g, size_t *at) {
+static bool resolve_chain(search *g, size_t *at) {
     const size_t first = g->n_matches, origin = *at;
     for (size_t end = origin + 1; *at < end; ++*at) {
         const size_t length = longest_at(g, *at).n_bytes;
@@ -87,7 +87,8 @@ static bool settle_chain(search *g, size_t *at) {
     }
     bool *is_taken = calloc(*at - origin + 1, sizeof *is_taken);
     if (!is_taken) return false;
-    for (size_t i = 0; i < g->specials->n_lengths; i++) claim(g, first, is_taken, g->specials->lengths[i]);
+    for (size_t i = 0; i < g->specials->n_lengths; i++)
+        assign_length(g, first, is_taken, g->specials->lengths[i]);
     free(is_taken);
     size_t n = first;
     for (size_t i = first; i < g->n_matches; i++)
@@ -105,7 +106,7 @@ static bool list_matches(search *g) {
         if (m.n_bytes == 0) {
             at++;
         } else if (!is_leftmost && meets_longer(g, at, m.n_bytes)) {
-            if (!settle_chain(g, &at)) return false;
+            if (!resolve_chain(g, &at)) return false;
         } else { // the `tokenizers` package passes over all of a match that is within a word
             if (!is_within_word(g, at, m) && !add(g, at, m.n_bytes, m.position)) return false;
             at += m.n_bytes;
@@ -129,7 +130,7 @@ static void take_spaces(const search *g) {
 
 weft_status wf_specials_find(wf_buffer *out, size_t *n_matches, const wf_specials *s, wf_string text,
                              const wf_special_rules *rules, weft_error *err) {
-    search g = {s, rules, rules->is_normalized ? &s->normal : &s->raw, text, .room = out};
+    search g = {s, rules, rules->is_normalized ? &s->normal : &s->raw, text, .found = out};
     if (!list_matches(&g)) return wf_fail_memory(err, "tokenizing");
     take_spaces(&g);
     *n_matches = g.n_matches;

@@ -86,21 +86,21 @@ static weft_status read_spellings(wf_string *out, const wf_specials *s, const wf
     return WEFT_OK;
 }
 
-// Moves the spellings of the second round from `raw` to `normal`, whose bytes go to `room`.
-static weft_status normalize_spellings(wf_specials *s, wf_string *raw, wf_string *normal, wf_builder *room,
+// Moves the spellings of the second round from `raw` to `normal`, whose bytes go to `texts`.
+static weft_status normalize_spellings(wf_specials *s, wf_string *raw, wf_string *normal, wf_builder *texts,
                                        wf_normal_form form, weft_error *err) {
     const wf_vocab *v = s->vocab;
     for (size_t i = 0; i < v->n_tokens; i++) {
         if (!wf_specials_is_normalized(s, (weft_token)i) || raw[i].n_bytes == 0) continue;
         normal[i] = raw[i];
         WF_TRY(form.run(form.context, &normal[i], err));
-        if (normal[i].n_bytes > WF_MAX_TOKEN_BYTES || room->n_bytes > WF_MAX_VOCAB_BYTES)
+        if (normal[i].n_bytes > WF_MAX_TOKEN_BYTES || texts->n_bytes > WF_MAX_VOCAB_BYTES)
             return wf_fail(err, WEFT_BAD_MODEL, "added token %zu is too long once it is normalised", i);
-        wf_builder_add(room, normal[i].bytes, normal[i].n_bytes);
+        wf_builder_add(texts, normal[i].bytes, normal[i].n_bytes);
         if (!wf_vocab_is_markup(v, (weft_token)i)) raw[i].n_bytes = 0;
     }
     wf_string all;
-    WF_TRY(wf_builder_take(&all, room, err));
+    WF_TRY(wf_builder_take(&all, texts, err));
     for (size_t i = 0, at = 0; i < v->n_tokens; at += normal[i++].n_bytes) normal[i].bytes = all.bytes + at;
     s->has_normal = all.n_bytes > 0;
     return s->has_normal ? wf_trie_build(&s->normal, normal, v->n_tokens, err) : WEFT_OK;
@@ -115,13 +115,13 @@ weft_status wf_specials_load(wf_specials *s, const wf_vocab *v, const wf_metadat
     WF_TRY(read_habits(s, m, mask_takes_spaces, err));
     wf_string *raw = calloc(2 * v->n_tokens, sizeof *raw);
     if (!raw) return wf_fail_memory(err, "loading the vocabulary");
-    wf_builder room = {0};
+    wf_builder texts = {0};
     weft_status status = read_spellings(raw, s, m, err);
     if (status == WEFT_OK && wf_metadata_has(m, WF_NORMALIZED_TOKENS_KEY))
-        status = normalize_spellings(s, raw, raw + v->n_tokens, &room, normal_form, err);
+        status = normalize_spellings(s, raw, raw + v->n_tokens, &texts, normal_form, err);
     if (status == WEFT_OK) status = wf_trie_build(&s->raw, raw, v->n_tokens, err);
     list_lengths(s, raw);
-    free(room.room.data);
+    free(texts.room.data);
     free(raw);
     return status;
 }

@@ -34,7 +34,7 @@ static weft_status regex_failure(int code, weft_error *err) {
 }
 
 // Returns a copy, from malloc, with \s and \S spelled out. No pattern has \S within a class.
-static char *spell_out_spaces(const char *pattern) {
+static char *expand_spaces(const char *pattern) {
     char *copy = malloc(strlen(pattern) * sizeof("[^" WHITE_SPACE "]") + 1), *out = copy;
     if (!copy) return NULL;
     bool in_class = false;
@@ -56,7 +56,7 @@ static char *spell_out_spaces(const char *pattern) {
 }
 
 static weft_status compile(pcre2_code **out, const char *published, weft_error *err) {
-    char *pattern = spell_out_spaces(published);
+    char *pattern = expand_spaces(published);
     if (!pattern) return wf_fail_memory(err, "compiling a pattern");
     int code;
     PCRE2_SIZE offset;

@@ -93,7 +93,7 @@ static weft_status decode_all(wf_tokenizer *t, weft_error *err) {
         size_t n_bytes = v->types[i] == WF_TOKEN_UNUSED ? 0 : spelling.n_bytes;
         const bool has_space = wf_token_has_normal_space(t, (weft_token)i);
         if (has_space) *text++ = ' ';
-        if (n_bytes > 0 && wf_vocab_is_special(v, (weft_token)i))
+        if (n_bytes > 0 && (!t->kind->decode || wf_vocab_is_special(v, (weft_token)i)))
             memcpy(text, spelling.bytes, n_bytes);
         else if (n_bytes > 0)
             n_bytes = t->kind->decode(t->state, text, spelling);
@@ -194,12 +194,7 @@ static weft_status encode(job *j, wf_string text, bool add_special, weft_error *
 
 weft_status wf_tokenize(const wf_tokenizer *t, const char *text, size_t n_bytes, unsigned flags,
                         weft_token **tokens, size_t *n_tokens, weft_error *err) {
-    return wf_tokenize_masked(t, text, NULL, n_bytes, flags, tokens, n_tokens, err);
-}
-
-weft_status wf_tokenize_masked(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
-                               unsigned flags, weft_token **tokens, size_t *n_tokens, weft_error *err) {
-    return wf_tokenize_within(t, text, is_plain, n_bytes, flags, SIZE_MAX, tokens, n_tokens, err);
+    return wf_tokenize_within(t, text, NULL, n_bytes, flags, SIZE_MAX, tokens, n_tokens, err);
 }
 
 weft_status wf_tokenize_within(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,

@@ -26,9 +26,7 @@ bool wf_tokenizer_adds_bos(const wf_tokenizer *t);
 
 // wf_tokenize for a text of mixed origin. `is_plain` has a flag for each byte, or is NULL. A control token's
 // spelling stays text if it touches a flagged byte; all else is tokenized as one string.
-weft_status wf_tokenize_masked(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
-                               unsigned flags, weft_token **tokens, size_t *n_tokens, weft_error *err);
-// The same, but a text of more than `max_tokens` is WEFT_CONTEXT_FULL as soon as that is certain.
+// A text of more than `max_tokens` is WEFT_CONTEXT_FULL as soon as that is certain.
 weft_status wf_tokenize_within(const wf_tokenizer *t, const char *text, const bool *is_plain, size_t n_bytes,
                                unsigned flags, size_t max_tokens, weft_token **tokens, size_t *n_tokens,
                                weft_error *err);

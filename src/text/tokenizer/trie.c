@@ -29,7 +29,7 @@ static int in_byte_order(const void *a, const void *b) {
 }
 
 // Keeps free cells past the top: enough for a node's children, and for any step from that node.
-static bool make_room(builder *b) {
+static bool reserve(builder *b) {
     const size_t n_cells = (size_t)b->top + 2 * (size_t)N_BYTES;
     wf_trie_cell *cells = n_cells <= MAX_CELLS ? wf_buffer_reserve(&b->cells, n_cells, sizeof *cells) : NULL;
     while (cells && b->n_cells < n_cells) cells[b->n_cells++] = (wf_trie_cell){.position = -1};
@@ -78,14 +78,14 @@ static void add_children(builder *b, branch parent) {
 
 static bool build(builder *b, const wf_string *strings, size_t n_strings) {
     b->keys = calloc(n_strings + 1, sizeof *b->keys);
-    if (!b->keys || !make_room(b)) return false;
+    if (!b->keys || !reserve(b)) return false;
     uint32_t n_keys = 0;
     for (size_t i = 0; i < n_strings; i++)
         if (strings[i].n_bytes > 0) b->keys[n_keys++] = (key){strings[i], (int32_t)i};
     qsort(b->keys, n_keys, sizeof *b->keys, in_byte_order);
     add_children(b, (branch){WF_TRIE_ROOT, 0, n_keys, 0});
     while (b->n_branches > 0) {
-        if (!make_room(b)) return false;
+        if (!reserve(b)) return false;
         add_children(b, ((const branch *)b->branches.data)[--b->n_branches]);
     }
     return true;

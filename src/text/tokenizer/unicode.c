@@ -85,9 +85,9 @@ static size_t add_cluster(wf_normalizer *n, const char *text, size_t n_bytes, un
     while (at < n_bytes) {
         const wf_character c = wf_utf8_read(text + at, n_bytes - at);
         if (at > 0 && (c.code_point < 0x80 || c.code_point == HANGUL_O_YAE)) break;
-        int32_t *room = wf_buffer_reserve(&n->code_points, n_points + MAX_DECOMPOSITION, sizeof *room);
-        if (!room) return 0;
-        n_points += (size_t)utf8proc_decompose_char(c.code_point, room + n_points, MAX_DECOMPOSITION,
+        int32_t *all = wf_buffer_reserve(&n->code_points, n_points + MAX_DECOMPOSITION, sizeof *all);
+        if (!all) return 0;
+        n_points += (size_t)utf8proc_decompose_char(c.code_point, all + n_points, MAX_DECOMPOSITION,
                                                     decomposes ? UTF8PROC_DECOMPOSE : 0, NULL);
         at += c.n_bytes;
     }

@@ -129,7 +129,7 @@ static weft_status check_word(const unigram *u, const wf_encoding *e, wf_string 
         if (wf_trie_longest(&u->trie, WF_TRIE_ROOT, word.bytes + at, length).n_bytes == length)
             n_tokens += wf_vocab_fewest_tokens(u->vocab, (wf_string){word.bytes + at, length});
     }
-    return wf_check_memory(e, (size_t)n_tokens, err);
+    return wf_check_count(e, (size_t)n_tokens, err);
 }
 
 // A run of unknown characters is one unknown token.

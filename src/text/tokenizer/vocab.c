@@ -134,7 +134,7 @@ static void mark_known_spellings(wf_vocab *v) {
 }
 
 // Two spellings end a generation in some vocabularies only.
-static void settle_ambiguous_ends(wf_vocab *v) {
+static void resolve_ambiguous_ends(wf_vocab *v) {
     // In Gemma and Qwen, this is a tag of HTML.
     const weft_token tag = find(v, "</s>");
     if (tag != WF_NO_TOKEN && (v->is_end[tag] || wf_vocab_is_markup(v, tag)))
@@ -194,7 +194,7 @@ static weft_status read_roles(wf_vocab *v, const wf_metadata *m, wf_roles usual,
     WF_TRY(read_infill_roles(v, m, err));
     mark_end(v, v->roles.eos);
     WF_TRY(read_other_ends(v, m, err));
-    settle_ambiguous_ends(v);
+    resolve_ambiguous_ends(v);
     return WEFT_OK;
 }
 
@@ -204,7 +204,7 @@ static weft_status survey_spellings(wf_vocab *v, weft_error *err) {
         if (v->spellings[i].n_bytes > WF_MAX_TOKEN_BYTES)
             return wf_fail(err, WEFT_BAD_MODEL, "token %zu has %zu bytes, and the limit is %d", i,
                            v->spellings[i].n_bytes, WF_MAX_TOKEN_BYTES);
-        const int byte = wf_spelled_byte(v->spellings[i]);
+        const int byte = wf_byte_of_token(v->spellings[i]);
         if (byte >= 0) v->byte_tokens[byte] = (weft_token)i;
         v->spelling_bytes += v->spellings[i].n_bytes;
     }

@@ -107,7 +107,7 @@ static void plain_bytes_never_spell_a_control_token(void **state) {
     wf_tokenizer *t = new_tokenizer(*state);
     weft_token *tokens;
     size_t n;
-    assert_ok(wf_tokenize_masked(t, text, is_plain, strlen(text), BOTH, &tokens, &n, &err));
+    assert_ok(wf_tokenize_within(t, text, is_plain, strlen(text), BOTH, SIZE_MAX, &tokens, &n, &err));
     assert_int_equal(n, WF_COUNT(expected));
     assert_memory_equal(tokens, expected, sizeof expected);
     free(tokens);

@@ -26,7 +26,7 @@ static weft_status read_merge(wf_string parts[2], const json_t *list, size_t ran
     return wf_fail(err, WEFT_BAD_MODEL, "merge %zu is not a pair of tokens", rank);
 }
 
-static weft_status make_room(merge_arrays *a, weft_error *err) {
+static weft_status allocate(merge_arrays *a, weft_error *err) {
     wf_string parts[2];
     size_t n_bytes = 1;
     for (size_t rank = 0; rank < a->n_merges; rank++) {
@@ -72,7 +72,7 @@ static weft_status set_scores(wf_metadata *m, merge_arrays *a, size_t n_vocab, w
 
 static weft_status set_arrays(wf_metadata *m, merge_arrays *a, size_t n_vocab, wf_hf_kind kind,
                               weft_error *err) {
-    WF_TRY(make_room(a, err));
+    WF_TRY(allocate(a, err));
     if (kind == WF_HF_SENTENCEPIECE) WF_TRY(set_scores(m, a, n_vocab, err));
     WF_TRY(join(a, " ", err));
     const char *key = kind == WF_HF_SENTENCEPIECE ? WF_EXACT_MERGES_KEY : WF_TOKENIZER_KEY("merges");

@@ -27,7 +27,7 @@ static weft_status place(vocab_arrays *a, wf_string spelling, json_int_t id, wef
                        "the id of the token '%s' is outside the model's vocabulary of %zu", spelling.bytes,
                        a->n_vocab);
     if (a->spellings[id].bytes) return wf_fail(err, WEFT_BAD_MODEL, "two tokens have the id %zu", (size_t)id);
-    const bool is_byte = wf_hf_flag(a->model, "byte_fallback", false) && wf_spelled_byte(spelling) >= 0;
+    const bool is_byte = wf_hf_flag(a->model, "byte_fallback", false) && wf_byte_of_token(spelling) >= 0;
     a->spellings[id] = spelling;
     a->is_own[id] = true;
     a->types[id] = is_byte && a->kind != WF_HF_BPE ? WF_TOKEN_BYTE : WF_TOKEN_NORMAL;

@@ -192,17 +192,17 @@ static bool find_path(const wf_schema *s, char *path, size_t n_used, json_t *at)
         path[n_used] = '\0';
         return true;
     }
-    const size_t room = PATH_BYTES - n_used;
+    const size_t n_left = PATH_BYTES - n_used;
     const char *key;
     size_t index;
     json_t *child;
     json_object_foreach(at, key, child) {
-        const size_t n = (size_t)snprintf(path + n_used, room, "/%.*s", (int)room, key);
-        if (find_path(s, path, n_used + wf_min(n, room - 1), child)) return true;
+        const size_t n = (size_t)snprintf(path + n_used, n_left, "/%.*s", (int)n_left, key);
+        if (find_path(s, path, n_used + wf_min(n, n_left - 1), child)) return true;
     }
     json_array_foreach(at, index, child) {
-        const size_t n = (size_t)snprintf(path + n_used, room, "/%zu", index);
-        if (find_path(s, path, n_used + wf_min(n, room - 1), child)) return true;
+        const size_t n = (size_t)snprintf(path + n_used, n_left, "/%zu", index);
+        if (find_path(s, path, n_used + wf_min(n, n_left - 1), child)) return true;
     }
     return false;
 }
