@@ -47,11 +47,11 @@ pkg_check_modules(PCRE2_8 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 include(cmake/layers.cmake)
-foreach(layer base format kernel text model engine chat tools)
+foreach(layer base format kernel text model engine chat request tools)
   add_subdirectory(src/${layer} EXCLUDE_FROM_ALL)
 endforeach()
 include(cmake/libraries.cmake)
-weft_libraries(base format kernel text model engine chat)
+weft_libraries(base format kernel text model engine chat request)
 
 if(WEFT_BUILD_APP)
   add_subdirectory(app/hub)

@@ -153,8 +153,9 @@ typedef struct weft_message {
 typedef struct weft_conversation {
     size_t size;
     // An OpenAI-style request, or only its array of messages. May be NULL. weft reads `messages`, `tools`,
-    // `system`, `documents`, `reasoning_effort`, `chat_template_kwargs`, `add_generation_prompt` and
-    // `continue_final_message`. By default a final assistant message is continued, and any other is answered.
+    // `system`, `documents`, `reasoning_effort`, `enable_thinking`, `chat_template_kwargs`,
+    // `add_generation_prompt` and `continue_final_message`. By default a final assistant message is
+    // continued, and any other is answered.
     const char *json;
     const weft_message *messages; // these follow any that `json` has
     size_t n_messages;
@@ -373,6 +374,7 @@ typedef struct weft_request weft_request;
 typedef struct weft_refusal {
     char field[128];        // such as "messages[2].content"; empty if no one field is the cause
     size_t n_prompt_tokens; // with WEFT_CONTEXT_FULL; counting stops far above the context
+    bool is_mistyped;       // the field is unknown, or its value has the wrong JSON type
 } weft_refusal;
 
 typedef struct weft_request_options {
@@ -390,7 +392,7 @@ typedef struct weft_request_options {
     // In place of `json`'s `prompt`. The bytes are tokenized with WEFT_ADD_SPECIAL and WEFT_PARSE_SPECIAL.
     const weft_input *prompt;
 
-    const char *defaults; // a JSON object of the same fields, for those that `json` leaves out
+    const char *defaults; // a JSON object of options, for those that `json` leaves out
     // These two must outlive the request.
     const weft_grammar *grammar;        // unless the fields name a form for the reply
     const weft_template *chat_template; // default: the model's own
@@ -399,10 +401,11 @@ typedef struct weft_request_options {
     // Only requests with the same `scope` and the same `cache_salt` reuse each other's prompts. The engine
     // counts the work of each scope apart.
     uint64_t scope;
-    // Told of an unknown field, which is otherwise refused, and of a tool's keyword that is not enforced.
-    weft_notice_fn notice;
+    weft_notice_fn notice; // told of a keyword in a tool's schema that is not enforced
     void *notice_user;
     const char *const *own_fields; // those of `json` that the program reads itself. NULL ends the list
+    bool allows_unknown_fields;    // tell `notice` of any other, which is otherwise refused
+    bool keeps_logits;             // see weft_reply
     weft_refusal *refusal;         // filled when the call fails
 } weft_request_options;
 
@@ -476,7 +479,8 @@ typedef enum weft_finish {
 } weft_finish;
 
 typedef struct weft_call {
-    const char *id, *name;
+    const char *id;
+    const char *name;
     const char *arguments; // a JSON object, unless the reply was cut inside it
     size_t n_argument_bytes;
 } weft_call;
@@ -493,7 +497,8 @@ typedef struct weft_usage {
 // All that has come of one reply. The library owns it, and later releases may add fields. Its texts are UTF-8
 // and end in a zero byte. What it points to lasts until the request's next event.
 typedef struct weft_reply {
-    const char *text, *reasoning;
+    const char *text;
+    const char *reasoning;
     size_t n_text_bytes, n_reasoning_bytes;
     const weft_call *calls;
     size_t n_calls;
@@ -511,6 +516,8 @@ typedef struct weft_reply {
     const char *const *stops;
     size_t n_stops;
     bool has_logprobs;
+    // With `keeps_logits`, those that follow the prompt. They are there from its first token or its finish.
+    const float *logits;
 } weft_reply;
 
 // A request has `n` replies for its first prompt, then `n` for the next, and so on.
@@ -531,6 +538,8 @@ typedef struct weft_sampling_option {
 
 // NULL past the last.
 WEFT_API const weft_sampling_option *weft_sampling_option_at(size_t index);
+// That option's value in `sampling`, as a request would give it.
+WEFT_API double weft_sampling_value(const weft_sampling *sampling, size_t index);
 
 // Embeddings and rerank scores
 
@@ -558,7 +567,12 @@ typedef struct weft_embed_options {
     weft_pooling pooling; // weft_rerank ignores this and the next
     bool normalize;       // scale each embedding to a length of 1
     bool truncate;        // cut a text that is longer than the engine's context, which is otherwise an error
+    size_t max_tokens;    // in place of that context, if it is less
+    size_t max_query_tokens, max_document_tokens; // weft_rerank first cuts a pair's texts to these
+    uint64_t flags;
 } weft_embed_options;
+
+enum { WEFT_CUT_START = 1 }; // a text that is cut keeps its end
 
 // Gives the texts' embeddings, one after another; release them with weft_free. Bytes are tokenized with
 // WEFT_ADD_SPECIAL and WEFT_PARSE_SPECIAL, and tokens are taken as they are. A text's result does not depend

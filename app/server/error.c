@@ -1,42 +1,21 @@
 #include "server/error.h"
 
-#include <stdarg.h>
 #include <string.h>
 
-void error_set(api_error *f, int status, const char *field, const char *format, ...) {
-    api_error made = {.status = status}; // the arguments may point into `f`
-    snprintf(made.field, sizeof made.field, "%s", field ? field : "");
-    const int n = *made.field ? snprintf(made.message, sizeof made.message, "%s: ", made.field) : 0;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(made.message + n, sizeof made.message - (size_t)n, format, arguments);
-    va_end(arguments);
-    *f = made;
+int error_status(const api_error *e) {
+    if (e->status) return e->status;
+    switch (e->cause.status) {
+    case WEFT_BAD_ARGUMENT:
+    case WEFT_UNSUPPORTED:
+    case WEFT_CONTEXT_FULL: return STATUS_BAD_REQUEST;
+    case WEFT_CANCELLED: return STATUS_CLIENT_GONE;
+    default: return STATUS_INTERNAL;
+    }
 }
 
-void error_from_error(api_error *f, const char *field, const weft_error *err) {
-    const bool is_full = err->status == WEFT_CONTEXT_FULL;
-    if (is_full || err->status == WEFT_BAD_ARGUMENT || err->status == WEFT_UNSUPPORTED)
-        error_set(f, STATUS_BAD_REQUEST, field, "%s", err->message);
-    else
-        error_set(f, err->status == WEFT_CANCELLED ? STATUS_CLIENT_GONE : STATUS_INTERNAL, NULL, "%s",
-                  err->message);
-    if (is_full) f->code = "context_length_exceeded";
-}
-
-// Agents look for these words, and then compact their history.
-void error_from_context(api_error *f, const char *field, size_t n_prompt, size_t n_context) {
-    error_set(f, STATUS_BAD_REQUEST, field,
-              "the request (%s%zu tokens) exceeds the available context size (%zu tokens); shorten it",
-              n_prompt > wf_counting_limit(n_context) ? "at least " : "", n_prompt, n_context);
-    f->code = "context_length_exceeded";
-    f->n_prompt = n_prompt;
-    f->n_context = n_context;
-}
-
-void error_advise(api_error *f, const char *advice) {
-    const size_t n = strlen(f->message);
-    snprintf(f->message + n, sizeof f->message - n, "%s", advice);
+void error_advise(api_error *e, const char *advice) {
+    const size_t n = strlen(e->cause.message);
+    snprintf(e->cause.message + n, sizeof e->cause.message - n, "%s", advice);
 }
 
 static const char *openai_type(int status) {
@@ -50,12 +29,13 @@ static const char *openai_type(int status) {
 }
 
 static json_t *describe_for_openai(const api_error *f) {
-    json_t *error = json_pack("{s:o, s:s, s:o, s:s?}", "message", wf_json_text(f->message), "type",
-                              openai_type(f->status), "param",
-                              *f->field ? wf_json_text(f->field) : json_null(), "code", f->code);
-    if (f->n_context) {
-        json_object_set_new(error, "n_prompt_tokens", json_integer((json_int_t)f->n_prompt));
-        json_object_set_new(error, "n_ctx", json_integer((json_int_t)f->n_context));
+    json_t *error = json_pack("{s:o, s:s, s:o, s:s?}", "message", wf_json_text(f->cause.message), "type",
+                              openai_type(error_status(f)), "param",
+                              *f->cause.field ? wf_json_text(f->cause.field) : json_null(), "code",
+                              f->cause.status == WEFT_CONTEXT_FULL ? "context_length_exceeded" : f->code);
+    if (f->cause.n_context) {
+        json_object_set_new(error, "n_prompt_tokens", json_integer((json_int_t)f->cause.n_prompt));
+        json_object_set_new(error, "n_ctx", json_integer((json_int_t)f->cause.n_context));
     }
     if (f->n_events == 0) return json_pack("{s:o}", "error", error);
     // The Responses API's event has these members, and its clients raise on `error`.

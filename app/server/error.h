@@ -1,9 +1,12 @@
 // Why a request failed, in a form that each API can put into its own shape.
 #pragma once
 
-#include "tools/tools.h"
+#include "base/size.h"
+#include "format/json/fields.h"
+#include "text/held_text.h"
 
-#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 enum {
     STATUS_OK = 200,
@@ -23,34 +26,19 @@ enum {
 };
 
 typedef struct {
-    int status;
-    const char *code;           // for programs, such as "context_length_exceeded"; may be NULL
-    char field[128];            // of the request, such as "messages[2].content"; may be empty
-    char message[1200];         // UTF-8
-    size_t n_prompt, n_context; // when a prompt does not fit
-    size_t n_events;            // that came before it, in a stream that numbers them
+    wf_field_error cause;
+    int status;       // 0 if it follows from the cause
+    const char *code; // for programs, such as "invalid_api_key"; may be NULL
+    size_t n_events;  // that came before it, in a stream that numbers them
 } api_error;
 
-// `field` may be NULL. The message starts with it.
-void error_set(api_error *f, int status, const char *field, const char *format, ...) WF_PRINTF(4);
-// The library's error, as the client's error or the server's.
-void error_from_error(api_error *f, const char *field, const weft_error *err);
-void error_from_context(api_error *f, const char *field, size_t n_prompt, size_t n_context);
+int error_status(const api_error *e);
 // Adds to the message.
-void error_advise(api_error *f, const char *advice);
-
-// These fill an error and yield false. They are macros, so that analysers see the value.
-#define fail(f, status, field, ...) (error_set(f, status, field, __VA_ARGS__), false)
-#define refuse(f, field, ...) fail(f, STATUS_BAD_REQUEST, field, __VA_ARGS__)
-#define fail_memory(f) fail(f, STATUS_INTERNAL, NULL, "the server is out of memory")
-#define fail_error(f, field, err) (error_from_error(f, field, err), false)
-#define fail_context(f, field, n_prompt, n_context) (error_from_context(f, field, n_prompt, n_context), false)
-
-// Returns a failure to the caller.
-#define TRY(succeeds)                                                                                        \
-    do {                                                                                                     \
-        if (!(succeeds)) return false;                                                                       \
-    } while (0)
+void error_advise(api_error *e, const char *advice);
+// Fills an error that has a status of its own. `field` may be NULL. The second yields false.
+#define error_set(e, http_status, field, ...)                                                                \
+    ((e)->status = (http_status), wf_field_fail(&(e)->cause, WEFT_BAD_ARGUMENT, field, __VA_ARGS__))
+#define fail(...) (error_set(__VA_ARGS__), false)
 
 // How an API reports an error: as a body, or as an event once a stream has begun.
 typedef struct {

@@ -1,5 +1,7 @@
 #include "server/log.h"
 
+#include "engine/prompts/digest.h"
+
 #include <stdarg.h>
 #include <string.h>
 
@@ -31,8 +33,8 @@ void notice_once(const service *s, const char *format, ...) {
 // The message of a 400 may quote the request, so only its field is shown.
 static const char *cause(const api_error *f) {
     if (!f || f->status == STATUS_CLIENT_GONE) return "";
-    if (f->status != STATUS_BAD_REQUEST && f->status != STATUS_NOT_FOUND) return f->message;
-    return f->code ? f->code : f->field;
+    if (f->status != STATUS_BAD_REQUEST && f->status != STATUS_NOT_FOUND) return f->cause.message;
+    return f->code ? f->code : f->cause.field;
 }
 
 void log_request(const server_log *log, const char *method, const char *path, int status, const api_error *f,
@@ -42,4 +44,25 @@ void log_request(const server_log *log, const char *method, const char *path, in
              *cause(f) ? ": " : "", cause(f));
     join_lines(line);
     log->print("%s", line);
+}
+
+// "tools[3].x" becomes "tools[].x", so that a field is logged once for all items.
+static void drop_indexes(char *path) {
+    char *kept = path;
+    for (const char *p = path; *p; p++) {
+        *kept++ = *p;
+        if (*p == '[') p += strspn(p + 1, "0123456789");
+    }
+    *kept = '\0';
+}
+
+void notice_unknown(const service *s, wf_field object, const char *const *known, const char *const *more) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(object.json, name, value) {
+        if (json_is_null(value) || wf_is_named(name, known) || wf_is_named(name, more)) continue;
+        wf_field member = wf_field_member(object, name);
+        drop_indexes(member.path);
+        notice_once(s, "the request field '%s' has no effect here", member.path);
+    }
 }

@@ -1,7 +1,10 @@
 #include "server/model_watch.h"
 
+#include "base/thread.h"
+#include "engine/inspect.h"
+#include "engine/prompts/digest.h"
+#include "format/watch.h"
 #include "server/log.h"
-#include "server/thread.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -58,7 +61,7 @@ weft_status model_watch_start(model_watch **out, const service *s, weft_error *e
     model_watch *w = malloc(sizeof *w);
     if (!w) return wf_fail_memory(err, "starting the server");
     *w = (model_watch){.service = s, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    const int code = start_thread(&w->thread, watch, w);
+    const int code = wf_start_thread(&w->thread, watch, w);
     if (code != 0) {
         free(w);
         return wf_fail(err, WEFT_NO_MEMORY, "cannot start a thread: %s", strerror(code));

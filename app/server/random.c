@@ -1,4 +1,4 @@
-// Ids and seeds.
+// Ids.
 #include "server/service.h"
 
 #include <event2/util.h>
@@ -13,10 +13,4 @@ void make_id(char id[ID_SIZE], const char *prefix) {
     char *out = id + snprintf(id, ID_SIZE, "%.*s", ID_SIZE - ID_LETTERS - 1, prefix);
     for (size_t i = 0; i < ID_LETTERS; i++) out[i] = LETTERS[numbers[i] % (sizeof LETTERS - 1)];
     out[ID_LETTERS] = '\0';
-}
-
-uint32_t make_seed(void) {
-    uint32_t seed;
-    evutil_secure_rng_get_bytes(&seed, sizeof seed);
-    return seed >> 1; // clients keep seeds in an int
 }

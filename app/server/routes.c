@@ -1,6 +1,6 @@
 #include "server/routes.h"
 
-#include "server/foreign.h"
+#include "server/api/foreign.h"
 #include "server/http/body.h"
 #include "server/http/json_memory.h"
 
@@ -39,21 +39,22 @@ bool find_route(const route **out, const char **tail, const char *method, const 
     return fail(f, STATUS_NOT_FOUND, NULL, "there is nothing at %.200s", path);
 }
 
-static bool read_body(const route *r, call *c, char *body, size_t n_bytes) {
+static bool read_body(const route *r, call *c, const char *body, size_t n_bytes) {
     if (strcmp(r->method, "POST") != 0 || r->flags & ROUTE_NO_BODY) return true;
     TRY(parse_body(&c->body, body, n_bytes, &c->memory, &c->error));
-    return !(r->flags & ROUTE_PROMPT) || adopt_foreign(field_root(c->body, &c->error));
+    return !(r->flags & ROUTE_PROMPT) || adopt_foreign(body_of(c));
 }
 
-bool run_route(const route *r, call *c, char *body, size_t n_bytes) {
+bool run_route(const route *r, call *c, const char *body, size_t n_bytes) {
     json_memory_watch();
     const bool is_answered = read_body(r, c, body, n_bytes) && r->handle(c);
-    if (!is_answered && c->error.n_context && c->error.n_context < weft_model_context_size(c->service->model))
+    if (!is_answered && c->error.cause.n_context &&
+        c->error.cause.n_context < weft_model_context_size(c->service->model))
         error_advise(&c->error, ", or start the server with a larger -c");
     json_decref(c->body);
     c->body = NULL;
     // A handler cannot always tell a lack of memory from bad JSON.
-    if (json_memory_ran_out() && !is_answered) return fail_memory(&c->error);
+    if (json_memory_ran_out() && !is_answered) return fail_memory(&c->error.cause);
     return is_answered;
 }
 

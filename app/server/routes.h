@@ -15,6 +15,8 @@ typedef struct {
     api_error error;    // reported for a handler that returns false
 } call;
 
+static inline wf_field body_of(call *c) { return wf_field_root(c->body, &c->error.cause); }
+
 enum {
     ROUTE_PUBLIC = 1,   // needs no key
     ROUTE_INSTANT = 2,  // never blocks, so it runs on the loop's thread, however long the queue is
@@ -42,7 +44,7 @@ extern const route RESPONSES_ROUTES[], ANTHROPIC_ROUTES[], LLAMA_ROUTES[];
 // Sets `*out` to the route for a request, and `*tail` to the part of `path` that its * stands for. After a
 // failure `*out` is a route with that path, or NULL.
 bool find_route(const route **out, const char **tail, const char *method, const char *path, api_error *f);
-// Parses a POST's body, which it may change, and runs the handler. It fails with the call's error.
-bool run_route(const route *r, call *c, char *body, size_t n_bytes);
+// Parses a POST's body, and runs the handler. It fails with the call's error.
+bool run_route(const route *r, call *c, const char *body, size_t n_bytes);
 // The route's way to report an error. `r` may be NULL.
 const error_style *route_errors(const route *r);

@@ -1,4 +1,6 @@
 // The event loop, from the first connection to the end of the drain.
+#include "engine/inspect.h"
+#include "engine/scheduler/scheduler.h"
 #include "server/http/body.h"
 #include "server/http/dispatch.h"
 #include "server/http/event_memory.h"
@@ -87,7 +89,7 @@ static size_t count_free_files(size_t most) {
 
 // Some connections must stay free of long requests, for /health and for refusals.
 static void limit_connections(dispatcher *d) {
-    const size_t n_requests = d->service->n_parallel + d->options->max_queue;
+    const size_t n_requests = wf_engine_parallel(d->service->engine) + d->options->max_queue;
     const size_t n_wanted = n_requests + SPARE_CONNECTIONS,
                  n_files = count_free_files(n_wanted + SPARE_FILES);
     const size_t max_open = n_files - wf_min(SPARE_FILES, n_files / 2);

@@ -158,6 +158,13 @@ weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err) {
                    s->not_finite_position);
 }
 
+size_t wf_prompt_rows(const weft_engine *e) {
+    enum { SLICE_ROWS = 128 }; // while others generate: enough for the matrix kernels' full rate
+    for (const weft_sequence *s = e->sequences; s; s = s->next)
+        if (weft_sequence_pending(s) == 1) return wf_min(SLICE_ROWS, e->n_batch);
+    return e->n_batch;
+}
+
 weft_status wf_engine_step_within(weft_engine *e, size_t max_prompt_rows, weft_error *err) {
     WF_TRY(wf_engine_run_batch(e, max_prompt_rows, err));
     for (size_t r = 0; r < e->pass.n_rows; r++) { // those that got logits

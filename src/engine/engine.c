@@ -1,12 +1,19 @@
 // Engines: their threads, cache and scratch memory.
 #include "base/size.h"
 #include "engine/checkpoints.h"
+#include "engine/inspect.h"
 #include "engine/leader.h"
 #include "engine/memory_plan.h"
 
 #include <stdlib.h>
 
-enum { DEFAULT_BATCH = 512, LARGEST_BATCH = 1 << 16, DEFAULT_DRAFT = 32 };
+enum {
+    DEFAULT_BATCH = 512,
+    LARGEST_BATCH = 1 << 16,
+    DEFAULT_DRAFT = 32,
+    DEFAULT_PARALLEL = 16,
+    MOST_PARALLEL = 1 << 16
+};
 
 static weft_status parse_cache_type(wf_type *type, const char *name, weft_error *err) {
     *type = WF_F16;
@@ -81,6 +88,19 @@ static weft_status init_speculation(weft_engine *e, weft_engine_options o, weft_
     return status;
 }
 
+static weft_status init_requests(weft_engine *e, const weft_engine_options *o, weft_error *err) {
+    const size_t n_bytes = o->prompt_cache_bytes ? o->prompt_cache_bytes : wf_usual_prompt_cache_bytes();
+    e->prefixes.max_idle_bytes = n_bytes == WEFT_NO_PROMPT_CACHE ? 0 : n_bytes;
+    WF_TRY(wf_scheduler_new(&e->scheduler, e,
+                            wf_min(o->n_parallel ? o->n_parallel : DEFAULT_PARALLEL, MOST_PARALLEL), err));
+    if (!o->disk_cache || !e->model->net.output) return WEFT_OK;
+    const uint64_t max_bytes = o->disk_cache_bytes ? o->disk_cache_bytes : (uint64_t)16 << 30;
+    const weft_status status =
+        wf_disk_cache_open(&e->disk, e, o->disk_cache, max_bytes, o->notice, o->notice_user, err);
+    if (status != WEFT_OK) wf_error_prefix(err, "the disk cache");
+    return status;
+}
+
 static weft_status start_engine(weft_engine *e, weft_engine_options o, weft_error *err) {
     if (o.draft_model) WF_TRY(wf_check_draft_model(o.draft_model, e->model, err));
     WF_TRY(start_threads(e, &o, err));
@@ -89,7 +109,8 @@ static weft_status start_engine(weft_engine *e, weft_engine_options o, weft_erro
     o.n_context = n_context;
     WF_TRY(init_engine(e, &o, err));
     WF_TRY(init_speculation(e, o, err));
-    return wf_lead_engine(e, &o, err);
+    WF_TRY(wf_lead_engine(e, &o, err));
+    return init_requests(e, &o, err);
 }
 
 weft_status weft_engine_new(weft_engine **out, const weft_model *model, const weft_engine_options *options,
@@ -102,6 +123,7 @@ weft_status weft_engine_new(weft_engine **out, const weft_model *model, const we
     weft_engine *e = calloc(1, sizeof *e);
     if (!e) return wf_fail_memory(err, "making an engine");
     e->model = model;
+    wf_turns_init(&e->turns);
     const weft_status status = start_engine(e, o, err);
     if (status == WEFT_OK)
         *out = e;
@@ -112,6 +134,9 @@ weft_status weft_engine_new(weft_engine **out, const weft_model *model, const we
 
 void weft_engine_free(weft_engine *e) {
     if (!e) return;
+    wf_scheduler_free(e->scheduler);
+    wf_disk_cache_free(e->disk);
+    e->prefixes.n_idle = 0;
     for (weft_sequence *s = e->sequences, *next; s; s = next) {
         next = s->next;
         weft_sequence_free(s);
@@ -124,8 +149,17 @@ void weft_engine_free(weft_engine *e) {
     wf_masking_free(&e->masking);
     wf_pass_free(&e->pass);
     wf_cache_free(&e->cache);
-    if (!e->is_drafter) stop_threads(e);
+    if (!e->is_drafter) {
+        stop_threads(e);
+        wf_turns_destroy(&e->turns);
+    }
     free(e);
 }
 
 size_t weft_engine_context_size(const weft_engine *e) { return e->n_context; }
+void weft_engine_lock(weft_engine *e) { wf_turns_take(&e->turns); }
+
+void weft_engine_unlock(weft_engine *e) {
+    e->n_held = e->cache.whole.n_used * WF_CHUNK;
+    wf_turns_give(&e->turns);
+}

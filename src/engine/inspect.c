@@ -12,8 +12,8 @@ const wf_kernels *wf_model_kernels(const weft_model *m) { return &m->net.kernels
 bool wf_model_lock(const weft_model *m) { return wf_network_lock(&m->net); }
 
 size_t wf_free_memory(void) { return wf_os_available_memory("").n_bytes; }
+size_t wf_usual_prompt_cache_bytes(void) { return wf_min((size_t)8 << 30, wf_free_memory() / 4); }
 size_t wf_engine_cache_tokens(const weft_engine *e) { return e->cache.n_tokens; }
-size_t wf_engine_batch_rows(const weft_engine *e) { return e->n_batch; }
 size_t wf_engine_threads(const weft_engine *e) { return wf_pool_threads(e->pool); }
 void wf_engine_profile(weft_engine *e, wf_profile *profile) { e->pass.profile = profile; }
 void wf_engine_observe(weft_engine *e, wf_observer observer) { e->pass.observer = observer; }

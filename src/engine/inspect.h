@@ -26,9 +26,10 @@ weft_status wf_model_check(const weft_model *model, weft_error *err);
 
 // The bytes that the process may still take, or SIZE_MAX if that is not known.
 size_t wf_free_memory(void);
+// What `prompt_cache_bytes` is by default.
+size_t wf_usual_prompt_cache_bytes(void);
 // The tokens of all sequences together. By default, fewer than the model's context only for lack of memory.
 size_t wf_engine_cache_tokens(const weft_engine *engine);
-size_t wf_engine_batch_rows(const weft_engine *engine);
 size_t wf_engine_threads(const weft_engine *engine);
 // Adds every op that runs from now on to `profile`, which starts zeroed. NULL stops that.
 void wf_engine_profile(weft_engine *engine, wf_profile *profile);

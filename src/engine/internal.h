@@ -1,12 +1,15 @@
 // The objects behind weft.h, for this folder's files.
 #pragma once
 
+#include "engine/prompts/disk_cache.h"
 #include "engine/sampling/constraint.h"
 #include "engine/sampling/sampler.h"
+#include "engine/scheduler/scheduler.h"
 #include "engine/speculation/drafter.h"
 #include "engine/speculation/lookup.h"
 #include "engine/speculation/pass_costs.h"
 #include "engine/speculation/speculation.h"
+#include "engine/turns.h"
 
 struct weft_model {
     wf_source *source;
@@ -15,6 +18,10 @@ struct weft_model {
     const int32_t *suppressed; // tokens that its publisher rules out; some may be outside the vocabulary
     size_t n_suppressed;
     bool reads_files; // in its passes
+
+    // Its own chat template, which the first request that needs it compiles.
+    weft_template *_Atomic chat_template;
+    void (*_Atomic free_template)(weft_template *t);
 };
 
 // After packing: takes small tables into memory, so that most models need their files no more.
@@ -34,6 +41,15 @@ struct weft_engine {
     wf_masking masking;
     weft_sequence *sequences; // oldest first
 
+    wf_turns turns;
+    _Atomic size_t n_held; // tokens of the pages in use, as of the last turn
+    wf_scheduler *scheduler;
+    wf_prefixes prefixes;
+    wf_disk_cache *disk; // may be NULL
+    // Bounds the pages that embeddings hold between their passes.
+    size_t n_lent_bytes;
+    const void *first_borrower;
+
     wf_pass_costs costs;
     size_t max_draft; // 0 without speculation
     bool looks_up;
@@ -48,7 +64,7 @@ struct weft_engine {
 struct weft_sequence {
     weft_engine *engine;
     weft_sequence *next;
-    uint64_t scope;     // which requests of a server may reuse it; see engine/prompts/prefixes.h
+    uint64_t scope;     // which requests may reuse it; see engine/prompts/prefixes.h
     weft_token *tokens; // WF_EMBEDDED where an embedding was given
     wf_span *spans;     // zeroed past the last token's
     wf_page *state;     // of the recurrent layers, at n_evaluated
@@ -100,6 +116,8 @@ void wf_discard_drafts(weft_sequence *s);
 // A fork of a settled sequence, without its constraint or its pending tokens. So it takes no page.
 weft_status wf_fork_evaluated(weft_sequence **out, const weft_sequence *s, weft_error *err);
 
+// The most rows of prompts that a pass should have now.
+size_t wf_prompt_rows(const weft_engine *engine);
 // Like wf_engine_step_within, but logits that are not finite only mark their sequence.
 weft_status wf_engine_run_batch(weft_engine *engine, size_t max_prompt_rows, weft_error *err);
 // Runs the rows of the engine's pass. They are those of `n_generating` sequences and their drafts, or if that
@@ -113,6 +131,9 @@ weft_status wf_fail_not_finite(const weft_sequence *s, weft_error *err);
 // those that it was drawn from. The caller sets the float mode.
 weft_status wf_pick(weft_sequence *s, size_t n_tokens, const float **logits, const weft_sampling *options,
                     weft_token *token, weft_error *err);
+
+// Sets the option at `index` to a number within its range.
+void wf_sampling_set(weft_sampling *sampling, size_t index, double value);
 
 weft_status wf_check_options_size(size_t size, weft_error *err);
 // Copies a caller's size-tagged options, which may be NULL, or from an older or a newer release.

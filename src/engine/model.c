@@ -135,6 +135,7 @@ weft_status weft_model_open(weft_model **out, const char *path, const weft_model
 
 void weft_model_free(weft_model *m) {
     if (!m) return;
+    if (m->chat_template) m->free_template(m->chat_template);
     wf_network_free(&m->net);
     wf_tokenizer_free(m->tokenizer);
     wf_source_free(m->source);

@@ -13,8 +13,7 @@ weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine, weft_err
     *out = NULL;
     const wf_network *net = &engine->model->net;
     if (!net->output)
-        return wf_fail(err, WEFT_UNSUPPORTED,
-                       "this %s model gives %s, and cannot predict text; run it with `weft embed`",
+        return wf_fail(err, WEFT_UNSUPPORTED, "this %s model gives %s, and cannot predict text",
                        net->architecture->name, net->readout.pooling ? "embeddings" : "rerank scores");
     weft_sequence *s = malloc(sizeof *s);
     float *logits = calloc(engine->sampler.n_vocab, sizeof *logits);
@@ -46,7 +45,7 @@ void weft_sequence_free(weft_sequence *s) {
     free(s);
 }
 
-static weft_status make_room(weft_sequence *s, size_t n_tokens, weft_error *err) {
+static weft_status grow(weft_sequence *s, size_t n_tokens, weft_error *err) {
     if (n_tokens <= s->capacity) return WEFT_OK;
     const size_t n_before = wf_spans_for(s->capacity), n_spans = wf_max(wf_spans_for(n_tokens), 2 * n_before);
     weft_token *tokens = realloc(s->tokens, n_spans * WF_CHUNK * sizeof *tokens);
@@ -59,19 +58,25 @@ static weft_status make_room(weft_sequence *s, size_t n_tokens, weft_error *err)
     return WEFT_OK;
 }
 
-// Makes sure of pages of its own for the keys and values of positions `first` to `end`.
-static weft_status reserve_pages(weft_sequence *s, size_t first, size_t end, weft_error *err) {
+static weft_status reserve_free_pages(weft_sequence *s, size_t first, size_t end, weft_error *err) {
     wf_page_pool *pool = &s->engine->cache.whole;
     const size_t n_free = s->engine->n_spans - pool->n_used;
     size_t n_needed = 0;
     for (size_t i = first / WF_CHUNK; i < wf_spans_for(end); i++)
         n_needed += !wf_page_is_own(s->spans[i].whole);
     if (n_needed > n_free)
-        return wf_fail(
-            err, WEFT_CONTEXT_FULL,
-            "other sequences fill the context: room for %zu more tokens is needed, and %zu is free",
-            n_needed * WF_CHUNK, n_free * WF_CHUNK);
+        return wf_fail(err, WEFT_CONTEXT_FULL,
+                       "other sequences fill the context: %zu more tokens are needed, and %zu are free",
+                       n_needed * WF_CHUNK, n_free * WF_CHUNK);
     return wf_page_reserve(pool, n_needed, err);
+}
+
+// Makes sure of pages of its own for the keys and values of positions `first` to `end`. Idle prompts give
+// way.
+static weft_status reserve_pages(weft_sequence *s, size_t first, size_t end, weft_error *err) {
+    while (reserve_free_pages(s, first, end, NULL) != WEFT_OK)
+        if (!wf_prefixes_evict(s->engine)) return reserve_free_pages(s, first, end, err);
+    return WEFT_OK;
 }
 
 static weft_status take_pages(weft_sequence *s, size_t first, size_t end, weft_error *err) {
@@ -113,7 +118,7 @@ static weft_status check_fit(const weft_sequence *s, size_t n_more, weft_error *
 // The caller fills the new positions.
 static weft_status extend(weft_sequence *s, size_t n_more, weft_error *err) {
     const size_t end = s->n_tokens + n_more;
-    WF_TRY(make_room(s, end, err));
+    WF_TRY(grow(s, end, err));
     WF_TRY(has_right_factors(s, end) ? take_pages(s, s->n_tokens, end, err) : change_factors(s, end, err));
     s->n_tokens = end;
     if (n_more > 1) s->prompt_end = s->n_tokens;
@@ -162,7 +167,7 @@ weft_status weft_sequence_append_embeddings(weft_sequence *s, const float *rows,
 static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, weft_error *err) {
     WF_TRY(wf_constraint_fork(&copy->constraint, &s->constraint, err));
     if (s->n_tokens == 0) return WEFT_OK;
-    WF_TRY(make_room(copy, s->n_tokens, err));
+    WF_TRY(grow(copy, s->n_tokens, err));
     for (size_t i = 0; i < wf_spans_for(s->n_tokens); i++) {
         const wf_span *span = &s->spans[i];
         copy->spans[i] = (wf_span){.whole = i < wf_spans_for(s->n_stored) ? wf_page_share(span->whole) : NULL,

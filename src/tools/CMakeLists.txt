@@ -1,1 +1,1 @@
-weft_layer(tools USES wf_chat)
+weft_layer(tools USES wf_request)

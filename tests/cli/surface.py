@@ -127,7 +127,7 @@ def variables() -> Iterator[Fact]:
 
 def llama_cpp() -> Iterator[Fact]:
     """A refused option may come to be accepted, but not the other way round."""
-    tables, page = sources("llama_table_*.c"), run("help", "llama.cpp").stdout
+    tables, page = sources("table_*.c"), run("help", "llama.cpp").stdout
     spellings = re.findall(r"(?<!\S)-\S+", " ".join(re.findall(r'\{\s*"(-[^"]*)"', tables)))
     yield from ((name, "known") for name in [*spellings, *re.findall(r"\bLLAMA_ARG_\w+", tables)])
     accepted = page.split("## Honoured")[1].split("## Refused")[0]
@@ -172,7 +172,8 @@ def outputs() -> Iterator[Fact]:
 
 
 def server_source() -> str:
-    return "".join(path.read_text() for path in (ROOT / "app" / "server").glob("*.c"))
+    folders = ROOT / "app" / "server", ROOT / "src" / "request"
+    return "".join(path.read_text() for folder in folders for path in folder.rglob("*.[ch]"))
 
 
 def routes() -> Iterator[Fact]:
@@ -188,6 +189,9 @@ def request_words() -> Iterator[Fact]:
     yield from ((name, "read") for name in re.findall(r'"([\w-]+)"', " ".join(a + b for a, b in lists)))
     paths = re.findall(r'field_(?:member|at)\([^";]*,\s+"([\w.]+)"\)', source)
     paths += re.findall(r'\{"([\w.]+)", (?:adopt_\w+\}|(?:\w+|"[^"]*"), 0, 0\})', source)  # rows of tables
+    paths += re.findall(r'\{"(\w+)", (?:NULL|"\w+"), adopt_', source) + re.findall(r'"(\w+)", adopt_', source)
+    table = " ".join(re.findall(r'NAMED\("\w+"|aliases = \{.*?\}', sources("sampling/options.c")))
+    paths += re.findall(r'"(\w+)"', table + " ".join(re.findall(r"#define \w+_FIELDS .*", source)))
     paths += re.findall(r'"(tool_call\w+)"', sources("history.c"))  # the library reads the messages
     yield from ((name, "read") for path in paths for name in path.split("."))
 

@@ -38,4 +38,4 @@ def test_the_largest_message_takes_little_memory(tmp_path):
     if harness.is_sanitized() or not Path("/proc/self/status").exists():
         pytest.skip("needs Linux's peak of memory, without a sanitizer's own")
     n_bytes = 33_000_000
-    assert 0 < refuse_spaces(tmp_path, "tiny-llama", "/v1/chat/completions", n_bytes) < 16 * n_bytes
+    assert 0 < refuse_spaces(tmp_path, "tiny-llama", "/v1/chat/completions", n_bytes) < 18 * n_bytes

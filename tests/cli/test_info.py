@@ -11,7 +11,9 @@ def fields(result):
 
 def test_the_machine(weft):
     machine = fields(weft("info"))
-    levels = [level for level in machine["supported"].split() if level != "amx"]  # which only timing brings in
+    levels = [
+        level for level in machine["supported"].split() if level != "amx"
+    ]  # which only timing brings in
     assert (levels[0], levels[-1]) == ("generic", machine["isa"])
     assert int(machine["threads"]) >= 1
     assert fields(weft("info", env={"WEFT_ISA": "generic"}))["isa"] == "generic"

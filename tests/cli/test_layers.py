@@ -8,7 +8,7 @@ import pytest
 
 from harness import BINARY, ROOT
 
-LAYERS = ["base", "format", "kernel", "text", "model", "engine", "chat", "tools"]
+LAYERS = ["base", "format", "kernel", "text", "model", "engine", "chat", "request", "tools"]
 # What app/ may include of src/. Running a model needs weft.h alone, so the first list has only plumbing and
 # the tools, and the second names the files that look inside a model or a file.
 FOR_EVERY_FRONT_END = [
@@ -31,10 +31,17 @@ FOR_SOME = {
         "app/cli/commands/complete.c",
         "app/cli/generator.c",
         "app/cli/commands/serve/",
+        "app/server/",
     ),
-    "chat/calls/calls.h": ("app/cli/commands/chat/prompt.c",),
+    "engine/scheduler/scheduler.h": ("app/cli/commands/serve/", "app/server/"),
+    # What the dialects translate with, and the prompts that no request has: those to embed or to infill.
+    "chat/template/template.h": ("app/server/api/",),
+    "request/lark.h": ("app/server/api/custom_tool.c",),
+    "request/prompts.h": ("app/server/api/",),
+    "text/grammar/grammar.h": ("app/server/api/custom_tool.c",),
+    "text/tokenizer/infill.h": ("app/server/api/llama/infill.c",),
     "engine/ranks.h": ("app/cli/load.", "app/cli/ranks/"),
-    "engine/prompts/digest.h": ("app/cli/ranks/",),
+    "engine/prompts/digest.h": ("app/cli/ranks/", "app/server/"),
     "format/metadata.h": ("app/cli/terminal/destination.c",),
     "format/source.h": ("app/cli/terminal/destination.c", "app/cli/commands/info.c", "app/hub/hub.c"),
 }

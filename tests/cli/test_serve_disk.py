@@ -118,4 +118,4 @@ def test_the_oldest_entries_make_room_and_other_files_stay(tmp_path):
 def test_a_folder_that_cannot_be_used_is_named(tmp_path):
     (tmp_path / "file").touch()
     refusal = harness.refusal("serve", "-m", DENSE, "--port", 0, "--cache-dir", tmp_path / "file")
-    assert "--cache-dir" in refusal and "Not a directory" in refusal
+    assert "the disk cache" in refusal and "Not a directory" in refusal

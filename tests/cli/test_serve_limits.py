@@ -108,7 +108,7 @@ def test_documents():
 
 def test_the_values_of_a_body(server):
     def body(n):
-        return b'{"x":[' + b"null," * (n - 2) + b"null]}"
+        return b'{"x":[' + b"null," * (n - 3) + b"null]}"
 
     server.post("/detokenize", body(MIB))
     assert "more than 1048576 values" in message(server.post("/detokenize", body(MIB + 1), 413))
@@ -146,8 +146,8 @@ def test_large_bodies_share_128_mib_and_leave_room_for_small_ones(server):
         assert (response.status, response.headers["Retry-After"]) == (503, "5")
         assert "other large requests" in message(refusal)
         server.post(PLAIN, SHORT)
-        # Few bytes, but each comma counts as a value.
-        many = b"," * 600_000
+        # Few bytes, but many values.
+        many = b"[" + b"0," * 600_000 + b"0]"
         assert "other large requests" in message(server.post("/detokenize", many, 503))
     wait_until(lambda: server.request("POST", "/detokenize", many).status == 400)
 

@@ -101,4 +101,4 @@ def test_files_of_a_later_version_are_refused(tmp_path):
     assert "GGUF version 4" in harness.refusal("complete", "-m", later("gemma3.gguf", 4, 4))
     quantize = ("quantize", harness.FIXTURES / "tiny-gemma3", tmp_path / "out", "Q4_0")
     assert "GGUF version 4" in harness.refusal(*quantize, "--imatrix", later("imatrix.gguf", 4, 4))
-    assert "not a file that" in harness.refusal(*compare(samples, later("base.kld", 7, ord("2"))))
+    assert "not a file of base logits" in harness.refusal(*compare(samples, later("base.kld", 7, ord("2"))))

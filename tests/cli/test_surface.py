@@ -44,7 +44,7 @@ def test_the_header_has_the_builds_version(weft):
         ("WEFT_API void weft_free(void *memory);", "", "weft_free: lost 'void (void *)'"),
         ("WEFT_CANCELLED = 8", "WEFT_CANCELLED = 9", "WEFT_CANCELLED: lost '8'"),
         ("} weft_message;", "const char *name; } weft_message;", "weft_message: lost '16 bytes'"),
-        ("} weft_embed_options;", "bool b; } weft_embed_options;", "lost 'padding from 30 to 32'"),
+        ("bool truncate;", "bool truncate; bool b;", "lost 'padding from 30 to 32'"),
         ("} weft_stream_options;", "bool b; } weft_stream_options;", "gained 'padding from 33 to 40'"),
         ("} weft_embed_options;", "size_t n; } weft_embed_options;", None),
     ],

@@ -58,11 +58,11 @@ static bool is_quick(two_texts *input) {
     return r.n_steps <= r.max_steps;
 }
 
-static wf_prompt render(const weft_template *t, const char *json, bool wants_tokens) {
+static wf_prompt render(const weft_template *t, const char *json, bool has_calls_read, size_t max_tokens) {
     wf_prompt p;
     weft_error err;
-    const weft_status status =
-        wf_template_render(t, &(weft_conversation){.json = json, .time = 1}, wants_tokens, &p, &err);
+    const weft_status status = wf_template_render(t, &(weft_conversation){.json = json, .time = 1},
+                                                  has_calls_read, max_tokens, &p, &err);
     if (status != WEFT_OK) require_refusal(status, &err);
     REQUIRE((status == WEFT_OK) == (p.text != NULL));
     REQUIRE(!p.text || (is_utf8(p.text, p.n_bytes) && p.text[p.n_bytes] == '\0'));
@@ -80,11 +80,11 @@ static void chat(const two_texts *input) {
         return;
     }
     // A rendering leaves the template as it was.
-    const wf_prompt first = render(t, input->second, false), again = render(t, input->second, true);
+    const wf_prompt first = render(t, input->second, false, 0),
+                    again = render(t, input->second, false, SIZE_MAX);
     REQUIRE(first.n_bytes == again.n_bytes &&
             (!first.text || memcmp(first.text, again.text, first.n_bytes) == 0));
-    wf_template_adapt_tools(t);
-    free(render(t, input->second, false).text);
+    free(render(t, input->second, true, 0).text);
     free(first.text);
     free(again.text);
     wf_template_free(t);

@@ -67,9 +67,9 @@ static void reset_store(service *s) {
 // More choices would only take longer.
 static bool is_slow(const char *body, size_t size) {
     json_t *fields = json_loadb(body, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
-    const double n = json_number_value(field_any(field_root(fields, NULL), NAMES("n", "n_cmpl")).json);
+    const double n = json_number_value(wf_field_any(wf_field_root(fields, NULL), NAMES("n", "n_cmpl")).json);
     json_decref(fields);
-    return n > MAX_CHOICES && n <= MAX_TASKS;
+    return n > MAX_CHOICES && n <= WF_MAX_REPLIES;
 }
 
 static void check_error(const local_reply *r, json_t *json) {
@@ -79,7 +79,7 @@ static void check_error(const local_reply *r, json_t *json) {
     if (route_errors(r->route) == &OPENAI_ERRORS)
         REQUIRE(json_object_get(error, "param") && json_object_get(error, "code"));
     else
-        REQUIRE(field_is(field_member(field_root(json, NULL), "type"), "error"));
+        REQUIRE(wf_field_is(wf_field_member(wf_field_root(json, NULL), "type"), "error"));
 }
 
 // jansson reads only UTF-8.

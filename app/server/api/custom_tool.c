@@ -1,18 +1,21 @@
 #include "server/api/custom_tool.h"
 
+#include "engine/inspect.h"
+#include "request/lark.h"
 #include "server/api/json_build.h"
-#include "server/ask_parts.h"
-#include "server/lark.h"
+#include "text/grammar/grammar.h"
 
 // It is compiled here only so that an error names the client's field.
-static bool read_pattern(wf_held_text *pattern, const service *s, field definition, bool is_lark) {
+static bool read_pattern(wf_held_text *pattern, const service *s, wf_field definition, bool is_lark) {
     const char *text = "";
-    TRY(require_field(definition) && read_string(definition, &text));
-    if (is_lark) TRY(lark_to_pattern(pattern, definition));
+    TRY(wf_require_field(definition) && wf_read_string(definition, &text));
+    if (is_lark) TRY(wf_lark_to_pattern(pattern, definition));
     if (!is_lark && wf_held_add(pattern, text, strlen(text), NULL) != WEFT_OK)
         return fail_memory(definition.error);
     weft_grammar *grammar = NULL;
-    TRY(compile_pattern(&grammar, s->model, pattern->bytes, definition));
+    weft_error err;
+    if (wf_grammar_new(&grammar, wf_model_tokenizer(s->model), WF_PATTERN, pattern->bytes, &err) != WEFT_OK)
+        return fail_error(definition.error, definition.path, &err);
     weft_grammar_free(grammar);
     return true;
 }
@@ -24,12 +27,12 @@ static json_t *describe_parameters(json_t *members) {
 }
 
 // The model is shown the grammar as it was written, and held to its pattern.
-static bool describe_grammar(json_t **out, const service *s, field grammar) {
+static bool describe_grammar(json_t **out, const service *s, wf_field grammar) {
     static const char *const SYNTAXES[] = {"lark", "regex", NULL};
-    const field definition = field_member(grammar, "definition");
+    const wf_field definition = wf_field_member(grammar, "definition");
     int syntax = 0;
     wf_held_text pattern = {0};
-    const bool is_read = read_choice(field_member(grammar, "syntax"), SYNTAXES, &syntax) &&
+    const bool is_read = wf_read_choice(wf_field_member(grammar, "syntax"), SYNTAXES, &syntax) &&
                          read_pattern(&pattern, s, definition, syntax == 0);
     if (is_read) {
         json_t *shown = json_pack("{s:s+++}", "description", "It must follow this ", SYNTAXES[syntax],
@@ -42,10 +45,10 @@ static bool describe_grammar(json_t **out, const service *s, field grammar) {
     return is_read;
 }
 
-bool custom_tool_function(json_t **out, const service *s, field description, field grammar) {
+bool custom_tool_function(json_t **out, const service *s, wf_field description, wf_field grammar) {
     json_t *schemas = NULL;
-    TRY(expect_object(grammar));
-    if (field_any(grammar, NAMES("definition", "syntax")).json)
+    TRY(wf_expect_object(grammar));
+    if (wf_field_any(grammar, NAMES("definition", "syntax")).json)
         TRY(describe_grammar(&schemas, s, grammar));
     else
         schemas = json_pack("{s:o}", "parameters",
@@ -64,20 +67,19 @@ static size_t spelling_length(const char *at) {
     return is_pair ? 12 : 6;
 }
 
-json_t *custom_tool_input(const wf_held_text *arguments, size_t *offset) {
-    const char *bytes = arguments->bytes;
+json_t *custom_tool_input(const char *bytes, size_t n_bytes, size_t *offset) {
     if (*offset == 0) {
         const char *colon = strchr(bytes, ':'), *quote = colon ? strchr(colon, '"') : NULL;
         if (!quote) return json_string("");
         *offset = (size_t)(quote + 1 - bytes);
     }
     const size_t start = *offset;
-    while (bytes[*offset] != '"' && *offset + spelling_length(bytes + *offset) <= arguments->n_bytes)
+    while (bytes[*offset] != '"' && *offset + spelling_length(bytes + *offset) <= n_bytes)
         *offset += spelling_length(bytes + *offset);
     json_t *quoted = json_pack("s+%+", "\"", bytes + start, *offset - start, "\"");
-    json_t *text = quoted ? wf_json_load(json_string_value(quoted), json_string_length(quoted),
-                                         JSON_ALLOW_NUL | JSON_DECODE_ANY, NULL)
-                          : NULL;
+    json_t *text = NULL;
+    if (quoted)
+        (void)wf_json_parse(&text, json_string_value(quoted), json_string_length(quoted), 0, "it", NULL);
     json_decref(quoted);
     return text;
 }

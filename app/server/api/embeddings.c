@@ -2,14 +2,13 @@
 
 #include "server/api/embedding_fields.h"
 #include "server/api/json_build.h"
-#include "server/scheduler.h"
+#include "tools/embedding_norm.h"
 
 enum { SLICE_TOKENS = 512, BYTES_IN_A_TOKEN = 4 };
 
 // The texts of one call of the library.
 typedef struct {
     weft_embed_options options;
-    const wf_text_rules *rules;
     const weft_input *query; // NULL for embeddings
     const weft_input *texts;
     size_t n_texts;
@@ -30,37 +29,49 @@ static size_t slice_length(const weft_input *query, const weft_input *texts, siz
     return n;
 }
 
-static bool check_length(const wf_text_rules *rules, field all, size_t index, size_t n_tokens) {
-    if (n_tokens <= rules->limit || rules->truncate) return true;
-    const field text = ask_has_several(all.json) ? field_item(all, index) : all;
-    return fail_context(all.error, text.path, n_tokens, rules->limit);
+static bool check_length(const weft_embed_options *rules, wf_field all, size_t index, size_t n_tokens) {
+    if (n_tokens <= rules->max_tokens || rules->truncate) return true;
+    const wf_field text = wf_has_several_prompts(all.json) ? wf_field_item(all, index) : all;
+    return fail_context(all.error, text.path, n_tokens, rules->max_tokens);
 }
 
-static bool run_slice(const slice *s, call *c, float **values, size_t *lengths, field all, size_t first) {
+static bool is_wanted(void *user, uint64_t done, uint64_t total) {
+    (void)done, (void)total;
+    return !atomic_load(exchange_gone(user));
+}
+
+static bool run_slice(const slice *s, call *c, float **values, size_t *lengths, wf_field all, size_t first) {
     weft_error err;
+    weft_engine *engine = c->service->engine;
+    weft_embed_options options = s->options;
+    options.progress = is_wanted;
+    options.progress_user = c->exchange;
     const weft_status status =
-        scheduler_embed(c->service->scheduler, s->query, s->texts, s->n_texts, &s->options, s->rules, values,
-                        lengths, exchange_gone(c->exchange), &err);
+        s->query ? weft_rerank(engine, s->query, s->texts, s->n_texts, &options, values, lengths, &err)
+                 : weft_embed(engine, s->texts, s->n_texts, &options, values, lengths, &err);
     if (status == WEFT_OK) return true;
     if (status == WEFT_CANCELLED) return fail(&c->error, STATUS_CLIENT_GONE, NULL, "the client has gone");
-    for (size_t i = 0; i < s->n_texts; i++) TRY(check_length(s->rules, all, first + i, lengths[i]));
+    for (size_t i = 0; i < s->n_texts; i++) TRY(check_length(&s->options, all, first + i, lengths[i]));
     if (status == WEFT_CONTEXT_FULL)
         return refuse_field(all, "cannot be cut to %zu tokens, which the model's own tokens would fill",
-                            s->rules->limit);
-    return fail_error(&c->error, status == WEFT_BAD_ARGUMENT ? all.path : NULL, &err);
+                            s->options.max_tokens);
+    wf_field_fail_with(&c->error.cause, status == WEFT_BAD_ARGUMENT ? all.path : NULL, &err);
+    if (status == WEFT_UNSUPPORTED && !s->query) error_advise(&c->error, " with --pooling");
+    return false;
 }
 
 // Keeps the first `r->width` of each row's `n_given` values.
-static bool run_slices(embeddings *r, call *c, slice s, size_t n_given, size_t n_rows, field all) {
+static bool run_slices(embeddings *r, call *c, slice s, size_t n_given, size_t n_rows, wf_field all) {
     r->lengths = calloc(r->n_texts + 1, sizeof *r->lengths);
     r->values = calloc(n_rows + 1, wf_max(r->width, 1) * sizeof *r->values);
-    if (!r->lengths || !r->values) return fail_memory(&c->error);
+    if (!r->lengths || !r->values) return fail_memory(&c->error.cause);
     float *row = r->values, *values;
     for (size_t first = 0; first < r->n_texts; first += s.n_texts, s.texts += s.n_texts) {
         s.n_texts = slice_length(s.query, s.texts, r->n_texts - first);
         size_t n_tokens = 0, *lengths = r->lengths + first;
         TRY(run_slice(&s, c, &values, lengths, all, first));
-        for (size_t i = 0; i < s.n_texts; i++) n_tokens += lengths[i] = wf_min(lengths[i], s.rules->limit);
+        for (size_t i = 0; i < s.n_texts; i++)
+            n_tokens += lengths[i] = wf_min(lengths[i], s.options.max_tokens);
         for (size_t i = 0; i < (r->per_token ? n_tokens : s.n_texts); i++, row += r->width)
             memcpy(row, values + i * n_given, r->width * sizeof *row);
         r->n_tokens += n_tokens;
@@ -71,62 +82,64 @@ static bool run_slices(embeddings *r, call *c, slice s, size_t n_given, size_t n
 
 // Yields false.
 static bool advise_cutting(api_error *f) {
-    if (f->n_context) error_advise(f, ", or have it cut by \"truncate\": true or the server's --truncate");
+    if (f->cause.n_context)
+        error_advise(f, ", or have it cut by \"truncate\": true or the server's --truncate");
     return false;
 }
 
-static bool embed_prompts(embeddings *r, call *c, const ask *a, const wf_text_rules *rules, weft_input *texts,
-                          field input) {
+static bool embed_prompts(embeddings *r, call *c, const wf_prompts *a, const weft_embed_options *rules,
+                          weft_input *texts, wf_field input) {
     const service *s = c->service;
-    const field body = field_root(c->body, &c->error);
+    const wf_field body = body_of(c);
     const size_t n_given = weft_model_embedding_size(s->model);
     size_t norm = 0, n_tokens = 0;
     r->n_texts = a->n_prompts;
     r->width = n_given;
     r->per_token = (s->pooling ? s->pooling : weft_model_pooling(s->model)) == WEFT_POOL_NONE;
-    TRY(read_size(field_any(body, NAMES("dimensions", "output_dimension")), 1, n_given, &r->width));
+    TRY(wf_read_size(wf_field_any(body, NAMES("dimensions", "output_dimension")), 1, n_given, &r->width));
     TRY(read_norm(&norm, s, body));
     for (size_t i = 0; i < a->n_prompts; i++) {
-        texts[i] = (weft_input){.tokens = a->prompts[i].tokens, .n_tokens = a->prompts[i].n_tokens};
+        texts[i] = wf_prompt_at(a, i);
         TRY(check_token_ids(a, i, c, input) && check_length(rules, input, i, texts[i].n_tokens));
-        n_tokens += wf_min(texts[i].n_tokens, rules->limit);
+        n_tokens += wf_min(texts[i].n_tokens, rules->max_tokens);
     }
-    const weft_embed_options options = {.size = sizeof options,
-                                        .pooling = s->pooling,
-                                        .normalize = norm == WF_NORM_EUCLIDEAN && r->width == n_given};
+    weft_embed_options options = *rules;
+    options.pooling = s->pooling;
+    options.normalize = norm == WF_NORM_EUCLIDEAN && r->width == n_given;
     const size_t n_rows = r->per_token ? n_tokens : r->n_texts;
     TRY(reserve_memory(&c->memory, n_rows, r->width * NUMBER_COST, input.path, &c->error));
-    TRY(run_slices(r, c, (slice){.options = options, .rules = rules, .texts = texts}, n_given, n_rows,
-                   input));
+    TRY(run_slices(r, c, (slice){.options = options, .texts = texts}, n_given, n_rows, input));
     for (size_t i = 0; norm != SIZE_MAX && !options.normalize && i < n_rows; i++)
         wf_rescale_embedding(r->values + i * r->width, r->width, norm);
     return true;
 }
 
-bool embeddings_embed(embeddings *r, call *c, field input) {
-    wf_text_rules rules;
-    TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->error)));
-    ask a = {.kept = wf_part_to_keep(&rules, rules.truncate)};
+bool embeddings_embed(embeddings *r, call *c, wf_field input) {
+    weft_embed_options rules;
+    TRY(read_text_rules(&rules, c->service, body_of(c)));
+    const wf_kept_part kept =
+        wf_part_to_keep(&(wf_text_rules){.cuts_start = rules.flags & WEFT_CUT_START}, rules.truncate);
+    wf_prompts a = {.model = c->service->model, .n_context = c->service->n_context, .kept = kept};
     weft_input *texts = NULL;
-    bool embedded = ask_read_prompts(&a, c, input.json, input.path);
+    bool embedded = wf_read_prompts(&a, input, body_of(c));
     if (embedded) {
         texts = calloc(a.n_prompts, sizeof *texts);
-        embedded = texts ? embed_prompts(r, c, &a, &rules, texts, input) : fail_memory(&c->error);
+        embedded = texts ? embed_prompts(r, c, &a, &rules, texts, input) : fail_memory(&c->error.cause);
     } else if (a.has_unknown_token) {
         error_advise(&c->error, "; " SEND_TEXTS);
     }
     free(texts);
-    ask_free(&a);
+    wf_prompts_free(&a);
     return embedded || advise_cutting(&c->error);
 }
 
 bool embeddings_rerank(embeddings *r, call *c, const weft_input *query, const weft_input *texts,
-                       size_t n_texts, field documents) {
-    wf_text_rules rules;
-    TRY(read_text_rules(&rules, c->service, field_root(c->body, &c->error)));
+                       size_t n_texts, wf_field documents) {
+    weft_embed_options rules;
+    TRY(read_text_rules(&rules, c->service, body_of(c)));
     r->n_texts = n_texts;
     r->width = weft_model_score_count(c->service->model);
-    const slice s = {.options = {.size = sizeof s.options}, .rules = &rules, .query = query, .texts = texts};
+    const slice s = {.options = rules, .query = query, .texts = texts};
     return run_slices(r, c, s, r->width, n_texts, documents) || advise_cutting(&c->error);
 }
 

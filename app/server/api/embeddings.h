@@ -1,7 +1,6 @@
 // A request's embeddings or rerank scores. They are computed in slices, which bounds their memory.
 #pragma once
 
-#include "server/fields.h"
 #include "server/routes.h"
 
 // For notice_unknown.
@@ -18,12 +17,12 @@ typedef struct {
     bool per_token;
 } embeddings;
 
-// Embeds `input`, which is what ask_read_prompts takes, by the service's pooling. Both functions heed the
+// Embeds `input`, which is what wf_read_prompts takes, by the service's pooling. Both functions heed the
 // body's EMBEDDING_FIELDS.
-bool embeddings_embed(embeddings *r, call *c, field input);
+bool embeddings_embed(embeddings *r, call *c, wf_field input);
 // Scores each document as an answer to the query. `documents` names them in an error.
 bool embeddings_rerank(embeddings *r, call *c, const weft_input *query, const weft_input *texts,
-                       size_t n_texts, field documents);
+                       size_t n_texts, wf_field documents);
 // A row as an array of numbers.
 json_t *embeddings_row(const embeddings *r, size_t row);
 void embeddings_free(embeddings *r);

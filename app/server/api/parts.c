@@ -1,12 +1,14 @@
 #include "server/api/parts.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 
 enum { SECONDS_BETWEEN_SIGNS = 10 };
 
 typedef struct {
-    const choice *choice;
-    api_error *error;
+    const weft_reply *choice;
+    wf_field_error *error;
     const part_writer *writer;
     void *user;
     part part;
@@ -37,7 +39,7 @@ static bool open_part(splitter *s, part_kind kind, size_t call_index) {
     return hold(s, "", 0) && s->writer->open(s->user, p);
 }
 
-static bool add_piece(splitter *s, part_kind kind, const reply_event *e) {
+static bool add_piece(splitter *s, part_kind kind, const weft_event *e) {
     if (e->n_bytes == 0) return true;
     if (s->n_parts == 0 || s->part.kind != kind) TRY(open_part(s, kind, e->call));
     if (kind == PART_CALL) s->part.call = &s->choice->calls[s->call];
@@ -55,21 +57,21 @@ static bool report_wait(splitter *s, bool is_first) {
 
 static bool split(splitter *s, reply *r) {
     for (bool is_first = true; reply_is_running(r); is_first = false) {
-        reply_event e;
+        weft_event e;
         TRY(reply_next(r, &e));
-        if (is_first || e.kind == REPLY_PROGRESS) TRY(report_wait(s, is_first));
-        if (e.kind == REPLY_REASONING) TRY(add_piece(s, PART_REASONING, &e));
-        if (e.kind == REPLY_ANSWER) TRY(add_piece(s, PART_ANSWER, &e));
-        if (e.kind == REPLY_CALL) TRY(open_part(s, PART_CALL, e.call));
-        if (e.kind == REPLY_ARGUMENTS) TRY(add_piece(s, PART_CALL, &e));
+        if (is_first || e.kind == WEFT_EVENT_PROGRESS) TRY(report_wait(s, is_first));
+        if (e.kind == WEFT_EVENT_REASONING) TRY(add_piece(s, PART_REASONING, &e));
+        if (e.kind == WEFT_EVENT_TEXT) TRY(add_piece(s, PART_ANSWER, &e));
+        if (e.kind == WEFT_EVENT_CALL) TRY(open_part(s, PART_CALL, e.call));
+        if (e.kind == WEFT_EVENT_ARGUMENTS) TRY(add_piece(s, PART_CALL, &e));
     }
     if (s->n_parts == 0) TRY(open_part(s, PART_ANSWER, 0));
-    s->part.is_cut = s->choice->finish == FINISH_LENGTH;
+    s->part.is_cut = s->choice->finish == WEFT_FINISH_LENGTH;
     return close_part(s);
 }
 
 bool write_parts(reply *r, call *c, const part_writer *writer, void *user) {
-    splitter s = {.choice = reply_choice(r, 0), .error = &c->error, .writer = writer, .user = user};
+    splitter s = {.choice = reply_choice(r, 0), .error = &c->error.cause, .writer = writer, .user = user};
     const bool is_written = split(&s, r);
     free(s.part.text.bytes);
     return is_written;

@@ -8,7 +8,7 @@ typedef enum { PART_REASONING, PART_ANSWER, PART_CALL } part_kind;
 typedef struct {
     part_kind kind;
     size_t index;
-    const tool_call *call; // of a PART_CALL
+    const weft_call *call; // of a PART_CALL
     wf_held_text text;     // so far; a call's arguments. Its bytes are never NULL
     // The tokens that gave the part, from `first_token`, and those that gave its last piece.
     size_t first_token, piece_token, end_token;

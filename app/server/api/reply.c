@@ -1,82 +1,116 @@
-// Runs an inner request's job, hands each task's events to its draft, and keeps the accounts.
+#include "server/api/reply.h"
+
+#include "server/api/foreign.h"
 #include "server/api/json_build.h"
-#include "server/reply_draft.h"
+
+enum { CLIENT_CHECK_MS = 50 };
+
+typedef struct {
+    wf_buffer items;
+    size_t n_items, n_released;
+} score_list;
 
 struct reply {
     call *call;
-    const ask *ask;
-    job *job;
-    task_plan *plans;
-    draft *drafts;
-    size_t n_drafts;
-    event_queue queue;
-    size_t *n_released;  // of each choice's scores
-    size_t n_unreserved; // log-probabilities that are held, and whose JSON has no claim yet
+    weft_request *request;
+    size_t n_finished;
+    size_t n_unreserved;                  // log-probabilities that are held, and whose JSON has no memory yet
+    score_list scores[WF_MAX_REPLIES][2]; // of each choice, and of its prompt
 };
 
-static bool check_prompts(call *c, const ask *a, const char *field) {
-    const size_t n_context = c->service->n_context;
-    if (a->n_prompts * a->n_choices > MAX_TASKS)
-        return refuse(&c->error, field, "asks for %zu completions, and a request may have at most %d",
-                      a->n_prompts * a->n_choices, MAX_TASKS);
-    for (const ask_prompt *p = a->prompts; p < a->prompts + a->n_prompts; p++) {
-        if (p->n_tokens == 0) return refuse(&c->error, field, "gives a prompt without tokens");
-        if (p->n_tokens > n_context) return fail_context(&c->error, field, p->n_tokens, n_context);
-    }
+// Starting
+
+static void log_notice(void *user, const char *message) { notice_once(user, "%s", message); }
+
+// Free `out->json`.
+static bool fill_options(weft_request_options *out, call *c, inner_request request, weft_refusal *refusal) {
+    const service *s = c->service;
+    if (s->generates && !s->chat_template && json_object_get(request.fields, "messages"))
+        return refuse(&c->error.cause, NULL,
+                      "the model has no chat template; start the server with --chat-template-file, or use "
+                      "/v1/completions");
+    json_t *fields = without_adopted(request.fields);
+    *out = (weft_request_options){.size = sizeof *out,
+                                  .json = fields ? wf_json_dump(fields, JSON_COMPACT) : NULL,
+                                  .prompt = request.prompt,
+                                  .defaults = s->defaults,
+                                  .grammar = s->grammar,
+                                  .chat_template = s->chat_template,
+                                  .scope = keys_scope(&s->keys, c->key),
+                                  .notice = log_notice,
+                                  .notice_user = (void *)s,
+                                  .own_fields = request.own,
+                                  .allows_unknown_fields = true,
+                                  .refusal = refusal};
+    json_decref(fields);
+    return out->json || fail_memory(&c->error.cause);
+}
+
+// Yields false.
+static bool pass_refusal(call *c, const weft_refusal *refusal, const weft_error *err) {
+    wf_field_error *e = &c->error.cause;
+    wf_field_fail_with(e, NULL, err);
+    memcpy(e->field, refusal->field, sizeof e->field);
+    e->n_prompt = refusal->n_prompt_tokens;
+    e->n_context = e->n_prompt ? c->service->n_context : 0;
+    return false;
+}
+
+bool render_chat(char **text, size_t *n_bytes, size_t *n_tokens, call *c, inner_request request) {
+    weft_request_options options;
+    weft_refusal refusal;
+    weft_error err;
+    TRY(fill_options(&options, c, request, &refusal));
+    const weft_status status =
+        weft_request_prompt(c->service->model, &options, text, n_bytes, NULL, n_tokens, &err);
+    free((char *)options.json);
+    return status == WEFT_OK || pass_refusal(c, &refusal, &err);
+}
+
+bool reply_start(reply **out, call *c, inner_request request) {
+    reply *r = *out = calloc(1, sizeof *r);
+    if (!r) return fail_memory(&c->error.cause);
+    r->call = c;
+    weft_request_options options;
+    weft_refusal refusal;
+    weft_error err;
+    TRY(refuse_foreign(wf_field_root(request.fields, &c->error.cause), FOREIGN_OPTIONS) &&
+        fill_options(&options, c, request, &refusal));
+    const weft_status status = weft_request_new(&r->request, c->service->engine, &options, &err);
+    free((char *)options.json);
+    return status == WEFT_OK || pass_refusal(c, &refusal, &err);
+}
+
+// Scores
+
+static bool keep_scores(reply *r, const weft_event *e) {
+    r->n_unreserved += e->n_top + 1;
+    TRY(reserve_memory(&r->call->memory, e->n_top + 1, SCORE_COST, "logprobs", &r->call->error));
+    score_list *list = &r->scores[e->reply][e->kind == WEFT_EVENT_PROMPT_TOKEN];
+    token_scores *all = wf_buffer_reserve(&list->items, list->n_items + 1, sizeof *all);
+    weft_logprob *top = all ? calloc(e->n_top + 1, sizeof *top) : NULL;
+    if (!top) return fail_memory(&r->call->error.cause);
+    if (e->n_top) memcpy(top, e->top, e->n_top * sizeof *top);
+    all[list->n_items++] = (token_scores){e->token, top, e->n_top};
     return true;
 }
 
-static bool start(reply *r, call *c, const ask *a) {
-    const size_t n = a->n_prompts * a->n_choices;
-    *r = (reply){.call = c,
-                 .ask = a,
-                 .plans = calloc(n + 1, sizeof *r->plans),
-                 .drafts = calloc(n + 1, sizeof *r->drafts),
-                 .n_released = calloc(n + 1, sizeof *r->n_released)};
-    if (!r->plans || !r->drafts || !r->n_released) return fail_memory(&c->error);
-    r->n_drafts = n;
-    for (size_t i = 0; i < n; i++) {
-        task_plan *plan = &r->plans[i];
-        *plan = a->plan;
-        plan->prompt = a->prompts[i / a->n_choices].tokens;
-        plan->n_prompt = a->prompts[i / a->n_choices].n_tokens;
-        plan->key = c->key;
-        plan->sampling.choice = (uint32_t)(i % a->n_choices);
-        TRY(draft_open(&r->drafts[i], i, &r->queue, c, a));
-    }
-    return job_start(&r->job, c->service->scheduler, r->plans, n, exchange_gone(c->exchange), &c->error);
+const token_scores *reply_scores(const reply *r, size_t index, bool of_prompt) {
+    return r->scores[index][of_prompt].items.data;
 }
 
-bool reply_start(reply **out, call *c, const ask *a, const char *prompt_field) {
-    *out = NULL;
-    TRY(check_prompts(c, a, prompt_field));
-    reply *r = malloc(sizeof *r);
-    if (!r) return fail_memory(&c->error);
-    if (!start(r, c, a)) {
-        reply_free(r);
-        return false;
-    }
-    *out = r;
-    return true;
-}
-
-bool reply_is_running(const reply *r) {
-    return r->queue.n_taken < r->queue.n_events || job_is_running(r->job);
-}
-
-static bool hold_scores(reply *r, size_t n_scores) {
-    r->n_unreserved += n_scores;
-    return reserve_memory(&r->call->memory, n_scores, SCORE_COST, "logprobs", &r->call->error);
-}
-
-void reply_release_scores(reply *r, size_t index, size_t n_sent) {
-    for (size_t *n = &r->n_released[index]; *n < n_sent; ++*n) {
-        token_scores *sent = &r->drafts[index].choice.scores[*n];
+static void release_scores(reply *r, score_list *list, size_t end) {
+    for (; list->n_released < end; list->n_released++) {
+        token_scores *sent = (token_scores *)list->items.data + list->n_released;
         unreserve(&r->call->memory, sent->n_top, SCORE_COST);
         r->n_unreserved -= wf_min(r->n_unreserved, sent->n_top + 1);
         free(sent->top);
         *sent = (token_scores){.picked = sent->picked};
     }
+}
+
+void reply_release_scores(reply *r, size_t index, size_t n_sent) {
+    release_scores(r, r->scores[index], n_sent);
 }
 
 bool reply_reserve_scores(reply *r) {
@@ -86,68 +120,79 @@ bool reply_reserve_scores(reply *r) {
                            exchange_gone(r->call->exchange), &r->call->error);
 }
 
-bool reply_next(reply *r, reply_event *event) {
-    event_queue *q = &r->queue;
-    while (q->n_taken == q->n_events) {
-        q->n_taken = q->n_events = 0;
-        task_event next;
-        TRY(job_next(r->job, &next, &r->call->error));
-        if (r->ask->plan.scores && (next.kind == TASK_TOKEN || next.kind == TASK_PROMPT_TOKEN))
-            TRY(hold_scores(r, next.n_top + 1));
-        draft *d = &r->drafts[next.task];
-        TRY(draft_take(d, &next, r->ask->plan.scores, &r->call->error));
-        if (next.kind == TASK_TOKEN && d->choice.finish != FINISH_NOT_YET) job_stop(r->job, next.task);
-    }
-    const pending_event *pending = (const pending_event *)q->room.data + q->n_taken++;
-    *event = draft_event(&r->drafts[pending->event.choice], pending);
+// Running
+
+bool reply_is_running(const reply *r) { return r->n_finished < reply_count(r); }
+
+bool reply_next(reply *r, weft_event *event) {
+    const weft_event *e;
+    weft_error err;
+    do {
+        if (atomic_load(exchange_gone(r->call->exchange)))
+            return fail(&r->call->error, STATUS_CLIENT_GONE, NULL, "the client has gone");
+        if (weft_request_next(r->request, CLIENT_CHECK_MS, &e, &err) != WEFT_OK)
+            return fail_error(&r->call->error.cause, NULL, &err);
+        if (e->kind == WEFT_EVENT_PROMPT_TOKEN ||
+            (e->kind == WEFT_EVENT_TOKEN && reply_choice(r, e->reply)->has_logprobs))
+            TRY(keep_scores(r, e));
+    } while (e->kind == WEFT_EVENT_NONE || e->kind == WEFT_EVENT_PROMPT_TOKEN ||
+             e->kind == WEFT_EVENT_CONTEXT_FULL);
+    r->n_finished += e->kind == WEFT_EVENT_FINISH;
+    *event = *e;
     return true;
 }
 
 bool reply_finish(reply *r) {
-    reply_event event;
+    weft_event event;
     while (reply_is_running(r))
         TRY(reply_next(r, &event) &&
             could_reserve(&r->call->memory, r->n_unreserved, OBJECT_COST, "logprobs", &r->call->error));
     return reply_reserve_scores(r);
 }
 
-size_t reply_count(const reply *r) { return r->n_drafts; }
+size_t reply_count(const reply *r) { return weft_request_reply_count(r->request); }
 
-const choice *reply_choice(const reply *r, size_t index) { return &r->drafts[index].choice; }
+const weft_reply *reply_choice(const reply *r, size_t index) { return weft_request_reply(r->request, index); }
+
+size_t reply_prompt_index(const reply *r, size_t index) {
+    size_t n_begun = 0;
+    for (size_t i = 0; i <= index; i++) n_begun += reply_choice(r, i)->sampling->choice == 0;
+    return n_begun - 1;
+}
 
 reply_usage reply_used(const reply *r) {
     reply_usage used = {0};
     // A prompt's choices may share its evaluation, which is no reuse of an earlier request's.
-    for (size_t first = 0; first < r->n_drafts; first += r->ask->n_choices) {
-        size_t n_cached = SIZE_MAX;
-        for (const draft *d = r->drafts + first; d < r->drafts + first + r->ask->n_choices; d++) {
-            n_cached = wf_min(n_cached, d->choice.work.n_cached);
-            used.n_generated += d->choice.work.n_generated;
-            used.n_reasoning += d->n_reasoning;
-        }
-        used.n_prompt += r->plans[first].n_prompt;
+    for (size_t i = reply_count(r), n_cached = SIZE_MAX; i-- > 0;) {
+        const weft_reply *choice = reply_choice(r, i);
+        n_cached = wf_min(n_cached, choice->usage.n_cached);
+        used.n_generated += choice->usage.n_generated;
+        used.n_reasoning += choice->n_reasoning_tokens;
+        if (choice->sampling->choice > 0) continue;
+        used.n_prompt += choice->usage.n_prompt;
         used.n_cached += n_cached;
+        n_cached = SIZE_MAX;
     }
     return used;
 }
 
 json_t *reply_timings(const reply *r, size_t index) {
-    const task_work *w = &reply_choice(r, index)->work;
+    const weft_usage *w = &reply_choice(r, index)->usage;
     // The first token comes from the prompt's last pass.
-    const size_t n_read = w->n_read - wf_min(w->n_read, w->n_cached);
+    const size_t n_read = w->n_prefilled - wf_min(w->n_prefilled, w->n_cached);
     const double n_passes = w->n_generated ? (double)(w->n_generated - 1) : 0;
-    const double reading_ms = w->reading_seconds * 1000, writing_ms = w->writing_seconds * 1000;
+    const double prefill_ms = w->prefill_seconds * 1000, decode_ms = w->decode_seconds * 1000;
     // clang-format off
     json_t *timings = json_pack("{s:I, s:I, s:f, s:f, s:f, s:I, s:f, s:f, s:f}",
         "cache_n", (json_int_t)w->n_cached,
         "prompt_n", (json_int_t)n_read,
-        "prompt_ms", reading_ms,
-        "prompt_per_token_ms", ratio(reading_ms, (double)n_read),
-        "prompt_per_second", ratio((double)n_read, w->reading_seconds),
+        "prompt_ms", prefill_ms,
+        "prompt_per_token_ms", ratio(prefill_ms, (double)n_read),
+        "prompt_per_second", ratio((double)n_read, w->prefill_seconds),
         "predicted_n", (json_int_t)w->n_generated,
-        "predicted_ms", writing_ms,
-        "predicted_per_token_ms", ratio(writing_ms, n_passes),
-        "predicted_per_second", ratio(n_passes, w->writing_seconds));
+        "predicted_ms", decode_ms,
+        "predicted_per_token_ms", ratio(decode_ms, n_passes),
+        "predicted_per_second", ratio(n_passes, w->decode_seconds));
     // clang-format on
     if (w->n_drafted == 0) return timings;
     return json_joined(timings, json_pack("{s:I, s:I}", "draft_n", (json_int_t)w->n_drafted,
@@ -155,19 +200,19 @@ json_t *reply_timings(const reply *r, size_t index) {
 }
 
 json_t *reply_progress(const reply *r, size_t index) {
-    const task_work *w = &reply_choice(r, index)->work;
-    return json_pack("{s:I, s:I, s:I, s:I}", "total", (json_int_t)r->plans[index].n_prompt, "cache",
-                     (json_int_t)w->n_cached, "processed", (json_int_t)w->n_read, "time_ms",
-                     (json_int_t)(w->reading_seconds * 1000));
+    const weft_usage *w = &reply_choice(r, index)->usage;
+    return json_pack("{s:I, s:I, s:I, s:I}", "total", (json_int_t)w->n_prompt, "cache",
+                     (json_int_t)w->n_cached, "processed", (json_int_t)w->n_prefilled, "time_ms",
+                     (json_int_t)(w->prefill_seconds * 1000));
 }
 
 void reply_free(reply *r) {
     if (!r) return;
-    job_free(r->job);
-    for (size_t i = 0; i < r->n_drafts; i++) draft_clear(&r->drafts[i]);
-    free(r->drafts);
-    free(r->plans);
-    free(r->n_released);
-    free(r->queue.room.data);
+    weft_request_free(r->request);
+    for (size_t i = 0; i < WF_MAX_REPLIES; i++)
+        for (score_list *list = r->scores[i]; list < r->scores[i] + 2; list++) {
+            for (size_t at = 0; at < list->n_items; at++) free(((token_scores *)list->items.data)[at].top);
+            free(list->items.data);
+        }
     free(r);
 }

@@ -1,6 +1,14 @@
 // /health, and /metrics under the names that llama-server's dashboards read.
-#include "server/routes.h"
-#include "server/scheduler.h"
+#include "server/api/status.h"
+
+#include "server/api/reply.h"
+
+void look_as(const call *c, wf_scheduler_state *state, wf_running_task *running) {
+    const api_keys *keys = &c->service->keys;
+    const bool sees_all = c->key == ALL_KEYS || keys_count(keys) == 1;
+    const uint64_t scope = sees_all ? 0 : keys_scope(keys, c->key);
+    wf_engine_look(c->service->engine, sees_all ? NULL : &scope, state, running);
+}
 
 static bool get_health(call *c) {
     exchange_reply_json(c->exchange, STATUS_OK, json_pack("{s:s}", "status", "ok"));
@@ -8,28 +16,28 @@ static bool get_health(call *c) {
 }
 
 static bool get_metrics(call *c) {
-    scheduler_state s;
-    scheduler_look_as(c->service->scheduler, c->key, &s, NULL);
+    wf_scheduler_state s;
+    look_as(c, &s, NULL);
     static const char COUNTER[] = "counter", GAUGE[] = "gauge";
     const double n_context = (double)c->service->n_context;
     // clang-format off
     const struct { const char *name, *type; double value; const char *help; } metrics[] = {
-        {"llamacpp:prompt_tokens_total", COUNTER, (double)s.n_read, "Prompt tokens evaluated."},
+        {"llamacpp:prompt_tokens_total", COUNTER, (double)s.n_prefilled, "Prompt tokens evaluated."},
         {"llamacpp:prompt_tokens_cached_total", COUNTER, (double)s.n_cached, "Prompt tokens found in the cache."},
-        {"llamacpp:prompt_seconds_total", COUNTER, s.reading_seconds, "Time spent on prompts."},
+        {"llamacpp:prompt_seconds_total", COUNTER, s.prefill_seconds, "Time spent on prompts."},
         {"llamacpp:tokens_predicted_total", COUNTER, (double)s.n_generated, "Tokens generated."},
-        {"llamacpp:tokens_predicted_seconds_total", COUNTER, s.writing_seconds, "Time spent generating."},
+        {"llamacpp:tokens_predicted_seconds_total", COUNTER, s.decode_seconds, "Time spent generating."},
         {"llamacpp:n_decode_total", COUNTER, (double)s.n_batches, "Batches evaluated."},
         {"llamacpp:n_tokens_max", COUNTER, (double)s.longest, "The most tokens that a request has held."},
         {"llamacpp:spec_decode_num_draft_tokens_total", COUNTER, (double)s.n_drafted, "Tokens drafted."},
         {"llamacpp:spec_decode_num_accepted_tokens_total", COUNTER, (double)s.n_accepted, "Drafts accepted."},
         {"weft:preemptions_total", COUNTER, (double)s.n_preempted, "Requests put back for lack of cache."},
-        {"llamacpp:prompt_tokens_seconds", GAUGE, ratio((double)s.n_read, s.reading_seconds), "Mean speed of prompts."},
-        {"llamacpp:predicted_tokens_seconds", GAUGE, ratio((double)s.n_generated, s.writing_seconds), "Mean speed of generation."},
+        {"llamacpp:prompt_tokens_seconds", GAUGE, ratio((double)s.n_prefilled, s.prefill_seconds), "Mean speed of prompts."},
+        {"llamacpp:predicted_tokens_seconds", GAUGE, ratio((double)s.n_generated, s.decode_seconds), "Mean speed of generation."},
         {"llamacpp:n_busy_slots_per_decode", GAUGE, ratio((double)s.n_batched_tasks, (double)s.n_batches), "Mean requests running in a batch."},
         {"llamacpp:requests_processing", GAUGE, (double)s.n_running, "Requests running."},
         {"llamacpp:requests_deferred", GAUGE, (double)s.n_waiting, "Requests waiting."},
-        {"llamacpp:kv_cache_tokens", GAUGE, (double)s.n_held, "Room taken in the cache, in tokens."},
+        {"llamacpp:kv_cache_tokens", GAUGE, (double)s.n_held, "Size of the KV cache in use, in tokens."},
         {"llamacpp:kv_cache_usage_ratio", GAUGE, ratio((double)wf_min(s.n_held, c->service->n_context), n_context), "The same, as a share."},
     };
     // clang-format on

@@ -84,7 +84,7 @@ bool store_put(store *s, const char *key, const json_t *value) {
     return true;
 }
 
-bool store_get(store *s, const char *key, char **out, api_error *f) {
+bool store_get(store *s, const char *key, char **out, wf_field_error *f) {
     pthread_mutex_lock(&s->lock);
     entry *e = find(s, key);
     *out = e ? strdup(e->text) : NULL;

@@ -21,5 +21,5 @@ void stores_free(store **stores);
 // `key` must be new, and shorter than ID_SIZE. Returns false if the value does not fit.
 bool store_put(store *s, const char *key, const json_t *value);
 // Gives the value's text, from malloc, or NULL for an unknown key. Fails only for lack of memory.
-bool store_get(store *s, const char *key, char **out, api_error *f);
+bool store_get(store *s, const char *key, char **out, wf_field_error *f);
 void store_remove(store *s, const char *key);

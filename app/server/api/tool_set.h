@@ -2,11 +2,11 @@
 // a JSON object with an entry for each name.
 #pragma once
 
-#include "server/fields.h"
+#include "server/routes.h"
 
 // Takes over `entry`, an object with whatever its API wants to keep. It replaces an earlier one of that name.
-bool tool_set_put(json_t *set, const char *name, json_t *entry, field tool);
+bool tool_set_put(json_t *set, const char *name, json_t *entry, wf_field tool);
 // An entry may be NULL, for a name that was never defined.
-bool tool_set_switch(json_t *entry, bool is_on, api_error *f);
+bool tool_set_switch(json_t *entry, bool is_on, wf_field_error *f);
 // The entry's tool; absent while it is switched off.
-field tool_set_tool(json_t *entry, api_error *f);
+wf_field tool_set_tool(json_t *entry, wf_field_error *f);

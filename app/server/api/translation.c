@@ -1,15 +1,17 @@
 #include "server/api/translation.h"
 
+#include "chat/template/template.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static bool set(translation *t, json_t *object, const char *name, json_t *value) {
-    return json_object_set_new(object, name, value) == 0 || fail_memory(&t->call->error);
+    return json_object_set_new(object, name, value) == 0 || fail_memory(&t->call->error.cause);
 }
 
 static bool append(translation *t, json_t *array, json_t *value) {
-    return json_array_append_new(array, value) == 0 || fail_memory(&t->call->error);
+    return json_array_append_new(array, value) == 0 || fail_memory(&t->call->error.cause);
 }
 
 static bool note_origin(translation *t, const char *path, const char *origin) {
@@ -20,20 +22,17 @@ bool translation_start(translation *t, call *c, const char *const *own, const ch
     *t = (translation){.call = c, .fields = wf_json_copy(c->body), .origins = json_object()};
     t->messages = json_array();
     t->tools = json_array();
-    if (!t->fields || !t->origins || !t->messages || !t->tools) return fail_memory(&c->error);
+    if (!t->fields || !t->origins || !t->messages || !t->tools) return fail_memory(&c->error.cause);
     for (; *own; own++) json_object_del(t->fields, *own);
     // These APIs have one reply, and a place for its reasoning.
     for (const char *const *name = NAMES("n", "n_cmpl", "stream"); *name; name++)
         json_object_del(t->fields, *name);
-    notice_unknown(c->service, field_root(t->fields, &c->error), ASK_OPTION_FIELDS, ASK_CHAT_FIELDS,
-                   NAMES("model"));
     TRY(set(t, t->fields, "reasoning_format", json_string("deepseek")));
     return note_origin(t, "messages", messages_field);
 }
 
 void translation_free(translation *t) {
     reply_free(t->reply);
-    ask_free(&t->ask);
     free(t->text.bytes);
     free(t->reasoning.bytes);
     json_decref(t->calls);
@@ -43,17 +42,17 @@ void translation_free(translation *t) {
     json_decref(t->fields);
 }
 
-bool translate_value(translation *t, const char *name, json_t *value, field origin) {
+bool translate_value(translation *t, const char *name, json_t *value, wf_field origin) {
     return set(t, t->fields, name, value) && note_origin(t, name, origin.path);
 }
 
-bool translate_field(translation *t, const char *name, field origin) {
+bool translate_field(translation *t, const char *name, wf_field origin) {
     return !origin.json || translate_value(t, name, json_incref(origin.json), origin);
 }
 
-bool translate_schema(translation *t, field format) {
-    const field schema = field_member(format, "schema");
-    TRY(require_field(schema) && note_origin(t, "response_format.json_schema", format.path));
+bool translate_schema(translation *t, wf_field format) {
+    const wf_field schema = wf_field_member(format, "schema");
+    TRY(wf_require_field(schema) && note_origin(t, "response_format.json_schema", format.path));
     json_t *inner = json_pack("{s:s, s:{s:O}}", "type", "json_schema", "json_schema", "schema", schema.json);
     return translate_value(t, "response_format", inner, format);
 }
@@ -88,20 +87,21 @@ bool begin_message(translation *t, const char *role) {
 static bool add_line(translation *t, wf_held_text *held, const char *text, size_t n_bytes) {
     const bool fits = wf_held_add(held, "\n", held->n_bytes ? 1 : 0, NULL) == WEFT_OK &&
                       wf_held_add(held, text, n_bytes, NULL) == WEFT_OK;
-    return fits || fail_memory(&t->call->error);
+    return fits || fail_memory(&t->call->error.cause);
 }
 
 bool add_text_bytes(translation *t, const char *text, size_t n_bytes) {
     return add_line(t, &t->text, text, n_bytes);
 }
 
-bool add_text(translation *t, field text) {
+bool add_text(translation *t, wf_field text) {
     const char *bytes = NULL;
     size_t n_bytes = 0;
-    return require_field(text) && read_bytes(text, &bytes, &n_bytes) && add_text_bytes(t, bytes, n_bytes);
+    return wf_require_field(text) && wf_read_bytes(text, &bytes, &n_bytes) &&
+           add_text_bytes(t, bytes, n_bytes);
 }
 
-bool add_media(translation *t, field part, const char *type) {
+bool add_media(translation *t, wf_field part, const char *type) {
     if (!t->role || strcmp(t->role, "tool") != 0)
         return refuse_field(part, "has the type \"%.60s\", and only text is supported", type);
     const char *note = wf_media_note(type);
@@ -112,9 +112,9 @@ bool add_reasoning(translation *t, const char *text, size_t n_bytes) {
     return n_bytes == 0 || (begin_message(t, "assistant") && add_line(t, &t->reasoning, text, n_bytes));
 }
 
-bool add_call(translation *t, field id, const char *name, json_t *arguments) {
+bool add_call(translation *t, wf_field id, const char *name, json_t *arguments) {
     const char *text = NULL;
-    if (!(require_field(id) && read_string(id, &text) && begin_message(t, "assistant"))) {
+    if (!(wf_require_field(id) && wf_read_string(id, &text) && begin_message(t, "assistant"))) {
         json_decref(arguments);
         return false;
     }
@@ -124,28 +124,28 @@ bool add_call(translation *t, field id, const char *name, json_t *arguments) {
                             name, "arguments", arguments));
 }
 
-bool begin_result(translation *t, field id) {
+bool begin_result(translation *t, wf_field id) {
     const char *text = NULL;
-    TRY(require_field(id) && read_string(id, &text) && begin_message(t, "tool"));
+    TRY(wf_require_field(id) && wf_read_string(id, &text) && begin_message(t, "tool"));
     return set(t, last_message(t), "tool_call_id", json_incref(id.json));
 }
 
-static bool note_tool_origin(translation *t, const char *member, field origin) {
+static bool note_tool_origin(translation *t, const char *member, wf_field origin) {
     char path[64];
     snprintf(path, sizeof path, "tools[%zu]%s", json_array_size(t->tools), member);
     return note_origin(t, path, origin.path);
 }
 
-bool add_tool(translation *t, const char *name, field tool, field parameters) {
-    if (json_array_size(t->tools) == MAX_TOOLS)
-        return refuse_field(tool, "is one too many: a request may have at most %d tools", MAX_TOOLS);
+bool add_tool(translation *t, const char *name, wf_field tool, wf_field parameters) {
+    if (json_array_size(t->tools) == WF_MAX_TOOLS)
+        return refuse_field(tool, "is one too many: a request may have at most %d tools", WF_MAX_TOOLS);
     TRY(note_tool_origin(t, "", tool) && note_tool_origin(t, ".function", tool));
     TRY(note_tool_origin(t, ".function.parameters", parameters));
     return append(t, t->tools,
                   json_pack("{s:s, s:{s:s, s:O*, s:O*, s:O*, s:O*}}", "type", "function", "function", "name",
-                            name, "description", field_member(tool, "description").json, "parameters",
-                            parameters.json, "strict", field_member(tool, "strict").json,
-                            "enforced_parameters", field_member(tool, "enforced_parameters").json));
+                            name, "description", wf_field_member(tool, "description").json, "parameters",
+                            parameters.json, "strict", wf_field_member(tool, "strict").json,
+                            "enforced_parameters", wf_field_member(tool, "enforced_parameters").json));
 }
 
 void skip_hosted_tool(const translation *t, const char *type) {
@@ -153,7 +153,7 @@ void skip_hosted_tool(const translation *t, const char *type) {
                 type);
 }
 
-bool require_tool(translation *t, const char *name, field origin) {
+bool require_tool(translation *t, const char *name, wf_field origin) {
     TRY(note_origin(t, "tool_choice.function", origin.path));
     return translate_value(t, "tool_choice",
                            json_pack("{s:s, s:{s:s}}", "type", "function", "function", "name", name), origin);
@@ -161,8 +161,8 @@ bool require_tool(translation *t, const char *name, field origin) {
 
 // Replaces the longest start of the error's path that has an origin. Yields false.
 static bool name_origin(translation *t) {
-    const api_error inner = t->call->error;
-    api_error *f = &t->call->error;
+    const wf_field_error inner = t->call->error.cause;
+    wf_field_error *f = &t->call->error.cause;
     for (size_t n = strlen(inner.field); n > 0; n--) {
         if (!strchr(".[", inner.field[n])) continue;
         const char *origin = json_string_value(json_object_getn(t->origins, inner.field, n));
@@ -177,31 +177,18 @@ static bool name_origin(translation *t) {
     return false;
 }
 
-// `read` may change the fields.
-static bool read_inner(translation *t, bool (*read)(ask *a, call *c, json_t *fields)) {
+static bool complete_fields(translation *t) {
     TRY(end_message(t) && set(t, t->fields, "messages", json_incref(t->messages)));
-    if (json_array_size(t->tools)) TRY(set(t, t->fields, "tools", json_incref(t->tools)));
-    return read(&t->ask, t->call, t->fields);
+    return json_array_size(t->tools) == 0 || set(t, t->fields, "tools", json_incref(t->tools));
 }
 
-static bool read_all(ask *a, call *c, json_t *fields) {
-    return ask_read_options(a, c, fields) && ask_read_chat(a, c, fields);
-}
-
-bool translation_ask(translation *t) {
-    return (read_inner(t, read_all) && reply_start(&t->reply, t->call, &t->ask, "messages")) ||
+bool translation_run(translation *t) {
+    return (complete_fields(t) && reply_start(&t->reply, t->call, (inner_request){.fields = t->fields})) ||
            name_origin(t);
 }
 
-static bool read_prompt(ask *a, call *c, json_t *fields) {
-    ask_prompt prompt = {0};
-    TRY(ask_render_chat(&prompt, c, fields));
-    weft_free(prompt.text);
-    return ask_add_prompt(a, c, prompt.tokens, prompt.n_tokens);
-}
-
 bool translation_count(translation *t, size_t *n_tokens) {
-    if (!read_inner(t, read_prompt)) return name_origin(t);
-    *n_tokens = t->ask.prompts[0].n_tokens;
-    return true;
+    return (complete_fields(t) &&
+            render_chat(NULL, NULL, n_tokens, t->call, (inner_request){.fields = t->fields})) ||
+           name_origin(t);
 }

@@ -1,9 +1,9 @@
-// Builds the inner request from that of another API. A error that the inner request finds names the field
+// Builds the inner request from that of another API. An error that the inner request finds names the field
 // that the client sent.
 #pragma once
 
 #include "server/api/reply.h"
-#include "server/fields.h"
+#include "server/routes.h"
 
 // Every function fails with the call's error.
 typedef struct {
@@ -16,7 +16,6 @@ typedef struct {
     wf_held_text text, reasoning;
     json_t *calls;
 
-    ask ask;
     reply *reply;
 } translation;
 
@@ -26,32 +25,32 @@ bool translation_start(translation *t, call *c, const char *const *own, const ch
 void translation_free(translation *t);
 
 // Takes over `value`. NULL stands for a failed allocation.
-bool translate_value(translation *t, const char *name, json_t *value, field origin);
+bool translate_value(translation *t, const char *name, json_t *value, wf_field origin);
 // Passes a field under another name, if it is there.
-bool translate_field(translation *t, const char *name, field origin);
+bool translate_field(translation *t, const char *name, wf_field origin);
 // `format` has a `schema`.
-bool translate_schema(translation *t, field format);
+bool translate_schema(translation *t, wf_field format);
 
 // An assistant's messages join the one before them, since other APIs split a turn. `role` must be static.
 bool begin_message(translation *t, const char *role);
 // The first two add a line to the message that was begun; `text` must be there.
-bool add_text(translation *t, field text);
+bool add_text(translation *t, wf_field text);
 bool add_text_bytes(translation *t, const char *text, size_t n_bytes);
 // For a part that is not text. In a tool's result the model gets a short note in its place; anywhere else it
 // is refused.
-bool add_media(translation *t, field part, const char *type);
+bool add_media(translation *t, wf_field part, const char *type);
 // These two begin an assistant's message. `arguments` is an object or its text, and is taken over.
 bool add_reasoning(translation *t, const char *text, size_t n_bytes);
-bool add_call(translation *t, field id, const char *name, json_t *arguments);
+bool add_call(translation *t, wf_field id, const char *name, json_t *arguments);
 // Begins the message that holds the result of a call.
-bool begin_result(translation *t, field id);
+bool begin_result(translation *t, wf_field id);
 
 // Takes the description and strictness from `tool`.
-bool add_tool(translation *t, const char *name, field tool, field parameters);
+bool add_tool(translation *t, const char *name, wf_field tool, wf_field parameters);
 // For a tool that the API's own servers would run.
 void skip_hosted_tool(const translation *t, const char *type);
-bool require_tool(translation *t, const char *name, field origin);
+bool require_tool(translation *t, const char *name, wf_field origin);
 
 // Either starts `t->reply`, or only counts the prompt's tokens.
-bool translation_ask(translation *t);
+bool translation_run(translation *t);
 bool translation_count(translation *t, size_t *n_tokens);

@@ -7,10 +7,8 @@ enum {
     MAX_HEADER_BYTES = 64 << 10,
     MAX_BODY_BYTES = 32 << 20,
     MAX_RECEIVED_BYTES = 2 * MAX_BODY_BYTES, // up to here a body is read, to be refused in its API's shape
-    MAX_JSON_DEPTH = 128,
-    MAX_JSON_VALUES = 1 << 20,
 };
 
-// Both claim the memory that the JSON takes, and may change `bytes`. The second gives an object.
-bool parse_json(json_t **out, char *bytes, size_t n_bytes, reservation *memory, api_error *f);
-bool parse_body(json_t **out, char *bytes, size_t n_bytes, reservation *memory, api_error *f);
+// Both reserve the memory that the JSON takes. The second gives an object.
+bool parse_json(json_t **out, const char *bytes, size_t n_bytes, reservation *memory, api_error *f);
+bool parse_body(json_t **out, const char *bytes, size_t n_bytes, reservation *memory, api_error *f);

@@ -96,7 +96,7 @@ static char *describe(const refusal *r) {
 // libevent cannot answer a request that is not whole.
 static void refuse_early(connection *c, const refusal *r) {
     char *body = describe(r);
-    const int socket = bufferevent_getfd(c->socket), status = r->error.status;
+    const int socket = bufferevent_getfd(c->socket), status = error_status(&r->error);
     if (body)
         dprintf(socket,
                 "HTTP/1.1 %d Refused\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
@@ -132,7 +132,7 @@ static bool take_bytes(connection *c, size_t n_bytes, api_error *f) {
     if (c->n_received > MAX_RECEIVED_BYTES)
         return fail(f, STATUS_TOO_LARGE, NULL, "the request's body has more than %d bytes", MAX_BODY_BYTES);
     if (c->is_admitted) return reserve_memory(&c->claim, n_bytes, ARRIVING_BYTE_COST, NULL, f);
-    if (!head_read(&c->head, bufferevent_get_input(c->socket), n_bytes)) return fail_memory(f);
+    if (!head_read(&c->head, bufferevent_get_input(c->socket), n_bytes)) return fail_memory(&f->cause);
     if (c->head.is_whole) event_active(c->admission, 0, 0);
     return true;
 }

@@ -1,10 +1,12 @@
 #include "server/http/dispatch.h"
 
+#include "base/clock.h"
+#include "base/thread.h"
+#include "format/file.h"
 #include "server/http/body.h"
 #include "server/http/exchange_loop.h"
 #include "server/log.h"
 #include "server/routes.h"
-#include "server/thread.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
@@ -27,7 +29,7 @@ typedef struct request {
 // Answering
 
 static void report_error(request *r) {
-    if (r->call.error.status == STATUS_CLIENT_GONE && atomic_load(&r->dispatcher->is_giving_up))
+    if (error_status(&r->call.error) == STATUS_CLIENT_GONE && atomic_load(&r->dispatcher->is_giving_up))
         error_set(&r->call.error, STATUS_UNAVAILABLE, NULL, "the server shut down before this request ended");
     r->has_failed = true;
     exchange_fail(r->call.exchange, route_errors(r->route), &r->call.error);
@@ -36,7 +38,8 @@ static void report_error(request *r) {
 static bool run_handler(request *r) {
     const size_t n_bytes = evbuffer_get_length(r->body);
     char *bytes = (char *)evbuffer_pullup(r->body, -1);
-    return n_bytes && !bytes ? fail_memory(&r->call.error) : run_route(r->route, &r->call, bytes, n_bytes);
+    return n_bytes && !bytes ? fail_memory(&r->call.error.cause)
+                             : run_route(r->route, &r->call, bytes, n_bytes);
 }
 
 static void *answer(void *user) {
@@ -53,7 +56,7 @@ static bool answer_on_thread(request *r) {
         return fail(&r->call.error, STATUS_TOO_MANY, NULL,
                     "the server already has %zu requests; try again later, or raise --max-queue",
                     d->n_threads);
-    const int code = start_thread(&r->thread, answer, r);
+    const int code = wf_start_thread(&r->thread, answer, r);
     if (code != 0)
         return fail(&r->call.error, STATUS_UNAVAILABLE, NULL, "cannot start a thread: %s", strerror(code));
     r->has_thread = true;
@@ -124,7 +127,7 @@ static bool choose_route(request *r, struct evhttp_request *http) {
     if (r->route->flags & ROUTE_PAGE && !o->has_page)
         return fail(f, STATUS_NOT_FOUND, NULL, "the chat page is turned off by --no-webui");
     r->call.tail = r->tail = evhttp_uridecode(tail, 0, NULL);
-    return r->tail || fail_memory(f);
+    return r->tail || fail_memory(&f->cause);
 }
 
 // Sets `*origin` if that may read the reply.
@@ -156,8 +159,8 @@ bool dispatcher_admit_head(void *user, const request_head *head, refusal *out) {
     if (admit_site(&out->origin, d, &head->headers, &out->error) &&
         admit_key(&key, d, NULL, &head->headers, &out->error))
         return true;
-    log_request(d->service->log, found ? found->method : "?", found ? found->path : "?", out->error.status,
-                &out->error, 0);
+    log_request(d->service->log, found ? found->method : "?", found ? found->path : "?",
+                error_status(&out->error), &out->error, 0);
     return false;
 }
 
@@ -203,7 +206,8 @@ static bool start(request *r, struct evhttp_request *http) {
     if (evbuffer_get_length(body) > MAX_BODY_BYTES)
         return fail(f, STATUS_TOO_LARGE, NULL, "the request's body has %zu bytes, and the most is %d",
                     evbuffer_get_length(body), MAX_BODY_BYTES);
-    if (strcmp(r->method, "POST") == 0 && evbuffer_add_buffer(r->body, body) != 0) return fail_memory(f);
+    if (strcmp(r->method, "POST") == 0 && evbuffer_add_buffer(r->body, body) != 0)
+        return fail_memory(&f->cause);
     if (!(r->route->flags & ROUTE_INSTANT)) return answer_on_thread(r);
     answer(r);
     return true;

@@ -24,12 +24,12 @@ void exchange_event(exchange *x, const char *name, json_t *data) {
 }
 
 void exchange_fail(exchange *x, const error_style *style, const api_error *f) {
-    if (exchange_note_error(x, f->status)) {
+    if (exchange_note_error(x, error_status(f))) {
         exchange_event(x, style->event_name, style->describe(f));
         return;
     }
     if (f->status == STATUS_TOO_MANY || f->status == STATUS_UNAVAILABLE)
         exchange_add_header(x, "Retry-After", "5");
     if (f->status == STATUS_UNAUTHORIZED) exchange_add_header(x, "WWW-Authenticate", "Bearer");
-    exchange_reply_json(x, f->status, style->describe(f));
+    exchange_reply_json(x, error_status(f), style->describe(f));
 }

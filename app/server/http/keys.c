@@ -1,5 +1,7 @@
 #include "server/http/keys.h"
 
+#include "engine/prompts/digest.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -138,8 +140,7 @@ bool keys_find(size_t *key, const api_keys *keys, const char *authorization, con
 }
 
 // To aim at another's scope, a client would need its key, or its salt.
-uint64_t keys_scope(const api_keys *keys, size_t key, uint64_t salt) {
+uint64_t keys_scope(const api_keys *keys, size_t key) {
     const char *text = keys->listed.n ? keys->listed.items[key] : "";
-    const uint64_t scope = wf_digest(wf_digest(0, text, strlen(text)), &salt, sizeof salt);
-    return scope == WF_UNSHARED ? scope + 1 : scope;
+    return wf_digest(0, text, strlen(text));
 }

@@ -24,4 +24,4 @@ bool keys_find(size_t *key, const api_keys *keys, const char *authorization, con
                api_error *f);
 // Which prompts a request may reuse. It depends on the key's text, so it holds after a restart with other
 // keys.
-uint64_t keys_scope(const api_keys *keys, size_t key, uint64_t salt);
+uint64_t keys_scope(const api_keys *keys, size_t key);

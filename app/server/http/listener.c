@@ -1,9 +1,12 @@
 #include "server/http/listener.h"
 
+#include "format/file.h"
+
 #include <errno.h>
 #include <event2/util.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>

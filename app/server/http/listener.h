@@ -1,7 +1,7 @@
 // The listening socket. It is opened before the model, so that a taken port costs no wait.
 #pragma once
 
-#include "tools/tools.h"
+#include "base/error.h"
 
 typedef struct {
     int socket;       // -1 if there is none

@@ -7,9 +7,6 @@ typedef struct wf_call_syntax wf_call_syntax;
 
 // The syntax that a template writes, or else the plain one.
 const wf_call_syntax *wf_template_call_syntax(const weft_template *t);
-// For a template whose replies will be read for calls: from now on, a syntax of its own that no reader knows
-// is replaced by the plain one. Call it before the template is shared.
-void wf_template_adapt_tools(weft_template *t);
 // Whether a model that is shown tools can still be kept from calling them.
 bool wf_calls_can_be_barred(const wf_call_syntax *syntax, const wf_tokenizer *tokenizer);
 // The characters that a tool's name must not have, besides control characters.

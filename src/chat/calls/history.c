@@ -229,7 +229,7 @@ static bool shows_all(wj_run *r, const wf_dialect *d, const wf_conversation *c) 
 
 void wf_adapt_tools(wj_run *r, const wf_dialect *d, wf_conversation *c) {
     const wf_call_syntax *syntax = d->call_syntax;
-    if (syntax == &WF_PLAIN_CALLS && (d->has_calls_read || !shows_all(r, d, c))) {
+    if (syntax == &WF_PLAIN_CALLS && (c->has_calls_read || !shows_all(r, d, c))) {
         c->messages = calls_into_content(r, results_into_turns(r, c->messages), false);
         if (c->has_tools) describe_tools(r, c);
     } else if (!d->shows_calls) {

@@ -250,16 +250,29 @@ static void read_foreign_fields(wj_run *r, wf_conversation *c, wj_value request)
         c->messages = wf_with_first(r, wf_new_message(r, "system", system.string), c->messages);
 }
 
+// An effort turns reasoning on or off, unless the request's own variables say.
+static void read_variables(wj_run *r, wj_dict *variables, wj_value request) {
+    static const char *const SWITCHES[] = {WF_REASONING_SWITCHES};
+    const wj_value effort = request_field(r, request, "reasoning_effort", WJ_STRING);
+    const wj_value own = request_field(r, request, "chat_template_kwargs", WJ_DICT);
+    wj_value is_on = request_field(r, request, "enable_thinking", WJ_BOOL);
+    if (effort.type != WJ_ABSENT && is_on.type == WJ_ABSENT) is_on = wj_bool(!wj_is_word(effort, "none"));
+    if (effort.type != WJ_ABSENT && !wj_is_word(effort, "none"))
+        wj_set_field(r, variables, "reasoning_effort", effort);
+    for (size_t i = 0; i < WF_COUNT(SWITCHES); i++)
+        if (given_field(r, own, SWITCHES[i]).type != WJ_ABSENT) is_on = wj_absent();
+    for (size_t i = 0; is_on.type != WJ_ABSENT && i < WF_COUNT(SWITCHES); i++)
+        wj_set_field(r, variables, SWITCHES[i], is_on);
+    if (own.type != WJ_ABSENT) wj_dict_update(r, variables, own.dict);
+}
+
 wf_conversation wf_conversation_read(wj_run *r, const weft_conversation *given) {
     const wj_value request = read_request(r, given->json);
     const wj_value listed =
         request.type == WJ_LIST ? request : request_field(r, request, "messages", WJ_LIST);
     wf_conversation c = {.messages = read_messages(r, listed, given), .variables = wj_dict_new(r)};
     read_foreign_fields(r, &c, request);
-    const wj_value effort = request_field(r, request, "reasoning_effort", WJ_STRING);
-    if (effort.type != WJ_ABSENT) wj_set_field(r, c.variables, "reasoning_effort", effort);
-    const wj_value kwargs = request_field(r, request, "chat_template_kwargs", WJ_DICT);
-    if (kwargs.type != WJ_ABSENT) wj_dict_update(r, c.variables, kwargs.dict);
+    read_variables(r, c.variables, request);
     c.has_tools = read_objects(r, c.variables, request, "tools");
     read_objects(r, c.variables, request, "documents");
     read_ending(r, &c, request);

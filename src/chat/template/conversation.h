@@ -9,8 +9,12 @@ typedef struct {
     wj_list *messages;
     wj_dict *variables; // all the others that the request gives the template
     bool has_tools, continues;
-    wj_list *put_off; // see chat_tags.h
+    bool has_calls_read; // so the model must write them in its dialect's `call_syntax`
+    wj_list *put_off;    // see chat_tags.h
 } wf_conversation;
+
+// Templates know the switch for reasoning by these names.
+#define WF_REASONING_SWITCHES "enable_thinking", "thinking"
 
 // Moves the objects of a variable into the opening system message, as lines of JSON between two texts.
 void wf_write_out(wj_run *r, wf_conversation *c, const char *variable, const char *start, const char *end);

@@ -40,7 +40,6 @@ typedef struct {
     bool shows_tools, shows_calls, shows_results; // otherwise they must be written into the content
     bool shows_documents;
     bool shows_any_schema; // it prints them as they come
-    bool has_calls_read;   // so the model must write them in `call_syntax`
 } wf_dialect;
 
 // Renders the messages as they are, in the form that the template takes.

@@ -137,18 +137,14 @@ const char *wf_template_source(const weft_template *t) {
     return (t->usual.template ? &t->usual : &t->tool_use)->source->bytes;
 }
 
-void wf_template_adapt_tools(weft_template *t) {
-    t->usual.has_calls_read = t->tool_use.has_calls_read = true;
-}
-
-static const wf_dialect *dialect_for(const weft_template *t, bool has_tools) {
+static const wf_dialect *dialect_for(const weft_template *t, bool has_tools, bool has_calls_read) {
     if (!t->usual.template) return &t->tool_use;
-    const bool is_passed_over = t->tool_use.has_calls_read && t->tool_use.call_syntax == &WF_PLAIN_CALLS;
+    const bool is_passed_over = has_calls_read && t->tool_use.call_syntax == &WF_PLAIN_CALLS;
     return has_tools && t->tool_use.template && !is_passed_over ? &t->tool_use : &t->usual;
 }
 
 const wf_call_syntax *wf_template_call_syntax(const weft_template *t) {
-    return dialect_for(t, true)->call_syntax;
+    return dialect_for(t, true, true)->call_syntax;
 }
 
 // A pinned time is in UTC, so that it gives one prompt everywhere.
@@ -169,7 +165,7 @@ static void set_clock(wj_run *r, int64_t given) {
 typedef struct {
     const weft_template *t;
     const weft_conversation *given;
-    bool is_request_sound;
+    bool has_calls_read, is_request_sound;
     const wj_string *prompt;
 } rendering;
 
@@ -177,8 +173,9 @@ static void run_rendering(wj_run *r, void *context) {
     rendering *job = context;
     set_clock(r, job->given->time);
     wf_conversation c = wf_conversation_read(r, job->given);
+    c.has_calls_read = job->has_calls_read;
     job->is_request_sound = true;
-    job->prompt = wf_fit_and_render(r, dialect_for(job->t, c.has_tools), &c, job->given);
+    job->prompt = wf_fit_and_render(r, dialect_for(job->t, c.has_tools, c.has_calls_read), &c, job->given);
 }
 
 // Without WEFT_ADD_SPECIAL, which may also end the text.
@@ -207,11 +204,13 @@ static weft_status render(wj_run *r, rendering *job, size_t max_tokens, wf_promp
     return max_tokens ? tokenize(job->t->tokenizer, job->prompt, max_tokens, out, err) : WEFT_OK;
 }
 
-weft_status wf_template_render_within(const weft_template *t, const weft_conversation *conversation,
-                                      size_t max_tokens, wf_prompt *out, weft_error *err) {
+weft_status wf_template_render(const weft_template *t, const weft_conversation *conversation,
+                               bool has_calls_read, size_t max_tokens, wf_prompt *out, weft_error *err) {
     *out = (wf_prompt){0};
     wj_run r = {.max_steps = WJ_MAX_STEPS};
-    const weft_status status = render(&r, &(rendering){.t = t, .given = conversation}, max_tokens, out, err);
+    const weft_status status =
+        render(&r, &(rendering){.t = t, .given = conversation, .has_calls_read = has_calls_read}, max_tokens,
+               out, err);
     wj_run_clear(&r);
     if (status == WEFT_OK) return WEFT_OK;
     free(out->text);

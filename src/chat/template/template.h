@@ -23,10 +23,9 @@ typedef struct {
 } wf_prompt;
 
 // More than `max_tokens` give WEFT_CONTEXT_FULL, as in wf_tokenize_within. With 0, there is only the text.
-weft_status wf_template_render_within(const weft_template *t, const weft_conversation *conversation,
-                                      size_t max_tokens, wf_prompt *out, weft_error *err);
-
-static inline weft_status wf_template_render(const weft_template *t, const weft_conversation *conversation,
-                                             bool wants_tokens, wf_prompt *out, weft_error *err) {
-    return wf_template_render_within(t, conversation, wants_tokens ? SIZE_MAX : 0, out, err);
-}
+// If the reply `has_calls_read`, a syntax of the template's own that no reader knows gives way to the plain
+// one.
+weft_status wf_template_render(const weft_template *t, const weft_conversation *conversation,
+                               bool has_calls_read, size_t max_tokens, wf_prompt *out, weft_error *err);
+// Hands over the parts that a caller of weft.h wants, and frees the others.
+void wf_prompt_give(wf_prompt prompt, char **text, size_t *n_bytes, weft_token **tokens, size_t *n_tokens);

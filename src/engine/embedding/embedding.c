@@ -1,6 +1,5 @@
 // Embeddings and rerank scores, behind weft.h. Texts share passes, in order. An encoder's text is whole in
 // one pass; a decoder's may go on in the next. Their pages are lent by the cache, outside its context.
-#include "engine/embedding/embedding.h"
 
 #include "base/float_mode.h"
 #include "base/floats.h"
@@ -26,10 +25,8 @@ typedef struct {
     float *out;          // its first row
 } item;
 
-typedef struct wf_embedding {
+typedef struct {
     weft_engine *engine;
-    wf_page_loans *loans;
-    const wf_text_rules *rules; // may be NULL
     weft_embed_options options; // with the pooling that is used
     bool scores;
     item *items;
@@ -51,15 +48,14 @@ static size_t page_bytes(const wf_cache *c, size_t n_tokens) {
 
 // For a text that outlasts its pass. Those that must wait take turns, so that none waits for ever.
 static bool take_loan(job *j, item *it) {
-    const weft_engine *e = j->engine;
-    wf_page_loans *loans = j->loans;
+    weft_engine *e = j->engine;
     const size_t n_bytes = page_bytes(&e->cache, it->text.n_tokens);
-    if (!loans->first_waiting) loans->first_waiting = j;
-    if (loans->first_waiting != j ||
-        loans->n_bytes + n_bytes > page_bytes(&e->cache, e->n_context) + PAGE_BUDGET)
+    if (!e->first_borrower) e->first_borrower = j;
+    if (e->first_borrower != j ||
+        e->n_lent_bytes + n_bytes > page_bytes(&e->cache, e->n_context) + PAGE_BUDGET)
         return false;
-    loans->first_waiting = NULL;
-    loans->n_bytes += it->n_lent_bytes = n_bytes;
+    e->first_borrower = NULL;
+    e->n_lent_bytes += it->n_lent_bytes = n_bytes;
     return true;
 }
 
@@ -68,7 +64,7 @@ static weft_status borrow_pages(weft_engine *e, item *it, weft_error *err) {
     const size_t n_spans = wf_spans_for(it->text.n_tokens);
     it->spans = calloc(n_spans, sizeof *it->spans);
     if (!it->spans) return wf_fail_memory(err, "embedding");
-    e->n_spans += n_spans; // the sequences keep all their room
+    e->n_spans += n_spans; // the sequences keep all of the context
     WF_TRY(wf_page_reserve(&c->whole, c->whole.page_bytes ? n_spans : 0, err));
     WF_TRY(wf_page_reserve(&c->windowed, c->windowed.page_bytes ? n_spans : 0, err));
     WF_TRY(wf_page_reserve(&c->states, c->states.page_bytes ? 1 : 0, err));
@@ -84,7 +80,7 @@ static weft_status borrow_pages(weft_engine *e, item *it, weft_error *err) {
 }
 
 static void return_pages(const job *j, item *it) {
-    j->loans->n_bytes -= it->n_lent_bytes;
+    j->engine->n_lent_bytes -= it->n_lent_bytes;
     it->n_lent_bytes = 0;
     if (!it->spans) return;
     j->engine->n_spans -= wf_spans_for(it->text.n_tokens);
@@ -126,10 +122,10 @@ static weft_status fill_pass(job *j, size_t max_rows, weft_error *err) {
     size_t n_bytes = 0;
     item *first = j->items + j->n_done;
     for (item *it = first; it < j->items + j->n_items && p->n_rows < max_rows; it++) {
-        const size_t room = max_rows - p->n_rows, n_left = it->text.n_tokens - it->n_evaluated;
-        const size_t n_rows = p->net->is_encoder ? n_left : wf_min(n_left, room);
+        const size_t n_free = max_rows - p->n_rows, n_left = it->text.n_tokens - it->n_evaluated;
+        const size_t n_rows = p->net->is_encoder ? n_left : wf_min(n_left, n_free);
         n_bytes += page_bytes(&e->cache, it->text.n_tokens);
-        if (it > first && (n_rows > room || n_bytes > PAGE_BUDGET)) break;
+        if (it > first && (n_rows > n_free || n_bytes > PAGE_BUDGET)) break;
         if (!it->spans && n_rows < n_left && !take_loan(j, it)) break;
         if (!it->spans) WF_TRY(borrow_pages(e, it, err));
         add_rows(j, it, n_rows);
@@ -183,12 +179,13 @@ static weft_status run_pass(job *j, size_t max_rows, weft_error *err) {
     return WEFT_OK;
 }
 
-weft_status wf_embedding_step(job *j, size_t max_rows, weft_error *err) {
+// One pass, or none while other jobs hold the pages.
+static weft_status step(job *j, weft_error *err) {
     const wf_nodes *nodes = &j->engine->model->net.nodes;
     wf_float_mode mode;
     wf_float_mode_enter(&mode);
     wf_affinity *affinity = wf_nodes_enter(nodes);
-    weft_status status = run_pass(j, wf_min(max_rows, j->engine->n_batch), err);
+    weft_status status = run_pass(j, wf_prompt_rows(j->engine), err);
     wf_nodes_leave(nodes, affinity);
     wf_float_mode_leave(&mode);
     if (status == WEFT_OK && j->options.progress &&
@@ -196,7 +193,7 @@ weft_status wf_embedding_step(job *j, size_t max_rows, weft_error *err) {
         status = wf_fail(err, WEFT_CANCELLED, "%s was cancelled", j->scores ? "scoring" : "embedding");
     if (status == WEFT_OK) return WEFT_OK;
     for (size_t i = j->n_done; i < j->n_items; i++) return_pages(j, &j->items[i]);
-    if (j->loans->first_waiting == j) j->loans->first_waiting = NULL;
+    if (j->engine->first_borrower == j) j->engine->first_borrower = NULL;
     return status;
 }
 
@@ -204,13 +201,15 @@ weft_status wf_embedding_step(job *j, size_t max_rows, weft_error *err) {
 
 static weft_status read_texts(job *j, const weft_input *query, const weft_input *texts, size_t *lengths,
                               weft_error *err) {
-    const wf_text_rules usual = {
-        .model = j->engine->model, .limit = j->engine->n_context, .truncate = j->options.truncate};
-    const wf_text_rules *rules = j->rules ? j->rules : &usual;
+    const weft_embed_options *o = &j->options;
+    const size_t limit = wf_min(j->engine->n_context, o->max_tokens ? o->max_tokens : SIZE_MAX);
+    const wf_text_rules rules = {j->engine->model,    limit,
+                                 o->truncate,         o->flags & WEFT_CUT_START,
+                                 o->max_query_tokens, o->max_document_tokens};
     for (size_t i = 0; i < j->n_items; i++) {
         wf_text_tokens *t = &j->items[i].text;
-        const weft_status status = query ? wf_tokens_of_pair(t, rules, query, &texts[i], err)
-                                         : wf_tokens_of_text(t, rules, &texts[i], err);
+        const weft_status status = query ? wf_tokens_of_pair(t, &rules, query, &texts[i], err)
+                                         : wf_tokens_of_text(t, &rules, &texts[i], err);
         if (lengths) lengths[i] = t->n_whole;
         if (status != WEFT_OK) wf_error_prefix(err, "the text at index %zu", i);
         WF_TRY(status);
@@ -222,7 +221,7 @@ static weft_status read_texts(job *j, const weft_input *query, const weft_input 
 static weft_status make_output(job *j, weft_error *err) {
     const size_t n_rows = j->options.pooling == WEFT_POOL_NONE ? j->n_tokens : j->n_items;
     j->out = calloc(n_rows + 1, j->width * sizeof *j->out);
-    if (!j->out) return wf_fail_memory(err, "making room for the results");
+    if (!j->out) return wf_fail_memory(err, "keeping the results");
     float *row = j->out;
     for (item *it = j->items; it < j->items + j->n_items; row += rows_of(j, it++) * j->width) it->out = row;
     return WEFT_OK;
@@ -237,7 +236,7 @@ static weft_status choose_pooling(job *j, weft_error *err) {
     if (j->options.pooling) return WEFT_OK;
     return wf_fail(err, WEFT_UNSUPPORTED,
                    "this model %s, and was not made for embeddings; to embed with it anyway, choose a "
-                   "pooling (--pooling)",
+                   "pooling",
                    weft_model_score_count(model) ? "is a reranker" : "generates text");
 }
 
@@ -257,6 +256,8 @@ static weft_status choose_scoring(job *j, const weft_input *query, weft_error *e
 static weft_status start_job(job *j, const weft_input *query, const weft_input *texts,
                              const weft_embed_options *options, size_t *lengths, weft_error *err) {
     WF_TRY(wf_read_options(&j->options, sizeof j->options, options, err));
+    if (j->options.flags > WEFT_CUT_START)
+        return wf_fail(err, WEFT_UNSUPPORTED, "the options have a flag of a later release");
     WF_TRY(j->scores ? choose_scoring(j, query, err) : choose_pooling(j, err));
     j->items = calloc(j->n_items + 1, sizeof *j->items);
     if (!j->items) return wf_fail_memory(err, "listing the texts");
@@ -264,47 +265,18 @@ static weft_status start_job(job *j, const weft_input *query, const weft_input *
     return make_output(j, err);
 }
 
-static void clear_job(job *j) {
-    for (size_t i = 0; j->items && i < j->n_items; i++) free(j->items[i].text.tokens);
-    free(j->items);
-    free(j->out);
-}
-
-weft_status wf_embedding_new(job **out, weft_engine *e, wf_page_loans *loans, const weft_input *query,
-                             const weft_input *texts, size_t n_texts, const weft_embed_options *options,
-                             const wf_text_rules *rules, size_t *lengths, weft_error *err) {
-    job *j = *out = malloc(sizeof *j);
-    if (!j) return wf_fail_memory(err, "listing the texts");
-    *j = (job){.engine = e, .loans = loans, .rules = rules, .scores = query != NULL, .n_items = n_texts};
-    const weft_status status = start_job(j, query, texts, options, lengths, err);
-    if (status != WEFT_OK) {
-        wf_embedding_free(j);
-        *out = NULL;
-    }
-    return status;
-}
-
-float *wf_embedding_take(job *j) {
-    if (j->n_done < j->n_items) return NULL;
-    float *out = j->out;
-    j->out = NULL;
-    return out;
-}
-
-void wf_embedding_free(job *j) {
-    if (j) clear_job(j);
-    free(j);
-}
-
 static weft_status run_job(job j, const weft_input *query, const weft_input *texts,
                            const weft_embed_options *options, float **out, size_t *lengths, weft_error *err) {
-    wf_page_loans loans = {0};
-    j.loans = &loans;
-    *out = NULL;
     weft_status status = start_job(&j, query, texts, options, lengths, err);
-    while (status == WEFT_OK && !(*out = wf_embedding_take(&j)))
-        status = wf_embedding_step(&j, SIZE_MAX, err);
-    clear_job(&j);
+    while (status == WEFT_OK && j.n_done < j.n_items) {
+        weft_engine_lock(j.engine);
+        status = step(&j, err);
+        weft_engine_unlock(j.engine);
+    }
+    for (size_t i = 0; j.items && i < j.n_items; i++) free(j.items[i].text.tokens);
+    free(j.items);
+    if (status != WEFT_OK) free(j.out);
+    *out = status == WEFT_OK ? j.out : NULL;
     return status;
 }
 

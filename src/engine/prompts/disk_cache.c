@@ -177,15 +177,14 @@ static size_t reach(const wf_disk_cache *c, const weft_sequence *s, const uint64
     return best;
 }
 
-void wf_disk_cache_load(wf_disk_cache *c, wf_prefixes *p, weft_sequence *s, const weft_token *tokens,
-                        size_t n_tokens) {
+void wf_disk_cache_load(wf_disk_cache *c, weft_sequence *s, const weft_token *tokens, size_t n_tokens) {
     const size_t n_spans = n_tokens / WF_CHUNK, n_had = s->n_tokens, first = n_had / WF_CHUNK;
     uint64_t *keys = malloc((n_spans + 1) * sizeof *keys);
     if (!keys) return;
     keys[0] = first_key(c, s, wf_needs_long(s, n_tokens));
     for (size_t i = 0; i < n_spans; i++) keys[i + 1] = next_key(keys[i], tokens, i);
     const size_t end = reach(c, s, keys, n_spans);
-    if (end && wf_prefixes_append(p, s, tokens + n_had, end * WF_CHUNK - n_had, NULL) == WEFT_OK) {
+    if (end && weft_sequence_append(s, tokens + n_had, end * WF_CHUNK - n_had, NULL) == WEFT_OK) {
         size_t n = first;
         while (n < end && read_span(c, s, keys, n)) n++;
         while (n > first && !read_checkpoint(c, s, keys, n)) n--;

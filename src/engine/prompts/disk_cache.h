@@ -15,8 +15,7 @@ weft_status wf_disk_cache_open(wf_disk_cache **out, weft_engine *engine, const c
 void wf_disk_cache_free(wf_disk_cache *cache);
 
 // Extends `s`, which holds a prefix of `tokens` and has nothing pending, by as many of them as the disk has.
-void wf_disk_cache_load(wf_disk_cache *cache, wf_prefixes *p, weft_sequence *s, const weft_token *tokens,
-                        size_t n_tokens);
+void wf_disk_cache_load(wf_disk_cache *cache, weft_sequence *s, const weft_token *tokens, size_t n_tokens);
 
 // How far a sequence has been saved. Starts zeroed.
 typedef struct {

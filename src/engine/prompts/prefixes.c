@@ -16,24 +16,23 @@ static size_t n_common(const weft_sequence *s, wf_prefix wanted) {
 
 // Starting
 
-size_t wf_prefixes_known(const wf_prefixes *p, wf_prefix wanted) {
+size_t wf_prefixes_known(const weft_engine *e, wf_prefix wanted) {
     size_t most = 0;
-    for (const weft_sequence *s = p->engine->sequences; s; s = s->next)
-        most = wf_max(most, n_common(s, wanted));
+    for (const weft_sequence *s = e->sequences; s; s = s->next) most = wf_max(most, n_common(s, wanted));
     return most;
 }
 
-bool wf_prefixes_are_coming(const wf_prefixes *p, wf_prefix wanted) {
-    for (const weft_sequence *s = p->engine->sequences; s; s = s->next)
+bool wf_prefixes_are_coming(const weft_engine *e, wf_prefix wanted) {
+    for (const weft_sequence *s = e->sequences; s; s = s->next)
         if (weft_sequence_pending(s) >= WORTH_A_WAIT && n_common(s, wanted) >= s->n_evaluated + WORTH_A_WAIT)
             return true;
     return false;
 }
 
-weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, wf_prefix wanted, weft_error *err) {
+weft_status wf_prefixes_start(weft_sequence **out, weft_engine *e, wf_prefix wanted, weft_error *err) {
     weft_sequence *source = NULL;
     size_t n_shared = 0;
-    for (weft_sequence *s = p->engine->sequences; s; s = s->next) {
+    for (weft_sequence *s = e->sequences; s; s = s->next) {
         const size_t n = n_common(s, wanted);
         if (n <= n_shared) continue;
         wf_discard_drafts(s);
@@ -41,14 +40,14 @@ weft_status wf_prefixes_start(weft_sequence **out, wf_prefixes *p, wf_prefix wan
         source = s;
         n_shared = wf_resume_position(s, n);
     }
-    WF_TRY(source ? wf_fork_evaluated(out, source, err) : weft_sequence_new(out, p->engine, err));
+    WF_TRY(source ? wf_fork_evaluated(out, source, err) : weft_sequence_new(out, e, err));
     (*out)->scope = wanted.scope;
     (*out)->n_planned = wanted.n_total;
     weft_sequence_truncate(*out, n_shared);
     return WEFT_OK;
 }
 
-// Room
+// Capacity
 
 typedef struct {
     size_t n_spans, n_bytes;
@@ -69,7 +68,7 @@ static idle_share move_owner(const weft_sequence *s, int change) {
     return unowned;
 }
 
-// The draft model's pages take memory, but no room in the cache.
+// The draft model's pages take memory, but none of the context.
 static idle_share move_owners(const wf_prefixes *p, int change) {
     idle_share unowned = {0};
     for (size_t i = 0; i < p->n_idle; i++) {
@@ -88,14 +87,12 @@ static idle_share only_idle(const wf_prefixes *p) {
     return share;
 }
 
-bool wf_prefixes_fit(wf_prefixes *p, const weft_sequence *s, size_t n_tokens, size_t n_others) {
-    const weft_engine *e = p->engine;
+bool wf_prefixes_fit(const weft_sequence *s, size_t n_tokens, size_t n_others) {
+    const weft_engine *e = s->engine;
     const size_t n_needed = wf_spans_for(n_tokens) - s->n_tokens / WF_CHUNK + n_others;
     const size_t n_free = e->n_spans - e->cache.whole.n_used;
-    return n_needed <= n_free || n_needed <= n_free + only_idle(p).n_spans;
+    return n_needed <= n_free || n_needed <= n_free + only_idle(&e->prefixes).n_spans;
 }
-
-size_t wf_prefixes_held(const wf_prefixes *p) { return p->engine->cache.whole.n_used * WF_CHUNK; }
 
 // Idle sequences
 
@@ -104,20 +101,13 @@ static void drop(wf_prefixes *p, size_t index) {
     for (p->n_idle--; index < p->n_idle; index++) p->idle[index] = p->idle[index + 1];
 }
 
-bool wf_prefixes_evict(wf_prefixes *p) {
+bool wf_prefixes_evict(weft_engine *e) {
+    wf_prefixes *p = &e->prefixes;
     if (p->n_idle == 0) return false;
     weft_sequence *s = p->idle[0];
     weft_sequence_truncate(s, wf_resume_position(s, (s->n_tokens - 1) / WF_CHUNK * WF_CHUNK));
     if (s->n_tokens == 0) drop(p, 0);
     return true;
-}
-
-weft_status wf_prefixes_append(wf_prefixes *p, weft_sequence *s, const weft_token *tokens, size_t n_tokens,
-                               weft_error *err) {
-    for (;;) {
-        const weft_status status = weft_sequence_append(s, tokens, n_tokens, err);
-        if ((status != WEFT_CONTEXT_FULL && status != WEFT_NO_MEMORY) || !wf_prefixes_evict(p)) return status;
-    }
 }
 
 static size_t used_bytes(const weft_engine *e) {
@@ -127,7 +117,9 @@ static size_t used_bytes(const weft_engine *e) {
            c->states.n_used * c->states.page_bytes + used_bytes(e->drafter);
 }
 
-void wf_prefixes_keep(wf_prefixes *p, weft_sequence *s) {
+void wf_prefixes_keep(weft_sequence *s) {
+    weft_engine *e = s->engine;
+    wf_prefixes *p = &e->prefixes;
     weft_sequence_truncate(s, s->n_evaluated);
     wf_discard_drafts(s);
     weft_sequence_watch(s, 0, NULL, NULL);
@@ -142,6 +134,6 @@ void wf_prefixes_keep(wf_prefixes *p, weft_sequence *s) {
     if (p->n_idle == WF_MAX_IDLE) drop(p, 0);
     p->idle[p->n_idle++] = s;
 
-    const size_t busy_bytes = used_bytes(p->engine) - only_idle(p).n_bytes;
-    while (used_bytes(p->engine) - busy_bytes > p->max_idle_bytes && wf_prefixes_evict(p)) continue;
+    const size_t busy_bytes = used_bytes(e) - only_idle(p).n_bytes;
+    while (used_bytes(e) - busy_bytes > p->max_idle_bytes && wf_prefixes_evict(e)) continue;
 }

@@ -110,7 +110,8 @@ static double real_of(char *text) {
     if (point) {
         const size_t n_decimals = strcspn(point + 1, "eE");
         const char *e = point + 1 + n_decimals;
-        const double exponent = *e ? fmax(-1e15, fmin(1e15, strtod(e + 1, NULL))) : 0;
+        double exponent = *e ? strtod(e + 1, NULL) : 0;
+        if (fabs(exponent) > 1e15) exponent = exponent < 0 ? -1e15 : 1e15;
         memmove(point, point + 1, n_decimals);
         snprintf(point + n_decimals, EXPONENT_BYTES, "e%lld", (long long)exponent - (long long)n_decimals);
     }

@@ -128,7 +128,7 @@ static wf_node integer(wf_graph *graph, wf_node digit, wf_node next) {
 }
 
 void wf_json_rules_init(wf_json_rules *t, wf_graph *graph, const wf_tokenizer *tokenizer, wf_arena *memory,
-                       wf_arena *scratch) {
+                        wf_arena *scratch) {
     *t = (wf_json_rules){
         .graph = graph, .scratch = scratch, .tokenizer = tokenizer, .space = wf_json_space(graph)};
     for (size_t i = 0; i < WF_N_QUOTINGS; i++) t->char_rules[i].arena = memory;

@@ -20,7 +20,7 @@ wf_node wf_json_space(wf_graph *graph);
 
 // `memory` must last as long as `t` is used. `scratch` may be cleared between calls.
 void wf_json_rules_init(wf_json_rules *t, wf_graph *graph, const wf_tokenizer *tokenizer, wf_arena *memory,
-                       wf_arena *scratch);
+                        wf_arena *scratch);
 wf_node wf_json_quote(wf_json_rules *t, wf_quoting_id quoting, wf_node next);
 // A rule for any one character, under a quoting with escapes.
 wf_node wf_json_any_char(wf_json_rules *t, wf_quoting_id quoting);

@@ -77,12 +77,12 @@ static void stores_that_share_a_folder_keep_near_its_size(void **state) {
 }
 
 // Returns how many tokens the cache had.
-static size_t load_and_save(wf_disk_cache *disk, wf_prefixes *p, uint64_t scope, size_t n_tokens,
+static size_t load_and_save(wf_disk_cache *disk, weft_engine *e, uint64_t scope, size_t n_tokens,
                             float *logits) {
     weft_sequence *s;
-    assert_ok(weft_sequence_new(&s, p->engine, &err));
+    assert_ok(weft_sequence_new(&s, e, &err));
     s->scope = scope;
-    wf_disk_cache_load(disk, p, s, tokens, n_tokens);
+    wf_disk_cache_load(disk, s, tokens, n_tokens);
     const size_t n_loaded = weft_sequence_length(s);
     assert_ok(weft_sequence_append(s, tokens + n_loaded, n_tokens - n_loaded, &err));
     memcpy(logits, logits_of(s), n_vocab * sizeof *logits);
@@ -93,22 +93,22 @@ static size_t load_and_save(wf_disk_cache *disk, wf_prefixes *p, uint64_t scope,
 
 static void a_prompt_is_loaded_from_the_queue(void **state) {
     open_model(state);
-    wf_prefixes p = {.engine = new_engine(N_TOKENS, 0)};
+    weft_engine *e = new_engine(N_TOKENS, 0);
     wf_disk_cache *disk;
     float cold[MAX_VOCAB], warm[MAX_VOCAB];
-    assert_ok(wf_disk_cache_open(&disk, p.engine, ".", 1 << 24, NULL, NULL, &err));
-    load_and_save(disk, &p, 1, WF_CHUNK + 1, cold);
+    assert_ok(wf_disk_cache_open(&disk, e, ".", 1 << 24, NULL, NULL, &err));
+    load_and_save(disk, e, 1, WF_CHUNK + 1, cold);
     wf_disk_cache_free(disk);
     glob_t found; // a folder takes that entry's name
     assert_int_equal(glob("*.weft-cache", 0, NULL, &found), 0);
     assert_true(remove(found.gl_pathv[0]) == 0 && mkdir(found.gl_pathv[0], S_IRWXU) == 0);
 
-    assert_ok(wf_disk_cache_open(&disk, p.engine, ".", 1 << 24, wait_at_gate, "cannot write", &err));
+    assert_ok(wf_disk_cache_open(&disk, e, ".", 1 << 24, wait_at_gate, "cannot write", &err));
     n_notices = 0;
     pthread_mutex_lock(&gate);
-    load_and_save(disk, &p, 1, WF_CHUNK + 1, cold);
-    assert_int_equal(load_and_save(disk, &p, 2, N_TOKENS, cold), 0);
-    assert_int_equal(load_and_save(disk, &p, 2, N_TOKENS, warm), 3 * WF_CHUNK);
+    load_and_save(disk, e, 1, WF_CHUNK + 1, cold);
+    assert_int_equal(load_and_save(disk, e, 2, N_TOKENS, cold), 0);
+    assert_int_equal(load_and_save(disk, e, 2, N_TOKENS, warm), 3 * WF_CHUNK);
     assert_memory_equal(cold, warm, n_vocab * sizeof *cold);
     assert_int_equal(count_files(), 1);
     pthread_mutex_unlock(&gate);
@@ -117,7 +117,7 @@ static void a_prompt_is_loaded_from_the_queue(void **state) {
     assert_int_equal(n_notices, 1);
     remove(found.gl_pathv[0]);
     globfree(&found);
-    weft_engine_free(p.engine);
+    weft_engine_free(e);
     free_model(state);
 }
 

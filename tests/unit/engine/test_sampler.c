@@ -119,11 +119,11 @@ static void bad_options_are_refused(void **state) {
     weft_sampling o = {.size = sizeof o, .temperature = NAN};
     assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "temperature");
     o = (weft_sampling){.size = sizeof o, .top_p = 1.5f};
-    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "top-p");
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "top_p");
     o = (weft_sampling){.size = sizeof o, .min_p = -1};
-    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "min-p");
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "min_p");
     o = (weft_sampling){.size = sizeof o, .dry_base = 0.5f};
-    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "DRY's base");
+    assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "dry_base");
     o = (weft_sampling){.size = sizeof o, .n_dry_breakers = 1};
     assert_fails(weft_sequence_sample(s, &o, &token, &err), WEFT_BAD_ARGUMENT, "NULL");
     o = (weft_sampling){.size = sizeof o, .biases = &(weft_logit_bias){512, 1}, .n_biases = 1};

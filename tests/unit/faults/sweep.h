@@ -6,7 +6,12 @@
 // By default only the first allocation at each call stack fails. WEFT_FAIL_EACH=1 takes them all.
 #pragma once
 
-#include "tools/tools.h"
+#include "base/size.h"
+#include "chat/stream.h"
+#include "engine/inspect.h"
+#include "engine/prompts/digest.h"
+#include "format/file.h"
+#include "format/json/json.h"
 #include "unit.h"
 
 extern weft_error err;

@@ -72,8 +72,14 @@ static void render(const char *source) {
     weft_token *ids;
     size_t n_bytes, n_ids;
     STEP(weft_template_new(&t, model, source, &err));
-    wf_template_adapt_tools(t);
-    STEP(weft_template_render(t, &conversation, &text, &n_bytes, &ids, &n_ids, &err));
+    const weft_request_options options = {.size = sizeof options,
+                                          .json = conversation.json,
+                                          .messages = conversation.messages,
+                                          .n_messages = 1,
+                                          .chat_template = t,
+                                          .time = 1};
+    STEP(weft_template_render(t, &conversation, NULL, NULL, NULL, NULL, &err));
+    STEP(weft_request_prompt(model, &options, &text, &n_bytes, &ids, &n_ids, &err));
     record(text, n_bytes);
     record(ids, n_ids * sizeof *ids);
     weft_free(text);

@@ -1,4 +1,8 @@
+#include "engine/prompts/disk_cache.h"
 #include "scenarios.h"
+#include "tools/measure/perplexity.h"
+#include "tools/quantize/imatrix.h"
+#include "tools/quantize/quantize.h"
 
 #include <glob.h>
 #include <stdio.h>
@@ -59,14 +63,14 @@ void perplexity(void **state) {
     sweep_on(FIXTURE("tiny-qwen3"), score, "base");
 }
 
-static void answer(wf_prefixes *p, wf_disk_cache *disk, size_t n_tokens) {
+static void answer(weft_engine *e, wf_disk_cache *disk, size_t n_tokens) {
     weft_sequence *s;
-    STEP(wf_prefixes_start(&s, p, (wf_prefix){.scope = 1, tokens, n_tokens, n_tokens}, &err));
+    STEP(wf_prefixes_start(&s, e, (wf_prefix){.scope = 1, tokens, n_tokens, n_tokens}, &err));
     begin_call();
-    wf_disk_cache_load(disk, p, s, tokens, n_tokens);
+    wf_disk_cache_load(disk, s, tokens, n_tokens);
     (void)has_failed(WEFT_OK, "wf_disk_cache_load");
     const size_t n_known = weft_sequence_length(s);
-    STEP(wf_prefixes_append(p, s, tokens + n_known, n_tokens - n_known, &err));
+    STEP(weft_sequence_append(s, tokens + n_known, n_tokens - n_known, &err));
     record_logits(s);
     wf_saved saved = {0};
     begin_call();
@@ -74,21 +78,21 @@ static void answer(wf_prefixes *p, wf_disk_cache *disk, size_t n_tokens) {
     (void)has_failed(WEFT_OK, "wf_disk_cache_save");
     wf_disk_cache_save(disk, s, n_tokens, &saved);
     assert_int_equal(saved.n_spans, n_tokens / WF_CHUNK);
-    wf_prefixes_keep(p, s);
+    wf_prefixes_keep(s);
 }
 
 // The second engine finds what the first one saved.
 static void serve_twice(const char *path) {
     (void)path;
     for (int i = 0; i < 2; i++) {
-        wf_prefixes p = {.max_idle_bytes = SIZE_MAX};
+        weft_engine *e;
         wf_disk_cache *disk;
-        assert_ok(weft_engine_new(&p.engine, model, ENGINE(.n_context = 192), &err));
-        STEP(wf_disk_cache_open(&disk, p.engine, ".", 1 << 24, NULL, NULL, &err));
-        answer(&p, disk, 90);
-        if (i == 1) answer(&p, disk, 100);
+        assert_ok(weft_engine_new(&e, model, ENGINE(.n_context = 192), &err));
+        STEP(wf_disk_cache_open(&disk, e, ".", 1 << 24, NULL, NULL, &err));
+        answer(e, disk, 90);
+        if (i == 1) answer(e, disk, 100);
         wf_disk_cache_free(disk);
-        weft_engine_free(p.engine);
+        weft_engine_free(e);
     }
     glob_t entries;
     assert_int_equal(glob("*", 0, NULL, &entries), 0);

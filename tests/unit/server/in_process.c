@@ -2,7 +2,7 @@
 
 #include "server/api/store.h"
 #include "server/http/json_memory.h"
-#include "server/scheduler.h"
+#include "tools/embedding_norm.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,36 +75,30 @@ void local_server_open(local_server *s, const char *path, const char *chat_templ
     json_memory_install(allocate);
     *s = (local_server){.log = SERVER_LOG(print_nothing)};
     const weft_model_options loading = {.size = sizeof loading, .n_threads = 1};
-    const weft_engine_options running = {.size = sizeof running, .n_threads = 1, .n_context = n_context};
+    const weft_engine_options running = {
+        .size = sizeof running, .n_threads = 1, .n_context = n_context, .n_parallel = 2};
     weft_error err;
     insist(weft_model_open(&s->model, path, &loading, &err) == WEFT_OK, err.message);
     insist(weft_engine_new(&s->engine, s->model, &running, &err) == WEFT_OK, err.message);
-    if (weft_template_new(&s->chat_template, s->model, chat_template, NULL) == WEFT_OK) {
-        wf_template_adapt_tools(s->chat_template);
-    }
+    (void)weft_template_new(&s->chat_template, s->model, chat_template, NULL);
     s->service = (service){.model = s->model,
                            .name = "tiny",
                            .path = path,
                            .n_context = weft_engine_context_size(s->engine),
-                           .n_parallel = 2,
+                           .engine = s->engine,
                            .generates = weft_model_pooling(s->model) == WEFT_POOL_DEFAULT &&
                                         !weft_model_score_count(s->model),
                            .chat_template = s->chat_template,
-                           .reasoning_budget = SIZE_MAX,
-                           .sampling = {.size = sizeof(weft_sampling)},
-                           .has_seed = true,
+                           .defaults = "{\"temperature\": 0, \"seed\": \"0\", \"max_tokens\": 32}",
                            .max_tokens = 32,
                            .embedding_norm = WF_NORM_EUCLIDEAN,
                            .log = &s->log,
                            .stores = stores_new(1),
                            .reserved = &s->reserved};
-    const scheduler_options options = {s->service.n_parallel, SIZE_MAX, NULL, &s->service};
     insist(s->service.stores, "out of memory");
-    insist(scheduler_new(&s->service.scheduler, s->engine, &options, &err) == WEFT_OK, err.message);
 }
 
 void local_server_close(local_server *s) {
-    scheduler_free(s->service.scheduler);
     stores_free(s->service.stores);
     weft_template_free(s->chat_template);
     weft_engine_free(s->engine);

@@ -12,7 +12,7 @@ static bool put(store *s, const char *key, size_t n_bytes) {
 // 0 for a value that is not there.
 static size_t size_of(store *s, const char *key) {
     char *text = NULL;
-    api_error f;
+    wf_field_error f;
     assert_true(store_get(s, key, &text, &f));
     const size_t n_bytes = text ? strlen(text) : 0;
     free(text);

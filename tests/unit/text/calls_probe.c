@@ -118,7 +118,8 @@ static weft_status take_samples(trial *t) {
 
 static weft_status render(trial *t, const char *json) {
     wf_prompt prompt;
-    WF_TRY(wf_template_render(t->template, &(weft_conversation){.json = json}, true, &prompt, &t->w->err));
+    WF_TRY(wf_template_render(t->template, &(weft_conversation){.json = json}, true, SIZE_MAX, &prompt,
+                              &t->w->err));
     json_object_set_new(t->answer, "rendered", json_stringn(prompt.text, prompt.n_bytes));
     json_t *controls = new_list(t->answer, "controls");
     for (size_t i = 0, n_bytes; i < prompt.n_tokens; i++) {
@@ -163,7 +164,6 @@ static weft_status compile(trial *t) {
 static weft_status run(trial *t) {
     const char *conversation = text_in(t->request, "conversation");
     WF_TRY(weft_template_new(&t->template, t->w->model, text_in(t->request, "template"), &t->w->err));
-    wf_template_adapt_tools(t->template);
     if (conversation) return render(t, conversation);
     WF_TRY(compile(t));
     const json_t *texts = json_object_get(t->request, "texts");

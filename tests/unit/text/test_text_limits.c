@@ -34,7 +34,7 @@ static void *run_trial(void *user) {
                                  .messages = &(weft_message){"user", "Hi"},
                                  .n_messages = 1};
     wf_prompt prompt;
-    wf_template_render(template, &c, false, &prompt, &t->err);
+    wf_template_render(template, &c, false, 0, &prompt, &t->err);
     free(prompt.text);
     wf_template_free(template);
     return NULL;

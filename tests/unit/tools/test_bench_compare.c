@@ -1,4 +1,6 @@
 // The statistics behind `weft bench --against`. Expected values are SciPy's.
+#include "base/random.h"
+#include "base/size.h"
 #include "unit.h"
 
 #include "cli/commands/bench/compare.h"

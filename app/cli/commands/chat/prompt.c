@@ -1,10 +1,8 @@
 #include "cli/commands/chat/prompt.h"
 
-#include "chat/calls/calls.h"
 #include "cli/load.h"
 #include "cli/terminal/terminal.h"
 #include "format/json/json.h"
-#include "tools/json_values.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +40,9 @@ weft_status prompter_read_flags(chat_prompter *p, const settings *s, weft_error 
 }
 
 static weft_status switch_reasoning(chat_prompter *p, bool is_on, weft_error *err) {
-    return wf_set_reasoning_switch(p->variables, is_on) ? WEFT_OK : wf_fail_memory(err, "writing the prompt");
+    const bool is_set = json_object_set_new(p->variables, "enable_thinking", json_boolean(is_on)) == 0 &&
+                        json_object_set_new(p->variables, "thinking", json_boolean(is_on)) == 0;
+    return is_set ? WEFT_OK : wf_fail_memory(err, "writing the prompt");
 }
 
 // NULL if it fails, which the first real turn will explain.
@@ -68,7 +68,6 @@ static weft_status choose_reasoning(chat_prompter *p, bool is_on, weft_error *er
 weft_status prompter_open(chat_prompter *p, const weft_model *model, const settings *s, weft_error *err) {
     p->time = getenv("SOURCE_DATE_EPOCH") ? 0 : time(NULL);
     WF_TRY(open_template(&p->template, model, s, err));
-    wf_template_adapt_tools(p->template);
     if (s->reasoning == REASONING_AUTO && s->reasoning_budget != 0) return WEFT_OK;
     return choose_reasoning(p, s->reasoning == REASONING_ON, err);
 }

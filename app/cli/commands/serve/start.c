@@ -1,42 +1,33 @@
 // Sets up what the server offers, and runs it.
-#include "cli/commands/chat/prompt.h"
 #include "cli/commands/serve/guards.h"
 #include "cli/commands/serve/serve.h"
 #include "cli/load.h"
 #include "cli/options/constraint.h"
-#include "cli/options/sampling.h"
+#include "cli/options/request.h"
 #include "cli/terminal/terminal.h"
+#include "engine/inspect.h"
+#include "engine/scheduler/scheduler.h"
 #include "server/api/store.h"
 #include "server/log.h"
-#include "server/scheduler.h"
+#include "text/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { USUAL_PARALLEL = 16, USUAL_IDLE_MIB = 8192 };
 
 typedef struct {
     const settings *settings;
     server_options options;
     listener listener;
     constraint_choice constraint;
-    chat_prompter prompter;
-    sampling_choice sampling;
+    char *defaults;
+    weft_template *chat_template;
     weft_model *model, *draft_model;
-    weft_engine *engine;
-    wf_disk_cache *disk;
     char *name;
     server_log log;
     atomic_size_t reserved;
     service service;
 } serving;
-
-static size_t idle_bytes(const settings *s) {
-    if (s->serve.idle_mib.given)
-        return s->serve.idle_mib.value < 0 ? SIZE_MAX : (size_t)s->serve.idle_mib.value << 20;
-    return wf_min((size_t)USUAL_IDLE_MIB << 20, wf_free_memory() / 4);
-}
 
 // As in llama.cpp, --alias may list several names.
 static weft_status choose_name(serving *v, weft_error *err) {
@@ -71,49 +62,33 @@ static weft_status offer_embeddings(service *out, const settings *s, weft_error 
 // A model whose own template is absent or broken can still complete texts.
 static weft_status offer_chat(serving *v, weft_error *err) {
     weft_error why;
-    const weft_status status = prompter_open(&v->prompter, v->model, v->settings, &why);
+    const weft_status status = open_template(&v->chat_template, v->model, v->settings, &why);
     if (status != WEFT_OK && v->settings->chat_template.value) return wf_fail(err, status, "%s", why.message);
     if (status != WEFT_OK) note("chat is not served: %s", why.message);
-    v->service.chat_template = status == WEFT_OK ? v->prompter.template : NULL;
+    if (status == WEFT_OK) note_missing_reasoning_switch(v->chat_template, v->settings);
+    v->service.chat_template = v->chat_template;
     return WEFT_OK;
 }
 
 static weft_status offer_generation(serving *v, weft_error *err) {
-    const settings *s = v->settings;
     WF_TRY(compile_constraint(&v->constraint, v->model, err));
-    WF_TRY(choose_sampling(&v->sampling, v->model, s, err));
-    service *out = &v->service;
-    out->reasoning_format = (reasoning_format)(s->serve.reasoning_format - (s->serve.reasoning_format > 0));
-    out->reasoning_budget = s->reasoning_budget;
-    out->sampling = v->sampling.options;
-    out->has_seed = s->seed.given;
-    out->max_tokens = s->n_predict;
-    out->no_reuse = s->serve.no_cache_prompt;
-    out->stops = (const char *const *)v->sampling.stops;
-    out->n_stops = v->sampling.n_stops;
-    out->grammar = v->constraint.grammar;
+    v->service.grammar = v->constraint.grammar;
     return offer_chat(v, err);
 }
 
-static void notice_of_disk(void *user, const char *message) { notice_once(user, "--cache-dir: %s", message); }
+static void log_disk_error(void *user, const char *message) { notice_once(user, "--cache-dir: %s", message); }
 
 static weft_status start_engine(serving *v, weft_error *err) {
-    const settings *s = v->settings;
-    weft_engine_options engine = engine_options(s);
-    engine.checkpoint_bytes = idle_bytes(s) / 4; // the engine's own budget is for one conversation
-    WF_TRY(v->service.generates ? open_engine(&v->engine, &v->draft_model, v->model, engine, s, err)
-                                : new_engine(&v->engine, v->model, &engine, err));
-    v->service.n_context = weft_engine_context_size(v->engine);
-    v->service.n_parallel = s->serve.n_parallel ? s->serve.n_parallel : USUAL_PARALLEL;
-    if (s->serve.cache_folder && v->service.generates) {
-        const uint64_t max_bytes = (uint64_t)s->serve.cache_folder_mib << 20;
-        const weft_status status = wf_disk_cache_open(&v->disk, v->engine, s->serve.cache_folder, max_bytes,
-                                                      notice_of_disk, &v->service, err);
-        if (status != WEFT_OK) wf_error_prefix(err, "--cache-dir");
-        WF_TRY(status);
-    }
-    const scheduler_options options = {v->service.n_parallel, idle_bytes(s), v->disk, &v->service};
-    return scheduler_new(&v->service.scheduler, v->engine, &options, err);
+    service *out = &v->service;
+    weft_engine_options o = engine_options(v->settings);
+    if (!o.prompt_cache_bytes) o.prompt_cache_bytes = wf_usual_prompt_cache_bytes();
+    o.checkpoint_bytes = o.prompt_cache_bytes / 4; // the engine's own budget is for one conversation
+    o.notice = log_disk_error;
+    o.notice_user = out;
+    WF_TRY(out->generates ? open_engine(&out->engine, &v->draft_model, v->model, o, v->settings, err)
+                          : new_engine(&out->engine, v->model, &o, err));
+    out->n_context = weft_engine_context_size(out->engine);
+    return WEFT_OK;
 }
 
 static weft_status serve(serving *v, weft_error *err) {
@@ -121,7 +96,7 @@ static weft_status serve(serving *v, weft_error *err) {
     WF_TRY(read_server_options(&v->options, s, err));
     WF_TRY(read_keys(&v->service.keys, s, err));
     WF_TRY(read_constraint(&v->constraint, s, err));
-    WF_TRY(prompter_read_flags(&v->prompter, s, err));
+    WF_TRY(request_defaults(&v->defaults, s, err));
     WF_TRY(choose_name(v, err));
     WF_TRY(listener_open(&v->listener, s->serve.host, s->serve.port, err));
     v->options.guards.is_loopback = v->listener.is_loopback;
@@ -134,7 +109,8 @@ static weft_status serve(serving *v, weft_error *err) {
     offered->reserved = &v->reserved;
     if (!(offered->stores = stores_new(keys_count(&offered->keys))))
         return wf_fail_memory(err, "starting the server");
-    offered->template_variables = v->prompter.variables;
+    offered->defaults = v->defaults;
+    offered->max_tokens = s->n_predict;
     offered->generates =
         weft_model_pooling(v->model) == WEFT_POOL_DEFAULT && !weft_model_score_count(v->model);
     WF_TRY(offer_embeddings(offered, s, err));
@@ -142,7 +118,8 @@ static weft_status serve(serving *v, weft_error *err) {
     WF_TRY(start_engine(v, err));
 
     note("serving %s: a context of %zu tokens, %zu requests at once | %s, %zu threads", offered->name,
-         offered->n_context, offered->n_parallel, wf_model_isa(v->model), wf_engine_threads(v->engine));
+         offered->n_context, wf_engine_parallel(offered->engine), wf_model_isa(v->model),
+         wf_engine_threads(offered->engine));
     if (!v->listener.is_loopback && offered->keys.listed.n == 0)
         note("anyone who can reach %s may use the model; --api-key prevents that", v->listener.url);
     return server_run(offered, &v->listener, &v->options, err);
@@ -151,13 +128,11 @@ static weft_status serve(serving *v, weft_error *err) {
 weft_status run_server(const settings *s, weft_error *err) {
     serving v = {.settings = s, .listener.socket = -1, .log = SERVER_LOG(note)};
     const weft_status status = serve(&v, err);
-    scheduler_free(v.service.scheduler);
     stores_free(v.service.stores);
     keys_free(&v.service.keys);
-    wf_disk_cache_free(v.disk);
-    weft_engine_free(v.engine);
-    sampling_choice_free(&v.sampling);
-    prompter_close(&v.prompter);
+    weft_engine_free(v.service.engine);
+    weft_template_free(v.chat_template);
+    free(v.defaults);
     constraint_choice_free(&v.constraint);
     weft_model_free(v.draft_model);
     weft_model_free(v.model);

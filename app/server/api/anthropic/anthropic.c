@@ -19,7 +19,7 @@ typedef struct {
 
 // Takes over `data`, which has its type.
 static bool emit(message_writer *w, json_t *data) {
-    if (!data) return fail_memory(&w->call->error);
+    if (!data) return fail_memory(&w->call->error.cause);
     char type[32];
     snprintf(type, sizeof type, "%s", json_string_value(json_object_get(data, "type")));
     exchange_event(w->call->exchange, type, data);
@@ -37,13 +37,12 @@ static json_t *describe_usage(const reply *r) {
 }
 
 static const char *stop_reason(const message_writer *w) {
-    const choice *c = reply_choice(w->request.reply, 0);
+    const weft_reply *c = reply_choice(w->request.reply, 0);
     switch (c->finish) {
-    case FINISH_STOP_STRING: return "stop_sequence";
-    case FINISH_TOOL_CALLS: return "tool_use";
-    case FINISH_LENGTH:
-        return c->work.n_generated < w->request.ask.plan.max_tokens ? "model_context_window_exceeded"
-                                                                    : "max_tokens";
+    case WEFT_FINISH_STOP_STRING: return "stop_sequence";
+    case WEFT_FINISH_TOOL_CALLS: return "tool_use";
+    case WEFT_FINISH_LENGTH:
+        return c->usage.n_generated < c->max_tokens ? "model_context_window_exceeded" : "max_tokens";
     default: return "end_turn";
     }
 }
@@ -92,12 +91,7 @@ static bool add_word(wf_held_text *to, const char *text) {
 // A call's input goes as the model wrote it, since jansson would round a long number. One that was cut is
 // an empty object.
 static bool keep_call(wf_held_text *content, const part *p) {
-    json_error_t problem;
-    json_t *input =
-        wf_json_load(p->text.bytes, p->text.n_bytes, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, &problem);
-    const bool is_whole = input;
-    json_decref(input);
-    TRY(is_whole || !wf_json_lacked_memory(&problem));
+    const bool is_whole = wf_json_check(NULL, p->text.bytes, p->text.n_bytes, "it", NULL) == WEFT_OK;
     return add_json_text(content, describe_block(p), strlen("{}}")) &&
            add_word(content, is_whole ? p->text.bytes : "{}") && add_word(content, "}");
 }
@@ -131,7 +125,7 @@ static bool add_to_block(void *user, const part *p, const char *text, size_t n_b
 
 static bool close_block(void *user, const part *p) {
     message_writer *w = user;
-    if (!w->streams) return keep_block(&w->content, p) || fail_memory(&w->call->error);
+    if (!w->streams) return keep_block(&w->content, p) || fail_memory(&w->call->error.cause);
     if (p->kind == PART_REASONING)
         TRY(emit_delta(w, p, "signature_delta", "signature", SIGNATURE, sizeof SIGNATURE - 1));
     return emit(w, json_pack("{s:s, s:I}", "type", "content_block_stop", "index", (json_int_t)p->index));
@@ -143,14 +137,14 @@ static bool send_whole(message_writer *w, const char *stop_string) {
                       add_word(&body, w->content.bytes) && add_word(&body, "]}");
     if (fits) exchange_reply(w->call->exchange, STATUS_OK, "application/json", body.bytes, body.n_bytes);
     free(body.bytes);
-    return fits || fail_memory(&w->call->error);
+    return fits || fail_memory(&w->call->error.cause);
 }
 
 static bool write_message(message_writer *w) {
     static const part_writer BLOCKS = {show_life, open_block, add_to_block, close_block};
     call *c = w->call;
-    TRY(read_bool(field_member(field_root(c->body, &c->error), "stream"), &w->streams));
-    TRY(anthropic_translate(&w->request, c) && translation_ask(&w->request));
+    TRY(wf_read_bool(wf_field_member(body_of(c), "stream"), &w->streams));
+    TRY(anthropic_translate(&w->request, c) && translation_run(&w->request));
     make_id(w->id, "msg_");
     if (w->streams) exchange_start_events(c->exchange);
     reply *r = w->request.reply;
@@ -194,12 +188,12 @@ static const char *error_type(int status) {
 
 static json_t *describe_error(const api_error *f) {
     // Claude Code compacts its history on Anthropic's own words.
-    char opening[96] = "", message[sizeof opening + sizeof f->message];
-    if (f->n_context)
-        snprintf(opening, sizeof opening, "prompt is too long: %zu tokens > %zu maximum; ", f->n_prompt,
-                 f->n_context);
-    const int n_bytes = snprintf(message, sizeof message, "%s%s", opening, f->message);
-    return json_pack("{s:s, s:{s:s, s:o}}", "type", "error", "error", "type", error_type(f->status),
+    char opening[96] = "", message[sizeof opening + sizeof f->cause.message];
+    if (f->cause.n_context)
+        snprintf(opening, sizeof opening, "prompt is too long: %zu tokens > %zu maximum; ", f->cause.n_prompt,
+                 f->cause.n_context);
+    const int n_bytes = snprintf(message, sizeof message, "%s%s", opening, f->cause.message);
+    return json_pack("{s:s, s:{s:s, s:o}}", "type", "error", "error", "type", error_type(error_status(f)),
                      "message", wf_json_bytes(message, (size_t)n_bytes));
 }
 

@@ -1,5 +1,5 @@
 #include "server/api/anthropic/anthropic.h"
-#include "server/foreign.h"
+#include "server/api/foreign.h"
 
 #include <string.h>
 
@@ -35,67 +35,68 @@ static size_t billing_header_length(const char *text) {
     return length + strspn(text + length, " \r\n");
 }
 
-static bool read_system_text(translation *t, field text, bool is_first) {
+static bool read_system_text(translation *t, wf_field text, bool is_first) {
     const char *bytes = "";
     size_t n_bytes = 0;
-    TRY(require_field(text) && read_bytes(text, &bytes, &n_bytes));
+    TRY(wf_require_field(text) && wf_read_bytes(text, &bytes, &n_bytes));
     const size_t n_skipped = is_first ? billing_header_length(bytes) : 0;
     if (n_skipped == n_bytes) return true;
     if (!t->role) TRY(begin_message(t, "system"));
     return add_text_bytes(t, bytes + n_skipped, n_bytes - n_skipped);
 }
 
-static bool read_system(translation *t, field system) {
+static bool read_system(translation *t, wf_field system) {
     if (json_is_string(system.json)) return read_system_text(t, system, true);
     if (system.json && !json_is_array(system.json)) return refuse_type(system, "a string or an array");
     for (size_t i = 0; i < json_array_size(system.json); i++)
-        TRY(read_system_text(t, field_member(field_item(system, i), "text"), i == 0));
+        TRY(read_system_text(t, wf_field_member(wf_field_item(system, i), "text"), i == 0));
     return true;
 }
 
-static bool read_tool_choice(translation *t, field wanted) {
+static bool read_tool_choice(translation *t, wf_field wanted) {
     enum { ONE_TOOL = 3 };
     static const char *const INNER[] = {"auto", "required", "none"};
-    const field type = field_member(wanted, "type"), name = field_member(wanted, "name");
-    const field single = field_member(wanted, "disable_parallel_tool_use");
+    const wf_field type = wf_field_member(wanted, "type"), name = wf_field_member(wanted, "name");
+    const wf_field single = wf_field_member(wanted, "disable_parallel_tool_use");
     int which = 0;
     bool is_single = false;
     const char *text = "";
     if (!wanted.json) return true;
-    TRY(expect_object(wanted) && require_field(type));
-    TRY(read_choice(type, NAMES("auto", "any", "none", "tool"), &which) && read_bool(single, &is_single));
+    TRY(wf_expect_object(wanted) && wf_require_field(type));
+    TRY(wf_read_choice(type, NAMES("auto", "any", "none", "tool"), &which) &&
+        wf_read_bool(single, &is_single));
     if (is_single) TRY(translate_value(t, "parallel_tool_calls", json_false(), single));
     if (which != ONE_TOOL) return translate_value(t, "tool_choice", json_string(INNER[which]), wanted);
-    return require_field(name) && read_string(name, &text) && require_tool(t, text, wanted);
+    return wf_require_field(name) && wf_read_string(name, &text) && require_tool(t, text, wanted);
 }
 
-static bool read_output(translation *t, field body) {
-    const field config = field_member(body, "output_config");
-    field format = field_member(config, "format");
-    if (!format.json) format = field_member(body, "output_format");
+static bool read_output(translation *t, wf_field body) {
+    const wf_field config = wf_field_member(body, "output_config");
+    wf_field format = wf_field_member(config, "format");
+    if (!format.json) format = wf_field_member(body, "output_format");
     int type = 0;
-    TRY(expect_object(config) && expect_object(format));
-    TRY(read_choice(field_member(format, "type"), NAMES("json_schema"), &type));
+    TRY(wf_expect_object(config) && wf_expect_object(format));
+    TRY(wf_read_choice(wf_field_member(format, "type"), NAMES("json_schema"), &type));
     return !format.json || translate_schema(t, format);
 }
 
-static bool read_conversation(translation *t, json_t *tools, field body) {
-    const field messages = field_member(body, "messages");
-    TRY(require_field(messages) && expect_array(messages) && limit_items(messages, MAX_MESSAGES));
+static bool read_conversation(translation *t, json_t *tools, wf_field body) {
+    const wf_field messages = wf_field_member(body, "messages");
+    TRY(wf_require_field(messages) && wf_expect_array(messages) && wf_limit_items(messages, WF_MAX_MESSAGES));
     if (json_array_size(messages.json) == 0) return refuse_field(messages, "must have at least one message");
-    TRY(anthropic_define_tools(t, tools, field_member(body, "tools")) &&
-        read_system(t, field_member(body, "system")));
+    TRY(anthropic_define_tools(t, tools, wf_field_member(body, "tools")) &&
+        read_system(t, wf_field_member(body, "system")));
     return anthropic_read_messages(t, tools, messages) && anthropic_offer_tools(t, tools);
 }
 
 // adopt_foreign has read `thinking`, and the effort.
 bool anthropic_translate(translation *t, call *c) {
-    const field body = field_root(c->body, &c->error), thinking = field_member(body, "thinking");
+    const wf_field body = body_of(c), thinking = wf_field_member(body, "thinking");
     TRY(translation_start(t, c, OWN_FIELDS, "messages") && refuse_foreign(body, UNSUPPORTED));
-    if (thinking.json) TRY(read_type(thinking, &(const char *){NULL}));
+    if (thinking.json) TRY(wf_read_type(thinking, &(const char *){NULL}));
     json_t *tools = json_object();
-    const bool is_read = tools ? read_conversation(t, tools, body) : fail_memory(&c->error);
+    const bool is_read = tools ? read_conversation(t, tools, body) : fail_memory(&c->error.cause);
     json_decref(tools);
-    TRY(is_read && read_tool_choice(t, field_member(body, "tool_choice")));
-    return translate_field(t, "stop", field_member(body, "stop_sequences")) && read_output(t, body);
+    TRY(is_read && read_tool_choice(t, wf_field_member(body, "tool_choice")));
+    return translate_field(t, "stop", wf_field_member(body, "stop_sequences")) && read_output(t, body);
 }

@@ -1,4 +1,5 @@
 // Anthropic's tools, as functions.
+#include "format/file.h"
 #include "server/api/anthropic/anthropic.h"
 #include "server/api/tool_set.h"
 
@@ -31,8 +32,8 @@ static const struct {
      "},\"required\":[\"command\"]}"},
 };
 
-static bool spell_out(field tool, const char *type) {
-    if (field_member(tool, "input_schema").json) return true;
+static bool spell_out(wf_field tool, const char *type) {
+    if (wf_field_member(tool, "input_schema").json) return true;
     for (size_t i = 0; i < WF_COUNT(KNOWN); i++) {
         if (!wf_name_starts_with(type, KNOWN[i].type_start)) continue;
         json_t *members = json_pack("{s:s, s:o}", "description", KNOWN[i].description, "input_schema",
@@ -42,35 +43,36 @@ static bool spell_out(field tool, const char *type) {
     return true;
 }
 
-bool anthropic_define_tool(translation *t, json_t *tools, field tool) {
-    const field given_name = field_member(tool, "name");
+bool anthropic_define_tool(translation *t, json_t *tools, wf_field tool) {
+    const wf_field given_name = wf_field_member(tool, "name");
     const char *type = "custom", *name = "";
-    TRY(expect_object(tool) && read_string(field_member(tool, "type"), &type) && spell_out(tool, type));
-    if (strcmp(type, "custom") != 0 && !field_member(tool, "input_schema").json) {
+    TRY(wf_expect_object(tool) && wf_read_string(wf_field_member(tool, "type"), &type) &&
+        spell_out(tool, type));
+    if (strcmp(type, "custom") != 0 && !wf_field_member(tool, "input_schema").json) {
         skip_hosted_tool(t, type);
         return true;
     }
-    return require_field(given_name) && read_string(given_name, &name) &&
+    return wf_require_field(given_name) && wf_read_string(given_name, &name) &&
            tool_set_put(tools, name, json_object(), tool);
 }
 
-bool anthropic_define_tools(translation *t, json_t *tools, field given) {
-    TRY(expect_array(given) && limit_items(given, MAX_TOOLS));
+bool anthropic_define_tools(translation *t, json_t *tools, wf_field given) {
+    TRY(wf_expect_array(given) && wf_limit_items(given, WF_MAX_TOOLS));
     for (size_t i = 0; i < json_array_size(given.json); i++) {
-        const field name = field_member(field_item(given, i), "name");
+        const wf_field name = wf_field_member(wf_field_item(given, i), "name");
         if (json_is_string(name.json) && json_object_get(tools, json_string_value(name.json)))
             return refuse_field(name, "is '%.200s', like that of an earlier tool",
                                 json_string_value(name.json));
-        TRY(anthropic_define_tool(t, tools, field_item(given, i)));
+        TRY(anthropic_define_tool(t, tools, wf_field_item(given, i)));
     }
     return true;
 }
 
 // Templates have no place for them but the description.
-static bool describe_examples(field tool) {
-    const field examples = field_member(tool, "input_examples");
+static bool describe_examples(wf_field tool) {
+    const wf_field examples = wf_field_member(tool, "input_examples");
     const char *description = "";
-    TRY(expect_array(examples) && read_string(field_member(tool, "description"), &description));
+    TRY(wf_expect_array(examples) && wf_read_string(wf_field_member(tool, "description"), &description));
     if (json_array_size(examples.json) == 0) return true;
     char *text = wf_json_dump(examples.json, 0);
     json_t *longer =
@@ -83,9 +85,9 @@ bool anthropic_offer_tools(translation *t, json_t *tools) {
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(tools, name, entry) {
-        const field tool = tool_set_tool(entry, &t->call->error);
+        const wf_field tool = tool_set_tool(entry, &t->call->error.cause);
         if (tool.json)
-            TRY(describe_examples(tool) && add_tool(t, name, tool, field_member(tool, "input_schema")));
+            TRY(describe_examples(tool) && add_tool(t, name, tool, wf_field_member(tool, "input_schema")));
     }
     return true;
 }

@@ -1,15 +1,14 @@
 // The list of llama-server's routes, and those that describe the server.
 #include "server/api/llama/llama.h"
 
-#include "server/scheduler.h"
+#include "chat/template/template.h"
+#include "engine/inspect.h"
+#include "server/api/status.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static json_int_t limit_of(size_t n) { return n > INT32_MAX ? -1 : (json_int_t)n; }
-
-// In weft a zero turns a step off, and in llama.cpp these are off at one.
-static json_t *one_if_off(float value) { return json_real(value ? value : 1); }
 
 static json_t *describe_texts(const char *const *texts, size_t n_texts) {
     json_t *list = json_array();
@@ -18,33 +17,32 @@ static json_t *describe_texts(const char *const *texts, size_t n_texts) {
 }
 
 json_t *llama_settings(const weft_sampling *s, size_t max_tokens, const char *const *stops, size_t n_stops) {
-    const struct {
-        const char *name;
-        json_t *value;
-    } members[] = {
-        {"n_predict", json_integer(limit_of(max_tokens))},
-        {"max_tokens", json_integer(limit_of(max_tokens))},
-        {"seed", json_integer((json_int_t)s->seed)},
-        {"temperature", json_real(s->temperature)},
-        {"top_k", json_integer(limit_of(s->top_k))},
-        {"top_p", one_if_off(s->top_p)},
-        {"min_p", json_real(s->min_p)},
-        {"typical_p", one_if_off(s->typical_p)},
-        {"repeat_last_n", json_integer(limit_of(s->repeat_last_n))},
-        {"repeat_penalty", one_if_off(s->repeat_penalty)},
-        {"presence_penalty", json_real(s->presence_penalty)},
-        {"frequency_penalty", json_real(s->frequency_penalty)},
-        {"dry_multiplier", json_real(s->dry_multiplier)},
-        {"dry_base", json_real(s->dry_base)},
-        {"dry_allowed_length", json_integer(limit_of(s->dry_allowed_length))},
-        {"dry_penalty_last_n", json_integer(limit_of(s->dry_last_n))},
-        {"dry_sequence_breakers", describe_texts(s->dry_breakers, s->n_dry_breakers)},
-        {"ignore_eos", json_boolean(s->never_end)},
-        {"stop", describe_texts(stops, n_stops)},
-    };
-    json_t *settings = json_object();
-    for (size_t i = 0; i < WF_COUNT(members); i++)
-        settings = json_with(settings, members[i].name, members[i].value);
+    json_t *settings = json_pack("{s:I, s:I, s:I, s:o, s:b, s:o}", "n_predict", limit_of(max_tokens),
+                                 "max_tokens", limit_of(max_tokens), "seed", (json_int_t)s->seed,
+                                 "dry_sequence_breakers", describe_texts(s->dry_breakers, s->n_dry_breakers),
+                                 "ignore_eos", s->never_end, "stop", describe_texts(stops, n_stops));
+    const weft_sampling_option *o;
+    for (size_t i = 0; (o = weft_sampling_option_at(i)); i++) {
+        const double value = weft_sampling_value(s, i);
+        settings =
+            json_with(settings, o->name, o->is_whole ? json_integer((json_int_t)value) : json_real(value));
+    }
+    return settings;
+}
+
+// The model's, and over them the flags'.
+static json_t *default_settings(const service *s) {
+    weft_sampling sampling = {.size = sizeof sampling};
+    json_t *flags = NULL;
+    if (weft_model_sampling(s->model, &sampling, NULL) != WEFT_OK ||
+        wf_json_parse(&flags, s->defaults, strlen(s->defaults), 0, "it", NULL) != WEFT_OK)
+        return NULL;
+    const char *seed = json_string_value(json_object_get(flags, "seed"));
+    sampling.seed = seed ? strtoull(seed, NULL, 10) : UINT32_MAX;
+    json_object_del(flags, "seed");
+    json_t *settings = llama_settings(&sampling, s->max_tokens, NULL, 0);
+    json_object_update_existing(settings, flags);
+    json_decref(flags);
     return settings;
 }
 
@@ -56,16 +54,13 @@ static json_t *describe_token(const weft_model *model, weft_token token) {
 
 static bool get_props(call *c) {
     const service *s = c->service;
-    weft_sampling sampling = s->sampling;
-    if (!s->has_seed) sampling.seed = UINT32_MAX;
     const bool chats = s->chat_template;
     json_t *props = json_pack(
         "{s:{s:I, s:o}, s:I, s:o, s:o, s:{s:b, s:b}, s:s, s:{s:b, s:b, s:b}, s:o, s:o, s:s+, s:b, s:b, s:b, "
         "s:b}",
-        "default_generation_settings", "n_ctx", (json_int_t)s->n_context, "params",
-        llama_settings(&sampling, s->max_tokens, s->stops, s->n_stops), "total_slots",
-        (json_int_t)s->n_parallel, "model_alias", wf_json_text(s->name), "model_path", wf_json_text(s->path),
-        "modalities", "vision", 0, "audio", 0, "chat_template",
+        "default_generation_settings", "n_ctx", (json_int_t)s->n_context, "params", default_settings(s),
+        "total_slots", (json_int_t)wf_engine_parallel(s->engine), "model_alias", wf_json_text(s->name),
+        "model_path", wf_json_text(s->path), "modalities", "vision", 0, "audio", 0, "chat_template",
         chats ? wf_template_source(s->chat_template) : "", "chat_template_caps", "supports_tools", chats,
         "supports_tool_calls", chats, "supports_system_role", chats, "bos_token",
         describe_token(s->model, weft_token_bos(s->model)), "eos_token",
@@ -76,34 +71,35 @@ static bool get_props(call *c) {
 }
 
 // `task` is NULL for an idle one. No text of a request is shown.
-static json_t *describe_slot(const service *s, size_t index, const running_task *task) {
+static json_t *describe_slot(const service *s, size_t index, const wf_running_task *task) {
     json_t *slot = json_pack("{s:I, s:I, s:b}", "id", (json_int_t)index, "n_ctx", (json_int_t)s->n_context,
                              "is_processing", task != NULL);
     if (!task) return slot;
-    const task_work *work = &task->work;
-    const json_int_t limit = limit_of(task->max_tokens), n_generated = (json_int_t)work->n_generated;
-    return json_joined(slot,
-                       json_pack("{s:I, s:I, s:I, s:I, s:{s:I}, s:[{s:b, s:I, s:I}]}", "id_task",
-                                 (json_int_t)task->id, "n_prompt_tokens", (json_int_t)task->n_prompt,
-                                 "n_prompt_tokens_processed", (json_int_t)(work->n_read - work->n_cached),
-                                 "n_prompt_tokens_cache", (json_int_t)work->n_cached, "params", "n_predict",
-                                 limit, "next_token", "has_next_token", 1, "n_remain",
-                                 limit < 0 ? limit : limit - n_generated, "n_decoded", n_generated));
+    const weft_usage *usage = &task->usage;
+    const json_int_t limit = limit_of(task->max_tokens), n_generated = (json_int_t)usage->n_generated;
+    return json_joined(slot, json_pack("{s:I, s:I, s:I, s:I, s:{s:I}, s:[{s:b, s:I, s:I}]}", "id_task",
+                                       (json_int_t)task->id, "n_prompt_tokens", (json_int_t)usage->n_prompt,
+                                       "n_prompt_tokens_processed",
+                                       (json_int_t)(usage->n_prefilled - usage->n_cached),
+                                       "n_prompt_tokens_cache", (json_int_t)usage->n_cached, "params",
+                                       "n_predict", limit, "next_token", "has_next_token", 1, "n_remain",
+                                       limit < 0 ? limit : limit - n_generated, "n_decoded", n_generated));
 }
 
 // A slot is only a place among the requests that run together: they all share one cache. A key
 // sees only its own.
 static bool get_slots(call *c) {
     const service *s = c->service;
-    running_task *running = calloc(s->n_parallel, sizeof *running);
-    if (!running) return fail_memory(&c->error);
-    scheduler_state state;
-    scheduler_look_as(s->scheduler, c->key, &state, running);
+    const size_t n_parallel = wf_engine_parallel(s->engine);
+    wf_running_task *running = calloc(n_parallel, sizeof *running);
+    if (!running) return fail_memory(&c->error.cause);
+    wf_scheduler_state state;
+    look_as(c, &state, running);
     json_t *slots = json_array();
-    for (size_t i = 0; i < s->n_parallel; i++)
+    for (size_t i = 0; i < n_parallel; i++)
         slots = json_appended(slots, describe_slot(s, i, i < state.n_running ? &running[i] : NULL));
     free(running);
-    if (state.n_running == s->n_parallel && strstr(c->query, "fail_on_no_slot=")) {
+    if (state.n_running == n_parallel && strstr(c->query, "fail_on_no_slot=")) {
         json_decref(slots);
         return fail(&c->error, STATUS_UNAVAILABLE, NULL, "no slot available");
     }

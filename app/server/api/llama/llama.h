@@ -3,10 +3,11 @@
 
 #include "server/api/json_build.h"
 #include "server/api/reply.h"
-#include "server/fields.h"
+#include "server/routes.h"
 
-// Answers an ask that has its prompts, in the form of /completion. `is_trimmed` if they lost some context.
-bool llama_answer(call *c, const ask *a, const char *prompt_field, bool is_trimmed);
+// Answers in the form of /completion. `prompt` is NULL for the body's own, and `is_trimmed` if it lost some
+// context.
+bool llama_answer(call *c, const weft_input *prompt, bool is_trimmed);
 // The `params` of /props, and a completion's `generation_settings`.
 json_t *llama_settings(const weft_sampling *sampling, size_t max_tokens, const char *const *stops,
                        size_t n_stops);

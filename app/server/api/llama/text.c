@@ -1,9 +1,10 @@
 // llama-server's routes that generate nothing: tokens, prompts and embeddings of a text.
+#include "engine/inspect.h"
 #include "server/api/custom_tool.h"
 #include "server/api/embeddings.h"
 #include "server/api/llama/llama.h"
 #include "server/api/logprobs.h"
-#include "server/ask_parts.h"
+#include "text/utf8.h"
 
 json_t *llama_tokens(const weft_token *tokens, size_t first, size_t end) {
     json_t *ids = json_array();
@@ -25,16 +26,17 @@ static json_t *describe_pieces(const weft_model *model, const weft_token *tokens
 
 bool llama_tokenize(call *c) {
     const weft_model *model = c->service->model;
-    const field body = field_root(c->body, &c->error),
-                content = field_any(body, NAMES("content", "prompt", "text", "inputs"));
+    const wf_field body = body_of(c),
+                   content = wf_field_any(body, NAMES("content", "prompt", "text", "inputs"));
     const char *text = "";
     size_t n_bytes = 0, n_tokens = 0;
     bool adds_special = false, parses_special = true, has_pieces = false;
-    if (!content.json && field_member(body, "messages").json)
+    if (!content.json && wf_field_member(body, "messages").json)
         return refuse_field(content, "is required; /apply-template gives the text of 'messages'");
-    TRY(read_bytes(content, &text, &n_bytes) && read_bool(field_member(body, "with_pieces"), &has_pieces));
-    TRY(read_bool(field_any(body, NAMES("add_special", "add_special_tokens")), &adds_special));
-    TRY(read_bool(field_member(body, "parse_special"), &parses_special));
+    TRY(wf_read_bytes(content, &text, &n_bytes) &&
+        wf_read_bool(wf_field_member(body, "with_pieces"), &has_pieces));
+    TRY(wf_read_bool(wf_field_any(body, NAMES("add_special", "add_special_tokens")), &adds_special));
+    TRY(wf_read_bool(wf_field_member(body, "parse_special"), &parses_special));
     const unsigned flags = (adds_special ? WEFT_ADD_SPECIAL : 0) | (parses_special ? WEFT_PARSE_SPECIAL : 0);
     weft_token *tokens = NULL;
     weft_error err;
@@ -44,7 +46,7 @@ bool llama_tokenize(call *c) {
     if (status == WEFT_CONTEXT_FULL)
         return fail(&c->error, STATUS_TOO_LARGE, content.path, "has more than %zu tokens; send it in parts",
                     most);
-    if (status != WEFT_OK) return fail_error(&c->error, content.path, &err);
+    if (status != WEFT_OK) return fail_error(&c->error.cause, content.path, &err);
     const bool fits = reserve_memory(&c->memory, n_tokens, cost, content.path, &c->error);
     if (fits) {
         json_t *list =
@@ -56,12 +58,12 @@ bool llama_tokenize(call *c) {
 }
 
 // The tokens' own bytes are joined, as in llama-server, so a part of a text keeps its first space.
-static bool join_tokens(wf_held_text *joined, const weft_model *model, field tokens) {
-    TRY(expect_array(tokens));
+static bool join_tokens(wf_held_text *joined, const weft_model *model, wf_field tokens) {
+    TRY(wf_expect_array(tokens));
     for (size_t i = 0; i < json_array_size(tokens.json); i++) {
         weft_token token = 0;
         size_t n_bytes = 0;
-        TRY(read_token(field_item(tokens, i), model, &token));
+        TRY(wf_read_token(wf_field_item(tokens, i), model, &token));
         const char *text = weft_token_text(model, token, &n_bytes);
         if (wf_held_add(joined, text, n_bytes, NULL) != WEFT_OK) return fail_memory(tokens.error);
     }
@@ -70,8 +72,7 @@ static bool join_tokens(wf_held_text *joined, const weft_model *model, field tok
 
 bool llama_detokenize(call *c) {
     wf_held_text text = {0};
-    const bool is_joined =
-        join_tokens(&text, c->service->model, field_member(field_root(c->body, &c->error), "tokens"));
+    const bool is_joined = join_tokens(&text, c->service->model, wf_field_member(body_of(c), "tokens"));
     if (is_joined)
         exchange_reply_json(c->exchange, STATUS_OK,
                             json_pack("{s:o}", "content", wf_json_bytes(text.bytes, text.n_bytes)));
@@ -89,17 +90,16 @@ static size_t bos_length(const weft_model *model, const char *text) {
 }
 
 bool llama_apply_template(call *c) {
-    ask_prompt prompt;
+    char *text = NULL;
+    size_t n_bytes = 0;
     json_t *names = NULL;
-    const bool is_translated = translate_custom_tools(&names, c->service, field_root(c->body, &c->error));
+    const bool is_translated = translate_custom_tools(&names, c->service, body_of(c));
     json_decref(names);
-    TRY(is_translated && ask_render_chat(&prompt, c, c->body));
-    const size_t start = bos_length(c->service->model, prompt.text);
-    exchange_reply_json(
-        c->exchange, STATUS_OK,
-        json_pack("{s:o}", "prompt", wf_json_bytes(prompt.text + start, prompt.n_bytes - start)));
-    weft_free(prompt.text);
-    weft_free(prompt.tokens);
+    TRY(is_translated && render_chat(&text, &n_bytes, NULL, c, (inner_request){.fields = c->body}));
+    const size_t start = bos_length(c->service->model, text);
+    exchange_reply_json(c->exchange, STATUS_OK,
+                        json_pack("{s:o}", "prompt", wf_json_bytes(text + start, n_bytes - start)));
+    weft_free(text);
     return true;
 }
 
@@ -119,9 +119,9 @@ bool llama_embedding(call *c) {
     // llama-server normalizes only pooled rows.
     if (c->service->pooling == WEFT_POOL_NONE &&
         json_object_set_new(c->body, "embd_normalize", json_integer(-1)))
-        return fail_memory(&c->error);
+        return fail_memory(&c->error.cause);
     embeddings r = {0};
-    const field input = field_any(field_root(c->body, &c->error), NAMES("content", "input"));
+    const wf_field input = wf_field_any(body_of(c), NAMES("content", "input"));
     const bool is_embedded = embeddings_embed(&r, c, input);
     if (is_embedded) exchange_reply_json(c->exchange, STATUS_OK, describe_embeddings(&r));
     embeddings_free(&r);

@@ -1,14 +1,16 @@
 // /v1/chat/completions.
 #include "server/api/custom_tool.h"
+#include "server/api/foreign.h"
 #include "server/api/openai/openai.h"
-#include "server/foreign.h"
 
 // A misspelt key would otherwise give an empty message.
-static bool check_contents(field messages) {
+static bool check_contents(wf_field messages) {
     for (size_t i = 0; i < json_array_size(messages.json); i++) {
-        const field message = field_item(messages, i);
-        if (!json_is_object(message.json) || field_is(field_member(message, "role"), "assistant")) continue;
-        if (!json_object_get(message.json, "content")) TRY(require_field(field_member(message, "content")));
+        const wf_field message = wf_field_item(messages, i);
+        if (!json_is_object(message.json) || wf_field_is(wf_field_member(message, "role"), "assistant"))
+            continue;
+        if (!json_object_get(message.json, "content"))
+            TRY(wf_require_field(wf_field_member(message, "content")));
     }
     return true;
 }
@@ -18,55 +20,53 @@ static const foreign_field PLAIN_ONLY[] = {
     {"add_special_tokens", "a prompt has those that the model and its template ask for", 0, 0},
     {0}};
 
-static bool read_chat(completion *k, field body) {
-    const field modalities = field_member(body, "modalities");
-    TRY(check_contents(field_member(body, "messages")) && expect_array(modalities));
+static bool read_chat(completion *k, wf_field body) {
+    const wf_field modalities = wf_field_member(body, "modalities");
+    TRY(check_contents(wf_field_member(body, "messages")) && wf_expect_array(modalities));
     for (size_t i = 0; i < json_array_size(modalities.json); i++) {
         int unused = 0;
-        TRY(read_choice(field_item(modalities, i), NAMES("text"), &unused));
+        TRY(wf_read_choice(wf_field_item(modalities, i), NAMES("text"), &unused));
     }
-    TRY(refuse_foreign(body, PLAIN_ONLY) && translate_custom_tools(&k->custom_tools, k->call->service, body));
-    notice_unknown(k->call->service, body, COMPLETION_FIELDS, ASK_OPTION_FIELDS, ASK_CHAT_FIELDS,
-                   NAMES("modalities"));
-    return ask_read_chat(&k->ask, k->call, body.json);
+    return refuse_foreign(body, PLAIN_ONLY) &&
+           translate_custom_tools(&k->custom_tools, k->call->service, body);
 }
 
 // Those of the tokens that have not been reported yet.
 static json_t *take_logprobs(completion *k, size_t index) {
     const weft_model *model = k->call->service->model;
-    const choice *ch = reply_choice(k->reply, index);
+    const weft_reply *ch = reply_choice(k->reply, index);
     size_t *n_scored = &k->cursors[index].n_scored;
-    if (!k->ask.plan.scores || (k->streams && *n_scored == ch->n_tokens)) return json_null();
-    json_t *content = describe_logprobs(model, ch, *n_scored, ch->n_tokens);
+    if (!ch->has_logprobs || (k->streams && *n_scored == ch->n_tokens)) return json_null();
+    json_t *content = describe_logprobs(model, reply_scores(k->reply, index, false), *n_scored, ch->n_tokens);
     *n_scored = ch->n_tokens;
     return json_pack("{s:o, s:n}", "content", content, "refusal");
 }
 
-static bool is_custom(const completion *k, const tool_call *made) {
+static bool is_custom(const completion *k, const weft_call *made) {
     return json_object_get(k->custom_tools, made->name);
 }
 
-static json_t *describe_call(const completion *k, const tool_call *made, bool is_whole) {
+static json_t *describe_call(const completion *k, const weft_call *made, bool is_whole) {
     if (is_custom(k, made))
         return json_pack("{s:s, s:s, s:{s:s, s:o}}", "id", made->id, "type", "custom", "custom", "name",
                          made->name, "input",
-                         is_whole ? custom_tool_input(&made->arguments, &(size_t){0}) : json_string(""));
+                         is_whole ? custom_tool_input(made->arguments, made->n_argument_bytes, &(size_t){0})
+                                  : json_string(""));
     return json_pack("{s:s, s:s, s:{s:s, s:s%}}", "id", made->id, "type", "function", "function", "name",
-                     made->name, "arguments", made->arguments.bytes, is_whole ? made->arguments.n_bytes : 0);
+                     made->name, "arguments", made->arguments, is_whole ? made->n_argument_bytes : 0);
 }
 
 static json_t *describe_whole(completion *k, size_t index) {
-    const choice *ch = reply_choice(k->reply, index);
-    const bool has_content = ch->answer.n_bytes || ch->n_calls == 0;
+    const weft_reply *ch = reply_choice(k->reply, index);
+    const bool has_content = ch->n_text_bytes || ch->n_calls == 0;
     json_t *message =
         json_pack("{s:s, s:o, s:n}", "role", "assistant", "content",
-                  has_content ? json_stringn(ch->answer.bytes, ch->answer.n_bytes) : json_null(), "refusal");
-    if (ch->reasoning.n_bytes)
-        message =
-            json_with(message, "reasoning_content", json_stringn(ch->reasoning.bytes, ch->reasoning.n_bytes));
+                  has_content ? json_stringn(ch->text, ch->n_text_bytes) : json_null(), "refusal");
+    if (ch->n_reasoning_bytes)
+        message = json_with(message, "reasoning_content", json_stringn(ch->reasoning, ch->n_reasoning_bytes));
     if (ch->n_calls) {
         json_t *calls = json_array();
-        for (const tool_call *made = ch->calls; made < ch->calls + ch->n_calls; made++)
+        for (const weft_call *made = ch->calls; made < ch->calls + ch->n_calls; made++)
             calls = json_appended(calls, describe_call(k, made, true));
         message = json_with(message, "tool_calls", calls);
     }
@@ -78,24 +78,25 @@ static json_t *call_delta(size_t index, json_t *members) {
     return json_pack("{s:[o]}", "tool_calls", json_with(members, "index", json_integer((json_int_t)index)));
 }
 
-static json_t *describe_arguments(completion *k, const tool_call *made, const reply_event *e) {
+static json_t *describe_arguments(completion *k, const weft_call *made, const weft_event *e) {
     if (!is_custom(k, made)) return json_pack("{s:{s:s%}}", "function", "arguments", e->text, e->n_bytes);
-    return json_pack("{s:{s:o}}", "custom", "input",
-                     custom_tool_input(&made->arguments, &k->cursors[e->choice].input_offset));
+    return json_pack(
+        "{s:{s:o}}", "custom", "input",
+        custom_tool_input(made->arguments, made->n_argument_bytes, &k->cursors[e->reply].input_offset));
 }
 
-static json_t *describe_delta(completion *k, const reply_event *e) {
-    const choice *ch = reply_choice(k->reply, e->choice);
+static json_t *describe_delta(completion *k, const weft_event *e) {
+    const weft_reply *ch = reply_choice(k->reply, e->reply);
     switch (e->kind) {
-    case REPLY_ANSWER: return json_pack("{s:s%}", "content", e->text, e->n_bytes);
-    case REPLY_REASONING: return json_pack("{s:s%}", "reasoning_content", e->text, e->n_bytes);
-    case REPLY_CALL:
-        k->cursors[e->choice].input_offset = 0;
+    case WEFT_EVENT_TEXT: return json_pack("{s:s%}", "content", e->text, e->n_bytes);
+    case WEFT_EVENT_REASONING: return json_pack("{s:s%}", "reasoning_content", e->text, e->n_bytes);
+    case WEFT_EVENT_CALL:
+        k->cursors[e->reply].input_offset = 0;
         return call_delta(e->call, describe_call(k, &ch->calls[e->call], false));
-    case REPLY_ARGUMENTS: return call_delta(e->call, describe_arguments(k, &ch->calls[e->call], e));
-    case REPLY_FINISH:
+    case WEFT_EVENT_ARGUMENTS: return call_delta(e->call, describe_arguments(k, &ch->calls[e->call], e));
+    case WEFT_EVENT_FINISH:
         // Joined, the deltas are the whole message, whose content is then empty and not null.
-        if (ch->answer.n_bytes == 0 && ch->n_calls == 0) return json_pack("{s:s}", "content", "");
+        if (ch->n_text_bytes == 0 && ch->n_calls == 0) return json_pack("{s:s}", "content", "");
         return json_object();
     default: return json_object();
     }
@@ -106,16 +107,18 @@ static json_t *describe_role(void) {
     return json_pack("{s:{s:s, s:n}, s:n}", "delta", "role", "assistant", "content", "logprobs");
 }
 
-static json_t *describe_event(completion *k, const reply_event *e) {
+static json_t *describe_event(completion *k, const weft_event *e) {
     json_t *delta = describe_delta(k, e);
-    return json_pack("{s:o, s:o}", "delta", delta, "logprobs", take_logprobs(k, e->choice));
+    return json_pack("{s:o, s:o}", "delta", delta, "logprobs", take_logprobs(k, e->reply));
 }
 
 bool handle_chat_completion(call *c) {
+    static const char *const OWN[] = {COMPLETION_FIELDS, "modalities", NULL};
     static const completion_kind CHAT = {.id_prefix = "chatcmpl-",
                                          .object = "chat.completion",
                                          .chunk_object = "chat.completion.chunk",
                                          .prompt_field = "messages",
+                                         .own_fields = OWN,
                                          .read = read_chat,
                                          .describe_whole = describe_whole,
                                          .describe_event = describe_event,

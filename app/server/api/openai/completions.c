@@ -1,5 +1,6 @@
 // /v1/completions, which continues plain prompts.
 #include "server/api/openai/openai.h"
+#include "text/utf8.h"
 
 #include <stdio.h>
 
@@ -9,15 +10,11 @@ typedef struct {
     json_t *tokens, *logprobs, *tops, *offsets;
 } score_table;
 
-static bool read_completion(completion *k, field body) {
-    const field suffix = field_member(body, "suffix");
-    if (suffix.json && !field_is(suffix, ""))
+static bool read_completion(completion *k, wf_field body) {
+    const wf_field suffix = wf_field_member(body, "suffix");
+    if (suffix.json && !wf_field_is(suffix, ""))
         return refuse_field(suffix, "is not supported here; use /infill");
-    TRY(read_bool(field_member(body, "echo"), &k->echoes));
-    k->ask.plan.scores_prompt = k->echoes && k->ask.plan.scores;
-    notice_unknown(k->call->service, body, COMPLETION_FIELDS, ASK_OPTION_FIELDS,
-                   NAMES("prompt", "suffix", "echo"));
-    return ask_read_prompts(&k->ask, k->call, json_object_get(body.json, "prompt"), "prompt");
+    return wf_read_bool(wf_field_member(body, "echo"), &k->echoes);
 }
 
 static size_t count_characters(const char *text, size_t n_bytes) {
@@ -47,7 +44,7 @@ static json_t *name_token(const weft_model *model, weft_token token) {
 }
 
 // Of two tokens with one name, the first stays.
-static json_t *with_score(json_t *top, const weft_model *model, scored_token t) {
+static json_t *with_score(json_t *top, const weft_model *model, weft_logprob t) {
     json_t *name = name_token(model, t.token);
     const char *key = json_string_value(name);
     const size_t n_bytes = json_string_length(name);
@@ -69,26 +66,27 @@ static void add_row(score_table *t, weft_token token, const token_scores *s, siz
 }
 
 // Offsets count back from the prompt's end, since tokenizing may have put BOS and a space before it.
-static void add_prompt_rows(score_table *t, const ask_prompt *p, const choice *ch, size_t n_characters) {
+static void add_prompt_rows(score_table *t, const weft_reply *ch, const token_scores *scores,
+                            size_t n_characters) {
     size_t n_left = 0;
-    for (size_t i = 0; i < p->n_tokens; i++) n_left += token_characters(t->model, p->tokens[i]);
-    for (size_t i = 0; i < p->n_tokens; i++) {
+    for (size_t i = 0; i < ch->usage.n_prompt; i++) n_left += token_characters(t->model, ch->prompt[i]);
+    for (size_t i = 0; i < ch->usage.n_prompt; i++) {
         const size_t offset = i ? n_characters - wf_min(n_left, n_characters) : 0;
-        add_row(t, p->tokens[i], i ? &ch->prompt_scores[i - 1] : NULL, offset);
-        n_left -= token_characters(t->model, p->tokens[i]);
+        add_row(t, ch->prompt[i], i ? &scores[i - 1] : NULL, offset);
+        n_left -= token_characters(t->model, ch->prompt[i]);
     }
 }
 
 // Those of the tokens that have not been reported yet.
 static json_t *take_logprobs(completion *k, size_t index, bool with_prompt) {
-    if (!k->ask.plan.scores) return json_null();
-    const choice *ch = reply_choice(k->reply, index);
+    const weft_reply *ch = reply_choice(k->reply, index);
+    if (!ch->has_logprobs) return json_null();
     choice_cursor *at = &k->cursors[index];
     score_table t = {k->call->service->model, json_array(), json_array(), json_array(), json_array()};
-    if (with_prompt) add_prompt_rows(&t, &k->ask.prompts[index / k->ask.n_choices], ch, at->n_characters);
+    if (with_prompt) add_prompt_rows(&t, ch, reply_scores(k->reply, index, true), at->n_characters);
     for (; at->n_scored < ch->n_tokens; at->n_scored++) {
         const weft_token token = ch->tokens[at->n_scored];
-        add_row(&t, token, &ch->scores[at->n_scored], at->n_characters);
+        add_row(&t, token, &reply_scores(k->reply, index, false)[at->n_scored], at->n_characters);
         if (!weft_token_is_control(t.model, token)) at->n_characters += token_characters(t.model, token);
     }
     return json_pack("{s:o, s:o, s:o, s:o}", "tokens", t.tokens, "token_logprobs", t.logprobs, "top_logprobs",
@@ -96,14 +94,14 @@ static json_t *take_logprobs(completion *k, size_t index, bool with_prompt) {
 }
 
 // As it was sent, or else spelled from its tokens.
-static json_t *prompt_text(const completion *k, size_t number) {
+static json_t *prompt_text(const completion *k, size_t index) {
     json_t *given = json_object_get(k->call->body, "prompt");
-    if (ask_has_several(given)) given = json_array_get(given, number);
+    if (wf_has_several_prompts(given)) given = json_array_get(given, reply_prompt_index(k->reply, index));
     if (json_is_string(given)) return json_incref(given);
-    const ask_prompt *p = &k->ask.prompts[number];
+    const weft_reply *ch = reply_choice(k->reply, index);
     char *bytes;
     size_t n_bytes;
-    if (weft_detokenize(k->call->service->model, p->tokens, p->n_tokens,
+    if (weft_detokenize(k->call->service->model, ch->prompt, ch->usage.n_prompt,
                         WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL, &bytes, &n_bytes, NULL) != WEFT_OK)
         return NULL;
     json_t *text = wf_json_bytes(bytes, n_bytes);
@@ -114,7 +112,7 @@ static json_t *prompt_text(const completion *k, size_t number) {
 // The next text of a choice. Its first may start with the prompt.
 static json_t *describe_text(completion *k, size_t index, const char *text, size_t n_bytes) {
     choice_cursor *at = &k->cursors[index];
-    json_t *prompt = at->has_begun ? json_string("") : prompt_text(k, index / k->ask.n_choices);
+    json_t *prompt = at->has_begun ? json_string("") : prompt_text(k, index);
     if (!prompt) return NULL;
     const bool echoes = k->echoes && !at->has_begun;
     at->has_begun = true;
@@ -127,20 +125,22 @@ static json_t *describe_text(completion *k, size_t index, const char *text, size
 }
 
 static json_t *describe_whole(completion *k, size_t index) {
-    const wf_held_text *answer = &reply_choice(k->reply, index)->answer;
-    return describe_text(k, index, answer->bytes, answer->n_bytes);
+    const weft_reply *ch = reply_choice(k->reply, index);
+    return describe_text(k, index, ch->text, ch->n_text_bytes);
 }
 
-static json_t *describe_event(completion *k, const reply_event *e) {
-    if (e->kind == REPLY_PROGRESS) return json_pack("{s:s, s:n}", "text", "", "logprobs");
-    return describe_text(k, e->choice, e->text, e->n_bytes);
+static json_t *describe_event(completion *k, const weft_event *e) {
+    if (e->kind == WEFT_EVENT_PROGRESS) return json_pack("{s:s, s:n}", "text", "", "logprobs");
+    return describe_text(k, e->reply, e->text, e->n_bytes);
 }
 
 bool handle_completion(call *c) {
+    static const char *const OWN[] = {COMPLETION_FIELDS, "suffix", NULL};
     static const completion_kind PLAIN = {.id_prefix = "cmpl-",
                                           .object = "text_completion",
                                           .chunk_object = "text_completion",
                                           .prompt_field = "prompt",
+                                          .own_fields = OWN,
                                           .read = read_completion,
                                           .describe_whole = describe_whole,
                                           .describe_event = describe_event};

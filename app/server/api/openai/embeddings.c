@@ -1,5 +1,7 @@
 // /v1/embeddings, and /v1/rerank as Jina, Cohere, vLLM and TEI have it.
 #include "server/api/embeddings.h"
+#include "base/elementary.h"
+#include "engine/inspect.h"
 #include "server/api/openai/openai.h"
 
 enum { MAX_DOCUMENTS = 10000 };
@@ -42,15 +44,15 @@ static json_t *describe_embeddings(const embeddings *r, bool as_base64) {
 }
 
 bool handle_embeddings(call *c) {
-    const field body = field_root(c->body, &c->error);
+    const wf_field body = body_of(c);
     if (c->service->pooling == WEFT_POOL_NONE)
-        return refuse(&c->error, NULL,
+        return refuse(&c->error.cause, NULL,
                       "--pooling none gives a row for each token, which only /embedding serves");
     int as_base64 = 0;
-    TRY(read_choice(field_member(body, "encoding_format"), NAMES("float", "base64"), &as_base64));
+    TRY(wf_read_choice(wf_field_member(body, "encoding_format"), NAMES("float", "base64"), &as_base64));
     notice_unknown(c->service, body, EMBEDDING_FIELDS, NAMES("model", "input", "content", "encoding_format"));
     embeddings r = {0};
-    const bool embedded = embeddings_embed(&r, c, field_any(body, NAMES("input", "content")));
+    const bool embedded = embeddings_embed(&r, c, wf_field_any(body, NAMES("input", "content")));
     if (embedded)
         exchange_reply_json(c->exchange, STATUS_OK,
                             describe_list(c, "data", describe_embeddings(&r, as_base64), r.n_tokens));
@@ -80,31 +82,32 @@ static int best_first(const void *a, const void *b) {
     return (x->index > y->index) - (x->index < y->index);
 }
 
-static bool read_text(field f, weft_input *out) {
-    const field text = json_is_object(f.json) ? field_member(f, "text") : f;
-    return require_field(text) && read_bytes(text, &out->bytes, &out->n_bytes);
+static bool read_text(wf_field f, weft_input *out) {
+    const wf_field text = json_is_object(f.json) ? wf_field_member(f, "text") : f;
+    return wf_require_field(text) && wf_read_bytes(text, &out->bytes, &out->n_bytes);
 }
 
-static bool read_documents(reranking *k, field documents) {
-    TRY(require_field(documents) && expect_array(documents) && limit_items(documents, MAX_DOCUMENTS));
+static bool read_documents(reranking *k, wf_field documents) {
+    TRY(wf_require_field(documents) && wf_expect_array(documents) &&
+        wf_limit_items(documents, MAX_DOCUMENTS));
     k->n_texts = json_array_size(documents.json);
     k->texts = calloc(k->n_texts + 1, sizeof *k->texts);
     k->ranks = calloc(k->n_texts + 1, sizeof *k->ranks);
     if (!k->texts || !k->ranks) return fail_memory(documents.error);
-    for (size_t i = 0; i < k->n_texts; i++) TRY(read_text(field_item(documents, i), &k->texts[i]));
+    for (size_t i = 0; i < k->n_texts; i++) TRY(read_text(wf_field_item(documents, i), &k->texts[i]));
     return true;
 }
 
 // A cross-encoder gives logits, and a decoder, which has no layout for pairs, probabilities.
-static bool read_scale(reranking *k, const weft_model *model, field body) {
+static bool read_scale(reranking *k, const weft_model *model, wf_field body) {
     const wf_pair_layout layout = wf_tokenizer_pair_layout(wf_model_tokenizer(model));
-    const field raw = field_member(body, "raw_scores"),
-                activation = field_any(body, NAMES("use_activation", "activation"));
+    const wf_field raw = wf_field_member(body, "raw_scores"),
+                   activation = wf_field_any(body, NAMES("use_activation", "activation"));
     const bool has_logits = layout.first >= 0 && layout.last >= 0;
     bool wants_logits = has_logits;
-    TRY(read_bool(raw, &wants_logits));
+    TRY(wf_read_bool(raw, &wants_logits));
     bool wants_probabilities = !wants_logits;
-    TRY(read_bool(activation, &wants_probabilities));
+    TRY(wf_read_bool(activation, &wants_probabilities));
     k->needs_sigmoid = has_logits && wants_probabilities;
     if (has_logits || wants_probabilities) return true;
     return refuse_field(activation.json ? activation : raw,
@@ -121,16 +124,15 @@ static json_t *describe_rank(const reranking *k, rank r) {
 }
 
 static bool rerank(reranking *k, call *c) {
-    const field body = field_root(c->body, &c->error),
-                documents = field_any(body, NAMES("documents", "texts"));
-    k->is_bare = !field_member(body, "documents").json;
-    TRY(read_text(field_member(body, "query"), &k->query) && read_documents(k, documents));
-    TRY(read_size(field_any(body, NAMES("top_n", "top_k")), 0, SIZE_MAX, &k->n_top));
+    const wf_field body = body_of(c), documents = wf_field_any(body, NAMES("documents", "texts"));
+    k->is_bare = !wf_field_member(body, "documents").json;
+    TRY(read_text(wf_field_member(body, "query"), &k->query) && read_documents(k, documents));
+    TRY(wf_read_size(wf_field_any(body, NAMES("top_n", "top_k")), 0, SIZE_MAX, &k->n_top));
     if (k->n_top == 0) k->n_top = SIZE_MAX; // as in vLLM
-    TRY(read_bool(field_any(body, NAMES("return_documents", "return_text")), &k->returns_texts));
-    notice_unknown(
-        c->service, body, EMBEDDING_FIELDS, NAMES("raw_scores", "use_activation", "activation"),
-        NAMES("model", "query", "documents", "texts", "top_n", "top_k", "return_documents", "return_text"));
+    TRY(wf_read_bool(wf_field_any(body, NAMES("return_documents", "return_text")), &k->returns_texts));
+    notice_unknown(c->service, body, EMBEDDING_FIELDS,
+                   NAMES("raw_scores", "use_activation", "activation", "model", "query", "documents", "texts",
+                         "top_n", "top_k", "return_documents", "return_text"));
     TRY(read_scale(k, c->service->model, body));
     TRY(embeddings_rerank(&k->scores, c, &k->query, k->texts, k->n_texts, documents));
     for (size_t i = 0; i < k->n_texts; i++) k->ranks[i] = (rank){i, k->scores.values[i * k->scores.width]};

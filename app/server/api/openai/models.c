@@ -1,6 +1,8 @@
 // /v1/models, with the members that OpenAI's and Anthropic's clients need. Every name stands for the one
 // model.
+#include "engine/inspect.h"
 #include "server/api/openai/openai.h"
+#include "tools/describe.h"
 
 #include <time.h>
 

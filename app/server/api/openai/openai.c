@@ -1,7 +1,7 @@
 // OpenAI's routes, and the course of a completion of either kind, streamed or not.
 #include "server/api/openai/openai.h"
 
-#include "server/foreign.h"
+#include "server/api/foreign.h"
 
 #include <time.h>
 
@@ -20,21 +20,18 @@ const route OPENAI_ROUTES[] = {
     {0},
 };
 
-const char *const COMPLETION_FIELDS[] = {
-    "model", "stream", "stream_options", "return_progress", "timings_per_token", NULL};
-
 static const foreign_field LLAMA_ONLY[] = {{"n_indent", "use /completion", 0, 0},
                                            {"t_max_predict_ms", "use /completion", -1, 0},
                                            {"post_sampling_probs", "probabilities are the model's own", 0, 0},
                                            {0}};
 
-static bool read_streaming(completion *k, field body) {
-    const field options = field_member(body, "stream_options");
-    TRY(read_bool(field_member(body, "stream"), &k->streams) && expect_object(options));
-    notice_unknown(k->call->service, options, NAMES("include_usage"));
-    TRY(read_bool(field_member(options, "include_usage"), &k->streams_usage));
-    TRY(read_bool(field_member(body, "return_progress"), &k->streams_progress));
-    return read_bool(field_member(body, "timings_per_token"), &k->streams_timings);
+static bool read_streaming(completion *k, wf_field body) {
+    const wf_field options = wf_field_member(body, "stream_options");
+    TRY(wf_read_bool(wf_field_member(body, "stream"), &k->streams) && wf_expect_object(options));
+    notice_unknown(k->call->service, options, NAMES("include_usage"), NULL);
+    TRY(wf_read_bool(wf_field_member(options, "include_usage"), &k->streams_usage));
+    TRY(wf_read_bool(wf_field_member(body, "return_progress"), &k->streams_progress));
+    return wf_read_bool(wf_field_member(body, "timings_per_token"), &k->streams_timings);
 }
 
 static json_t *describe_usage(const reply *r) {
@@ -50,11 +47,11 @@ static json_t *describe_usage(const reply *r) {
 }
 
 // Takes over `members`.
-static json_t *describe_choice(size_t index, json_t *members, finish_reason finish) {
-    static const char *const REASONS[] = {[FINISH_END_TOKEN] = "stop",
-                                          [FINISH_STOP_STRING] = "stop",
-                                          [FINISH_LENGTH] = "length",
-                                          [FINISH_TOOL_CALLS] = "tool_calls"};
+static json_t *describe_choice(size_t index, json_t *members, weft_finish finish) {
+    static const char *const REASONS[] = {[WEFT_FINISH_END_TOKEN] = "stop",
+                                          [WEFT_FINISH_STOP_STRING] = "stop",
+                                          [WEFT_FINISH_LENGTH] = "length",
+                                          [WEFT_FINISH_TOOL_CALLS] = "tool_calls"};
     return json_joined(json_pack("{s:I, s:s?}", "index", (json_int_t)index, "finish_reason", REASONS[finish]),
                        members);
 }
@@ -89,27 +86,28 @@ static bool send_whole(completion *k) {
 }
 
 // Takes over `members`.
-static json_t *describe_chunk(const completion *k, size_t index, json_t *members, finish_reason finish) {
+static json_t *describe_chunk(const completion *k, size_t index, json_t *members, weft_finish finish) {
     json_t *chunk = envelope(k, json_appended(json_array(), describe_choice(index, members, finish)));
     if (k->streams_usage) chunk = json_with(chunk, "usage", json_null());
-    if (finish != FINISH_NOT_YET || k->streams_timings)
+    if (finish != WEFT_FINISH_NOT_YET || k->streams_timings)
         chunk = json_with(chunk, "timings", reply_timings(k->reply, index));
     return chunk;
 }
 
 // An opening waits for the first event, since load tests take the first chunk for the first token.
-static void send_event(completion *k, const reply_event *e) {
+static void send_event(completion *k, const weft_event *e) {
     exchange *x = k->call->exchange;
-    bool *has_begun = &k->cursors[e->choice].has_begun;
+    bool *has_begun = &k->cursors[e->reply].has_begun;
     if (k->kind->describe_opening && !*has_begun) {
-        exchange_event(x, NULL, describe_chunk(k, e->choice, k->kind->describe_opening(), FINISH_NOT_YET));
+        exchange_event(x, NULL,
+                       describe_chunk(k, e->reply, k->kind->describe_opening(), WEFT_FINISH_NOT_YET));
         *has_begun = true;
     }
-    const finish_reason finish =
-        e->kind == REPLY_FINISH ? reply_choice(k->reply, e->choice)->finish : FINISH_NOT_YET;
-    json_t *chunk = describe_chunk(k, e->choice, k->kind->describe_event(k, e), finish);
-    if (e->kind == REPLY_PROGRESS)
-        chunk = json_with(chunk, "prompt_progress", reply_progress(k->reply, e->choice));
+    const weft_finish finish =
+        e->kind == WEFT_EVENT_FINISH ? reply_choice(k->reply, e->reply)->finish : WEFT_FINISH_NOT_YET;
+    json_t *chunk = describe_chunk(k, e->reply, k->kind->describe_event(k, e), finish);
+    if (e->kind == WEFT_EVENT_PROGRESS)
+        chunk = json_with(chunk, "prompt_progress", reply_progress(k->reply, e->reply));
     exchange_event(x, NULL, chunk);
 }
 
@@ -117,14 +115,14 @@ static bool send_stream(completion *k) {
     exchange *x = k->call->exchange;
     exchange_start_events(x);
     while (reply_is_running(k->reply)) {
-        reply_event e;
+        weft_event e;
         TRY(reply_next(k->reply, &e));
-        if (e.kind == REPLY_TOKEN || (e.kind == REPLY_PROGRESS && !k->streams_progress)) continue;
+        if (e.kind == WEFT_EVENT_TOKEN || (e.kind == WEFT_EVENT_PROGRESS && !k->streams_progress)) continue;
         // A prompt's scores go all at once.
-        if (k->ask.plan.scores_prompt && e.kind != REPLY_PROGRESS && !k->cursors[e.choice].has_begun)
+        if (k->echoes && e.kind != WEFT_EVENT_PROGRESS && !k->cursors[e.reply].has_begun)
             TRY(reply_reserve_scores(k->reply));
         send_event(k, &e);
-        reply_release_scores(k->reply, e.choice, k->cursors[e.choice].n_scored);
+        reply_release_scores(k->reply, e.reply, k->cursors[e.reply].n_scored);
     }
     if (k->streams_usage) exchange_event(x, NULL, with_accounts(k, json_array()));
     exchange_event_text(x, NULL, "[DONE]");
@@ -134,13 +132,13 @@ static bool send_stream(completion *k) {
 bool run_completion(call *c, const completion_kind *kind) {
     completion k = {.kind = kind, .call = c, .created = time(NULL)};
     make_id(k.id, kind->id_prefix);
-    const field body = field_root(c->body, &c->error);
-    const bool answered = read_streaming(&k, body) && refuse_foreign(body, LLAMA_ONLY) &&
-                          ask_read_options(&k.ask, c, c->body) && kind->read(&k, body) &&
-                          reply_start(&k.reply, c, &k.ask, kind->prompt_field) &&
-                          (k.streams ? send_stream(&k) : send_whole(&k));
+    const wf_field body = body_of(c);
+    const bool answered =
+        read_streaming(&k, body) && refuse_foreign(body, LLAMA_ONLY) &&
+        wf_require_field(wf_field_member(body, kind->prompt_field)) && kind->read(&k, body) &&
+        reply_start(&k.reply, c, (inner_request){.fields = c->body, .own = kind->own_fields}) &&
+        (k.streams ? send_stream(&k) : send_whole(&k));
     reply_free(k.reply);
-    ask_free(&k.ask);
     json_decref(k.custom_tools);
     return answered;
 }

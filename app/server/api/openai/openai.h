@@ -3,7 +3,7 @@
 
 #include "server/api/json_build.h"
 #include "server/api/logprobs.h"
-#include "server/fields.h"
+#include "server/routes.h"
 
 bool handle_chat_completion(call *c);
 bool handle_completion(call *c);
@@ -24,11 +24,12 @@ typedef struct completion completion;
 
 typedef struct {
     const char *id_prefix, *object, *chunk_object, *prompt_field;
-    // Fills the ask, and checks the fields that only this kind has.
-    bool (*read)(completion *k, field body);
+    const char *const *own_fields;
+    // Checks the fields that only this kind has.
+    bool (*read)(completion *k, wf_field body);
     // A choice's members but `index` and `finish_reason`: all of it, or what an event adds.
     json_t *(*describe_whole)(completion *k, size_t index);
-    json_t *(*describe_event)(completion *k, const reply_event *event);
+    json_t *(*describe_event)(completion *k, const weft_event *event);
     // The same for a chunk that goes just before a choice's first. May be NULL.
     json_t *(*describe_opening)(void);
 } completion_kind;
@@ -36,16 +37,15 @@ typedef struct {
 struct completion {
     const completion_kind *kind;
     call *call;
-    ask ask;
     reply *reply;
     char id[ID_SIZE];
     int64_t created;
     bool streams, streams_usage, streams_progress, streams_timings, echoes;
     json_t *custom_tools; // a member for each; may be NULL
-    choice_cursor cursors[MAX_TASKS];
+    choice_cursor cursors[WF_MAX_REPLIES];
 };
 
-// The members that run_completion knows, for notice_unknown.
-extern const char *const COMPLETION_FIELDS[];
+// The members that run_completion reads.
+#define COMPLETION_FIELDS "stream", "stream_options", "return_progress", "timings_per_token"
 
 bool run_completion(call *c, const completion_kind *kind);

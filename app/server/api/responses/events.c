@@ -3,7 +3,7 @@
 #include "server/api/responses/events.h"
 
 #include "server/api/json_build.h"
-#include "server/fields.h"
+#include "server/routes.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,9 +16,9 @@ const item_names ITEM_NAMES[] = {
 };
 
 static item_kind kind_of(const json_t *item) {
-    const field type = field_root(json_object_get(item, "type"), NULL);
+    const wf_field type = wf_field_root(json_object_get(item, "type"), NULL);
     item_kind kind = 0;
-    while (kind < CUSTOM_ITEM && !field_is(type, ITEM_NAMES[kind].type)) kind++;
+    while (kind < CUSTOM_ITEM && !wf_field_is(type, ITEM_NAMES[kind].type)) kind++;
     return kind;
 }
 
@@ -39,7 +39,7 @@ static bool emit(response_events *e, const char *subject, const char *verb, json
     snprintf(type, sizeof type, "response.%s%s%s", subject, *subject ? "." : "", verb);
     json_t *event = json_joined(
         json_pack("{s:s, s:I}", "type", type, "sequence_number", (json_int_t)e->n_events), members);
-    if (!event) return fail_memory(&e->call->error);
+    if (!event) return fail_memory(&e->call->error.cause);
     if (e->n_events++ >= e->n_unsent)
         exchange_event(e->call->exchange, type, event);
     else
@@ -48,7 +48,7 @@ static bool emit(response_events *e, const char *subject, const char *verb, json
 }
 
 static bool trace(response_events *e, const char *mark) {
-    return wf_held_add(&e->trace, mark, strlen(mark), NULL) == WEFT_OK || fail_memory(&e->call->error);
+    return wf_held_add(&e->trace, mark, strlen(mark), NULL) == WEFT_OK || fail_memory(&e->call->error.cause);
 }
 
 bool announce_state(response_events *e, const char *verb, json_t *response) {
@@ -148,7 +148,7 @@ bool replay_response(call *c, json_t *response, const char *trace, size_t n_unse
                                                       "incomplete_details", "usage", "output"));
     json_object_del(begun, "timings");
     json_object_del(begun, "completed_at");
-    const bool is_sent = begun ? replay(&e, response, begun, trace) : fail_memory(&c->error);
+    const bool is_sent = begun ? replay(&e, response, begun, trace) : fail_memory(&c->error.cause);
     json_decref(begun);
     free(e.trace.bytes);
     return is_sent;

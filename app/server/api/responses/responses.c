@@ -25,7 +25,8 @@ typedef struct {
 
 static json_t *describe_scores(const response_writer *w, size_t first, size_t end) {
     if (!w->request.includes_logprobs || w->kind != MESSAGE_ITEM) return json_array();
-    return describe_logprobs(w->call->service->model, reply_choice(w->request.inner.reply, 0), first, end);
+    return describe_logprobs(w->call->service->model, reply_scores(w->request.inner.reply, 0, false), first,
+                             end);
 }
 
 static json_t *describe_owner(const response_writer *w, const part *p) {
@@ -38,7 +39,8 @@ static json_t *describe_owner(const response_writer *w, const part *p) {
 
 static json_t *describe_text(const response_writer *w, const part *p) {
     const wf_held_text *text = &p->text;
-    if (w->kind == CUSTOM_ITEM) return json_pack("{s:o}", "input", custom_tool_input(text, &(size_t){0}));
+    if (w->kind == CUSTOM_ITEM)
+        return json_pack("{s:o}", "input", custom_tool_input(text->bytes, text->n_bytes, &(size_t){0}));
     if (w->kind == FUNCTION_ITEM) return json_pack("{s:s%}", "arguments", text->bytes, text->n_bytes);
     json_t *content =
         json_pack("{s:s, s:s%}", "type", ITEM_NAMES[w->kind].stream, "text", text->bytes, text->n_bytes);
@@ -55,8 +57,8 @@ static bool open_item(void *user, const part *p) {
     response_writer *w = user;
     w->kind = p->kind == PART_REASONING ? REASONING_ITEM : MESSAGE_ITEM;
     if (p->kind == PART_CALL) {
-        const field tool = field_root(json_object_get(w->request.tools, p->call->name), NULL);
-        w->kind = field_is(field_member(tool, "type"), "custom") ? CUSTOM_ITEM : FUNCTION_ITEM;
+        const wf_field tool = wf_field_root(json_object_get(w->request.tools, p->call->name), NULL);
+        w->kind = wf_field_is(wf_field_member(tool, "type"), "custom") ? CUSTOM_ITEM : FUNCTION_ITEM;
     }
     char id[ID_SIZE];
     make_id(id, ITEM_NAMES[w->kind].id_prefix);
@@ -64,13 +66,14 @@ static bool open_item(void *user, const part *p) {
     w->item = json_joined(json_pack("{s:s, s:s}", "id", id, "type", ITEM_NAMES[w->kind].type),
                           describe_owner(w, p));
     w->input_offset = 0;
-    return w->item ? announce_item(&w->events, p->index, w->item) : fail_memory(&w->call->error);
+    return w->item ? announce_item(&w->events, p->index, w->item) : fail_memory(&w->call->error.cause);
 }
 
 static bool add_to_item(void *user, const part *p, const char *bytes, size_t n_bytes) {
     response_writer *w = user;
-    json_t *text = w->kind == CUSTOM_ITEM ? custom_tool_input(&p->text, &w->input_offset)
-                                          : json_stringn_nocheck(bytes, n_bytes);
+    json_t *text = w->kind == CUSTOM_ITEM
+                       ? custom_tool_input(p->text.bytes, p->text.n_bytes, &w->input_offset)
+                       : json_stringn_nocheck(bytes, n_bytes);
     if (!text || json_string_length(text))
         return announce_piece(&w->events, p->index, w->item, text,
                               describe_scores(w, p->piece_token, p->end_token));
@@ -83,7 +86,7 @@ static bool close_item(void *user, const part *p) {
     TRY(reply_reserve_scores(w->request.inner.reply));
     w->item = json_with(w->item, "status", json_string(p->is_cut ? "incomplete" : "completed"));
     w->item = json_joined(w->item, describe_text(w, p));
-    if (json_array_append(w->output, w->item) != 0) return fail_memory(&w->call->error);
+    if (json_array_append(w->output, w->item) != 0) return fail_memory(&w->call->error.cause);
     return announce_item_done(&w->events, p->index, w->item);
 }
 
@@ -98,7 +101,7 @@ static bool show_life(void *user, bool is_due) {
 
 // Takes over `members`.
 static bool update(response_writer *w, json_t *members) {
-    return json_object_update_new(w->response, members) == 0 || fail_memory(&w->call->error);
+    return json_object_update_new(w->response, members) == 0 || fail_memory(&w->call->error.cause);
 }
 
 // It repeats the request's settings, or these defaults.
@@ -111,12 +114,12 @@ static bool begin_response(response_writer *w) {
         "instructions", "previous_response_id", "max_output_tokens", "prompt_cache_key", "user", "metadata",
         "tools", "tool_choice", "auto", "parallel_tool_calls", 1, "store", 1, "background", 0, "truncation",
         "disabled", "text", "format", "type", "text", "reasoning", "effort", "summary");
-    const weft_sampling *sampling = &w->request.inner.ask.plan.sampling;
+    const weft_sampling *sampling = reply_choice(w->request.inner.reply, 0)->sampling;
     TRY(update(w, json_pack("{s:f, s:f}", "temperature", (double)sampling->temperature, "top_p",
                             sampling->top_p ? (double)sampling->top_p : 1.0)));
-    const field body = field_root(w->call->body, &w->call->error);
+    const wf_field body = body_of(w->call);
     for (void *i = json_object_iter(w->response); i; i = json_object_iter_next(w->response, i)) {
-        json_t *given = field_member(body, json_object_iter_key(i)).json;
+        json_t *given = wf_field_member(body, json_object_iter_key(i)).json;
         if (given) json_object_iter_set(w->response, i, given);
     }
     TRY(update(w, json_pack("{s:s, s:s, s:I, s:o, s:s, s:n, s:n, s:n, s:[]}", "id", id, "object", "response",
@@ -137,7 +140,7 @@ static json_t *describe_usage(const reply *r) {
 
 static bool end_response(response_writer *w) {
     const reply *r = w->request.inner.reply;
-    const bool is_cut = reply_choice(r, 0)->finish == FINISH_LENGTH;
+    const bool is_cut = reply_choice(r, 0)->finish == WEFT_FINISH_LENGTH;
     const char *status = is_cut ? "incomplete" : "completed";
     TRY(update(w, json_pack("{s:s, s:o, s:o}", "status", status, "usage", describe_usage(r), "timings",
                             reply_timings(r, 0))));
@@ -152,7 +155,7 @@ static bool end_response(response_writer *w) {
 
 // Agents wait for this event. The usual one for an error follows it, which makes OpenAI's clients raise.
 static void report_failure(response_writer *w) {
-    const char *message = w->call->error.message;
+    const char *message = w->call->error.cause.message;
     if (update(w, json_pack("{s:s, s:{s:s, s:o}}", "status", "failed", "error", "code", "server_error",
                             "message", wf_json_text(message))))
         announce_state(&w->events, "failed", w->response);
@@ -162,7 +165,7 @@ static void report_failure(response_writer *w) {
 static bool write_response(response_writer *w) {
     static const part_writer WRITER = {show_life, open_item, add_to_item, close_item};
     call *c = w->call;
-    TRY(response_request_read(&w->request, c) && response_request_ask(&w->request) && begin_response(w));
+    TRY(response_request_read(&w->request, c) && response_request_run(&w->request) && begin_response(w));
     w->events = (response_events){.call = c, .n_unsent = w->request.streams ? 0 : SIZE_MAX};
     if (w->request.streams) exchange_start_events(c->exchange);
     TRY(announce_state(&w->events, "created", w->response));

@@ -19,33 +19,33 @@ typedef struct {
 
 // Free the request after a failure too.
 bool response_request_read(response_request *r, call *c);
-// As translation_ask and translation_count, after dropping the oldest messages if the request allows that and
+// As translation_run and translation_count, after dropping the oldest messages if the request allows that and
 // needs it.
-bool response_request_ask(response_request *r);
+bool response_request_run(response_request *r);
 bool response_request_count(response_request *r, size_t *n_tokens);
 void response_request_free(response_request *r);
 
 // The parts of a request, in their order.
-bool response_format_read(translation *t, field text);
-bool response_tools_read(response_request *r, field tools);
-bool response_items_read(response_request *r, field body);
+bool response_format_read(translation *t, wf_field text);
+bool response_tools_read(response_request *r, wf_field tools);
+bool response_items_read(response_request *r, wf_field body);
 // For items: more tools, which may replace earlier ones, and the `tools` of a configuration_update.
-bool response_tools_add(response_request *r, field tools);
-bool response_tools_update(response_request *r, field update);
+bool response_tools_add(response_request *r, wf_field tools);
+bool response_tools_update(response_request *r, wf_field update);
 // Gives the model the tools that are left.
 bool response_tools_offer(response_request *r);
-bool response_tool_choice_read(response_request *r, field wanted);
+bool response_tool_choice_read(response_request *r, wf_field wanted);
 // The model's name for the tool with the `name` and `namespace` of `object`.
 enum { TOOL_NAME_SIZE = 260 };
-bool response_tool_name(char out[TOOL_NAME_SIZE], field object, const char *space);
+bool response_tool_name(char out[TOOL_NAME_SIZE], wf_field object, const char *space);
 
 // Stored responses belong to the call's key.
 
 // Keeps a finished response, its items, the conversation that ends with them, and the `trace` of its events.
 void response_keep(call *c, json_t *conversation, json_t *response, const char *trace);
 // These two claim the memory of what they give.
-bool response_recall_conversation(call *c, field id, json_t **out);
-bool response_recall_item(call *c, field id, json_t **out);
+bool response_recall_conversation(call *c, wf_field id, json_t **out);
+bool response_recall_item(call *c, wf_field id, json_t **out);
 // Handlers, for the id in the call's tail.
 bool response_get(call *c);
 bool response_delete(call *c);
@@ -53,4 +53,4 @@ bool response_delete(call *c);
 // rest of their response's id, and their place.
 #define RESPONSE_PREFIX "resp_"
 #define ITEM_PREFIX "item_"
-bool response_list_input(call *c, json_t *conversation, size_t n_input, const char *id, field query);
+bool response_list_input(call *c, json_t *conversation, size_t n_input, const char *id, wf_field query);

@@ -1,6 +1,7 @@
 // A response, its conversation and each of its items are stored apart. So the small items that a long session
 // refers to on every turn outlast its large, old conversations.
 #include "server/api/store.h"
+#include "format/file.h"
 #include "server/api/json_build.h"
 #include "server/api/responses/events.h"
 #include "server/api/responses/responses.h"
@@ -56,7 +57,7 @@ static bool fail_unknown(call *c, const char *path, const char *what, const char
 // Leaves `*out` NULL for an unknown id.
 static bool look_up(call *c, value_kind kind, const char *id, json_t **out) {
     char key[ID_SIZE], *text;
-    TRY(store_get(store_of(c), make_key(key, kind, id), &text, &c->error));
+    TRY(store_get(store_of(c), make_key(key, kind, id), &text, &c->error.cause));
     const bool is_parsed = !text || parse_json(out, text, strlen(text), &c->memory, &c->error);
     free(text);
     return is_parsed;
@@ -66,9 +67,9 @@ static bool recall(call *c, value_kind kind, const char *id, const char *path, j
     return look_up(c, kind, id, out) && (*out || fail_unknown(c, path, "response", id));
 }
 
-bool response_recall_conversation(call *c, field id, json_t **out) {
+bool response_recall_conversation(call *c, wf_field id, json_t **out) {
     const char *text = "";
-    TRY(read_string(id, &text));
+    TRY(wf_read_string(id, &text));
     if (recall(c, CONVERSATION, text, id.path, out)) return true;
     if (c->error.status != STATUS_NOT_FOUND) return false;
     // As OpenAI answers. Clients send the whole conversation again on this code.
@@ -91,9 +92,9 @@ static bool look_up_input(call *c, const char *id, json_t **out) {
     return true;
 }
 
-bool response_recall_item(call *c, field id, json_t **out) {
+bool response_recall_item(call *c, wf_field id, json_t **out) {
     const char *text = "";
-    TRY(require_field(id) && read_string(id, &text));
+    TRY(wf_require_field(id) && wf_read_string(id, &text));
     const bool is_input = wf_name_starts_with(text, ITEM_PREFIX);
     TRY(is_input ? look_up_input(c, text, out) : look_up(c, ITEM, text, out));
     return *out || fail_unknown(c, id.path, "item", text);
@@ -112,7 +113,7 @@ static json_t *parse_parameter(const char *text) {
 static bool parse_query(json_t **out, call *c) {
     struct evkeyvalq pairs;
     if (evhttp_parse_query_str(c->query, &pairs) != 0)
-        return refuse(&c->error, NULL, "the query must be NAME=VALUE pairs, joined by &");
+        return refuse(&c->error.cause, NULL, "the query must be NAME=VALUE pairs, joined by &");
     *out = json_object();
     for (const char *const *name = NAMES("stream", "starting_after", "limit", "order"); *name; name++) {
         const char *text = evhttp_find_header(&pairs, *name);
@@ -121,14 +122,14 @@ static bool parse_query(json_t **out, call *c) {
     const char *after = evhttp_find_header(&pairs, "after");
     if (after) *out = json_with(*out, "after", wf_json_text(after));
     evhttp_clear_headers(&pairs);
-    return *out || fail_memory(&c->error);
+    return *out || fail_memory(&c->error.cause);
 }
 
-static bool send_response(call *c, json_t *response, field query) {
+static bool send_response(call *c, json_t *response, wf_field query) {
     bool streams = false;
     int64_t last_seen = -1;
-    TRY(read_bool(field_member(query, "stream"), &streams));
-    TRY(read_integer(field_member(query, "starting_after"), -1, INT32_MAX, &last_seen));
+    TRY(wf_read_bool(wf_field_member(query, "stream"), &streams));
+    TRY(wf_read_integer(wf_field_member(query, "starting_after"), -1, INT32_MAX, &last_seen));
     json_t *trace = json_incref(json_object_get(response, TRACE));
     json_object_del(response, TRACE);
     if (!streams) exchange_reply_json(c->exchange, STATUS_OK, json_incref(response));
@@ -138,7 +139,7 @@ static bool send_response(call *c, json_t *response, field query) {
     return is_sent;
 }
 
-static bool send_input(call *c, json_t *response, field query) {
+static bool send_input(call *c, json_t *response, wf_field query) {
     json_t *conversation = NULL;
     TRY(recall(c, CONVERSATION, id_of(response), NULL, &conversation));
     const size_t n_input =
@@ -157,7 +158,7 @@ bool response_get(call *c) {
     json_t *query = NULL, *response = NULL;
     const bool is_sent =
         parse_query(&query, c) && recall(c, RESPONSE, id, NULL, &response) &&
-        (wants_input ? send_input : send_response)(c, response, field_root(query, &c->error));
+        (wants_input ? send_input : send_response)(c, response, wf_field_root(query, &c->error.cause));
     json_decref(query);
     json_decref(response);
     return is_sent;

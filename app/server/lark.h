@@ -1,8 +1,0 @@
-// Grammars in Lark's notation, as OpenAI's custom tools have them.
-#pragma once
-
-#include "server/fields.h"
-
-// Adds a regular expression for the same texts to `pattern`. A grammar that has none, because a rule is
-// recursive, is refused.
-bool lark_to_pattern(wf_held_text *pattern, field grammar);

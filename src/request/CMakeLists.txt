@@ -1,0 +1,1 @@
+weft_layer(request USES wf_chat)
