@@ -386,8 +386,8 @@ typedef struct weft_request_options {
     // These follow any that `json` has. Those with the role "tool" answer the latest calls, in order.
     const weft_message *messages;
     size_t n_messages;
-    // A finished chat request. This one takes over its fields, its conversation and its first reply, and
-    // `json` and `messages` add to them.
+    // A finished chat request. This one takes over its conversation, its first reply, its defaults, its
+    // template and its fields but `tool_choice`. `json` and `messages` add to them.
     const weft_request *follows;
     // In place of `json`'s `prompt`. The bytes are tokenized with WEFT_ADD_SPECIAL and WEFT_PARSE_SPECIAL.
     const weft_input *prompt;

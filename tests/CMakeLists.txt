@@ -14,7 +14,7 @@ function(weft_unit_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WEFT_OVERSUBSCRIBE=1) # as many threads as it asks for
 endfunction()
 
-foreach(layer base format kernel text engine tools server faults)
+foreach(layer base format kernel text engine request tools server faults)
   add_subdirectory(unit/${layer})
 endforeach()
 add_subdirectory(fuzz)

@@ -89,6 +89,11 @@ static bool follow(weft_request *r, const weft_request *earlier, json_t *own) {
     if (!earlier->chat.text || !earlier->replies->shown.finish)
         return refuse(&r->error, NULL, "a request can only follow a chat that has finished");
     if (!(r->fields = wf_json_copy(earlier->fields))) return fail_memory(&r->error);
+    if (!r->given.chat_template) r->given.chat_template = earlier->given.chat_template;
+    if (!r->given.defaults) {
+        json_decref(r->defaults);
+        r->defaults = json_incref(earlier->defaults);
+    }
     json_object_del(r->fields, "tool_choice");
     if (json_object_update(r->fields, own) != 0) return fail_memory(&r->error);
     json_object_del(r->fields, "messages");

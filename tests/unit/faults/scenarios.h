@@ -36,6 +36,7 @@ void embeddings_and_scores(void **state);
 // texts.c
 void json_texts(void **state);
 void templates(void **state);
+void requests(void **state);
 void grammars(void **state);
 void streams(void **state);
 void tool_calls(void **state);

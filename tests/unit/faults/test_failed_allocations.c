@@ -29,6 +29,7 @@ int main(int argc, char **argv) {
         scratch_test(tokenizing),
         scratch_test(json_texts),
         scratch_test(templates),
+        scratch_test(requests),
         scratch_test(grammars),
         scratch_test(streams),
         scratch_test(tool_calls),

@@ -92,6 +92,56 @@ void templates(void **state) {
     for (size_t i = 0; i < WF_COUNT(TEMPLATES); i++) sweep_on(MODEL, render, TEMPLATES[i]);
 }
 
+static weft_status answer(weft_request **out, weft_engine *engine, const weft_request_options *options) {
+    weft_status status = weft_request_new(out, engine, options, &err);
+    if (status == WEFT_OK && (status = weft_request_finish(*out, &err)) != WEFT_OK) weft_request_free(*out);
+    return status;
+}
+
+static void converse(const char *source) {
+    weft_template *t;
+    weft_engine *engine;
+    weft_request *called, *answered, *completed;
+    assert_ok(weft_template_new(&t, model, source, &err));
+    STEP(weft_engine_new(&engine, model, ENGINE(.n_context = 1024), &err));
+    weft_request_options o = {
+        .size = sizeof o,
+        .json = "{\"tools\": [{\"function\": {\"name\": \"look\"}}], \"tool_choice\": \"required\", "
+                "\"parallel_tool_calls\": false}",
+        .defaults = "{\"seed\": 1, \"max_tokens\": 90, \"stop\": \"~~\", \"logit_bias\": {\"a\": 1}}",
+        .messages = &(weft_message){"user", "Look."},
+        .n_messages = 1,
+        .chat_template = t};
+    STEP(answer(&called, engine, &o));
+    assert_int_equal(weft_request_reply(called, 0)->n_calls, 1);
+    o = (weft_request_options){.size = sizeof o,
+                               .json = "{\"max_tokens\": 3}",
+                               .follows = called,
+                               .messages = &(weft_message){"tool", "Rain."},
+                               .n_messages = 1};
+    STEP(answer(&answered, engine, &o));
+    o = (weft_request_options){
+        .size = sizeof o,
+        .json = "{\"prompt\": [\"a\", \"b\"], \"max_tokens\": 2, \"seed\": 1, \"logprobs\": 2}",
+        .keeps_logits = true};
+    STEP(answer(&completed, engine, &o));
+    weft_request *all[] = {called, answered, completed};
+    for (size_t i = 0; i < WF_COUNT(all); i++) {
+        const weft_reply *reply = weft_request_reply(all[i], 0);
+        record(reply->prompt, reply->usage.n_prompt * sizeof *reply->prompt);
+        record(reply->tokens, reply->n_tokens * sizeof *reply->tokens);
+        record(reply->text, reply->n_text_bytes);
+        weft_request_free(all[i]);
+    }
+    weft_engine_free(engine);
+    weft_template_free(t);
+}
+
+void requests(void **state) {
+    (void)state;
+    sweep_on(MODEL, converse, TEMPLATES[0]);
+}
+
 static void sample_some(weft_sequence *s, size_t n_tokens) {
     const weft_sampling options = {.size = sizeof options, .temperature = 1, .seed = 1};
     weft_token token = 0;
