@@ -93,7 +93,8 @@ static weft_status get_json(json_t **reply, pager *p, weft_error *err) {
     p->n_bytes += body.offset;
     if (status == WEFT_OK && p->n_bytes > MAX_LISTING_MIB << 20)
         status = wf_fail(err, WEFT_IO, "the list of files is over %d MiB", MAX_LISTING_MIB);
-    *reply = status == WEFT_OK && text ? wf_json_load(text, body.offset, 0, NULL) : NULL;
+    *reply = NULL;
+    if (status == WEFT_OK) wf_json_parse(reply, text, body.offset, WF_JSON_LARGE | WF_JSON_NO_NUL, "", NULL);
     free(text);
     memcpy(p->url, body.next_page, PATH_MAX);
     return status;

@@ -1,6 +1,5 @@
 #include "server/http/json_memory.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 static json_malloc_t source;
@@ -9,7 +8,6 @@ static _Thread_local bool is_watched, has_run_out;
 static void *allocate_until_failure(size_t n_bytes) {
     void *bytes = has_run_out ? NULL : source(n_bytes);
     has_run_out = is_watched && !bytes;
-    if (!bytes) errno = ENOMEM; // which wf_json_load looks for
     return bytes;
 }
 

@@ -126,14 +126,8 @@ static wf_string without_python_words(wf_string value) {
 }
 
 // The rule alone would also pass `1,"more":2`.
-static bool is_one_value(reading *g, wf_string text) {
-    json_error_t error;
-    json_t *value = wf_json_load(text.bytes, text.n_bytes,
-                                 JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
-    if (!value && wf_json_lacked_memory(&error)) g->r->json.is_short = true;
-    const bool is_one = value || json_error_code(&error) == json_error_numeric_overflow;
-    json_decref(value);
-    return is_one;
+static bool is_one_value(wf_string text) {
+    return wf_json_check(NULL, text.bytes, text.n_bytes, "", NULL) == WEFT_OK;
 }
 
 // A value is a string only if it fits as nothing else.
@@ -145,7 +139,7 @@ static bool in_doubt(reading *g) {
     const wf_string value = without_python_words((wf_string){g->text->bytes + g->at, end - g->at});
     const wf_state state = after(g->t, present_state(g), value.bytes, value.n_bytes);
     const bool fits = after(g->t, state, ",", 1) != WF_DEAD || after(g->t, state, "}", 1) != WF_DEAD;
-    if (!fits || !is_one_value(g, value)) return begin_string(g);
+    if (!fits || !is_one_value(value)) return begin_string(g);
     wf_builder_add(&g->r->json, value.bytes, value.n_bytes);
     g->at = end + n_end;
     g->t->place = WF_AT_TAG;

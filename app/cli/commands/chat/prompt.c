@@ -28,11 +28,8 @@ weft_status chat_render(const chat_prompter *p, const chat_history *h, char **te
 }
 
 weft_status prompter_read_flags(chat_prompter *p, const settings *s, weft_error *err) {
-    json_error_t fault;
     const char *text = s->template_kwargs ? s->template_kwargs : "{}";
-    p->variables = wf_json_load(text, strlen(text), JSON_DECODE_ANY, &fault);
-    if (!p->variables && wf_json_lacked_memory(&fault)) return wf_fail_memory(err, "reading JSON");
-    if (!p->variables) return usage_error(err, "--chat-template-kwargs is not JSON: %s", fault.text);
+    WF_TRY(wf_json_parse(&p->variables, text, strlen(text), 0, "--chat-template-kwargs", err));
     if (!json_is_object(p->variables)) return usage_error(err, "--chat-template-kwargs must be an object");
     if (s->reasoning == REASONING_ON && s->reasoning_budget == 0)
         return usage_error(err, "--reasoning on contradicts --reasoning-budget 0");

@@ -36,8 +36,10 @@ static bool spell_out(wf_field tool, const char *type) {
     if (wf_field_member(tool, "input_schema").json) return true;
     for (size_t i = 0; i < WF_COUNT(KNOWN); i++) {
         if (!wf_name_starts_with(type, KNOWN[i].type_start)) continue;
-        json_t *members = json_pack("{s:s, s:o}", "description", KNOWN[i].description, "input_schema",
-                                    wf_json_load(KNOWN[i].schema, strlen(KNOWN[i].schema), 0, NULL));
+        json_t *schema;
+        wf_json_parse(&schema, KNOWN[i].schema, strlen(KNOWN[i].schema), 0, "", NULL);
+        json_t *members =
+            json_pack("{s:s, s:o}", "description", KNOWN[i].description, "input_schema", schema);
         if (json_object_update_new(tool.json, members) != 0) return fail_memory(tool.error);
     }
     return true;
