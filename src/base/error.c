@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 void wf_error_set(weft_error *err, weft_status status, const char *format, ...) {
     if (!err) return;

@@ -14,7 +14,7 @@ weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine, weft_err
     const wf_network *net = &engine->model->net;
     if (!net->output)
         return wf_fail(err, WEFT_UNSUPPORTED, "this %s model gives %s, and cannot predict text",
-                       net->architecture->name, net->readout.pooling ? "embeddings" : "rerank scores");
+                       net->architecture->name, net->head.pooling ? "embeddings" : "rerank scores");
     weft_sequence *s = malloc(sizeof *s);
     float *logits = calloc(engine->sampler.n_vocab, sizeof *logits);
     if (!s || !logits) {

@@ -82,7 +82,7 @@ typedef struct {
     size_t n_scores;                     // 0 without a classifier
     const wf_matrix *dense, *classifier; // classifier(tanh(dense(row))); either may be NULL
     const char *question; // a decoder's, with {query} and {document}; its score is the chance of a yes
-} wf_readout;
+} wf_head;
 
 typedef struct {
     uint8_t *memory;
@@ -111,7 +111,7 @@ struct wf_network {
     const wf_matrix *token_embd, *position_embd, *token_types;
     const wf_matrix *output; // NULL in a model that embeds or scores
     bool is_encoder;         // a text's rows must all be in one pass
-    wf_readout readout;
+    wf_head head;
     float embedding_scale, logit_cap; // 0 for none
     wf_norm output_norm;
     const void *layers; // an array of the architecture's own type

@@ -24,16 +24,16 @@ static inline void *wf_buffer_reserve(wf_buffer *b, size_t n_items, size_t item_
     return data;
 }
 
-// Text that is built piece by piece. Starts zeroed. Its owner frees `room.data`.
+// Text that is built piece by piece. Starts zeroed. Its owner frees `buffer.data`.
 typedef struct {
-    wf_buffer room;
+    wf_buffer buffer;
     size_t n_bytes;
     bool is_short; // memory ran out, so a piece is missing
 } wf_builder;
 
 static inline void wf_builder_add(wf_builder *b, const char *bytes, size_t n_bytes) {
     if (n_bytes == 0) return;
-    char *data = wf_buffer_reserve(&b->room, b->n_bytes + n_bytes, 1);
+    char *data = wf_buffer_reserve(&b->buffer, b->n_bytes + n_bytes, 1);
     if (!data) {
         b->is_short = true;
         return;
@@ -44,7 +44,7 @@ static inline void wf_builder_add(wf_builder *b, const char *bytes, size_t n_byt
 
 // Gives the text, which lasts until the next piece is added, and leaves the builder empty.
 static inline weft_status wf_builder_take(wf_string *out, wf_builder *b, weft_error *err) {
-    *out = (wf_string){b->room.data ? b->room.data : "", b->n_bytes};
+    *out = (wf_string){b->buffer.data ? b->buffer.data : "", b->n_bytes};
     b->n_bytes = 0;
     return b->is_short ? wf_fail_memory(err, "building a text") : WEFT_OK;
 }

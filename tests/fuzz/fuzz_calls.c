@@ -85,7 +85,7 @@ static wf_builder read_reply(const wf_calls *calls, const char *prompt, wf_strin
 }
 
 static void require_json_arguments(const wf_builder *pieces) {
-    const char *at = pieces->room.data, *end = at + pieces->n_bytes;
+    const char *at = pieces->buffer.data, *end = at + pieces->n_bytes;
     while ((at = memchr(at, 0xFF - ARGUMENTS, (size_t)(end - at)))) {
         at++;
         REQUIRE(*at == '{');
@@ -111,11 +111,11 @@ static void try_reply(const wf_calls *calls, unsigned options, char *text) {
     for (size_t longest = 1; longest < 100; longest *= 12) {
         const wf_builder split = read_reply(calls, prompt, reply, longest);
         REQUIRE(split.n_bytes == whole.n_bytes &&
-                memcmp(split.room.data, whole.room.data, whole.n_bytes) == 0);
-        free(split.room.data);
+                memcmp(split.buffer.data, whole.buffer.data, whole.n_bytes) == 0);
+        free(split.buffer.data);
     }
     if (options & WALKS && w.is_complete) require_json_arguments(&whole);
-    free(whole.room.data);
+    free(whole.buffer.data);
 }
 
 // NULL if the schema is refused.

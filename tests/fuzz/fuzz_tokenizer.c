@@ -38,8 +38,8 @@ static void check_stream(const weft_model *model, const weft_token *tokens, size
     REQUIRE(wf_builder_take(&whole, &joined, &err) == WEFT_OK);
     REQUIRE(!is_utf8(whole) || equal(got, whole));
     weft_stream_free(stream);
-    free(streamed.room.data);
-    free(joined.room.data);
+    free(streamed.buffer.data);
+    free(joined.buffer.data);
 }
 
 static void check_text(wf_tokenizer *tokenizer, wf_string text, unsigned flags, bool must_come_back) {

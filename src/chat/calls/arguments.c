@@ -108,7 +108,7 @@ weft_status wf_arguments_read(wf_string *json, wf_argument_reader *r, wf_held_te
 }
 
 void wf_arguments_clear(wf_argument_reader *r) {
-    free(r->json.room.data);
+    free(r->json.buffer.data);
     free(r->brackets.bytes);
     wf_follower_clear(&r->tags.follower);
 }

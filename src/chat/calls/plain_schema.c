@@ -75,7 +75,7 @@ static void merge(wj_run *r, wj_dict *into, const wj_dict *from) {
 static wj_dict *target_of(const planer *p, const wj_string *reference) {
     wj_run *r = p->r;
     wj_value at = p->root;
-    if (!wj_spells(reference, "#") && !wj_has_at(r, reference, 0, wj_literal(r, "#/"))) return NULL;
+    if (!wj_equals_text(reference, "#") && !wj_has_at(r, reference, 0, wj_literal(r, "#/"))) return NULL;
     for (size_t start = 2, end; start <= reference->n_bytes && at.type == WJ_DICT; start = end + 1) {
         end = wj_find(r, reference, wj_literal(r, "/"), start);
         if (end == WJ_NOWHERE) end = reference->n_bytes;

@@ -84,7 +84,7 @@ static weft_status compile_lax(attempt *a, const wf_call_rules *rules, const wf_
         if (status == WEFT_OK) return WEFT_OK;
         if (status == WEFT_NO_MEMORY || takes_any) return wf_fail(err, status, "%s", own.message);
         bool is_removed = false;
-        if (n_relaxed < MAX_RELAXED_KEYWORDS) WF_TRY(relax(&is_removed, a->arguments.fault, err));
+        if (n_relaxed < MAX_RELAXED_KEYWORDS) WF_TRY(relax(&is_removed, a->arguments.failed_at, err));
         if (!is_removed) {
             json_object_clear(a->arguments.schema);
             wf_error_prefix(&own, "the whole schema");

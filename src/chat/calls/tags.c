@@ -18,7 +18,7 @@ static wf_state present_state(reading *g) {
     wf_tag_reader *t = g->t;
     const wf_builder *json = &g->r->json;
     if (t->n_followed < json->n_bytes)
-        t->follower.state = after(t, t->follower.state, (const char *)json->room.data + t->n_followed,
+        t->follower.state = after(t, t->follower.state, (const char *)json->buffer.data + t->n_followed,
                                   json->n_bytes - t->n_followed);
     t->n_followed = json->n_bytes;
     return t->follower.state;

@@ -242,12 +242,11 @@ static weft_status choose_pooling(job *j, weft_error *err) {
 
 static weft_status choose_scoring(job *j, const weft_input *query, weft_error *err) {
     const wf_network *net = &j->engine->model->net;
-    j->width = net->readout.n_scores;
+    j->width = net->head.n_scores;
     if (j->width == 0)
         return wf_fail(err, WEFT_UNSUPPORTED, "this model %s, and has no classifier to rerank with",
                        net->output ? "generates text" : "gives embeddings");
-    if (!query && net->readout.question)
-        return wf_fail(err, WEFT_BAD_ARGUMENT, "this reranker needs a query");
+    if (!query && net->head.question) return wf_fail(err, WEFT_BAD_ARGUMENT, "this reranker needs a query");
     j->options.pooling = net->is_encoder ? WEFT_POOL_FIRST : WEFT_POOL_LAST;
     j->options.normalize = false;
     return WEFT_OK;
@@ -281,8 +280,8 @@ static weft_status run_job(job j, const weft_input *query, const weft_input *tex
 }
 
 size_t weft_model_embedding_size(const weft_model *m) { return m->net.shape.width; }
-weft_pooling weft_model_pooling(const weft_model *m) { return m->net.readout.pooling; }
-size_t weft_model_score_count(const weft_model *m) { return m->net.readout.n_scores; }
+weft_pooling weft_model_pooling(const weft_model *m) { return m->net.head.pooling; }
+size_t weft_model_score_count(const weft_model *m) { return m->net.head.n_scores; }
 
 weft_status weft_embed(weft_engine *e, const weft_input *texts, size_t n_texts,
                        const weft_embed_options *options, float **vectors, size_t *lengths, weft_error *err) {

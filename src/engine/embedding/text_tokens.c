@@ -171,13 +171,13 @@ static weft_status ask(wf_text_tokens *out, const wf_text_rules *rules, const we
                        const weft_input *document, weft_error *err) {
     const weft_model *m = rules->model;
     question q = {0};
-    const char *tail = fill(&q, m->net.readout.question, query, document);
+    const char *tail = fill(&q, m->net.head.question, query, document);
     q.bytes = malloc(q.n_bytes + 1);
     q.is_plain = malloc(q.n_bytes + 1);
     wf_text_tokens end = {0};
     weft_status status = q.bytes && q.is_plain ? WEFT_OK : wf_fail_memory(err, "joining a pair");
     if (status == WEFT_OK) {
-        fill(&q, m->net.readout.question, query, document);
+        fill(&q, m->net.head.question, query, document);
         status = wf_tokenize_within(m->tokenizer, q.bytes, q.is_plain, q.n_bytes, WEFT_PARSE_SPECIAL,
                                     SIZE_MAX, &out->tokens, &out->n_tokens, err);
     }
@@ -237,8 +237,8 @@ weft_status wf_tokens_of_pair(wf_text_tokens *out, const wf_text_rules *rules, c
     if (status == WEFT_OK) status = read_half(&b, rules, document, rules->max_document, err);
     if (status == WEFT_CONTEXT_FULL) out->n_whole = wf_counting_limit(rules->limit) + 1;
     if (status == WEFT_OK)
-        status = rules->model->net.readout.question ? ask_to_fit(out, rules, query, document, &a, &b, err)
-                                                    : join(out, rules, a, b, err);
+        status = rules->model->net.head.question ? ask_to_fit(out, rules, query, document, &a, &b, err)
+                                                 : join(out, rules, a, b, err);
     free(a.tokens);
     free(b.tokens);
     return status;

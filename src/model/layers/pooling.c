@@ -14,12 +14,12 @@ static size_t rows_of(const wf_loader *ld, const char *name) {
 }
 
 // llama.cpp's converter leaves out BERT's and Jina's poolers, so either matrix may be the only one.
-static void load_encoder_head(wf_loader *ld, wf_readout *r) {
+static void load_encoder_head(wf_loader *ld, wf_head *head) {
     const size_t width = ld->net->shape.width;
     const size_t n_dense = rows_of(ld, "cls.weight"), n_labels = rows_of(ld, "cls.output.weight");
-    if (n_dense) r->dense = wf_load_matrix(ld, "cls", n_labels ? width : n_dense, width);
-    if (n_labels) r->classifier = wf_load_matrix(ld, "cls.output", n_labels, width);
-    r->n_scores = n_labels ? n_labels : n_dense;
+    if (n_dense) head->dense = wf_load_matrix(ld, "cls", n_labels ? width : n_dense, width);
+    if (n_labels) head->classifier = wf_load_matrix(ld, "cls.output", n_labels, width);
+    head->n_scores = n_labels ? n_labels : n_dense;
     wf_raise(&ld->net->needs.branch, n_dense);
     wf_raise(&ld->net->needs.qkv, n_labels);
     if (wf_load_size(ld, "classifier.pooling_type", WF_POOLING_CLS) != WF_POOLING_CLS)
@@ -32,16 +32,16 @@ static void load_encoder_head(wf_loader *ld, wf_readout *r) {
 }
 
 // Such a model is asked whether the document fits the query.
-static void load_decoder_head(wf_loader *ld, wf_readout *r) {
-    r->classifier = wf_load_matrix(ld, "cls.output", N_ANSWERS, ld->net->shape.width);
-    r->n_scores = 1;
+static void load_decoder_head(wf_loader *ld, wf_head *head) {
+    head->classifier = wf_load_matrix(ld, "cls.output", N_ANSWERS, ld->net->shape.width);
+    head->n_scores = 1;
     wf_raise(&ld->net->needs.qkv, N_ANSWERS);
     if (wf_load_size(ld, "classifier.pooling_type", 0) == WF_POOLING_MEAN)
         wf_load_fail(ld, WEFT_UNSUPPORTED,
                      "only a classifier of the last token is supported (classifier.pooling_type)");
     if (ld->status == WEFT_OK)
         ld->status = wf_metadata_text(wf_source_metadata(ld->source), "tokenizer.chat_template.rerank",
-                                      &r->question, ld->err);
+                                      &head->question, ld->err);
 }
 
 static void drop_output(wf_network *net) {
@@ -55,19 +55,19 @@ void wf_load_pooling(wf_loader *ld) {
                                                                [WF_POOLING_CLS] = WEFT_POOL_FIRST,
                                                                [WF_POOLING_LAST] = WEFT_POOL_LAST};
     wf_network *net = ld->net;
-    wf_readout *r = &net->readout;
+    wf_head *head = &net->head;
     const size_t stated = wf_load_size(ld, WF_POOLING_KEY, 0);
     if (stated > WF_POOLING_RANK)
         wf_load_fail(ld, WEFT_UNSUPPORTED, "the pooling %zu (" WF_POOLING_KEY ") is not supported", stated);
     if (stated > WF_POOLING_RANK || (!net->is_encoder && stated == WF_POOLING_NONE)) return;
-    r->pooling = POOLINGS[stated];
+    head->pooling = POOLINGS[stated];
     if (net->is_encoder)
-        load_encoder_head(ld, r);
+        load_encoder_head(ld, head);
     else if (stated == WF_POOLING_RANK)
-        load_decoder_head(ld, r);
-    if (stated == WF_POOLING_RANK && !r->n_scores)
+        load_decoder_head(ld, head);
+    if (stated == WF_POOLING_RANK && !head->n_scores)
         wf_load_fail(ld, WEFT_BAD_MODEL, "tensor 'cls.output.weight' is missing, which a reranker needs");
-    if (!r->pooling && !r->n_scores) r->pooling = WEFT_POOL_MEAN; // as sentence-transformers assumes
+    if (!head->pooling && !head->n_scores) head->pooling = WEFT_POOL_MEAN; // as sentence-transformers assumes
     const size_t n_trained = wf_load_size(ld, WF_TEXT_LENGTH_KEY, (int64_t)net->shape.n_context);
     net->shape.n_context = wf_min(net->shape.n_context, n_trained);
     drop_output(net);
@@ -79,17 +79,17 @@ const float *wf_read_embeddings(wf_pass *p) {
 }
 
 const float *wf_read_scores(wf_pass *p) {
-    const wf_readout *r = &p->net->readout;
+    const wf_head *head = &p->net->head;
     const float *rows = wf_read_embeddings(p);
-    if (r->dense) {
-        wf_project(p, "cls", p->branch, wf_plain(p, rows), r->dense);
-        p->ops->soft_cap.run(p->branch, p->branch, p->n_rows * r->dense->n_rows, 1); // tanh
+    if (head->dense) {
+        wf_project(p, "cls", p->branch, wf_plain(p, rows), head->dense);
+        p->ops->soft_cap.run(p->branch, p->branch, p->n_rows * head->dense->n_rows, 1); // tanh
         rows = p->branch;
     }
-    if (!r->classifier) return rows;
+    if (!head->classifier) return rows;
     float *scores = p->qkv;
-    wf_project(p, "cls_output", scores, wf_plain(p, rows), r->classifier);
-    for (size_t i = 0; r->question && i < p->n_rows; i++) {
+    wf_project(p, "cls_output", scores, wf_plain(p, rows), head->classifier);
+    for (size_t i = 0; head->question && i < p->n_rows; i++) {
         const float *logits = scores + i * N_ANSWERS;
         scores[i] = (float)(1 / (1 + wf_exp((double)logits[NO] - logits[YES])));
     }

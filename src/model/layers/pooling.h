@@ -10,4 +10,4 @@ void wf_load_pooling(wf_loader *ld);
 
 // These two follow wf_pass_forward, and give a row for each that it left, until the next pass.
 const float *wf_read_embeddings(wf_pass *p); // as wide as the model
-const float *wf_read_scores(wf_pass *p);     // of the readout's n_scores
+const float *wf_read_scores(wf_pass *p);     // of the head's n_scores

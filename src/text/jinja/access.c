@@ -9,9 +9,9 @@ static wj_value missing(wj_value owner, wj_flavour flavour, wj_string *name) {
 // Or absent.
 static wj_value find_member(wj_run *r, wj_value owner, wj_string *name) {
     if (owner.type == WJ_NAMESPACE) return wj_dict_find(r, owner.dict, wj_of_string(name));
-    if (owner.type == WJ_MACRO && wj_spells(name, "name")) return owner.macro->definition->value;
-    if (owner.flavour == WJ_GROUP && wj_spells(name, "grouper")) return wj_at(owner.list, 0);
-    if (owner.flavour == WJ_GROUP && wj_spells(name, "list")) return wj_at(owner.list, 1);
+    if (owner.type == WJ_MACRO && wj_equals_text(name, "name")) return owner.macro->definition->value;
+    if (owner.flavour == WJ_GROUP && wj_equals_text(name, "grouper")) return wj_at(owner.list, 0);
+    if (owner.flavour == WJ_GROUP && wj_equals_text(name, "list")) return wj_at(owner.list, 1);
     const wj_builtin *method = wj_find_method(owner, name);
     if (method) return method->fn ? wj_bind(r, method, owner) : missing(owner, WJ_UNSAFE, name);
     return owner.type == WJ_LOOP ? wj_loop_member(r, owner.loop, name) : wj_absent();

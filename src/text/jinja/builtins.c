@@ -5,7 +5,7 @@
 
 static const wj_builtin *find(const wj_builtin *table, const wj_string *name) {
     for (; table->name; table++)
-        if (wj_spells(name, table->name)) return table;
+        if (wj_equals_text(name, table->name)) return table;
     return NULL;
 }
 

@@ -98,18 +98,18 @@ const wj_builtin wj_loop_methods[] = {{"cycle", cycle, WJ_ANY, 0}, {"changed", c
 
 wj_value wj_loop_member(wj_run *r, wj_loop *l, const wj_string *name) {
     const size_t i = l->index;
-    if (wj_spells(name, "index0")) return wj_int((int64_t)i);
-    if (wj_spells(name, "index")) return wj_int((int64_t)i + 1);
-    if (wj_spells(name, "first")) return wj_bool(i == 0);
-    if (wj_spells(name, "last")) return wj_bool(!looks_ahead(l, i + 1));
-    if (wj_spells(name, "depth0")) return wj_int((int64_t)l->depth);
-    if (wj_spells(name, "depth")) return wj_int((int64_t)l->depth + 1);
-    if (wj_spells(name, "previtem"))
+    if (wj_equals_text(name, "index0")) return wj_int((int64_t)i);
+    if (wj_equals_text(name, "index")) return wj_int((int64_t)i + 1);
+    if (wj_equals_text(name, "first")) return wj_bool(i == 0);
+    if (wj_equals_text(name, "last")) return wj_bool(!looks_ahead(l, i + 1));
+    if (wj_equals_text(name, "depth0")) return wj_int((int64_t)l->depth);
+    if (wj_equals_text(name, "depth")) return wj_int((int64_t)l->depth + 1);
+    if (wj_equals_text(name, "previtem"))
         return i ? wj_at(l->items, i - 1) : wj_undefined(r, "there is no previous item");
-    if (wj_spells(name, "nextitem"))
+    if (wj_equals_text(name, "nextitem"))
         return looks_ahead(l, i + 1) ? wj_at(l->items, i + 1) : wj_undefined(r, "there is no next item");
-    const bool is_length = wj_spells(name, "length"), is_from_zero = wj_spells(name, "revindex0");
-    if (!is_length && !is_from_zero && !wj_spells(name, "revindex")) return wj_absent();
+    const bool is_length = wj_equals_text(name, "length"), is_from_zero = wj_equals_text(name, "revindex0");
+    if (!is_length && !is_from_zero && !wj_equals_text(name, "revindex")) return wj_absent();
     looks_ahead(l, SIZE_MAX);
     return wj_int((int64_t)(l->items->n - (is_length ? 0 : i + is_from_zero)));
 }

@@ -24,7 +24,7 @@ static inline void wj_link(wj_chain *chain, wj_node *n) {
 
 // Whether the token is that name or symbol.
 static inline bool wj_token_is(const wj_token *t, const char *text) {
-    return (t->kind == WJ_TOKEN_NAME || t->kind == WJ_TOKEN_SYMBOL) && wj_spells(t->value.string, text);
+    return (t->kind == WJ_TOKEN_NAME || t->kind == WJ_TOKEN_SYMBOL) && wj_equals_text(t->value.string, text);
 }
 
 bool wj_accept(wj_parser *p, const char *text);

@@ -86,7 +86,7 @@ const char *wj_terminated(wj_run *r, const wj_string *s) {
     return text;
 }
 
-bool wj_spells(const wj_string *s, const char *text) {
+bool wj_equals_text(const wj_string *s, const char *text) {
     if (s->n_bytes && s->bytes[0] != text[0]) return false;
     return strlen(text) == s->n_bytes && memcmp(s->bytes, text, s->n_bytes) == 0;
 }

@@ -29,7 +29,7 @@ wj_string *wj_marked(wj_run *r, const wj_string *s);
 wj_string *wj_concatenate(wj_run *r, wj_string *a, wj_string *b);
 const char *wj_terminated(wj_run *r, const wj_string *s);
 
-bool wj_spells(const wj_string *s, const char *text);
+bool wj_equals_text(const wj_string *s, const char *text);
 bool wj_has_at(wj_run *r, const wj_string *s, size_t at, const wj_string *part);
 // Offsets of the first match from `start` on, and of the last that ends by `end`; or WJ_NOWHERE.
 size_t wj_find(wj_run *r, const wj_string *s, const wj_string *part, size_t start);

@@ -1,5 +1,4 @@
 // Classes and cases of characters, as Python's str has them.
-#include "base/size.h"
 #include "text/jinja/text.h"
 
 #include <utf8proc.h>

@@ -79,7 +79,7 @@ static inline bool wj_has_list(wj_value v) { return v.type >= WJ_LIST && v.type 
 static inline bool wj_is_indexed(wj_value v) { return v.type >= WJ_LIST && v.type <= WJ_RANGE; }
 static inline bool wj_is_given(wj_value v) { return v.type != WJ_ABSENT && v.type != WJ_NONE; }
 static inline bool wj_is_word(wj_value v, const char *s) {
-    return v.type == WJ_STRING && wj_spells(v.string, s);
+    return v.type == WJ_STRING && wj_equals_text(v.string, s);
 }
 static inline double wj_real(wj_value number) {
     return number.type == WJ_FLOAT ? number.real : (double)number.integer;

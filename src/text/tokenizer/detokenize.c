@@ -52,10 +52,10 @@ weft_status wf_detokenize(const wf_tokenizer *t, const weft_token *tokens, size_
     add_texts(t, &out, tokens, n_tokens, flags & WEFT_PARSE_SPECIAL);
     wf_builder_add(&out, "", 1);
     if (out.is_short) {
-        free(out.room.data);
+        free(out.buffer.data);
         return wf_fail_memory(err, "decoding tokens");
     }
-    *text = out.room.data;
+    *text = out.buffer.data;
     *n_bytes = out.n_bytes - 1;
     return WEFT_OK;
 }

@@ -121,7 +121,7 @@ weft_status wf_specials_load(wf_specials *s, const wf_vocab *v, const wf_metadat
         status = normalize_spellings(s, raw, raw + v->n_tokens, &texts, normal_form, err);
     if (status == WEFT_OK) status = wf_trie_build(&s->raw, raw, v->n_tokens, err);
     list_lengths(s, raw);
-    free(texts.room.data);
+    free(texts.buffer.data);
     free(raw);
     return status;
 }

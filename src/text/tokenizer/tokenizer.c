@@ -54,8 +54,9 @@ static weft_status read_normal_form(unsigned *steps, const wf_metadata *m, weft_
 }
 
 static void free_scratch(wf_encoding *e) {
-    void *const blocks[] = {e->matches[0].data,     e->matches[1].data,  e->spelling.data, e->lattice.data,
-                            e->rewritten.room.data, e->normal.room.data, e->word.room.data};
+    void *const blocks[] = {e->matches[0].data, e->matches[1].data,       e->spelling.data,
+                            e->lattice.data,    e->rewritten.buffer.data, e->normal.buffer.data,
+                            e->word.buffer.data};
     for (size_t i = 0; i < WF_COUNT(blocks); i++) free(blocks[i]);
     wf_normalizer_clear(&e->normalizer);
     wf_merger_clear(&e->merger);

@@ -110,7 +110,7 @@ static size_t plain_length(const char *text, size_t n_bytes) {
 static void add_bytes(wf_normalizer *n, const char *bytes, size_t n_bytes, unsigned steps) {
     const size_t start = n->result.n_bytes;
     wf_builder_add(&n->result, bytes, n_bytes);
-    char *added = n->result.room.data;
+    char *added = n->result.buffer.data;
     for (size_t i = start, end = steps & WF_LOWERCASE ? n->result.n_bytes : 0; i < end; i++)
         added[i] = (char)(added[i] >= 'A' && added[i] <= 'Z' ? added[i] - 'A' + 'a' : added[i]);
 }
@@ -131,7 +131,7 @@ weft_status wf_normalize_text(wf_normalizer *n, wf_string *text, unsigned steps,
 }
 
 void wf_normalizer_clear(wf_normalizer *n) {
-    free(n->result.room.data);
+    free(n->result.buffer.data);
     free(n->code_points.data);
     free(n->sorted.data);
 }

@@ -28,9 +28,10 @@ static weft_status sample(walker *w, json_t *results) {
         const char *bytes = wf_token_text(w->tokenizer, w->tokens[i], &n_bytes);
         wf_builder_add(&text, bytes, n_bytes);
     }
-    json_t *result =
-        n_tokens == MAX_TOKENS ? json_null() : json_stringn(text.n_bytes ? text.room.data : "", text.n_bytes);
-    free(text.room.data);
+    json_t *result = n_tokens == MAX_TOKENS
+                         ? json_null()
+                         : json_stringn(text.n_bytes ? text.buffer.data : "", text.n_bytes);
+    free(text.buffer.data);
     return json_array_append_new(results, result) == 0 ? WEFT_OK
                                                        : wf_fail(&w->err, WEFT_IO, "a sample is not UTF-8");
 }

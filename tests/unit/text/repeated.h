@@ -22,5 +22,5 @@ static inline char *expand(const pattern parts, size_t n_times) {
                     wf_builder_add(&text, number, (size_t)snprintf(number, sizeof number, "%zu", time)), at++;
             }
     wf_builder_add(&text, "", 1);
-    return text.room.data;
+    return text.buffer.data;
 }

@@ -203,7 +203,7 @@ static void a_string_is_indexed_in_linear_time(void **state) {
                                      "{{ '' if s[loop.index0] == c else loop.index }}{% endfor %}"
                                      "{{ s[9001] }}{{ s[:9003][-1] }}{{ s[1:][9002] }}{{ s[8996] }}",
                                      "{}");
-    assert_true(output && wj_spells(output, "é中😀a"));
+    assert_true(output && wj_equals_text(output, "é中😀a"));
 }
 
 static void a_pass_of_a_loop_gives_its_memory_back(void **state) {

@@ -185,6 +185,6 @@ weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source,
 weft_status wf_compile_arguments(wf_graph *graph, wf_arguments *arguments, weft_error *err) {
     compilation c = {.tokenizer = arguments->tokenizer, .arguments = arguments};
     const weft_status status = run(&c, compile_arguments, graph, arguments->schema, err);
-    arguments->fault = c.s.site;
+    arguments->failed_at = c.s.site;
     return status;
 }

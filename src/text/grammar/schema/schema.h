@@ -202,7 +202,7 @@ typedef struct {
     bool is_lax;
     wf_node rule;
     wf_node json_rule; // for a tagged style: the same arguments as JSON
-    wf_site fault;     // after a failure, if a keyword or a whole subschema caused it
+    wf_site failed_at; // after a failure, if a keyword or a whole subschema caused it
 } wf_arguments;
 
 // Finishes the graph, which starts zeroed but for its arena.
