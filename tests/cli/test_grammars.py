@@ -209,6 +209,7 @@ def test_grammars_that_are_refused(gbnf, message):
     ("schema", "message"),
     [
         ("{'type': 1}", "is not JSON: line 1"),
+        (f'{{"enum": [{2**200 + 1}]}}', "past 64 bits"),
         ([], "a schema must be an object"),
         (
             {"properties": {"a": {"items": [{"pattern": "(ab"}]}}},

@@ -140,6 +140,7 @@ def test_a_number_may_have_an_exponent_under_any_keyword(schema):
         (INTEGER | {"$schema": "http://json-schema.org/draft-04/schema#"}, [5], [b"5.0", b"1e3"]),
         (INTEGER | {"maximum": 2**63 - 1}, [2**63 - 1], [2**63, b"9223372036854775807.0"]),
         (INTEGER | {"minimum": 1, "maximum": 2**64 - 1}, [1, 2**63], [0, 2**64]),
+        ({"const": 1e20}, [10**20], [10**20 + 1]),
         ({"const": 2**53 + 1}, [2**53 + 1], [b"9007199254740993.0"]),
         ({"enum": ["a/b<é"]}, [b'"a\\/b\\u003c\\u00E9"', '"a/b<é"'.encode()], []),
         ({"format": "uri"}, [b'"https:\\/\\/[::1]\\/?a=1\\u0026b"'], ["a b"]),

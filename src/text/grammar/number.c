@@ -4,6 +4,7 @@
 
 #include <float.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -71,7 +72,10 @@ void wf_number_limit(wf_number_rules *rules, const json_t *bound, bool is_upper,
     wf_decimal value = wf_decimal_of(bound);
     // 0.99999999999999999999 is less than 1, but is read as 1. So the bound is the next double.
     const double inner = neighbour(json_number_value(bound), is_upper);
-    const bool moves = (is_exclusive && !rules->is_integer) || wf_may_be_rounded(bound);
+    // Of an integer of 64 to 128 bits, the parser has kept only the nearest double.
+    const bool may_be_rounded =
+        fabs(json_real_value(bound)) >= 0x1p63 && fabs(json_real_value(bound)) <= 0x1p128;
+    const bool moves = (is_exclusive && !rules->is_integer) || may_be_rounded;
     if (moves && inner >= -DBL_MAX && inner <= DBL_MAX) {
         value = decimal_of_double(inner);
         is_exclusive = false;

@@ -5,7 +5,6 @@
 #include "text/grammar/graph.h"
 
 #include <jansson.h>
-#include <math.h>
 
 // Room for any double.
 typedef struct {
@@ -36,11 +35,6 @@ typedef struct {
     wf_factor barred[8];
     size_t n_barred;
 } wf_number_rules;
-
-// Whether it is taken for an integer of 64 to 128 bits, of which the parser kept only the nearest double.
-static inline bool wf_may_be_rounded(const json_t *number) {
-    return fabs(json_real_value(number)) >= 0x1p63 && fabs(json_real_value(number)) <= 0x1p128;
-}
 
 void wf_number_limit(wf_number_rules *rules, const json_t *bound, bool is_upper, bool is_exclusive);
 // `factor` is positive.

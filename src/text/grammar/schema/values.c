@@ -2,7 +2,9 @@
 #include "text/grammar/number.h"
 #include "text/grammar/schema/schema.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { MAX_HOSTNAME = 253 };
 
@@ -249,17 +251,18 @@ static wf_node listed_string(wf_schema *s, const string_rules *rules, const json
     return fits ? wf_json_string(&s->text, s->text.style, text, n_bytes, WF_RETURN) : WF_FAIL;
 }
 
-// As 6.02e23 has, and a rounded integer has not.
-static bool has_few_digits(double x) {
+// Whether it is what the parser kept of an integer past 64 bits. A real such as 6.02e23 has fewer digits.
+static bool has_lost_digits(const json_t *number) {
+    const double x = json_real_value(number);
+    if (fabs(x) < 0x1p63) return false;
     char text[32];
     snprintf(text, sizeof text, "%.12e", x);
-    return strtod(text, NULL) == x;
+    return strtod(text, NULL) != x;
 }
 
 static wf_node listed_number(wf_schema *s, const wf_dfa *dfa, bool is_bare, const json_t *value) {
     wf_spend(s->job, json_is_real(value) ? 250 : 30);
-    if (wf_may_be_rounded(value) && !has_few_digits(json_real_value(value)))
-        wf_schema_unsupported(s, "an integer past 64 bits cannot be listed");
+    if (has_lost_digits(value)) wf_schema_unsupported(s, "an integer past 64 bits cannot be listed");
     const wf_decimal decimal = wf_decimal_of(value);
     char text[WF_DECIMAL_BYTES];
     wf_decimal_print(text, &decimal);
