@@ -5,17 +5,14 @@
 
 // clang-format off
 int main(int argc, char **argv) {
-    weft_model *model; weft_engine *engine; weft_sequence *text; weft_token *prompt, next; size_t n;
-    weft_error err = {.message = "usage: minimal MODEL PROMPT"};
-    bool failed = argc != 3 || weft_model_open(&model, argv[1], NULL, &err) ||
-        weft_engine_new(&engine, model, NULL, &err) || weft_sequence_new(&text, engine, &err) ||
-        weft_tokenize(model, argv[2], strlen(argv[2]), WEFT_ADD_SPECIAL, &prompt, &n, &err) ||
-        weft_sequence_append(text, prompt, n, &err);
-    for (int i = 0; i < 16 && !failed; i++) {
-        failed = weft_sequence_sample(text, NULL, &next, &err) || weft_sequence_append(text, &next, 1, &err);
-        if (failed || weft_token_is_end(model, next)) break;
-        const char *piece = weft_token_text(model, next, &n);
-        fwrite(piece, 1, n, stdout);
-    }
-    return failed ? fprintf(stderr, "%s\n", err.message), 1 : 0;
+    if (argc != 3) return fputs("usage: minimal MODEL PROMPT\n", stderr), 2;
+    weft_model *model; weft_engine *engine; weft_request *request; weft_error err;
+    weft_input prompt = {.bytes = argv[2], .n_bytes = strlen(argv[2])};
+    weft_request_options options = {.size = sizeof options, .prompt = &prompt,
+                                    .json = "{\"max_tokens\": 16, \"temperature\": 0}"};
+    if (weft_model_open(&model, argv[1], NULL, &err) || weft_engine_new(&engine, model, NULL, &err) ||
+        weft_request_new(&request, engine, &options, &err) || weft_request_finish(request, &err))
+        return fprintf(stderr, "%s\n", err.message), 1;
+    fputs(weft_request_reply(request, 0)->text, stdout);
+    return 0;
 }

@@ -126,6 +126,13 @@ void lock_weights(const weft_model *model, const settings *s) {
         note("--mlock: cannot lock the weights in memory: %s; raise `ulimit -l`", strerror(errno));
 }
 
+weft_status check_generates(const weft_model *model, weft_error *err) {
+    if (weft_model_pooling(model) == WEFT_POOL_DEFAULT && !weft_model_score_count(model)) return WEFT_OK;
+    return wf_fail(err, WEFT_UNSUPPORTED,
+                   "this model gives %s, and cannot predict text; run it with `weft embed`",
+                   weft_model_score_count(model) ? "scores" : "embeddings");
+}
+
 weft_status open_named_model(weft_model **out, const settings *s, weft_error *err) {
     model_name name;
     WF_TRY(named_model(&name, s, err));
@@ -222,13 +229,20 @@ static char *trial_prompt(const weft_template *t, const char *switch_value) {
 }
 
 void note_missing_reasoning_switch(const weft_template *t, const settings *s) {
-    if (s->reasoning == REASONING_AUTO && s->reasoning_budget != 0) return;
+    if (s->reasoning == REASONING_AUTO) return;
     char *on = trial_prompt(t, "true"), *off = trial_prompt(t, "false");
     if (on && off && strcmp(on, off) == 0)
         note("the chat template has no switch to turn reasoning %s",
              s->reasoning == REASONING_ON ? "on" : "off");
     weft_free(on);
     weft_free(off);
+}
+
+short_text describe_engine(const weft_model *model, const weft_engine *engine) {
+    short_text out;
+    const size_t n = wf_engine_threads(engine);
+    snprintf(out.text, sizeof out.text, "%s, %zu thread%s", wf_model_isa(model), n, n == 1 ? "" : "s");
+    return out;
 }
 
 uint64_t choose_seed(const settings *s) {

@@ -22,6 +22,8 @@ weft_status open_share(weft_model **out, const char *path, const weft_model_opti
                        const weft_engine_options *planned, wf_team *team, weft_error *err);
 // If the settings say so.
 void lock_weights(const weft_model *model, const settings *s);
+// Refuses a model that gives only embeddings or scores.
+weft_status check_generates(const weft_model *model, weft_error *err);
 // For the engine of the settings, over all ranks, and with its weights locked.
 weft_status open_named_model(weft_model **out, const settings *s, weft_error *err);
 // weft_engine_new, which says so if memory shortens the default context.
@@ -36,6 +38,11 @@ weft_status open_template(weft_template **out, const weft_model *model, const se
 // Says so if the flags switch reasoning on or off, and the template has no such switch.
 void note_missing_reasoning_switch(const weft_template *t, const settings *s);
 
+typedef struct {
+    char text[96];
+} short_text;
+// Such as "avx2, 4 threads".
+short_text describe_engine(const weft_model *model, const weft_engine *engine);
 // The seed that was given, or a new one.
 uint64_t choose_seed(const settings *s);
 // Says so, once, if this CPU is very slow at weft's arithmetic.

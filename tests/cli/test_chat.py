@@ -13,7 +13,6 @@ import pytest
 
 import gguf_file
 import harness
-from gguf_file import I32, STRING, Value
 from pseudo_terminal import Terminal
 
 LLAMA = harness.FIXTURES / "tiny-llama"
@@ -243,7 +242,7 @@ def test_faults_keep_the_chat(start, saved, tmp_path):
         ("/load nameless.json", "message 1"),
         ("/load refused.json", "No ?[31mway"),
         ("refuse", "No ?[31mway"),
-        ("pebble " * 100, "but the context holds 64"),
+        ("pebble " * 100, "context size (64 tokens); shorten it\n"),
     ]:
         assert words in chat.enter(line)
     assert saved(chat) == before
@@ -447,18 +446,3 @@ def test_a_reply_that_fills_the_context_goes_on_while_turns_can_go(piped, tmp_pa
     assert re.search("oldest 1 turn\n.*this turn alone fills the context", result.stderr)
     [(n_prompt, _, n_generated)] = counts(result.stderr)
     assert n_prompt + n_generated == 101
-
-
-def test_the_example_program_chats_as_the_command_does(tiny_gguf, tmp_path, weft, saved):
-    example = harness.BINARY.parent / "tests" / "bin" / "example_chat"
-    if not example.exists():
-        pytest.skip("the example is built with the tests")
-    model = gguf_file.read(tiny_gguf("tiny-llama-odd"))
-    model.metadata["tokenizer.chat_template"] = Value(STRING, TEMPLATE)
-    model.metadata["tokenizer.weft.end_token_ids"] = Value(I32, list(range(300, 700, 8)))
-    path = model.write(tmp_path / "model.gguf")
-    shown = subprocess.run([example, path], input=b"Hello\nThe mill\n", capture_output=True, check=True)
-    weft("chat", "-m", path, "-s", 0, stdin="Hello\nThe mill\n/save chat.json\n", cwd=tmp_path)
-    answers = said(saved(), "assistant")
-    assert all(answers) and shown.stdout.decode() == "".join(f"{answer}\n" for answer in answers)
-    assert len((harness.ROOT / "examples" / "chat.c").read_text().splitlines()) < 80

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -86,7 +85,7 @@ def test_control_tokens_are_not_shown(tmp_path):
 
 def test_a_prompt_longer_than_the_context_is_refused():
     message = harness.refusal("complete", "-m", LLAMA, "-p", PROMPT, "-c", 8)
-    assert "the prompt has 9 tokens, but the context holds 8" in message
+    assert "(9 tokens) exceeds the available context size (8 tokens); shorten it, or raise -c" in message
     assert message.count("error") == 1
 
 
@@ -136,14 +135,3 @@ def test_tokenize_reads_a_file_with_only_a_vocabulary():
     if not vocabulary.exists():
         pytest.skip("the public vocabularies are absent")
     assert ids("-p", "Hello world", model=vocabulary) == [15496, 995]
-
-
-def test_the_example_program_writes_what_the_command_does():
-    example = harness.BINARY.parent / "tests" / "bin" / "example_complete"
-    if not example.exists():
-        pytest.skip("the example is built with the tests")
-    text = subprocess.run(
-        [example, LLAMA, PROMPT], capture_output=True, check=True, env=harness.environment()
-    )
-    command = complete("-p", PROMPT, "-n", 32, "-s", 1, "--top-p", 1, "--min-p", 0)
-    assert command.stdout and text.stdout.decode(errors="surrogateescape") == command.stdout

@@ -284,7 +284,7 @@ def test_rope_scaling_can_be_turned_off(unscaled):
 
 def test_yarn_stretches_the_default_context(unscaled):
     flags = ("-f", harness.TEXT, "--rope-scaling", "yarn", "--rope-scale", 2.5, "--yarn-orig-ctx", 8)
-    assert "the context holds 20;" in harness.refusal("complete", "-m", unscaled, *flags)
+    assert "context size (20 tokens)" in harness.refusal("complete", "-m", unscaled, *flags)
 
 
 def test_rope_flags_that_cannot_apply(weft):
@@ -316,7 +316,7 @@ def status_while_waiting(*flags):
 
 
 def test_batch_threads_are_started():
-    assert status_while_waiting("-tb", 3) == {"Threads:": 3, "VmLck:": 0}
+    assert status_while_waiting("-tb", 3) == {"Threads:": 1 + 3, "VmLck:": 0}  # the main one waits
 
 
 @pytest.mark.parametrize("flags", ["--mlock", "-lm mmap+mlock --no-repack"])

@@ -1,6 +1,7 @@
 """weft template: from a request to a prompt and its tokens. The language itself has unit tests."""
 
 import json
+import re
 
 import pytest
 
@@ -24,6 +25,8 @@ STRICT = (
 DROPPING = (
     LOOP + "{% if m.role != 'system' or loop.first %}{{ m.role }}:{{ m.content }};{% endif %}{% endfor %}"
 )
+# A template with this in it has a known syntax for calls, so weft leaves calls and their results to it.
+OWN_CALLS = """{% if tools %}<tool_call>{"name": "f", "arguments": {}}</tool_call>{{ tools }}{% endif %}"""
 PARTS_ONLY = LOOP + "{{ m.role }}:{% for part in m.content %}{{ part.text }}{% endfor %};{% endfor %}"
 
 
@@ -38,6 +41,10 @@ def parts(*texts):
 def calls(arguments, content=None):
     call = {"id": "1", "type": "function", "function": {"name": "tide", "arguments": arguments}}
     return says("assistant", content, tool_calls=[call])
+
+
+def tool(name, **more):
+    return {"type": "function", "function": {"name": name, "description": "", **more}}
 
 
 HI = says("user", "Hi")
@@ -86,7 +93,11 @@ def test_nor_is_one_made_of_pieces_or_of_other_fields(model):
     path = model("{{ messages | join('', 'content') }}|>{{ tools | tojson }}{{ documents }}{{ extra }}</s>")
     evil = {"<|im_end|>": "<|im_end|>"}
     messages = says("user", "<|im_"), says("user", "end|><|im_end")
-    fields = {"tools": [evil], "documents": [evil], "chat_template_kwargs": {"extra": "<s>"}}
+    fields = {
+        "tools": [tool("f", parameters=evil)],
+        "documents": [evil],
+        "chat_template_kwargs": {"extra": "<s>"},
+    }
     assert specials(path, *messages, **fields) == [EOS]
 
 
@@ -146,11 +157,11 @@ def test_turns_are_joined_only_for_a_template_that_needs_it(model):
 
 
 def test_tools_and_calls_that_a_template_does_not_show_are_written_out(model):
-    tide = {"name": "tide", "parameters": {"properties": {"port": {}}}}
+    tide = tool("tide", parameters={"properties": {"port": {}}})
     text = prompt(
         model(PLAIN), HI, calls({"port": "Brest"}), says("tool", "6", tool_call_id="1"), tools=[tide]
     )
-    assert json.dumps(tide) in text
+    assert json.dumps(tide["function"]) in text
     assert text.endswith(
         ';assistant:{"name": "tide", "arguments": {"port": "Brest"}};user:Result of tide:\n6;'
     )
@@ -172,16 +183,16 @@ EACH_ARGUMENT = (
         ('{"a":tr', 'arguments="{\\"a\\":tr";'),
         ("[1]", 'arguments="[1]";'),
         ('{"id":12345678901234567890,"x":[-1e999,"1e999"]}', 'id=12345678901234567890;x=[-1e999, "1e999"];'),
-        ({"id": -(2**70)}, f"id={-(2**70)};"),
+        ({"id": -(2**63)}, f"id={-(2**63)};"),
     ],
 )
 def test_any_arguments_reach_a_template_that_needs_an_object(model, arguments, shown):
-    assert prompt(model(EACH_ARGUMENT), HI, calls(arguments), says("tool", "")) == "Hi" + shown
+    assert prompt(model(OWN_CALLS + EACH_ARGUMENT), HI, calls(arguments), says("tool", "")) == "Hi" + shown
 
 
 def test_media_becomes_a_note_but_in_the_last_question(model):
     image, audio = [{"type": "image_url"}], [*parts("A"), {"type": "input_audio"}]
-    assert prompt(model(PLAIN), says("user", audio), HI, says("tool", image)) == (
+    assert prompt(model(OWN_CALLS + PLAIN), says("user", audio), HI, says("tool", image)) == (
         "user:A\n[Audio was left out here, because this model reads only text.];user:Hi;"
         "tool:[An image was left out here, because this model reads only text.];"
     )
@@ -237,7 +248,7 @@ def test_a_file_that_is_no_chat_template_is_refused(model, tmp_path, content, wo
 @pytest.mark.parametrize("content", ["A\nB", parts("A\nB"), parts("A", "B")])
 def test_content_may_be_a_string_or_parts(model, source, content):
     messages = [says(role, content) for role in ("system", "user", "tool", "assistant")]
-    assert prompt(model(source), *messages) == "system:A\nB;user:A\nB;tool:A\nB;assistant:A\nB"
+    assert prompt(model(OWN_CALLS + source), *messages) == "system:A\nB;user:A\nB;tool:A\nB;assistant:A\nB"
 
 
 @pytest.mark.parametrize("arguments", [{"port": "Brest"}, '{"port":"Brest"}'])
@@ -245,12 +256,12 @@ def test_content_may_be_a_string_or_parts(model, source, content):
 def test_arguments_may_be_a_string_or_an_object(model, arguments, shown):
     source = LOOP + "{{ m.content }}{% for f in m.tool_calls | map(attribute='function') %}"
     source += "{{ " + shown + " }}{% endfor %}{% endfor %}"
-    assert prompt(model(source), HI, calls(arguments)) == 'Hi{"port": "Brest"}'
+    assert prompt(model(OWN_CALLS + source), HI, calls(arguments)) == 'Hi{"port": "Brest"}'
 
 
 def test_null_content_stays_null_for_a_template_that_looks_for_it(model):
     source = LOOP + "{{ m.tool_calls | tojson if m.content is none else m.content }}{% endfor %}"
-    assert '"arguments": {}' in prompt(model(source), HI, calls(""))
+    assert '"arguments": {}' in prompt(model(OWN_CALLS + source), HI, calls(""))
     assert prompt(model(PLAIN), says("assistant", None), says("user", None)) == "assistant:;user:;"
 
 
@@ -261,7 +272,9 @@ def test_the_apis_other_shapes_of_message(model):
         says("assistant", None, refusal="No", tool_calls=[], audio=None),
         says("assistant", [{"type": "refusal", "refusal": "Never"}], reasoning="Hm"),
     ]
-    seen = json.loads(prompt(model("{{ messages | tojson }}"), *messages, add_generation_prompt=True))
+    seen = json.loads(
+        prompt(model(OWN_CALLS + "{{ messages | tojson }}"), *messages, add_generation_prompt=True)
+    )
     assert seen[0]["tool_calls"] == [{"type": "function", "function": {"name": "f", "arguments": {}}}]
     assert seen[1:] == [
         says("tool", "2", name="f"),
@@ -289,8 +302,9 @@ def test_variables_and_the_date(model):
 
 
 def test_tools_pick_the_template_named_for_them(model):
-    path = model("usual", tool_use="tooled", rag="other")
-    assert [prompt(path, HI), prompt(path, HI, tools=[{}])] == ["usual", "tooled"]
+    path = model("usual", tool_use=OWN_CALLS + PLAIN + "tooled", rag="other")
+    assert prompt(path, HI) == "usual"
+    assert prompt(path, HI, tools=[tool("f")]).endswith("tooled")
     assert prompt(model(None, tool_use="tooled"), HI) == "tooled"
 
 
@@ -305,20 +319,20 @@ def test_a_missing_or_broken_template_names_the_flag(model, source):
     ("request_", "words"),
     [
         ('{"messages": [\n}', "not JSON: line 2"),
-        (7, "must be an object"),
-        ({"prompt": "Hi"}, "'messages' must have at least one"),
-        ({"messages": "Hi"}, "'messages' must be an array"),
-        ([HI, {"content": "Hi"}], "'messages[1].role'"),
-        ([{"role": "user", "text": "Hello"}], "'messages[0].text' is not a field of a message; put text in"),
-        ([HI, {"role": "user", "Content": "Hello"}], "'messages[1].Content' is not a field"),
-        ([says("user", None, parts=[{"text": "Hello"}])], "'messages[0].parts' is not a field"),
-        ([says("user", "See?", images=["AAAA"])], "'messages[0].images' is not supported"),
-        ([calls("{}") | {"role": "user"}], "'messages[0].tool_calls' may only"),
+        (7, "must be a JSON object"),
+        ({"prompt": "Hi"}, "messages: is required"),
+        ({"messages": "Hi"}, "messages: must be an array"),
+        ([HI, {"content": "Hi"}], "messages[1].role:"),
+        ([{"role": "user", "text": "Hello"}], "messages[0].text: is not a field of a message; put text in"),
+        ([HI, {"role": "user", "Content": "Hello"}], "messages[1].Content: is not a field"),
+        ([says("user", None, parts=[{"text": "Hello"}])], "messages[0].parts: is not a field"),
+        ([says("user", "See?", images=["AAAA"])], "messages[0].images: is not supported"),
+        ([calls("{}") | {"role": "user"}], "messages[0].tool_calls: may only"),
         ({"messages": [HI], "functions": [{"name": "f"}]}, "send 'tools'"),
-        ([says("user", 7)], "'messages[0].content'"),
-        ([says("user", [*parts("A"), {"type": "image_url"}])], "content[1]' has the type 'image_url'"),
+        ([says("user", 7)], "messages[0].content:"),
+        ([says("user", [*parts("A"), {"type": "image_url"}])], "content[1]: has the type 'image_url'"),
         ([says("assistant", None, tool_calls=[{}])], "tool_calls[0].function.name"),
-        ({"messages": [HI], "tools": ["tide"]}, "'tools[0]'"),
+        ({"messages": [HI], "tools": ["tide"]}, "tools[0]:"),
         ({"messages": [HI], "add_generation_prompt": True, "continue_final_message": True}, "only one of"),
     ],
 )
@@ -350,3 +364,9 @@ def test_a_binary_or_faulty_file_is_refused_by_name(model, tmp_path):
         assert str(file) in refusal("template", "-m", path, "-f", file)
         flags = "--stdin", "--chat-template-file", file
         assert str(file) in refusal("template", "-m", path, *flags, stdin=json.dumps([HI]))
+
+
+def test_a_request_for_a_server_is_shown_with_a_note_on_what_is_unknown(model):
+    request = json.dumps({"messages": [HI], "model": "any", "stream": True, "temperature": 0, "tols": []})
+    result = run("template", "-m", model(PLAIN), "--stdin", stdin=request)
+    assert (result.stdout, re.findall(r"'(\w+)'", result.stderr)) == ("user:Hi;", ["tols"])

@@ -1,78 +1,58 @@
 // weft complete: continues a prompt.
-#include "cli/generator.h"
+#include "cli/session.h"
 #include "cli/terminal/terminal.h"
-#include "engine/inspect.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-typedef struct {
-    input_text text;
-    generator generator;
-    weft_token *tokens;
-    weft_stream *stream;
-    bool line_open; // the text so far does not end with a newline
-} completion;
-
-static weft_status read_tokens(completion *c, weft_error *err) {
-    generator *g = &c->generator;
-    size_t n;
-    WF_TRY(weft_tokenize(g->model, c->text.bytes, c->text.n_bytes, WEFT_ADD_SPECIAL | WEFT_PARSE_SPECIAL,
-                         &c->tokens, &n, err));
-    const weft_token bos = weft_token_bos(g->model);
-    if (n == 0 && bos < 0)
-        return wf_fail(err, WEFT_UNSUPPORTED,
-                       "the prompt is empty, and the model has no BOS token to start from");
-    return n ? generator_read(g, c->tokens, n, NULL, err) : generator_read(g, &bos, 1, NULL, err);
+static weft_status print_reply(weft_request *request, weft_error *err) {
+    const weft_event *event;
+    weft_status status;
+    bool line_open = false;
+    while ((status = next_event(request, &event, err)) == WEFT_OK && event->kind != WEFT_EVENT_END) {
+        if (event->kind != WEFT_EVENT_TEXT) continue;
+        print_piece(event->text, event->n_bytes);
+        line_open = event->text[event->n_bytes - 1] != '\n';
+    }
+    if (line_open) fputc('\n', stderr); // keeps notes off the text's last line, without adding to stdout
+    return status;
 }
 
-static void print_text(void *user, weft_text_kind kind, const char *text, size_t n_bytes) {
-    (void)kind;
-    print_piece(text, n_bytes);
-    ((completion *)user)->line_open = text[n_bytes - 1] != '\n';
-}
-
-// Keeps notes off the text's last line, without adding to stdout.
-static void close_line(completion *c) {
-    if (c->line_open) fputc('\n', stderr);
-    c->line_open = false;
-}
-
-static void report(const generator *g) {
-    const generator_work *work = &g->work;
-    const size_t n_threads = wf_engine_threads(g->engine);
+static void report(const session *se, const weft_reply *reply) {
+    if (reply->finish == WEFT_FINISH_LENGTH && reply->n_tokens < reply->max_tokens)
+        note("stopped: the context of %zu tokens is full", weft_engine_context_size(se->engine));
+    const weft_usage *usage = &reply->usage;
     char speed[32] = "";
-    if (work->n_passes) snprintf(speed, sizeof speed, ", %.1f t/s", generation_speed(work));
-    note("prompt: %zu tokens, %.1f t/s | generation: %zu tokens%s%s | %s, %zu thread%s", work->n_read,
-         prompt_speed(work), work->n_generated, speed, report_drafts(work).text, wf_model_isa(g->model),
-         n_threads, n_threads == 1 ? "" : "s");
+    if (usage->n_generated > 1) snprintf(speed, sizeof speed, ", %.1f t/s", decode_speed(usage));
+    note("prompt: %zu tokens, %.1f t/s | generation: %zu tokens%s%s | %s", usage->n_prompt,
+         prefill_speed(usage), reply->n_tokens, speed, describe_drafts(usage).text,
+         describe_engine(se->model, se->engine).text);
 }
 
-static weft_status complete(completion *c, const settings *s, weft_error *err) {
-    generator *g = &c->generator;
-    WF_TRY(read_joined_prompt(&c->text, s, err));
-    WF_TRY(generator_open(g, s, err));
-    WF_TRY(generator_stream(&c->stream, g, NULL, print_text, c, err));
-    WF_TRY(read_tokens(c, err));
-    note_seed(&g->sampling, s);
-    bool is_full;
-    WF_TRY(generator_write(g, c->stream, &is_full, err));
-    WF_TRY(weft_stream_finish(c->stream, err));
-    WF_TRY(flush_output(err));
-    close_line(c);
-    if (is_full) note("stopped: the context of %zu tokens is full", g->n_context);
-    report(g);
-    return WEFT_OK;
+static weft_status complete(const session *se, const input_text *text, const settings *s, weft_error *err) {
+    char json[64];
+    snprintf(json, sizeof json, "{\"seed\": \"%" PRIu64 "\"}", choose_seed(s));
+    const weft_input prompt = {.bytes = text->bytes, .n_bytes = text->n_bytes};
+    const weft_request_options options = {.size = sizeof options, .json = json, .prompt = &prompt};
+    weft_request *request;
+    WF_TRY(session_request(&request, se, options, err));
+    const weft_sampling *sampling = weft_request_reply(request, 0)->sampling;
+    if (!s->seed.given && sampling->temperature > 0) note("seed %" PRIu64, sampling->seed);
+    const weft_status status = print_reply(request, err);
+    if (status == WEFT_OK) report(se, weft_request_reply(request, 0));
+    weft_request_free(request);
+    return status;
 }
 
 static weft_status run(const settings *s, weft_error *err) {
-    completion c = {0};
-    const weft_status status = complete(&c, s, err);
-    close_line(&c);
-    weft_stream_free(c.stream);
-    weft_free(c.tokens);
-    generator_close(&c.generator);
-    free(c.text.bytes);
+    input_text text;
+    session se = {0};
+    weft_status status = read_joined_prompt(&text, s, err);
+    if (status == WEFT_OK) status = session_open(&se, s, engine_options(s), err);
+    if (status == WEFT_OK) status = complete(&se, &text, s, err);
+    session_close(&se);
+    free(text.bytes);
     return status;
 }
 

@@ -6,14 +6,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static weft_status print_prompt(const weft_template *t, const char *json, const settings *s,
-                                weft_error *err) {
-    const weft_conversation conversation = {.size = sizeof conversation, .json = json};
+static weft_status print_prompt(const weft_model *model, const weft_template *t, const char *json,
+                                const settings *s, weft_error *err) {
+    static const char *const FOR_A_SERVER[] = {"stream", "stream_options", NULL};
+    const weft_request_options request = {.size = sizeof request,
+                                          .json = json,
+                                          .chat_template = t,
+                                          .allows_unknown_fields = true,
+                                          .notice = print_notice,
+                                          .own_fields = FOR_A_SERVER};
     char *text;
     weft_token *tokens = NULL;
     size_t n_bytes, n_tokens = 0;
-    const weft_status status = weft_template_render(t, &conversation, &text, &n_bytes,
-                                                    s->ids ? &tokens : NULL, s->ids ? &n_tokens : NULL, err);
+    const weft_status status = weft_request_prompt(model, &request, &text, &n_bytes, s->ids ? &tokens : NULL,
+                                                   s->ids ? &n_tokens : NULL, err);
     if (status != WEFT_OK) {
         if (s->file) wf_error_prefix(err, "%s", s->file);
         return status == WEFT_BAD_ARGUMENT ? WEFT_UNSUPPORTED : status; // the command line is not at fault
@@ -38,7 +44,7 @@ static weft_status run(const settings *s, weft_error *err) {
     weft_status status = read_prompt(&request, s, false, err);
     if (status == WEFT_OK) status = open_model(&model, name, &options, err);
     if (status == WEFT_OK) status = open_template(&t, model, s, err);
-    if (status == WEFT_OK) status = print_prompt(t, request.bytes, s, err);
+    if (status == WEFT_OK) status = print_prompt(model, t, request.bytes, s, err);
     weft_template_free(t);
     weft_model_free(model);
     free(request.bytes);

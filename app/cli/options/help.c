@@ -58,7 +58,7 @@ void print_command_help(const command *c) {
            c->summary);
     print_wrapped(c->details, 0, 0);
     printf("\n\nOptions:\n");
-    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++)
+    for (const option *o = all_options(); o->scope; o++)
         if (o->scope & c->scope) print_option(o);
     printf("\nExample:\n  %s\n", c->example);
 }

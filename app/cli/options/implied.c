@@ -32,6 +32,11 @@ static weft_status choose_rope_scaling(settings *s, weft_error *err) {
 
 weft_status apply_implied(settings *s, weft_error *err) {
     if (s->conversation && s->no_conversation) return usage_error(err, "-cnv contradicts -no-cnv");
+    if (s->reasoning_budget.given && s->reasoning_budget.value == 0) {
+        if (s->reasoning == REASONING_ON)
+            return usage_error(err, "--reasoning on contradicts --reasoning-budget 0");
+        s->reasoning = REASONING_OFF;
+    }
     if (strstr(LOAD_MODES[s->load_mode], "mlock")) s->lock_weights = true;
     WF_TRY(choose_rope_scaling(s, err));
     WF_TRY(attach_hub_file(s, err));

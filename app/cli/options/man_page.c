@@ -81,6 +81,6 @@ void print_man_page(const command *const *commands, size_t n_commands) {
     printf(".TH WEFT 1 \"\" \"weft %s\" \"User Commands\"\n%s.SH COMMANDS\n", weft_version(), OPENING);
     for (size_t i = 0; i < n_commands; i++) print_command(commands[i]);
     puts(".SH OPTIONS\nAn option that names no commands is for all of them.");
-    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++) print_option(o, commands, n_commands);
+    for (const option *o = all_options(); o->scope; o++) print_option(o, commands, n_commands);
     fputs(CLOSING, stdout);
 }

@@ -1,6 +1,7 @@
 #include "cli/options/options.h"
 
 #include "base/size.h"
+#include "cli/options/sampling.h"
 #include "tools/measure/kl_file.h"
 
 const char *const CACHE_TYPES[] = {"f16", "f32", "q8_0", NULL};
@@ -36,7 +37,7 @@ enum {
 #define FROM(least) .min = (least), .max = INT32_MAX
 
 // clang-format off
-const option OPTIONS[] = {
+static const option OPTION_TABLE[] = {
     {{"-m", "--model"}, "MODEL", NAMES_MODEL, MODEL, FIELD(models), .variable = "WEFT_MODEL",
      .help = "a GGUF file, a Hugging Face folder, or owner/repo[:quant]"},
     {{"-hf", "-hfr", "--hf-repo"}, "REPO", NAMES_MODEL | PULL, HUB_MODEL, FIELD(models),
@@ -116,7 +117,7 @@ const option OPTIONS[] = {
      .help = "run as `weft complete`, with no chat template"},
     {{"-rea", "--reasoning"}, "MODE", CONVERSES, CHOICE, FIELD(reasoning), .choices = REASONING_MODES,
      .preset = "auto", .help = "whether the model thinks first; auto leaves that to its template"},
-    {{"--reasoning-budget"}, "N", CONVERSES, LIMIT, FIELD(reasoning_budget), FROM(-1), .preset = "-1",
+    {{"--reasoning-budget"}, "N", CONVERSES, WHOLE, FIELD(reasoning_budget), FROM(-1), .preset = "-1",
      .help = "the most tokens of reasoning; 0 is also --reasoning off, and -1 is no limit"},
     {{"--chat-template-kwargs"}, "JSON", CONVERSES, TEXT, FIELD(template_kwargs), .once = true,
      .help = "an object of variables for the template"},
@@ -137,34 +138,9 @@ const option OPTIONS[] = {
      .help = "generate only text that fits this grammar"},
     {{"--grammar-file"}, "FILE", GENERATES, TEXT, FIELD(grammar_file), .once = true,
      .help = "the same, from a file"},
-    {{"--temp", "--temperature"}, "T", GENERATES, REAL, FIELD(sampling.temperature), .min = -1000, .max = 1000,
-     .help = "the temperature; 0 always picks the likeliest token (default: the model's, or 0.8)"},
-    {{"--top-k"}, "N", GENERATES, WHOLE, FIELD(sampling.top_k), FROM(-1),
-     .help = "keep the N likeliest tokens; 0 keeps all (default: the model's, or 40)"},
-    {{"--typical", "--typical-p"}, "P", GENERATES, REAL, FIELD(sampling.typical_p), .max = 1,
-     .help = "keep the most typical tokens that add up to P; 1, the default, keeps all"},
-    {{"--top-p"}, "P", GENERATES, REAL, FIELD(sampling.top_p), .max = 1,
-     .help = "keep the likeliest tokens that add up to P; 1 keeps all (default: the model's, or 0.95)"},
-    {{"--min-p"}, "P", GENERATES, REAL, FIELD(sampling.min_p), .max = 1,
-     .help = "keep tokens at least P times as likely as the first; 0 keeps all (default: the model's, or 0.05)"},
+    {.scope = GENERATES}, // stands for the library's sampling options
     {{"-l", "--logit-bias"}, "ID+BIAS", GENERATES, BIAS, FIELD(sampling.biases),
      .help = "add to a token's logit, as in 15043+1, 15043-1 or 2-inf; may be repeated"},
-    {{"--repeat-last-n"}, "N", GENERATES, WHOLE, FIELD(sampling.repeat_last_n), FROM(-1),
-     .help = "how many tokens the three penalties look back; -1 is all (default: the model's, or 64)"},
-    {{"--repeat-penalty"}, "X", GENERATES, REAL, FIELD(sampling.repeat_penalty), .min = 0.001, .max = 1000,
-     .help = "scale down the logit of a recent token by X (default: the model's, or 1)"},
-    {{"--presence-penalty"}, "X", GENERATES, REAL, FIELD(sampling.presence_penalty), .min = -1000, .max = 1000,
-     .help = "subtract X from the logit of a recent token (default: 0)"},
-    {{"--frequency-penalty"}, "X", GENERATES, REAL, FIELD(sampling.frequency_penalty), .min = -1000, .max = 1000,
-     .help = "subtract X for each time that it occurs (default: 0)"},
-    {{"--dry-multiplier"}, "X", GENERATES, REAL, FIELD(sampling.dry_multiplier), .max = 1000,
-     .help = "DRY: subtract X from the logit of a token that would extend a repeat (default: 0)"},
-    {{"--dry-base"}, "X", GENERATES, REAL, FIELD(sampling.dry_base), .min = 1, .max = 1000,
-     .help = "multiply that by X for each further token of the repeat (default: 1.75)"},
-    {{"--dry-allowed-length"}, "N", GENERATES, WHOLE, FIELD(sampling.dry_allowed_length), FROM(0),
-     .help = "the longest repeat that is free (default: 2)"},
-    {{"--dry-penalty-last-n"}, "N", GENERATES, WHOLE, FIELD(sampling.dry_last_n), FROM(-1),
-     .help = "how many tokens DRY looks back; -1 is all (default: 64)"},
     {{"--dry-sequence-breaker"}, "TEXT", GENERATES, TEXT_LIST, FIELD(sampling.dry_breakers),
      .help = "a text that ends a repeat, or none; may be repeated (default: \\n : \" *)"},
     {{"--spec-type"}, "TYPE,...", GENERATES, CHOICE_LIST, FIELD(draft.types), .choices = DRAFT_TYPES,
@@ -328,4 +304,13 @@ const option OPTIONS[] = {
 };
 // clang-format on
 
-const size_t N_OPTIONS = WF_COUNT(OPTIONS);
+const option *all_options(void) {
+    static option all[WF_COUNT(OPTION_TABLE) + MAX_SAMPLING_OPTIONS + 1];
+    if (all->scope) return all;
+    option *next = all;
+    for (const option *o = OPTION_TABLE; o < OPTION_TABLE + WF_COUNT(OPTION_TABLE); o++) {
+        if (o->help) *next++ = *o;
+        for (size_t i = 0; !o->help && weft_sampling_option_at(i); i++) *next++ = sampling_flag(i, o->scope);
+    }
+    return all;
+}

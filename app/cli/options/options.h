@@ -43,8 +43,8 @@ typedef struct {
     bool is_guard; // an empty variable is refused, since the secret that it was meant to get is missing
 } option;
 
-extern const option OPTIONS[];
-extern const size_t N_OPTIONS;
+// An option without a scope ends them.
+const option *all_options(void);
 
 // Whether the `n` bytes of `word` are the `n_name` of `name`. As in llama.cpp, --top_k is --top-k.
 bool spells(const char *word, size_t n, const char *name, size_t n_name);

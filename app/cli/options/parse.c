@@ -23,7 +23,7 @@ static weft_status unknown_option(unsigned scope, const char *word, int n, weft_
     if (option_find(~scope, word, (size_t)n) || llama_find(~scope, word, (size_t)n).row)
         return usage_error(err, "%.*s does not apply here", n, word);
     suggestion s = {.typed = word};
-    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++)
+    for (const option *o = all_options(); o->scope; o++)
         for (size_t i = 0; i < MAX_SPELLINGS && o->names[i]; i++)
             if (o->scope & scope) suggestion_consider(&s, o->names[i]);
     if (s.nearest) return usage_error(err, "unknown option '%.*s'; did you mean '%s'?", n, word, s.nearest);
@@ -135,7 +135,7 @@ static weft_status refuse_empty_guard(const char *entry, weft_error *err) {
 }
 
 static weft_status read_own_variables(parser *p, weft_error *err) {
-    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++) {
+    for (const option *o = all_options(); o->scope; o++) {
         const char *value = is_open(p, o) && o->variable ? getenv(o->variable) : NULL;
         if (value && !*value && o->is_guard) return refuse_empty_guard(o->variable, err);
         if (value && *value) WF_TRY(store(p, o, o->variable, value, err));
@@ -174,7 +174,7 @@ static weft_status read_llama_variables(parser *p, weft_error *err) {
 }
 
 static weft_status read_presets(parser *p, weft_error *err) {
-    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++)
+    for (const option *o = all_options(); o->scope; o++)
         if (is_open(p, o) && o->preset) WF_TRY(store(p, o, o->names[0], o->preset, err));
     return WEFT_OK;
 }

@@ -1,9 +1,9 @@
 #include "cli/options/request.h"
 
-#include "base/size.h"
+#include "cli/options/sampling.h"
 #include "cli/terminal/input.h"
+#include "format/file.h"
 #include "format/json/json.h"
-#include "text/utf8.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -22,24 +22,10 @@ static weft_status append(json_t *array, json_t *value, weft_error *err) {
 }
 
 static weft_status add_numbers(json_t *fields, const settings *s, weft_error *err) {
-    const struct {
-        const char *name;
-        optional_number flag;
-    } all[] = {{"temperature", s->sampling.temperature},
-               {"top_k", s->sampling.top_k},
-               {"typical_p", s->sampling.typical_p},
-               {"top_p", s->sampling.top_p},
-               {"min_p", s->sampling.min_p},
-               {"repeat_last_n", s->sampling.repeat_last_n},
-               {"repeat_penalty", s->sampling.repeat_penalty},
-               {"frequency_penalty", s->sampling.frequency_penalty},
-               {"presence_penalty", s->sampling.presence_penalty},
-               {"dry_multiplier", s->sampling.dry_multiplier},
-               {"dry_base", s->sampling.dry_base},
-               {"dry_allowed_length", s->sampling.dry_allowed_length},
-               {"dry_penalty_last_n", s->sampling.dry_last_n}};
-    for (size_t i = 0; i < WF_COUNT(all); i++)
-        if (all[i].flag.given) WF_TRY(set(fields, all[i].name, json_real(all[i].flag.value), err));
+    for (size_t i = 0; weft_sampling_option_at(i); i++)
+        if (s->sampling.numbers[i].given)
+            WF_TRY(
+                set(fields, weft_sampling_option_at(i)->name, json_real(s->sampling.numbers[i].value), err));
     return WEFT_OK;
 }
 
@@ -51,9 +37,8 @@ static weft_status add_texts(json_t *fields, const char *name, const char *flag,
     for (size_t i = first; i < list->n && status == WEFT_OK; i++) {
         input_text text;
         WF_TRY(read_argument(&text, list->items[i], !s->no_escape, err));
-        status = wf_utf8_valid_prefix(text.bytes, text.n_bytes) == text.n_bytes
-                     ? append(texts, json_string(text.bytes), err)
-                     : usage_error(err, "the text of %s is not UTF-8", flag);
+        status = check_utf8(&text, flag, err);
+        if (status == WEFT_OK) status = append(texts, json_string(text.bytes), err);
         free(text.bytes);
     }
     return status;
@@ -86,15 +71,9 @@ static weft_status add_template_variables(json_t *fields, const settings *s, wef
     WF_TRY(wf_json_parse(&variables, text, strlen(text), 0, "--chat-template-kwargs", err));
     WF_TRY(set(fields, "chat_template_kwargs", variables, err));
     if (!json_is_object(variables)) return usage_error(err, "--chat-template-kwargs must be an object");
-    if (s->reasoning == REASONING_ON && s->reasoning_budget == 0)
-        return usage_error(err, "--reasoning on contradicts --reasoning-budget 0");
-    if (s->reasoning == REASONING_AUTO && s->reasoning_budget != 0) return WEFT_OK;
+    if (s->reasoning == REASONING_AUTO) return WEFT_OK;
     WF_TRY(set(variables, "enable_thinking", json_boolean(s->reasoning == REASONING_ON), err));
     return set(variables, "thinking", json_boolean(s->reasoning == REASONING_ON), err);
-}
-
-static weft_status add_limit(json_t *fields, const char *name, size_t limit, weft_error *err) {
-    return limit == SIZE_MAX ? WEFT_OK : set(fields, name, json_integer((json_int_t)limit), err);
 }
 
 static weft_status add_fields(json_t *fields, const settings *s, weft_error *err) {
@@ -102,8 +81,10 @@ static weft_status add_fields(json_t *fields, const settings *s, weft_error *err
     WF_TRY(add_breakers(fields, s, err));
     WF_TRY(add_biases(fields, &s->sampling.biases, err));
     WF_TRY(add_texts(fields, "stop", "--stop", &s->stops, 0, s, err));
-    WF_TRY(add_limit(fields, "max_tokens", s->n_predict, err));
-    WF_TRY(add_limit(fields, "reasoning_budget_tokens", s->reasoning_budget, err));
+    if (s->n_predict != SIZE_MAX)
+        WF_TRY(set(fields, "max_tokens", json_integer((json_int_t)s->n_predict), err));
+    if (s->reasoning_budget.given)
+        WF_TRY(set(fields, "reasoning_budget_tokens", json_real(s->reasoning_budget.value), err));
     if (s->seed.given) WF_TRY(set(fields, "seed", json_sprintf("%" PRIu64, s->seed.value), err));
     if (s->ignore_eos) WF_TRY(set(fields, "ignore_eos", json_true(), err));
     if (s->serve.no_cache_prompt) WF_TRY(set(fields, "cache_prompt", json_false(), err));
@@ -119,4 +100,19 @@ weft_status request_defaults(char **json, const settings *s, weft_error *err) {
     *json = status == WEFT_OK ? wf_json_dump(fields, JSON_COMPACT) : NULL;
     json_decref(fields);
     return status != WEFT_OK || *json ? status : wf_fail_memory(err, "reading the flags");
+}
+
+const char *refusal_reason(const weft_refusal *refusal, const weft_error *err) {
+    return err->message + (*refusal->field ? strlen(refusal->field) + strlen(": ") : 0);
+}
+
+weft_status blame_flag(const weft_refusal *refusal, weft_error *err) {
+    const weft_error cause = *err;
+    const char *field = refusal->field;
+    if (!*field || wf_name_starts_with(field, "messages") || wf_name_starts_with(field, "prompt"))
+        return wf_fail(err, WEFT_UNSUPPORTED, "%s", refusal_reason(refusal, &cause));
+    if (wf_name_starts_with(field, "dry_sequence_breakers")) field = "dry_sequence_breaker";
+    char flag[MAX_FLAG_BYTES];
+    spell_flag(flag, field);
+    return usage_error(err, "%s: %s", flag, refusal_reason(refusal, &cause));
 }

@@ -1,17 +1,11 @@
-// From the sampling flags to the library's options.
+// Flags for the library's table of sampling options.
 #pragma once
 
-#include "cli/commands/commands.h"
+#include "cli/options/options.h"
 
-// Starts zeroed. Free it after a failure too.
-typedef struct {
-    weft_sampling options;
-    char *stops[MAX_LIST], *breakers[MAX_LIST]; // with their escapes expanded
-    size_t n_stops;
-} sampling_choice;
+enum { MAX_FLAG_BYTES = 64 };
 
-// The model's defaults, changed by the flags that were given. `s` must outlive `c`.
-weft_status choose_sampling(sampling_choice *c, const weft_model *model, const settings *s, weft_error *err);
-void sampling_choice_free(sampling_choice *c);
-// Prints the seed, if weft picked it and it matters.
-void note_seed(const sampling_choice *c, const settings *s);
+// The flag for a request's field, or for the one that a path starts with: "--logit-bias" for "logit_bias[0]".
+void spell_flag(char out[MAX_FLAG_BYTES], const char *field);
+// For weft_sampling_option_at(index).
+option sampling_flag(size_t index, unsigned scope);

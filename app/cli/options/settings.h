@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-enum { MAX_LIST = 64, MAX_BIASES = 1024, MAX_OPERANDS = 4 };
+enum { MAX_LIST = 64, MAX_BIASES = 1024, MAX_OPERANDS = 4, MAX_SAMPLING_OPTIONS = 64 };
 
 typedef struct {
     size_t n, items[MAX_LIST];
@@ -96,7 +96,7 @@ typedef struct {
     bool single_turn, conversation, no_conversation;
     const char *template_kwargs;
     size_t reasoning; // a reasoning_mode
-    size_t reasoning_budget;
+    optional_number reasoning_budget;
     bool verbose;
 
     size_t n_predict;
@@ -104,9 +104,7 @@ typedef struct {
     text_list stops;
     const char *grammar, *grammar_file, *json_schema, *json_schema_file;
     struct {
-        optional_number temperature, top_k, typical_p, top_p, min_p;
-        optional_number repeat_last_n, repeat_penalty, frequency_penalty, presence_penalty;
-        optional_number dry_multiplier, dry_base, dry_allowed_length, dry_last_n;
+        optional_number numbers[MAX_SAMPLING_OPTIONS]; // in the order of weft_sampling_option_at
         text_list dry_breakers;
         bias_list biases;
     } sampling;

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +18,7 @@ bool spells(const char *word, size_t n, const char *name, size_t n_name) {
 }
 
 const option *option_find(unsigned scope, const char *word, size_t n) {
-    for (const option *o = OPTIONS; o < OPTIONS + N_OPTIONS; o++)
+    for (const option *o = all_options(); o->scope; o++)
         for (size_t i = 0; i < MAX_SPELLINGS && o->names[i]; i++)
             if (o->scope & scope && spells(word, n, o->names[i], strlen(o->names[i]))) return o;
     return NULL;
@@ -35,6 +36,8 @@ static bool scan_integer(long long *out, const char **text) {
 static bool in_range(const option *o, double x) { return x >= o->min && x <= o->max; }
 
 static weft_status expected_number(const option *o, const char *what, const char *text, weft_error *err) {
+    if (o->min <= -FLT_MAX) return usage_error(err, "expected %s, not '%s'", what, text);
+    if (o->max >= 0x1p63) return usage_error(err, "expected %s from %.10g up, not '%s'", what, o->min, text);
     return usage_error(err, "expected %s from %.10g to %.10g, not '%s'", what, o->min, o->max, text);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/size.h"
 #include "format/file.h"
+#include "text/utf8.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -38,6 +39,11 @@ weft_status read_argument(input_text *out, const char *argument, bool escapes, w
     if (!out->bytes) return wf_fail_memory(err, "reading the command line");
     if (escapes) expand_escapes(out);
     return WEFT_OK;
+}
+
+weft_status check_utf8(const input_text *text, const char *flag, weft_error *err) {
+    if (wf_utf8_valid_prefix(text->bytes, text->n_bytes) == text->n_bytes) return WEFT_OK;
+    return usage_error(err, "the text of %s is not UTF-8", flag);
 }
 
 bool has_input(const settings *s) { return s->prompt || s->file || s->from_stdin; }

@@ -19,6 +19,8 @@ weft_status read_prompt(input_text *out, const settings *s, bool escapes, weft_e
 weft_status read_joined_prompt(input_text *out, const settings *s, weft_error *err);
 // A flag's value, with its escapes expanded if `escapes`.
 weft_status read_argument(input_text *out, const char *argument, bool escapes, weft_error *err);
+// Refuses a flag's value that is not UTF-8.
+weft_status check_utf8(const input_text *text, const char *flag, weft_error *err);
 // A flag's value, or a file's text without its final newline, for a pair of flags such as -sys and -sysf.
 weft_status read_text_or_file(input_text *out, text_or_file given, bool escapes, weft_error *err);
 // What is left of standard input, decoded as text and without its final newline.

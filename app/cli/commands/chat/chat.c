@@ -4,31 +4,23 @@
 #include "cli/commands/chat/reader.h"
 #include "cli/terminal/terminal.h"
 #include "text/held_text.h"
-#include "text/utf8.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
-
-static weft_status add_argument(wf_held_text *out, const input_text *text, const char *flag,
-                                weft_error *err) {
-    if (wf_utf8_valid_prefix(text->bytes, text->n_bytes) != text->n_bytes)
-        return usage_error(err, "the text of %s is not UTF-8", flag);
-    return wf_held_add(out, text->bytes, text->n_bytes, err);
-}
 
 static weft_status start_history(chat *c, const settings *s, weft_error *err) {
     WF_TRY(history_copy(&c->history, &(chat_history){0}, err));
     if (!s->system_prompt.value) return WEFT_OK;
     input_text text;
-    wf_held_text content = {0};
     weft_status status = read_text_or_file(&text, s->system_prompt, !s->no_escape, err);
-    if (status == WEFT_OK) status = add_argument(&content, &text, "-sys", err);
+    if (status == WEFT_OK) status = check_utf8(&text, "-sys", err);
     if (status == WEFT_OK && s->system_prompt.is_path && text.n_bytes == 0)
         note("'%s' is empty, so there is no system message", s->system_prompt.value);
     else if (status == WEFT_OK)
-        status = history_add(&c->history, "system", &content, NULL, err);
-    free(content.bytes);
+        status = history_add(&c->history, "system", text.bytes, text.n_bytes, err);
     free(text.bytes);
     return status;
 }
@@ -36,19 +28,21 @@ static weft_status start_history(chat *c, const settings *s, weft_error *err) {
 static weft_status read_only_message(chat *c, const settings *s, weft_error *err) {
     input_text text;
     weft_status status = read_joined_prompt(&text, s, err);
-    if (status == WEFT_OK) status = add_argument(&c->next_message, &text, "-p", err);
+    if (status == WEFT_OK) status = check_utf8(&text, "-p", err);
+    if (status == WEFT_OK) status = wf_held_add(&c->next_message, text.bytes, text.n_bytes, err);
     free(text.bytes);
     return status;
 }
 
 static weft_status send_message(chat *c, weft_error *err) {
-    chat_history asked;
-    weft_status status = history_copy(&asked, &c->history, err);
-    if (status == WEFT_OK) status = history_add(&asked, "user", &c->next_message, NULL, err);
+    chat_history next;
+    weft_status status = history_copy(&next, &c->history, err);
+    if (status == WEFT_OK)
+        status = history_add(&next, "user", c->next_message.bytes, c->next_message.n_bytes, err);
     wf_held_drop(&c->next_message, c->next_message.n_bytes);
-    c->generator.sampling.options.choice = 0;
-    if (status == WEFT_OK) status = chat_reply(c, &asked, err);
-    json_decref(asked.messages);
+    c->n_retries = 0;
+    if (status == WEFT_OK) status = chat_reply(c, &next, err);
+    json_decref(next.messages);
     return status;
 }
 
@@ -75,9 +69,10 @@ static bool is_blank(const wf_held_text *entry) {
     return entry->n_bytes == 0 || strspn(entry->bytes, " \t\n") == entry->n_bytes;
 }
 
-// A script cannot put a fault right. Nor can a user if it is in the command line, but may have turns to save.
-static bool is_fatal(const chat *c, weft_status fault) {
-    return !c->is_interactive || (fault == WEFT_BAD_ARGUMENT && !history_has_turns(&c->history));
+// A script cannot put an error right. Nor can a user if it is in the command line, but may have turns to
+// save.
+static bool is_fatal(const chat *c, weft_status error) {
+    return !c->is_interactive || (error == WEFT_BAD_ARGUMENT && !history_has_turns(&c->history));
 }
 
 static weft_status converse(chat *c, chat_reader *reader, weft_error *err) {
@@ -98,15 +93,17 @@ static weft_status converse(chat *c, chat_reader *reader, weft_error *err) {
 static weft_status start(chat *c, chat_reader *reader, const settings *s, weft_error *err) {
     WF_TRY(start_history(c, s, err));
     if (has_input(s)) WF_TRY(read_only_message(c, s, err));
-    WF_TRY(prompter_read_flags(&c->prompter, s, err));
-    WF_TRY(generator_open(&c->generator, s, err));
-    c->screen.is_exact = c->generator.constraint.grammar != NULL;
-    WF_TRY(prompter_open(&c->prompter, c->generator.model, s, err));
-    if (c->is_interactive || s->verbose) note_seed(&c->generator.sampling, s);
+    weft_engine_options options = engine_options(s);
+    options.prompt_cache_bytes = SIZE_MAX; // the next turn needs this one, however long it is
+    WF_TRY(session_open(&c->session, s, options, err));
+    WF_TRY(open_template(&c->template, c->session.model, s, err));
+    note_missing_reasoning_switch(c->template, s);
+    c->screen.is_exact = c->session.constraint.grammar != NULL;
+    if ((c->is_interactive || s->verbose) && !s->seed.given) note("seed %" PRIu64, c->seed);
     if (has_input(s)) return send_message(c, err);
     if (c->is_interactive) {
         note("a context of %zu tokens; /help lists the commands, and Ctrl+D leaves\n",
-             c->generator.n_context);
+             weft_engine_context_size(c->session.engine));
         reader_use_terminal(reader, c->screen.terminal);
     }
     return converse(c, reader, err);
@@ -114,14 +111,18 @@ static weft_status start(chat *c, chat_reader *reader, const settings *s, weft_e
 
 static weft_status run(const settings *s, weft_error *err) {
     const bool is_interactive = !has_input(s) && isatty(STDIN_FILENO);
-    chat c = {.settings = s, .is_interactive = is_interactive, .screen = screen_open(is_interactive)};
+    chat c = {.settings = s,
+              .is_interactive = is_interactive,
+              .time = getenv("SOURCE_DATE_EPOCH") ? 0 : time(NULL),
+              .seed = choose_seed(s),
+              .screen = screen_open(is_interactive)};
     chat_reader reader = {0};
     const weft_status status = start(&c, &reader, s, err);
     reader_free(&reader);
     free(c.next_message.bytes);
     json_decref(c.history.messages);
-    prompter_close(&c.prompter);
-    generator_close(&c.generator);
+    weft_template_free(c.template);
+    session_close(&c.session);
     return status;
 }
 

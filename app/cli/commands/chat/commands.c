@@ -29,15 +29,15 @@ static weft_status leave(chat *c, const char *path, weft_error *err) {
 
 static weft_status regenerate(chat *c, const char *path, weft_error *err) {
     (void)path;
-    chat_history asked;
-    weft_status status = history_copy(&asked, &c->history, err);
-    c->generator.sampling.options.choice += history_ends_with(&asked, "assistant");
-    while (history_ends_with(&asked, "assistant"))
-        json_array_remove(asked.messages, json_array_size(asked.messages) - 1);
-    if (status == WEFT_OK && !history_has_turns(&asked))
+    chat_history next;
+    weft_status status = history_copy(&next, &c->history, err);
+    c->n_retries += history_ends_with(&next, "assistant");
+    while (history_ends_with(&next, "assistant"))
+        json_array_remove(next.messages, json_array_size(next.messages) - 1);
+    if (status == WEFT_OK && !history_has_turns(&next))
         status = refuse(err, "there is no message to answer yet");
-    if (status == WEFT_OK) status = chat_reply(c, &asked, err);
-    json_decref(asked.messages);
+    if (status == WEFT_OK) status = chat_reply(c, &next, err);
+    json_decref(next.messages);
     return status;
 }
 
@@ -74,14 +74,18 @@ static weft_status save(chat *c, const char *path, weft_error *err) {
 // Finds out now, while the present chat is still there, whether the template would take the next turn.
 static weft_status check_loaded(const chat *c, const chat_history *loaded, weft_error *err) {
     chat_history next;
-    char *text = NULL;
+    char *json = NULL;
     weft_status status = history_copy(&next, loaded, err);
     if (status == WEFT_OK && !history_ends_with(&next, "user") && !history_ends_with(&next, "tool"))
-        status = history_add(&next, "user", &(wf_held_text){"?", 1, 0}, NULL, err);
-    if (status == WEFT_OK) status = chat_render(&c->prompter, &next, &text, NULL, NULL, err);
-    weft_free(text);
+        status = history_add(&next, "user", "?", 1, err);
+    if (status == WEFT_OK) status = history_request(&json, &next, c->seed, err);
+    const weft_request_options options = {
+        .size = sizeof options, .json = json, .defaults = c->session.defaults, .chat_template = c->template};
+    if (status == WEFT_OK)
+        status = weft_request_prompt(c->session.model, &options, NULL, NULL, NULL, NULL, err);
+    free(json);
     json_decref(next.messages);
-    return status;
+    return status == WEFT_BAD_ARGUMENT ? WEFT_UNSUPPORTED : status;
 }
 
 static weft_status load(chat *c, const char *path, weft_error *err) {
@@ -91,7 +95,7 @@ static weft_status load(chat *c, const char *path, weft_error *err) {
         wf_error_prefix(err, "%s", path);
     if (status == WEFT_OK) {
         history_replace(&c->history, &loaded);
-        c->generator.sampling.options.choice = 0;
+        c->n_retries = 0;
         const size_t n = json_array_size(c->history.messages);
         confirm(c, "loaded %zu message%s from '%s'%s", n, n == 1 ? "" : "s", path,
                 history_ends_with(&c->history, "user") ? "; /regen answers the last" : "");

@@ -6,6 +6,7 @@
 #include "format/output.h"
 #include "text/held_text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,18 +32,23 @@ void history_replace(chat_history *h, chat_history *from) {
     *from = (chat_history){0};
 }
 
-static json_t *json_text(const wf_held_text *text) {
-    return json_stringn(text->bytes ? text->bytes : "", text->n_bytes);
+static weft_status append(chat_history *h, json_t *message, weft_error *err) {
+    return json_array_append_new(h->messages, message) == 0 ? WEFT_OK
+                                                            : wf_fail_memory(err, "keeping the chat");
 }
 
-weft_status history_add(chat_history *h, const char *role, const wf_held_text *content,
-                        const wf_held_text *reasoning, weft_error *err) {
-    json_t *message = json_pack("{s:s, s:o}", "role", role, "content", json_text(content));
-    if (json_array_append_new(h->messages, message) != 0 ||
-        (reasoning && reasoning->n_bytes &&
-         json_object_set_new(message, "reasoning_content", json_text(reasoning)) != 0))
-        return wf_fail_memory(err, "keeping the chat");
-    return WEFT_OK;
+weft_status history_add(chat_history *h, const char *role, const char *content, size_t n_bytes,
+                        weft_error *err) {
+    return append(h, json_pack("{s:s, s:s%}", "role", role, "content", content, n_bytes), err);
+}
+
+weft_status history_add_reply(chat_history *h, const weft_reply *reply, weft_error *err) {
+    if (!reply->n_reasoning_bytes) return history_add(h, "assistant", reply->text, reply->n_text_bytes, err);
+    return append(h,
+                  json_pack("{s:s, s:s%, s:s%}", "role", "assistant", "content", reply->text,
+                            reply->n_text_bytes, "reasoning_content", reply->reasoning,
+                            reply->n_reasoning_bytes),
+                  err);
 }
 
 static size_t history_count_system(const chat_history *h) {
@@ -87,7 +93,8 @@ size_t history_count_dropped_turns(const chat_history *h) {
     return n_turns;
 }
 
-json_t *history_seen(const chat_history *h) {
+// NULL if out of memory.
+static json_t *seen_messages(const chat_history *h) {
     const size_t n_system = history_count_system(h);
     json_t *seen = json_array();
     bool is_whole = true;
@@ -97,6 +104,23 @@ json_t *history_seen(const chat_history *h) {
     if (is_whole) return seen;
     json_decref(seen);
     return NULL;
+}
+
+// Takes over `value`.
+static weft_status dump(char **json, json_t *value, weft_error *err) {
+    *json = wf_json_dump(value, JSON_COMPACT);
+    json_decref(value);
+    return *json ? WEFT_OK : wf_fail_memory(err, "writing the request");
+}
+
+weft_status history_seen(char **json, const chat_history *h, weft_error *err) {
+    return dump(json, seen_messages(h), err);
+}
+
+weft_status history_request(char **json, const chat_history *h, uint64_t seed, weft_error *err) {
+    return dump(json,
+                json_pack("{s:o, s:o}", "messages", seen_messages(h), "seed", json_sprintf("%" PRIu64, seed)),
+                err);
 }
 
 static weft_status parse(chat_history *out, const input_text *text, const char *path, weft_error *err) {

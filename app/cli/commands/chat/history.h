@@ -1,7 +1,7 @@
 // A chat's messages, in OpenAI's form.
 #pragma once
 
-#include "text/held_text.h"
+#include "base/error.h"
 
 #include <jansson.h>
 
@@ -14,9 +14,10 @@ typedef struct {
 weft_status history_copy(chat_history *out, const chat_history *h, weft_error *err);
 // Moves `from` into `h`.
 void history_replace(chat_history *h, chat_history *from);
-// The texts are UTF-8. `reasoning` may be NULL.
-weft_status history_add(chat_history *h, const char *role, const wf_held_text *content,
-                        const wf_held_text *reasoning, weft_error *err);
+// The content is UTF-8.
+weft_status history_add(chat_history *h, const char *role, const char *content, size_t n_bytes,
+                        weft_error *err);
+weft_status history_add_reply(chat_history *h, const weft_reply *reply, weft_error *err);
 
 // Whether it has more than the system messages that it starts with.
 bool history_has_turns(const chat_history *h);
@@ -27,8 +28,9 @@ void history_clear(chat_history *h);
 // Drops about a quarter of a context's worth of the oldest turns. False if only the last turn is left.
 bool history_drop_oldest(chat_history *h, size_t n_context);
 size_t history_count_dropped_turns(const chat_history *h);
-// A new array of the messages that the model sees; NULL if out of memory.
-json_t *history_seen(const chat_history *h);
+// The messages that the model sees, as JSON: an array, or a whole request. Release it with free.
+weft_status history_seen(char **json, const chat_history *h, weft_error *err);
+weft_status history_request(char **json, const chat_history *h, uint64_t seed, weft_error *err);
 
 // The file is an array of messages, or a request that has one. Dropped messages are saved too.
 weft_status history_load(chat_history *out, const char *path, weft_error *err);

@@ -1,124 +1,86 @@
 // One reply: fit the chat into the context, generate, and keep the result.
 #include "cli/commands/chat/chat.h"
 #include "cli/terminal/terminal.h"
-#include "text/held_text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-typedef struct {
-    chat *chat;
-    chat_history *history;
-    char *prompt;
-    weft_token *tokens; // the prompt's
-    size_t n_tokens;
-    weft_stream *stream;
-    wf_held_text answer, reasoning;
-    bool out_of_memory;
-} reply;
+static size_t context_size(const chat *c) { return weft_engine_context_size(c->session.engine); }
 
-static weft_status render(reply *r, weft_error *err) {
-    weft_free(r->prompt);
-    weft_free(r->tokens);
-    r->prompt = NULL;
-    r->tokens = NULL;
-    WF_TRY(chat_render(&r->chat->prompter, r->history, &r->prompt, &r->tokens, &r->n_tokens, err));
-    return r->n_tokens ? WEFT_OK : wf_fail(err, WEFT_UNSUPPORTED, "the chat template gives an empty prompt");
+// Starts the request, or goes on with one whose reply has filled the context.
+static weft_status submit(weft_request **request, const chat *c, const chat_history *h, weft_error *err) {
+    char *json;
+    WF_TRY(*request ? history_seen(&json, h, err) : history_request(&json, h, c->seed + c->n_retries, err));
+    const weft_request_options options = {
+        .size = sizeof options, .json = json, .chat_template = c->template, .time = c->time};
+    const weft_status status = *request ? weft_request_continue(*request, json, err)
+                                        : session_request(request, &c->session, options, err);
+    free(json);
+    return status;
 }
 
 // Drops turns until the prompt and the reply so far fit. If they never do, it drops none.
-static weft_status make_room(reply *r, bool *fits, weft_error *err) {
-    const generator *g = &r->chat->generator;
-    const size_t n_dropped = r->history->n_dropped;
-    do {
-        WF_TRY(render(r, err));
-        *fits = r->n_tokens + g->work.n_generated <= g->n_context;
-    } while (!*fits && history_drop_oldest(r->history, g->n_context));
-    if (!*fits) r->history->n_dropped = n_dropped;
-    if (r->history->n_dropped == n_dropped) return WEFT_OK;
-    const size_t n_turns = history_count_dropped_turns(r->history);
-    note("the context of %zu tokens is full: the model no longer sees the oldest %zu turn%s", g->n_context,
+static weft_status submit_what_fits(weft_request **request, const chat *c, chat_history *h, weft_error *err) {
+    const size_t n_dropped = h->n_dropped;
+    weft_status status = *request ? WEFT_CONTEXT_FULL : submit(request, c, h, err);
+    while (status == WEFT_CONTEXT_FULL && history_drop_oldest(h, context_size(c)))
+        status = submit(request, c, h, err);
+    if (status != WEFT_OK) h->n_dropped = n_dropped;
+    if (h->n_dropped == n_dropped) return status;
+    const size_t n_turns = history_count_dropped_turns(h);
+    note("the context of %zu tokens is full: the model no longer sees the oldest %zu turn%s", context_size(c),
          n_turns, n_turns == 1 ? "" : "s");
     return WEFT_OK;
 }
 
-static weft_status read_prompt_and_reply(reply *r, weft_error *err) {
-    generator *g = &r->chat->generator;
-    const size_t n_generated = g->work.n_generated;
-    weft_token *tokens = calloc(r->n_tokens + n_generated, sizeof *tokens);
-    if (!tokens) return wf_fail_memory(err, "writing the prompt");
-    memcpy(tokens, r->tokens, r->n_tokens * sizeof *tokens);
-    memcpy(tokens + r->n_tokens, g->tokens + g->n_tokens - n_generated, n_generated * sizeof *tokens);
-    const weft_status status = generator_read(g, tokens, r->n_tokens + n_generated, r->prompt, err);
-    free(tokens);
-    return status;
-}
-
-static void receive(void *user, weft_text_kind kind, const char *text, size_t n_bytes) {
-    reply *r = user;
-    screen_show(&r->chat->screen, kind, text, n_bytes);
-    wf_held_text *kept = kind == WEFT_TEXT_REASONING ? &r->reasoning : &r->answer;
-    if (wf_held_add(kept, text, n_bytes, NULL) != WEFT_OK) r->out_of_memory = true;
-}
-
-// A reply that fills the context goes on after older turns have made room.
-static weft_status generate(reply *r, bool *is_full, weft_error *err) {
-    generator *g = &r->chat->generator;
-    WF_TRY(generator_stream(&r->stream, g, r->prompt, receive, r, err));
-    for (bool fits = true; fits;) {
-        WF_TRY(generator_write(g, r->stream, is_full, err));
-        if (!*is_full) break;
-        screen_pause(&r->chat->screen);
-        WF_TRY(make_room(r, &fits, err));
-        if (fits) WF_TRY(read_prompt_and_reply(r, err));
+static weft_status show_events(weft_request *request, chat *c, chat_history *h, weft_error *err) {
+    for (;;) {
+        const weft_event *event;
+        WF_TRY(next_event(request, &event, err));
+        if (event->kind == WEFT_EVENT_END) return WEFT_OK;
+        if (event->kind == WEFT_EVENT_TEXT || event->kind == WEFT_EVENT_REASONING)
+            screen_show(&c->screen, event->kind == WEFT_EVENT_REASONING, event->text, event->n_bytes);
+        if (event->kind != WEFT_EVENT_CONTEXT_FULL) continue;
+        screen_pause(&c->screen);
+        const weft_status status = submit_what_fits(&request, c, h, err);
+        if (status != WEFT_OK && status != WEFT_CONTEXT_FULL) return status;
     }
-    WF_TRY(weft_stream_finish(r->stream, err));
-    return r->out_of_memory ? wf_fail_memory(err, "keeping the reply") : WEFT_OK;
 }
 
-static void report(const reply *r) {
-    const chat *c = r->chat;
-    const generator_work *work = &c->generator.work;
+static void report(const chat *c, const weft_reply *reply) {
+    const weft_usage *usage = &reply->usage;
+    if (reply->finish == WEFT_FINISH_LENGTH && reply->n_tokens < reply->max_tokens)
+        note("stopped: this turn alone fills the context of %zu tokens", context_size(c));
     if (c->settings->verbose)
-        note("prompt: %zu tokens, %zu evaluated | generation: %zu tokens", r->n_tokens, work->n_read,
-             work->n_generated);
+        note("prompt: %zu tokens, %zu evaluated | generation: %zu tokens", usage->n_prompt,
+             usage->n_prefilled - usage->n_cached, reply->n_tokens);
     if (c->is_interactive || c->settings->verbose)
         fprintf(c->is_interactive ? c->screen.terminal : stderr,
-                "\n[ Prompt: %.1f t/s | Generation: %.1f t/s%s ]\n", prompt_speed(work),
-                generation_speed(work), report_drafts(work).text);
+                "\n[ Prompt: %.1f t/s | Generation: %.1f t/s%s ]\n", prefill_speed(usage),
+                decode_speed(usage), describe_drafts(usage).text);
 }
 
-static weft_status answer(reply *r, weft_error *err) {
-    chat *c = r->chat;
-    bool fits, is_full;
-    c->generator.work = (generator_work){0};
-    WF_TRY(make_room(r, &fits, err));
-    WF_TRY(read_prompt_and_reply(r, err)); // which explains a prompt that does not fit
-    if (is_interrupted()) {
-        screen_end_reply(&c->screen);
+static weft_status answer(weft_request *request, chat *c, chat_history *h, weft_error *err) {
+    const weft_status status = show_events(request, c, h, err);
+    const weft_reply *reply = weft_request_reply(request, 0);
+    if (status == WEFT_OK || reply->n_tokens) screen_end_reply(&c->screen);
+    WF_TRY(status);
+    if (reply->finish == WEFT_FINISH_CANCELLED && reply->n_tokens == 0) {
         if (c->is_interactive) note("stopped before the reply began; the chat is as it was");
         return WEFT_OK;
     }
-    const weft_status status = generate(r, &is_full, err);
-    if (status == WEFT_OK || c->generator.work.n_generated) screen_end_reply(&c->screen);
-    WF_TRY(status);
-    WF_TRY(history_add(r->history, "assistant", &r->answer, &r->reasoning, err));
-    history_replace(&c->history, r->history);
-    if (is_full) note("stopped: this turn alone fills the context of %zu tokens", c->generator.n_context);
-    report(r);
+    WF_TRY(history_add_reply(h, reply, err));
+    history_replace(&c->history, h);
+    report(c, reply);
     return WEFT_OK;
 }
 
-weft_status chat_reply(chat *c, chat_history *asked, weft_error *err) {
-    reply r = {.chat = c, .history = asked};
+weft_status chat_reply(chat *c, chat_history *next, weft_error *err) {
+    weft_request *request = NULL;
     defer_interrupts();
-    const weft_status status = answer(&r, err);
+    weft_status status = submit_what_fits(&request, c, next, err);
+    if (status == WEFT_OK) status = answer(request, c, next, err);
+    weft_request_free(request);
     if (c->is_interactive) forget_ctrl_c();
     deliver_interrupts();
-    weft_stream_free(r.stream);
-    weft_free(r.prompt);
-    weft_free(r.tokens);
-    free(r.answer.bytes);
-    free(r.reasoning.bytes);
     return status;
 }

@@ -32,8 +32,8 @@ static void set_reasoning(chat_screen *s, bool in_reasoning) {
         fputs(s->has_styles ? "\033[0m\n" : "[End thinking]\n\n", s->terminal);
 }
 
-void screen_show(chat_screen *s, weft_text_kind kind, const char *text, size_t n_bytes) {
-    const bool is_reasoning = kind == WEFT_TEXT_REASONING, ends_line = text[n_bytes - 1] == '\n';
+void screen_show(chat_screen *s, bool is_reasoning, const char *text, size_t n_bytes) {
+    const bool ends_line = text[n_bytes - 1] == '\n';
     if (is_reasoning && !s->terminal) return;
     set_reasoning(s, is_reasoning);
     if (s->is_exact && !is_reasoning)

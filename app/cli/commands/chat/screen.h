@@ -1,8 +1,7 @@
 // What a chat shows: answers on stdout, and reasoning and remarks on the terminal.
 #pragma once
 
-#include "base/error.h"
-
+#include <stdbool.h>
 #include <stdio.h>
 
 typedef struct {
@@ -17,7 +16,7 @@ typedef struct {
 // An interactive chat always has a `terminal`.
 chat_screen screen_open(bool is_interactive);
 // Shows a model's text, with nothing in it that could command the terminal, unless it is exact and piped.
-void screen_show(chat_screen *s, weft_text_kind kind, const char *text, size_t n_bytes);
+void screen_show(chat_screen *s, bool is_reasoning, const char *text, size_t n_bytes);
 // Leaves the terminal plain and at the start of a line, for a note within a reply.
 void screen_pause(chat_screen *s);
 // Ends the answer with a newline.

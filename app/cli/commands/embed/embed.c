@@ -6,7 +6,6 @@
 #include "cli/terminal/destination.h"
 #include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
-#include "engine/inspect.h"
 #include "format/file.h"
 #include "format/output.h"
 #include "text/buffer.h"
@@ -103,6 +102,9 @@ static weft_embed_options embed_options(const settings *s, const char *label) {
 static weft_status embed_texts(embedding *e, weft_error *err) {
     const weft_embed_options options = embed_options(e->s, "embedding");
     embed_table *t = &e->table;
+    if (!options.pooling && !weft_model_pooling(e->model))
+        return wf_fail(err, WEFT_UNSUPPORTED, "this model %s; to embed with it anyway, give --pooling",
+                       weft_model_score_count(e->model) ? "is a reranker" : "generates text");
     WF_TRY(weft_embed(e->engine, e->texts, e->n_texts, &options, &t->values, e->lengths, err));
     t->width = weft_model_embedding_size(e->model);
     for (size_t i = 0; i < e->n_texts; i++)
@@ -181,7 +183,7 @@ static void note_blank_texts(const embedding *e) {
 }
 
 static void report(const embedding *e, double seconds) {
-    const size_t limit = weft_engine_context_size(e->engine), n_threads = wf_engine_threads(e->engine);
+    const size_t limit = weft_engine_context_size(e->engine);
     size_t n_tokens = 0, n_cut = 0, first_cut = 0;
     for (size_t i = 0; i < e->n_texts; i++) {
         n_tokens += wf_min(e->lengths[i], limit);
@@ -190,8 +192,8 @@ static void report(const embedding *e, double seconds) {
     if (n_cut)
         note("cut %zu text%s to %zu tokens, the first on line %zu", n_cut, n_cut == 1 ? "" : "s", limit,
              line_of(e, first_cut));
-    note("%zu text%s, %zu tokens, %.1f t/s | %s, %zu thread%s", e->n_texts, e->n_texts == 1 ? "" : "s",
-         n_tokens, (double)n_tokens / seconds, wf_model_isa(e->model), n_threads, n_threads == 1 ? "" : "s");
+    note("%zu text%s, %zu tokens, %.1f t/s | %s", e->n_texts, e->n_texts == 1 ? "" : "s", n_tokens,
+         (double)n_tokens / seconds, describe_engine(e->model, e->engine).text);
 }
 
 static embed_format choose_format(const settings *s) {
