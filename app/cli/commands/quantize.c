@@ -28,6 +28,10 @@ static weft_status write_model(const settings *s, const char *input, const char 
     defer_interrupts();
     const weft_status status = wf_quantize(&options, err);
     deliver_interrupts();
+    if (status == WEFT_BAD_ARGUMENT) { // the other arguments have been checked
+        const weft_error cause = *err;
+        return usage_error(err, "%s with --allow-requantize", cause.message);
+    }
     struct stat written;
     if (status == WEFT_OK && stat(output, &written) == 0)
         note("wrote '%s', %.1f MiB", output, (double)written.st_size / (1 << 20));
