@@ -1,5 +1,5 @@
 // The kernel table. Generic C defines every slot's result, and each other level equals it bit for bit, except
-// that all NaNs count as equal. docs/reference/arithmetic.md has the contract. No kernel assumes that a
+// that all NaNs count as equal. docs/contributing/arithmetic.md has the contract. No kernel assumes that a
 // float pointer is aligned, or touches memory past a count, unless its comment says so.
 #pragma once
 

@@ -1,4 +1,4 @@
-"""weft behind nginx, with the configuration that docs/guide/clients.md gives."""
+"""weft behind nginx, with the configuration that docs/guide/server.md gives."""
 
 import copy
 import os
@@ -41,7 +41,7 @@ def free_port():
 def proxy(tmp_path_factory):
     """A Server whose requests go through nginx."""
     folder = tmp_path_factory.mktemp("nginx")
-    (location,) = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/guide/clients.md").read_text(), re.S)
+    (location,) = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/guide/server.md").read_text(), re.S)
     flags = ("-c", 100000, "-np", 1, "--allow-host", "weft.example", "--api-key", "sesame")
     with Server("-m", agent_model.write(folder), *flags) as server:
         assert location.count("127.0.0.1:8080") == 1

@@ -45,7 +45,7 @@ def complete(client, request):
 
 def test_the_example_in_the_docs(client, capsys):
     (example,) = re.findall(
-        r"```python\n(.*?)```", (harness.ROOT / "docs/reference/http-api.md").read_text(), re.S
+        r"```python\n(.*?)```", (harness.ROOT / "docs/guide/clients.md").read_text(), re.S
     )
     usual = "http://127.0.0.1:8080/v1"
     assert usual in example

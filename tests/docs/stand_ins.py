@@ -29,7 +29,7 @@ def write_files(folder: Path) -> None:
     (smol / "chat_template.jinja").write_text(scripted_model.CHATML)
     shutil.copytree(FIXTURES / "encoders" / "bert", folder / "all-MiniLM-L6-v2")
     for source, names in (
-        (smol, ("model", "draft", "1b", "f32", "f16", "q8_0", "q4_k_m")),
+        (smol, ("model", "draft", "f16", "q8_0")),
         (FIXTURES / "encoders" / "bert", ("embedder",)),
         (FIXTURES / "encoders" / "bert-reranker", ("reranker",)),
     ):

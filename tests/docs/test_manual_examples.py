@@ -13,14 +13,13 @@ import stand_ins
 # Commands, by how they start. test_manual_names.py still checks their flags and scripts.
 NOT_RUN = {
     "builds or installs; tests/install, tests/python and scripts/check_install do": (
-        *("scripts/try", "cmake ", "sudo ", "cd build && cpack", "(cd build && cpack", "pip install "),
+        *("scripts/try", "cmake ", "sudo ", "cd build && cpack", "pip install "),
     ),
     "runs tests, as CI does": (
         *("scripts/test", "scripts/fuzz ", "scripts/cross ", ".ci/run", "python3 -m pytest", "qemu-aarch64 "),
     ),
     "needs several hosts; tests/cli/test_ranks.py makes some": ("mpirun ",),
-    "measures for minutes, on large models or beside other engines": ("bench/", "build/weft-cores "),
-    "needs MaskBench's files": ("scripts/check_maskbench.py ",),
+    "measures for minutes, on large models or beside other engines": ("bench/",),
     "needs llama.cpp": ("scripts/compare_llama_cpp.py ",),
 }
 # Blocks in other languages than those that run here.
@@ -28,18 +27,18 @@ OTHER_BLOCKS = {
     ("README.md", "python"): "tests/python runs it",
     ("python.md", "python"): "tests/python runs it",
     ("python.md", "py"): "downloads real models, with huggingface_hub",
-    ("http-api.md", "python"): "tests/clients runs it",
-    ("clients.md", "nginx"): "tests/cli/test_nginx.py runs it",
+    ("clients.md", "python"): "tests/clients runs it",
+    ("server.md", "nginx"): "tests/cli/test_nginx.py runs it",
     ("clients.md", "toml"): "settings of Codex",
     ("install.md", "cmake"): "tests/install builds such projects",
     ("arithmetic.md", "c"): "formulas",
-    ("downloads.md", "text"): "a list of files",
+    ("architecture.md", "text"): "a diagram",
 }
-RUN_HERE = ("sh", "c", "gbnf", "json")
+RUN_HERE = ("sh", "c", "gbnf")
 SKIPPED = tuple(start for starts in NOT_RUN.values() for start in starts)
 C_BLOCKS = [block for block in manual.blocks("c") if (block.page, "c") not in OTHER_BLOCKS]
 
-# A fragment of C finds these variables. If it opens no model, they are set up for it.
+# A fragment of C finds these variables set up.
 C_PROGRAM = """\
 #include <stdio.h>
 #include <weft.h>
@@ -48,8 +47,8 @@ weft_error err;
 weft_model *model;
 weft_engine *engine;
 weft_sequence *sequence;
-weft_token *prompt, next, ids[] = {5, 6, 7};
-size_t n_prompt, n_ids = 3;
+weft_token *prompt, next;
+size_t n_prompt;
 
 int main(int argc, char **argv) {
     if (argc > 1 && !weft_model_open(&model, argv[1], NULL, &err)) {
@@ -100,9 +99,6 @@ def test_a_listed_command_is_still_in_the_manual(start):
 @pytest.mark.parametrize("page", [page for page in manual.PAGES if runnable(page)])
 def test_commands(shell, page):
     """In the page's order and in one folder, so that a command may use what an earlier one made."""
-    for block in C_BLOCKS:
-        if block.page == page and "int main" in block.text:
-            (shell.folder / "minimal.c").write_text(block.text)
     for command in runnable(page):
         if re.match(r"(build/)?weft serve ", command):
             with shell.serve(command) as server:
@@ -124,8 +120,6 @@ def test_c(shell, block):
     shell.run("cc -std=c11 -Wall -Wextra -Werror block.c -Iinclude -Lbuild -lweft -o block")
     if is_whole:
         assert shell.run("./block model.gguf The")
-    elif "weft_model_open" in block.text:
-        shell.run("./block")
     else:
         shell.run(f"./block {'embedder' if 'weft_embed' in block.text else 'model'}.gguf")
 
@@ -133,8 +127,3 @@ def test_c(shell, block):
 @pytest.mark.parametrize("block", manual.blocks("gbnf"), ids=page_of)
 def test_grammars(shell, block):
     assert shell.run(f"weft complete -m model.gguf -p The --grammar {shlex.quote(block.text)}")
-
-
-@pytest.mark.parametrize("block", manual.blocks("json"), ids=page_of)
-def test_json(block):
-    assert json.loads(block.text)

@@ -7,9 +7,12 @@ import pytest
 
 import harness
 import manual
+import surface
 from harness import ROOT
 
-pytestmark = pytest.mark.parametrize("page", manual.PAGES)
+each_page = pytest.mark.parametrize("page", manual.PAGES)
+COMMANDS = surface.command_names()
+OTHER_PROGRAMS_FLAGS = {"--bind-to", "--fuse-qkv", "-lweft", "-march", "-muge", "-ngl", "--lora"}
 
 
 def anchors(path):
@@ -35,16 +38,11 @@ def flags_of(command):
 
 @functools.cache
 def build_files():
-    patterns = (
-        "CMakeLists.txt",
-        "src/*/CMakeLists.txt",
-        "app/*/CMakeLists.txt",
-        "tests/*/CMakeLists.txt",
-        "cmake/*.cmake",
-    )
+    patterns = ("CMakeLists.txt", "src/*/CMakeLists.txt", "app/*/CMakeLists.txt", "cmake/*.cmake")
     return "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
 
 
+@each_page
 def test_links(page):
     for link in links(page):
         name, _, anchor = link.partition("#")
@@ -53,11 +51,13 @@ def test_links(page):
         assert not anchor or anchor in anchors(target), link
 
 
+@each_page
 def test_the_index_leads_to_it(page):
     listed = {(manual.INDEX.parent / link).resolve() for link in links("index")}
     assert manual.PAGES[page].resolve() in listed or page in ("index", "README.md")
 
 
+@each_page
 def test_flags(page):
     """Also in commands that are not run, and in sentences."""
     for text in code(page):
@@ -66,14 +66,29 @@ def test_flags(page):
                 assert set(re.findall(r" (--?[a-z][\w-]*)", rest)) <= flags_of(command), text
 
 
+@each_page
+def test_flags_that_stand_alone(page):
+    known = OTHER_PROGRAMS_FLAGS.union(*map(flags_of, COMMANDS))
+    for text in manual.code_spans(page):
+        assert set(re.findall(r"^(--?[a-z][\w-]*)(?: |$)", text)) <= known, text
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_architecture_leads_to_each_command(command):
+    (link,) = re.findall(rf"\[{command}\]\((.*?)\)", manual.prose("architecture.md"))
+    assert f'.name = "{command}"' in (manual.PAGES["architecture.md"].parent / link).read_text()
+
+
+@each_page
 def test_paths(page):
     for text in code(page):
         for path in re.findall(
-            r"(?:^| )((?:src|app|tests|bench|scripts|examples|include|\.ci)/[\w./-]*)", text
+            r"(?:^| )((?:src|app|python|tests|bench|scripts|examples|include|\.ci)/[\w./-]*)", text
         ):
-            assert (ROOT / path).exists() or "NAME" in path, text
+            assert (ROOT / path).exists(), text
 
 
+@each_page
 def test_functions_and_build_options(page):
     text, header = manual.PAGES[page].read_text(), (ROOT / "include" / "weft.h").read_text()
     for name in re.findall(r"`(weft_[a-z_]+)[`(]", text):
