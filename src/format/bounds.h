@@ -1,4 +1,4 @@
-// The most that a model's files may hold, far above any real model. docs/reference/limits.md lists these.
+// The most that a model's files may hold, far above any real model.
 #pragma once
 
 enum {

@@ -95,3 +95,9 @@ def test_functions_and_build_options(page):
         assert re.search(rf"\b{name}\b", header + build_files()), name
     for option in re.findall(r"-D(WEFT_\w+)", text):
         assert re.search(rf"(option|set)\({option} ", build_files()), option
+
+
+def test_every_sampling_option_is_listed():
+    names = re.findall(r'\{NAMED\("(\w+)"', (ROOT / "src/engine/sampling/options.c").read_text())
+    assert names
+    assert set(names) <= set(manual.code_spans("requests.md"))
