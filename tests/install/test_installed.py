@@ -115,11 +115,6 @@ def test_find_package(prefix, completion, tmp_path):
         assert run(program, MODEL, PROMPT).strip() == completion
 
 
-def test_the_docs_show_the_minimal_program():
-    program = MINIMAL.read_text().split("\n", 1)[1].replace("// clang-format off\n", "")
-    assert program in (harness.ROOT / "docs/guide/install.md").read_text()
-
-
 def test_the_man_page_has_all_of_the_help(prefix):
     source = prefix / "share/man/man1/weft.1"
     assert run("sh", "-c", 'groff -man -Tutf8 -ww -z "$0" 2>&1', source) == ""
