@@ -110,10 +110,10 @@ static void append(wf_text_tokens *t, const weft_token *tokens, size_t n) {
 }
 
 // As the tokenizers package does by default: the longer text gives way, until both must.
-static void share_room(size_t *a, size_t *b, size_t room) {
+static void share_tokens(size_t *a, size_t *b, size_t n_free) {
     size_t *shorter = *a <= *b ? a : b, *longer = *a <= *b ? b : a;
-    *shorter = wf_min(*shorter, room / 2);
-    *longer = room - *shorter;
+    *shorter = wf_min(*shorter, n_free / 2);
+    *longer = n_free - *shorter;
 }
 
 static weft_status join(wf_text_tokens *out, const wf_text_rules *rules, wf_text_tokens a, wf_text_tokens b,
@@ -123,7 +123,7 @@ static weft_status join(wf_text_tokens *out, const wf_text_rules *rules, wf_text
     out->n_whole = n_fixed + a.n_tokens + b.n_tokens;
     WF_TRY(check_length(out->n_whole, n_fixed, rules, err));
     size_t n_a = a.n_tokens, n_b = b.n_tokens;
-    if (out->n_whole > rules->limit) share_room(&n_a, &n_b, rules->limit - n_fixed);
+    if (out->n_whole > rules->limit) share_tokens(&n_a, &n_b, rules->limit - n_fixed);
     cut(&a, n_a, rules);
     cut(&b, n_b, rules);
     out->tokens = calloc(wf_min(out->n_whole, rules->limit), sizeof *out->tokens);
@@ -167,8 +167,8 @@ static const char *fill(question *q, const char *pattern, const weft_input *quer
     return tail;
 }
 
-static weft_status ask(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *query,
-                       const weft_input *document, weft_error *err) {
+static weft_status write_question(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *query,
+                                  const weft_input *document, weft_error *err) {
     const weft_model *m = rules->model;
     question q = {0};
     const char *tail = fill(&q, m->net.head.question, query, document);
@@ -208,16 +208,16 @@ static weft_status ask_cut(wf_text_tokens *out, const wf_text_rules *rules, weft
     char *own_query = NULL, *own_document = NULL;
     weft_status status = spell(&query, &own_query, rules, a, err);
     if (status == WEFT_OK) status = spell(&document, &own_document, rules, b, err);
-    if (status == WEFT_OK) status = ask(out, rules, &query, &document, err);
+    if (status == WEFT_OK) status = write_question(out, rules, &query, &document, err);
     free(own_query);
     free(own_document);
     return status;
 }
 
 // Only the whole question tells how much of the document's start must go.
-static weft_status ask_to_fit(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *query,
-                              const weft_input *document, wf_text_tokens *a, wf_text_tokens *b,
-                              weft_error *err) {
+static weft_status fit_question(wf_text_tokens *out, const wf_text_rules *rules, const weft_input *query,
+                                const weft_input *document, wf_text_tokens *a, wf_text_tokens *b,
+                                weft_error *err) {
     WF_TRY(ask_cut(out, rules, *query, *document, a, b, err));
     const size_t n_whole = out->n_whole;
     if (!rules->cuts_start || n_whole <= rules->limit) return WEFT_OK;
@@ -237,7 +237,7 @@ weft_status wf_tokens_of_pair(wf_text_tokens *out, const wf_text_rules *rules, c
     if (status == WEFT_OK) status = read_half(&b, rules, document, rules->max_document, err);
     if (status == WEFT_CONTEXT_FULL) out->n_whole = wf_counting_limit(rules->limit) + 1;
     if (status == WEFT_OK)
-        status = rules->model->net.head.question ? ask_to_fit(out, rules, query, document, &a, &b, err)
+        status = rules->model->net.head.question ? fit_question(out, rules, query, document, &a, &b, err)
                                                  : join(out, rules, a, b, err);
     free(a.tokens);
     free(b.tokens);

@@ -108,7 +108,7 @@ static prices prices_of(const weft_engine *e, size_t n_guessing, size_t n_rows, 
                     row + smallness * wf_pass_cost(draft, n_guessing) / (double)n_guessing, max_guesses};
 }
 
-static bool has_room(const weft_sequence *s, const prices *p) {
+static bool can_add(const weft_sequence *s, const prices *p) {
     return s->shadow.n_guesses < wf_min(p->max_guesses, wf_draft_capacity(s));
 }
 
@@ -166,7 +166,7 @@ static size_t guess_once(weft_sequence **sequences, size_t n_sequences, const pr
     for (size_t i = 0; i < n_sequences; i++) {
         weft_sequence *s = sequences[i];
         const wf_shadow *shadow = &s->shadow;
-        if (!add_guess(s) || !has_room(s, p) || !next_guess_pays(shadow, p)) continue;
+        if (!add_guess(s) || !can_add(s, p) || !next_guess_pays(shadow, p)) continue;
         if (!wf_add_draft(shadow->sequence, shadow->guesses[shadow->n_guesses - 1])) continue;
         sequences[i] = sequences[n_left];
         sequences[n_left++] = s;
@@ -193,7 +193,7 @@ void wf_ask_drafter(weft_engine *e, weft_sequence **sequences, size_t n_sequence
     for (size_t i = 0; i < n_sequences; i++) {
         weft_sequence *s = sequences[i];
         score_guesses(s);
-        if (!has_room(s, &p) || !is_worth_asking(&s->shadow, &p) || !wf_shadow_follow(s, s->n_tokens))
+        if (!can_add(s, &p) || !is_worth_asking(&s->shadow, &p) || !wf_shadow_follow(s, s->n_tokens))
             continue;
         wf_discard_drafts(s->shadow.sequence);
         sequences[n_asking++] = s;

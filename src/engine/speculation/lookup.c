@@ -40,7 +40,7 @@ void wf_lookup_truncate(wf_lookup *l, const weft_token *tokens, size_t n_tokens)
 
 void wf_lookup_free(wf_lookup *l) { free(l->heads[0]); }
 
-static bool make_room(wf_lookup *l, const weft_token *tokens, size_t n_tokens) {
+static bool grow(wf_lookup *l, const weft_token *tokens, size_t n_tokens) {
     if (n_tokens <= l->capacity) return true;
     size_t capacity = LEAST_CAPACITY;
     while (capacity < n_tokens) capacity *= 2;
@@ -132,7 +132,7 @@ static guess guess_next(wf_lookup *l, const weft_token *tokens, size_t n_tokens)
 }
 
 bool wf_lookup_read(wf_lookup *l, const weft_token *tokens, size_t n_tokens, size_t first_generated) {
-    if (!make_room(l, tokens, n_tokens)) return false;
+    if (!grow(l, tokens, n_tokens)) return false;
     while (l->n_indexed < n_tokens) {
         if (l->n_indexed >= first_generated) {
             const guess g = guess_next(l, tokens, l->n_indexed);
