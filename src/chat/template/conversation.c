@@ -104,6 +104,9 @@ static void check_fields(wj_run *r, const wj_dict *message, size_t index) {
                     "'tool_calls'",
                     index, WJ_SHOW(e->key.string));
     }
+    if (needs_content && !wj_is_true(wj_field(r, message, "tools")) &&
+        !wj_is_true(wj_field(r, message, "tool_responses")))
+        wj_fail(r, "'messages[%zu].content' is required", index);
 }
 
 // As Ollama's API has them.

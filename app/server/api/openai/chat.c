@@ -3,18 +3,6 @@
 #include "server/api/foreign.h"
 #include "server/api/openai/openai.h"
 
-// A misspelt key would otherwise give an empty message.
-static bool check_contents(wf_field messages) {
-    for (size_t i = 0; i < json_array_size(messages.json); i++) {
-        const wf_field message = wf_field_item(messages, i);
-        if (!json_is_object(message.json) || wf_field_is(wf_field_member(message, "role"), "assistant"))
-            continue;
-        if (!json_object_get(message.json, "content"))
-            TRY(wf_require_field(wf_field_member(message, "content")));
-    }
-    return true;
-}
-
 static const foreign_field PLAIN_ONLY[] = {
     {"echo", "a reply holds only the new text", 0, 0},
     {"add_special_tokens", "a prompt has those that the model and its template ask for", 0, 0},
@@ -22,7 +10,7 @@ static const foreign_field PLAIN_ONLY[] = {
 
 static bool read_chat(completion *k, wf_field body) {
     const wf_field modalities = wf_field_member(body, "modalities");
-    TRY(check_contents(wf_field_member(body, "messages")) && wf_expect_array(modalities));
+    TRY(wf_expect_array(modalities));
     for (size_t i = 0; i < json_array_size(modalities.json); i++) {
         int unused = 0;
         TRY(wf_read_choice(wf_field_item(modalities, i), NAMES("text"), &unused));
