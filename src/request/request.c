@@ -117,8 +117,8 @@ weft_status weft_request_prompt(const weft_model *model, const weft_request_opti
     weft_request *r = NULL;
     wf_prompt prompt = {0};
     weft_status status = begin(&r, model, options, err);
-    if (status == WEFT_OK &&
-        !(wf_gather_fields(r) && wf_render_chat(&prompt, r, tokens || n_tokens ? SIZE_MAX : 0, true)))
+    if (status == WEFT_OK && !(wf_gather_fields(r) && wf_read_request_options(r) &&
+                               wf_render_chat(&prompt, r, tokens || n_tokens ? SIZE_MAX : 0, true)))
         status = report(r, r->given.refusal, err);
     wf_prompt_give(prompt, text, n_bytes, tokens, n_tokens);
     weft_request_free(r);
