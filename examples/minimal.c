@@ -14,5 +14,6 @@ int main(int argc, char **argv) {
         weft_request_new(&request, engine, &options, &err) || weft_request_finish(request, &err))
         return fprintf(stderr, "%s\n", err.message), 1;
     fputs(weft_request_reply(request, 0)->text, stdout);
+    weft_request_free(request); weft_engine_free(engine); weft_model_free(model);
     return 0;
 }

@@ -17,5 +17,7 @@ int main(int argc, char **argv) {
         const char *piece = weft_token_text(model, next, &n);
         fwrite(piece, 1, n, stdout);
     }
-    return failed ? fprintf(stderr, "%s\n", err.message), 1 : 0;
+    if (failed) return fprintf(stderr, "%s\n", err.message), 1;
+    weft_free(prompt); weft_engine_free(engine); weft_model_free(model);
+    return 0;
 }
