@@ -118,7 +118,7 @@ static weft_status run(bench *b, const trial *t) {
     WF_TRY(wf_grammar_new(&grammar, b->tokenizer, t->syntax, t->source, &b->err));
     printf("| %s | %.1f |", t->name, 1e3 * (cpu_seconds() - start));
     const weft_status status = follow_text(b, grammar, t->text);
-    wf_grammar_free(grammar);
+    weft_grammar_free(grammar);
     return status;
 }
 

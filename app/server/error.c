@@ -13,6 +13,10 @@ int error_status(const api_error *e) {
     }
 }
 
+const char *error_code(const api_error *e) {
+    return e->cause.status == WEFT_CONTEXT_FULL ? "context_length_exceeded" : e->code;
+}
+
 void error_advise(api_error *e, const char *advice) {
     const size_t n = strlen(e->cause.message);
     snprintf(e->cause.message + n, sizeof e->cause.message - n, "%s", advice);
@@ -29,10 +33,10 @@ static const char *openai_type(int status) {
 }
 
 static json_t *describe_for_openai(const api_error *f) {
-    json_t *error = json_pack("{s:o, s:s, s:o, s:s?}", "message", wf_json_text(f->cause.message), "type",
-                              openai_type(error_status(f)), "param",
-                              *f->cause.field ? wf_json_text(f->cause.field) : json_null(), "code",
-                              f->cause.status == WEFT_CONTEXT_FULL ? "context_length_exceeded" : f->code);
+    json_t *error =
+        json_pack("{s:o, s:s, s:o, s:s?}", "message", wf_json_text(f->cause.message), "type",
+                  openai_type(error_status(f)), "param",
+                  *f->cause.field ? wf_json_text(f->cause.field) : json_null(), "code", error_code(f));
     if (f->cause.n_context) {
         json_object_set_new(error, "n_prompt_tokens", json_integer((json_int_t)f->cause.n_prompt));
         json_object_set_new(error, "n_ctx", json_integer((json_int_t)f->cause.n_context));

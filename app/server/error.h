@@ -33,6 +33,7 @@ typedef struct {
 } api_error;
 
 int error_status(const api_error *e);
+const char *error_code(const api_error *e);
 // Adds to the message.
 void error_advise(api_error *e, const char *advice);
 // Fills an error that has a status of its own. `field` may be NULL. The second yields false.

@@ -32,9 +32,10 @@ void notice_once(const service *s, const char *format, ...) {
 
 // The message of a 400 may quote the request, so only its field is shown.
 static const char *cause(const api_error *f) {
-    if (!f || f->status == STATUS_CLIENT_GONE) return "";
-    if (f->status != STATUS_BAD_REQUEST && f->status != STATUS_NOT_FOUND) return f->cause.message;
-    return f->code ? f->code : f->cause.field;
+    const int status = f ? error_status(f) : STATUS_CLIENT_GONE;
+    if (status == STATUS_CLIENT_GONE) return "";
+    if (status != STATUS_BAD_REQUEST && status != STATUS_NOT_FOUND) return f->cause.message;
+    return error_code(f) ? error_code(f) : f->cause.field;
 }
 
 void log_request(const server_log *log, const char *method, const char *path, int status, const api_error *f,

@@ -2,7 +2,6 @@
 #include "server/service.h"
 
 #include <event2/util.h>
-#include <string.h>
 
 enum { ID_LETTERS = 24 };
 

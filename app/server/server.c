@@ -5,7 +5,6 @@
 #include "server/http/dispatch.h"
 #include "server/http/event_memory.h"
 #include "server/http/json_memory.h"
-#include "server/log.h"
 #include "server/model_watch.h"
 
 #include <errno.h>

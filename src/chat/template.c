@@ -7,12 +7,10 @@
 weft_status weft_template_new(weft_template **out, const weft_model *m, const char *source, weft_error *err) {
     WF_TRY(wf_template_new(out, wf_source_metadata(m->source), m->tokenizer, source, err));
     if (!source || !wf_template_is_mute(*out)) return WEFT_OK;
-    wf_template_free(*out);
+    weft_template_free(*out);
     *out = NULL;
     return wf_fail(err, WEFT_BAD_ARGUMENT, "it is no chat template: it never shows the messages");
 }
-
-void weft_template_free(weft_template *t) { wf_template_free(t); }
 
 void wf_prompt_give(wf_prompt prompt, char **text, size_t *n_bytes, weft_token **tokens, size_t *n_tokens) {
     if (n_bytes) *n_bytes = prompt.n_bytes;

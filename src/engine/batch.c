@@ -6,8 +6,6 @@
 #include "engine/leader.h"
 #include "model/logits.h"
 
-#include <string.h>
-
 static bool is_watched(const weft_sequence *s, size_t position, bool is_replay) {
     return s->watcher && position >= s->watched_from && position >= s->n_repeated && !is_replay;
 }

@@ -3,8 +3,6 @@
 #include "engine/checkpoints.h"
 #include "kernel/levels.h"
 
-#include <string.h>
-
 const wf_source *wf_model_source(const weft_model *m) { return m->source; }
 const wf_tokenizer *wf_model_tokenizer(const weft_model *m) { return m->tokenizer; }
 const char *wf_model_isa(const weft_model *m) { return m->net.kernels.level; }

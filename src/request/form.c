@@ -56,35 +56,16 @@ static bool compile(weft_request *r, wf_grammar_syntax syntax, const char *sourc
     return true;
 }
 
-// As a schema, OpenAI's wrapper around one would allow anything.
-static bool is_wrapper(json_t *object) {
-    size_t n_known = 0;
-    for (const char *const *name = NAMES("schema", "name", "description", "strict"); *name; name++)
-        n_known += json_object_get(object, *name) != NULL;
-    return json_is_object(json_object_get(object, "schema")) && n_known == json_object_size(object);
-}
-
-static bool compile_schema_value(weft_request *r, wf_field schema) {
-    if (is_wrapper(schema.json)) schema = wf_field_member(schema, "schema");
+// vLLM and SGLang also take a schema's text.
+static bool compile_schema(weft_request *r, wf_field schema) {
+    const char *given = "";
+    if (json_is_string(schema.json))
+        return wf_read_string(schema, &given) && compile(r, WF_JSON_SCHEMA, given, schema);
     if (!json_is_object(schema.json) && !json_is_boolean(schema.json))
         return refuse_type(schema, "an object");
     char *text = wf_json_dump(schema.json, JSON_COMPACT | JSON_ENCODE_ANY);
     const bool is_compiled = text ? compile(r, WF_JSON_SCHEMA, text, schema) : fail_memory(schema.error);
     free(text);
-    return is_compiled;
-}
-
-// vLLM and SGLang also take a schema's text.
-static bool compile_schema(weft_request *r, wf_field schema) {
-    if (!json_is_string(schema.json)) return compile_schema_value(r, schema);
-    const char *text = "";
-    TRY(wf_read_string(schema, &text));
-    json_t *parsed = NULL;
-    (void)wf_json_parse(&parsed, text, strlen(text), 0, "it", NULL); // compiling it tells what is wrong
-    const bool is_compiled = is_wrapper(parsed)
-                                 ? compile_schema_value(r, wf_field_named(parsed, schema.path, schema.error))
-                                 : compile(r, WF_JSON_SCHEMA, text, schema);
-    json_decref(parsed);
     return is_compiled;
 }
 

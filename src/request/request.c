@@ -1,8 +1,6 @@
 // Requests, behind weft.h: from their fields to a group for the scheduler, and from its tokens to events.
 #include "request/request.h"
 
-#include <stdio.h>
-
 // Hands a failure to the caller.
 static weft_status report(const weft_request *r, weft_refusal *refusal, weft_error *err) {
     const wf_field_error *e = &r->error;

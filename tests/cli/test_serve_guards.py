@@ -162,6 +162,7 @@ def test_the_log_holds_no_prompt(server):
     server.post("/v1/completions", SHORT | {"prompt": "quince", "odd\nweft: field": 1})
     server.post("/v1/completions", SHORT | {"prompt": "quince", "odd\nweft: field": 1, "seed": "quince"}, 400)
     server.post("/v1/completions", b'{"prompt": quince}', 400)
+    assert "quince" in message(server.post("/v1/completions", SHORT | {"reasoning_format": "quince"}, 400))
     assert "POST /v1/completions 400" in server.log
     assert "quince" not in server.log
     assert server.log.count("odd?weft: field") == 1

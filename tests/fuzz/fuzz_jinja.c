@@ -87,7 +87,7 @@ static void chat(const two_texts *input) {
     free(render(t, input->second, true, 0).text);
     free(first.text);
     free(again.text);
-    wf_template_free(t);
+    weft_template_free(t);
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {

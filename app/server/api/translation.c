@@ -101,11 +101,33 @@ bool add_text(translation *t, wf_field text) {
            add_text_bytes(t, bytes, n_bytes);
 }
 
-bool add_media(translation *t, wf_field part, const char *type) {
-    if (!t->role || strcmp(t->role, "tool") != 0)
+static bool add_word(translation *t, const char *text) { return add_text_bytes(t, text, strlen(text)); }
+
+bool add_error_mark(translation *t) { return add_word(t, "Error:"); }
+
+bool add_labelled(translation *t, const char *label, wf_field text) {
+    const char *bytes = "";
+    size_t n_bytes = 0;
+    TRY(wf_read_bytes(text, &bytes, &n_bytes));
+    if (n_bytes == 0) return true;
+    json_t *line = json_pack("s++%", label, ": ", bytes, n_bytes);
+    const bool is_added = line ? add_text(t, wf_field_root(line, text.error)) : fail_memory(text.error);
+    json_decref(line);
+    return is_added;
+}
+
+bool add_json(translation *t, wf_field value) {
+    if (!value.json) return true;
+    char *text = wf_json_dump(value.json, JSON_ENCODE_ANY);
+    const bool is_added = text ? add_word(t, text) : fail_memory(value.error);
+    free(text);
+    return is_added;
+}
+
+bool add_media(translation *t, wf_field part, const char *type, bool is_last) {
+    if (is_last && (!t->role || strcmp(t->role, "tool") != 0))
         return refuse_field(part, "has the type \"%.60s\", and only text is supported", type);
-    const char *note = wf_media_note(type);
-    return add_text_bytes(t, note, strlen(note));
+    return add_word(t, wf_media_note(type));
 }
 
 bool add_reasoning(translation *t, const char *text, size_t n_bytes) {

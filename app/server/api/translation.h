@@ -33,12 +33,18 @@ bool translate_schema(translation *t, wf_field format);
 
 // An assistant's messages join the one before them, since other APIs split a turn. `role` must be static.
 bool begin_message(translation *t, const char *role);
-// The first two add a line to the message that was begun; `text` must be there.
+// These five add a line to the message that was begun; `text` must be there.
 bool add_text(translation *t, wf_field text);
 bool add_text_bytes(translation *t, const char *text, size_t n_bytes);
-// For a part that is not text. In a tool's result the model gets a short note in its place; anywhere else it
-// is refused.
-bool add_media(translation *t, wf_field part, const char *type);
+// Chat templates have no mark for a tool that failed, so its result opens with a word.
+bool add_error_mark(translation *t);
+// "LABEL: text", if the text is there.
+bool add_labelled(translation *t, const char *label, wf_field text);
+// A value as JSON, for a result that has no text of its own.
+bool add_json(translation *t, wf_field value);
+// For a part that is not text. The model gets a short note in its place, unless it is in the last message and
+// no tool's result: to refuse any other would refuse every later turn of that conversation.
+bool add_media(translation *t, wf_field part, const char *type, bool is_last);
 // These two begin an assistant's message. `arguments` is an object or its text, and is taken over.
 bool add_reasoning(translation *t, const char *text, size_t n_bytes);
 bool add_call(translation *t, wf_field id, const char *name, json_t *arguments);

@@ -29,6 +29,7 @@ bool reserve_or_wait(reservation *c, size_t n_items, size_t item_cost, const cha
     for (int waited = 0; n_items > 0 && !reserve_memory(c, n_items, item_cost, field, f);
          waited += RETRY_MS) {
         if (f->status != STATUS_UNAVAILABLE || waited >= PATIENCE_MS || atomic_load(gone)) return false;
+        f->status = 0;
         nanosleep(&(struct timespec){.tv_nsec = RETRY_MS * 1000000L}, NULL);
     }
     return true;

@@ -119,13 +119,13 @@ weft_status wf_template_new(weft_template **out, const wf_metadata *metadata, co
     t->tokenizer = tokenizer;
     const weft_status status = load(t, metadata, source, err);
     if (status != WEFT_OK) {
-        wf_template_free(t);
+        weft_template_free(t);
         *out = NULL;
     }
     return wf_mend_message(status, err);
 }
 
-void wf_template_free(weft_template *t) {
+void weft_template_free(weft_template *t) {
     if (!t) return;
     wj_run_clear(&t->memory);
     free(t);

@@ -6,7 +6,6 @@
 // `tokenizer` must outlive the template.
 weft_status wf_template_new(weft_template **out, const wf_metadata *metadata, const wf_tokenizer *tokenizer,
                             const char *source, weft_error *err);
-void wf_template_free(weft_template *t);
 // Whether it renders, but never shows a message. Any text is such a template.
 bool wf_template_is_mute(const weft_template *t);
 // Its Jinja text, which lasts as long as it does.

@@ -2,8 +2,6 @@
 
 #include "engine/checkpoints.h"
 
-#include <string.h>
-
 enum { WORTH_A_WAIT = 16 }; // tokens
 
 static size_t n_common(const weft_sequence *s, wf_prefix wanted) {

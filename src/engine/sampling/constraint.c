@@ -14,8 +14,6 @@ weft_status weft_grammar_from_schema(weft_grammar **out, const weft_model *model
     return wf_grammar_new(out, model->tokenizer, WF_JSON_SCHEMA, schema, err);
 }
 
-void weft_grammar_free(weft_grammar *grammar) { wf_grammar_free(grammar); }
-
 static weft_status prepare_masking(wf_masking *masking, const wf_tokenizer *tokenizer, bool has_grammar,
                                    weft_error *err) {
     if (!masking->logits) masking->logits = calloc(wf_tokenizer_size(tokenizer), sizeof *masking->logits);

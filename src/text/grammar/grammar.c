@@ -53,13 +53,13 @@ weft_status wf_grammar_new(weft_grammar **out, const wf_tokenizer *tokenizer, wf
     wf_grammar_init(g, tokenizer);
     const weft_status status = wf_grammar_compile(g, syntax, source, err);
     if (status != WEFT_OK) {
-        wf_grammar_free(g);
+        weft_grammar_free(g);
         *out = NULL;
     }
     return status;
 }
 
-void wf_grammar_free(weft_grammar *g) {
+void weft_grammar_free(weft_grammar *g) {
     if (!g) return;
     wf_arena_clear(&g->memory);
     free(g);

@@ -17,7 +17,6 @@ typedef enum { WF_GBNF, WF_JSON_SCHEMA, WF_PATTERN } wf_grammar_syntax;
 // The tokenizer must outlive the grammar.
 weft_status wf_grammar_new(weft_grammar **out, const wf_tokenizer *tokenizer, wf_grammar_syntax syntax,
                            const char *source, weft_error *err);
-void wf_grammar_free(weft_grammar *g);
 
 // For the compilers. An empty grammar has its limits set; its owner clears `memory`.
 void wf_grammar_init(weft_grammar *g, const wf_tokenizer *tokenizer);

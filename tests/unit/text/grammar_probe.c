@@ -56,7 +56,7 @@ static weft_status serve(walker *w, const json_t *request, json_t *answer) {
     WF_TRY(wf_grammar_new(&grammar, w->tokenizer, gbnf ? WF_GBNF : WF_JSON_SCHEMA, json_string_value(source),
                           &w->err));
     const weft_status status = try_grammar(w, grammar, request, answer);
-    wf_grammar_free(grammar);
+    weft_grammar_free(grammar);
     return status;
 }
 

@@ -123,7 +123,7 @@ static void a_mask_has_the_tokens_that_lead_somewhere(void **state) {
     for (size_t i = 0; i < WF_COUNT(SOURCES); i++) {
         weft_grammar *grammar = compile(SOURCES[i][0] == '{' ? WF_JSON_SCHEMA : WF_GBNF, SOURCES[i]);
         assert_ok(wf_job_run(&grammar->job, compare_with_single_steps, grammar, &err));
-        wf_grammar_free(grammar);
+        weft_grammar_free(grammar);
     }
 }
 
@@ -143,7 +143,7 @@ static bool allows(const char *gbnf, const char *chat_prompt, const char *text) 
     }
     free(tokens);
     wf_matcher_free(matcher);
-    wf_grammar_free(grammar);
+    weft_grammar_free(grammar);
     return allowed;
 }
 
@@ -192,7 +192,7 @@ static void a_token_may_span_the_end_of_reasoning(void **state) {
     assert_true(wf_mask_has(mask, EOS + WF_COUNT(SPECIALS) - 2));
     assert_false(wf_mask_has(mask, EOS + WF_COUNT(SPECIALS) - 1));
     wf_matcher_free(matcher);
-    wf_grammar_free(grammar);
+    weft_grammar_free(grammar);
 }
 
 // gpt-oss must call a tool in a message of its own, which cannot start within <think>.
@@ -234,7 +234,7 @@ static void a_long_bound_is_exact_across_resets_of_the_cache(void **state) {
     assert_true(wf_mask_has(mask, '"') && !wf_mask_has(mask, 'a'));
     wf_matcher_free(matcher);
     wf_matcher_free(fork);
-    wf_grammar_free(grammar);
+    weft_grammar_free(grammar);
 }
 
 int main(void) {

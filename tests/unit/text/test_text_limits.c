@@ -24,7 +24,7 @@ static void *run_trial(void *user) {
     if (t->kind >= GBNF) {
         weft_grammar *g;
         wf_grammar_new(&g, v->tokenizer, t->kind == GBNF ? WF_GBNF : WF_JSON_SCHEMA, t->text, &t->err);
-        wf_grammar_free(g);
+        weft_grammar_free(g);
         return NULL;
     }
     weft_template *template;
@@ -36,7 +36,7 @@ static void *run_trial(void *user) {
     wf_prompt prompt;
     wf_template_render(template, &c, false, 0, &prompt, &t->err);
     free(prompt.text);
-    wf_template_free(template);
+    weft_template_free(template);
     return NULL;
 }
 

@@ -44,7 +44,7 @@ static cost cost_of_grammar(const pattern parts, size_t n_times, const char *tex
                              source, &err));
     assert_ok(wf_job_run(&f.g->job, follow, &f, &err));
     const cost c = {f.g->job.n_steps, f.g->job.n_bytes};
-    wf_grammar_free(f.g);
+    weft_grammar_free(f.g);
     free(source);
     return c;
 }

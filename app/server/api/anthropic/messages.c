@@ -1,6 +1,5 @@
 // Anthropic's messages and their blocks.
 #include "server/api/anthropic/anthropic.h"
-#include "server/api/content.h"
 #include "server/api/tool_set.h"
 
 typedef struct {
@@ -21,7 +20,7 @@ static bool read_document(history *h, wf_field block) {
     TRY(add_labelled(h->t, "Context", wf_field_member(block, "context")));
     if (has_type(source, "text")) return add_text(h->t, wf_field_member(source, "data"));
     if (has_type(source, "content")) return read_content(h, wf_field_member(source, "content"));
-    return add_past_media(h->t, block, "document", h->is_last);
+    return add_media(h->t, block, "document", h->is_last);
 }
 
 static bool read_search_result(history *h, wf_field block) {
@@ -51,9 +50,9 @@ static bool read_block(history *h, wf_field block) {
     if (strcmp(type, "search_result") == 0) return read_search_result(h, block);
     if (strcmp(type, "browser_state") == 0) return add_json(t, block);
     if (strcmp(type, "image") == 0 || strcmp(type, "container_upload") == 0)
-        return add_past_media(t, block, type, h->is_last);
+        return add_media(t, block, type, h->is_last);
     if (strcmp(type, "compaction") == 0 || is_tool_change(block)) return true; // these are read apart
-    if (!is_hosted_block(type)) return add_media(t, block, type);
+    if (!is_hosted_block(type)) return add_media(t, block, type, true);
     notice_once(t->call->service, "blocks of the type '%.60s' are left out of the prompt", type);
     return true;
 }

@@ -1,7 +1,6 @@
 #include "server/api/llama/llama.h"
 #include "server/api/logprobs.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_RESPONSE_FIELDS = 256 };

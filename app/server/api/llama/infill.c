@@ -5,7 +5,6 @@
 #include "engine/inspect.h"
 #include "server/api/llama/llama.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct {

@@ -1,5 +1,4 @@
 // The items of a response's input.
-#include "server/api/content.h"
 #include "server/api/custom_tool.h"
 #include "server/api/responses/responses.h"
 
@@ -16,7 +15,7 @@ static bool read_content(response_request *r, wf_field content) {
         const bool is_refusal = strcmp(type, "refusal") == 0;
         TRY(is_refusal || strstr(type, "text")
                 ? add_text(t, wf_field_member(piece, is_refusal ? "refusal" : "text"))
-                : add_past_media(t, piece, type, r->is_at_end));
+                : add_media(t, piece, type, r->is_at_end));
     }
     return true;
 }
@@ -96,7 +95,7 @@ static bool read_built_in_output(response_request *r, wf_field item) {
     TRY(begin_output(r, item));
     if (wf_field_is(wf_field_member(item, "status"), "failed")) TRY(add_error_mark(&r->inner));
     if (type && (strstr(type, "screenshot") || strstr(type, "media")))
-        return add_media(&r->inner, output, type);
+        return add_media(&r->inner, output, type, true);
     return json_is_string(output.json) ? add_text(&r->inner, output) : add_json(&r->inner, output);
 }
 
