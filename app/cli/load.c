@@ -8,7 +8,6 @@
 #include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
 #include "engine/inspect.h"
-#include "engine/ranks.h"
 #include "hub/hub.h"
 
 #include <errno.h>

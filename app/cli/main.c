@@ -1,13 +1,11 @@
 // Picks the command, and turns its status into a message and an exit code.
 #include "base/size.h"
 #include "cli/options/help.h"
-#include "cli/options/llama/config.h"
 #include "cli/options/llama/options.h"
-#include "cli/options/man_page.h"
 #include "cli/options/parse.h"
 #include "cli/options/suggest.h"
 #include "cli/ranks/ranks.h"
-#include "cli/terminal/piped.h"
+#include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
 
 #include <stdlib.h>

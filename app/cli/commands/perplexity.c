@@ -3,7 +3,6 @@
 #include "cli/load.h"
 #include "cli/terminal/destination.h"
 #include "cli/terminal/input.h"
-#include "cli/terminal/json_output.h"
 #include "cli/terminal/terminal.h"
 
 #include <inttypes.h>

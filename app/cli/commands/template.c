@@ -3,7 +3,6 @@
 #include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 static weft_status print_prompt(const weft_model *model, const weft_template *t, const char *json,

@@ -1,4 +1,4 @@
-#include "cli/options/implied.h"
+#include "cli/options/options.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,6 @@
 #include "cli/options/options.h"
 
 #include "base/size.h"
-#include "cli/options/sampling.h"
 #include "tools/measure/kl_file.h"
 
 const char *const CACHE_TYPES[] = {"f16", "f32", "q8_0", NULL};

@@ -56,3 +56,13 @@ const option *option_find(unsigned scope, const char *word, size_t n);
 weft_status option_store(settings *s, const option *o, const char *text, weft_error *err);
 // Empties the option's field, if it is a list.
 void option_clear(settings *s, const option *o);
+
+enum { MAX_FLAG_BYTES = 64 };
+
+// The flag for a request's field, or for the one that a path starts with: "--logit-bias" for "logit_bias[0]".
+void spell_flag(char out[MAX_FLAG_BYTES], const char *field);
+// For weft_sampling_option_at(index).
+option sampling_flag(size_t index, unsigned scope);
+
+// Applies the flags that act through other settings, once words, variables and defaults have been read.
+weft_status apply_implied(settings *s, weft_error *err);

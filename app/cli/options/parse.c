@@ -1,8 +1,8 @@
 #include "cli/options/parse.h"
 
 #include "base/size.h"
-#include "cli/options/implied.h"
 #include "cli/options/llama/options.h"
+#include "cli/options/options.h"
 #include "cli/options/suggest.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 #include "cli/options/request.h"
 
-#include "cli/options/sampling.h"
+#include "cli/options/options.h"
 #include "cli/terminal/input.h"
 #include "format/file.h"
 #include "format/json/json.h"

@@ -1,4 +1,4 @@
-#include "cli/options/sampling.h"
+#include "cli/options/options.h"
 
 #include "cli/options/llama/options.h"
 

@@ -1,5 +1,4 @@
 #include "cli/ranks/link.h"
-#include "engine/ranks.h"
 
 weft_status link_open(wf_team *team, size_t seconds, void (*on_silence)(size_t rank), weft_error *err) {
     (void)team, (void)seconds, (void)on_silence;

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/size.h"
 #include "cli/ranks/link.h"
-#include "engine/ranks.h"
 
 #include <mpi.h>
 #include <pthread.h>

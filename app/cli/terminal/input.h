@@ -27,3 +27,10 @@ weft_status read_text_or_file(input_text *out, text_or_file given, bool escapes,
 weft_status read_standard_input(input_text *out, weft_error *err);
 // A whole file, decoded as text.
 weft_status read_text_file(input_text *out, const char *path, weft_error *err);
+
+// For text that is piped to a command which was not given --stdin.
+// Sets `from_stdin` if there is such text and the command can use it, and refuses text that would be left
+// out. Sets `*is_awaited` if some may yet come. It reads nothing.
+weft_status notice_piped_text(settings *s, bool *is_awaited, unsigned scope, weft_error *err);
+// After the run: fails if that text came after all.
+weft_status refuse_late_text(weft_error *err);

@@ -1,6 +1,5 @@
 // A pipe may have been made for weft, as in `cat notes | weft chat -p Summarise`. Or weft may have inherited
 // it from a script, where it is idle for good, or holds the further lines of a `while read` loop.
-#include "cli/terminal/piped.h"
 
 #include "cli/options/options.h"
 #include "cli/ranks/ranks.h"

@@ -5,12 +5,12 @@
 #include "cli/terminal/bus_error.h"
 #include "text/utf8.h"
 
+#include "format/json/json.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -175,4 +175,13 @@ void deliver_interrupts(void) {
     note("interrupted");
     signal(interrupt, SIG_DFL);
     raise(interrupt);
+}
+
+weft_status print_json(const json_t *value, size_t flags, weft_error *err) {
+    // JSON escapes only the controls below a space of its own accord.
+    char *text = wf_json_dump(value, flags | (isatty(STDOUT_FILENO) ? JSON_ENSURE_ASCII : 0));
+    if (!text) return wf_fail_memory(err, "writing JSON");
+    puts(text);
+    free(text);
+    return flush_output(err);
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 // Makes a failed write an error, never a signal.
@@ -43,3 +44,6 @@ void deliver_interrupts(void);
 bool is_interrupted(void);
 // Keeps a Ctrl+C that came from ending the process.
 void forget_ctrl_c(void);
+
+// Writes `value` and a newline to stdout. A NULL value stands for a failed allocation.
+weft_status print_json(const json_t *value, size_t flags, weft_error *err);

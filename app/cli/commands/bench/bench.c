@@ -1,7 +1,6 @@
 // weft bench: runs every test under every combination of settings.
 #include "base/size.h"
 #include "cli/commands/bench/compare.h"
-#include "cli/commands/bench/report.h"
 #include "cli/commands/bench/result.h"
 #include "cli/load.h"
 #include "cli/options/parse.h"
@@ -170,10 +169,8 @@ static weft_status run_test(bench *b, const bench_test *test, weft_error *err) {
 
 static weft_status run_all(bench *b, weft_error *err) {
     const weft_status status = read_against(b, err);
-    if (status != WEFT_OK) {
-        wf_error_prefix(err, "--against");
-        return status;
-    }
+    if (status != WEFT_OK) wf_error_prefix(err, "--against");
+    WF_TRY(status);
     WF_TRY(list_sizes(b, err));
     for (size_t i = 0; i < b->s->models.n; i++) {
         WF_TRY(open_models(b, b->s->models.items[i], err));

@@ -1,4 +1,4 @@
-#include "cli/commands/bench/report.h"
+#include "cli/commands/bench/result.h"
 
 #include "cli/terminal/terminal.h"
 

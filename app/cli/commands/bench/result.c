@@ -7,7 +7,6 @@
 #include "tools/describe.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 // Moves the keys of `part` into `whole`. False if either is NULL, or memory runs out.

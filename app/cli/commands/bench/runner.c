@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/size.h"
-#include "engine/inspect.h"
 
 #include <stdio.h>
 #include <stdlib.h>

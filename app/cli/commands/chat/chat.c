@@ -3,7 +3,6 @@
 
 #include "cli/commands/chat/reader.h"
 #include "cli/terminal/terminal.h"
-#include "text/held_text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

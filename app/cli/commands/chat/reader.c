@@ -1,7 +1,6 @@
 #include "cli/commands/chat/reader.h"
 
 #include "cli/terminal/input.h"
-#include "text/held_text.h"
 
 #include <errno.h>
 #include <stdlib.h>

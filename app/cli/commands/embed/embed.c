@@ -242,10 +242,7 @@ static weft_status run(const settings *s, weft_error *err) {
         WF_TRY(check_destination((destination){.path = s->embed.output, .kind = FILE_EMBEDDINGS}, s, err));
     embedding e = {.s = s};
     const weft_status status = embed(&e, err);
-    if (e.table.are_scores)
-        free(e.table.values);
-    else
-        weft_free(e.table.values);
+    (e.table.are_scores ? free : weft_free)(e.table.values);
     weft_engine_free(e.engine);
     weft_model_free(e.model);
     free(e.lengths);

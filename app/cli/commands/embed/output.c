@@ -1,7 +1,6 @@
 #include "cli/commands/embed/output.h"
 
 #include "format/file.h"
-#include "format/output.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,4 +1,3 @@
-#include "cli/options/llama/config.h"
 
 #include "cli/options/llama/options.h"
 #include "cli/terminal/input.h"

@@ -4,6 +4,7 @@
 // Elsewhere its group says whether it is without effect ("idle") or refused.
 #pragma once
 
+#include "cli/commands/commands.h"
 #include "cli/options/options.h"
 
 // The programs that share one parser in llama.cpp. Only they read variables.
@@ -96,3 +97,7 @@ void llama_note_idle(const llama_mentions *list, unsigned scope);
 
 // All of the above as Markdown, on stdout.
 void print_llama_page(void);
+
+// For a run under the name of one of its programs: fails if llama.cpp's configuration files, which weft does
+// not apply, have a setting that would have an effect.
+weft_status llama_refuse_config(unsigned scope, weft_error *err);
