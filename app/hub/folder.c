@@ -1,10 +1,13 @@
 #include "hub/folder.h"
 
 #include "base/size.h"
+#include "format/hf/config.h"
 #include "hub/fetch.h"
 
-static weft_status name_shards(const char *index_path, hub_name_fn each, void *user, weft_error *err) {
-    json_t *index = json_load_file(index_path, 0, NULL), *shards = json_object_get(index, "weight_map");
+static weft_status name_shards(const char *folder, hub_name_fn each, void *user, weft_error *err) {
+    json_t *index;
+    WF_TRY(wf_hf_load_object(&index, folder, HUB_INDEX, err));
+    json_t *shards = json_object_get(index, "weight_map");
     weft_status status =
         json_object_size(shards) ? WEFT_OK : wf_fail(err, WEFT_BAD_MODEL, HUB_INDEX " has no weight_map");
     for (void *at = json_object_iter(shards); at && status == WEFT_OK;
@@ -37,6 +40,6 @@ weft_status hub_folder_files(const hub_repo *repo, const hub_listing *listing, h
     if (hub_listing_find(listing, HUB_WEIGHTS)) return each(user, HUB_WEIGHTS, err);
     char path[PATH_MAX];
     WF_TRY(each(user, HUB_INDEX, err));
-    WF_TRY(hub_snapshot_path(path, repo, listing->commit, HUB_INDEX, err));
+    WF_TRY(hub_snapshot_path(path, repo, listing->commit, "", err));
     return name_shards(path, each, user, err);
 }

@@ -2,6 +2,7 @@
 
 #include "format/json/json.h"
 #include "hub/files.h"
+#include "tools/text_file.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -242,7 +243,11 @@ bool hub_list_cached(hub_listing *listing, const hub_repo *repo, size_t index) {
     char path[PATH_MAX];
     if (!is_hex(listing->commit, HUB_SHA1_DIGITS) || saved_path(path, repo, listing->commit, NULL) != WEFT_OK)
         return true;
-    listing->entries = json_load_file(path, 0, NULL);
+    wf_file_text saved;
+    if (wf_read_file(&saved, path, false, NULL) == WEFT_OK)
+        wf_json_parse(&listing->entries, saved.bytes, saved.n_bytes, WF_JSON_LARGE | WF_JSON_NO_NUL, path,
+                      NULL);
+    free(saved.bytes);
     listing->is_partial = !listing->entries;
     if (listing->is_partial) listing->entries = list_snapshot(repo, listing->commit);
     index_entries(listing, NULL);

@@ -5,22 +5,28 @@ with weft.Model("model.gguf") as model:
 """
 
 from ._errors import BadModelError, ContextFullError, Error, NotFiniteError, UnsupportedError
-from ._generation import Chunk, Completion, Stream
+from ._generation import Stream
 from ._model import Model
 from ._native import lib as _lib
-from ._options import Options
+from ._options import ChatOptions, GenerateOptions, Options
+from ._results import Chunk, Completion, Logprob, Prompt, ToolCall
 
 __version__: str = _lib.weft_version().decode()
 __all__ = [
     "BadModelError",
+    "ChatOptions",
     "Chunk",
     "Completion",
     "ContextFullError",
     "Error",
+    "GenerateOptions",
+    "Logprob",
     "Model",
     "NotFiniteError",
     "Options",
+    "Prompt",
     "Stream",
+    "ToolCall",
     "UnsupportedError",
 ]
 

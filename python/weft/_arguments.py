@@ -1,18 +1,12 @@
-"""Checks on what callers pass. ctypes itself would wrap a number around, and cut a string at a NUL."""
+"""Brings arguments into C's types. ctypes itself would wrap a number around, and cut a string at a NUL."""
 
+import itertools
 import json
 import numbers
-import os
-import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-Tokens: TypeAlias = "Sequence[int] | NDArray[np.integer]"
-FLOAT_MIN, FLOAT_MAX = 2.0**-126, (2 - 2.0**-23) * 2.0**127
 T = TypeVar("T")
 
 
@@ -28,19 +22,13 @@ def integer(name: str, value: object, least: int = 0, most: int = sys.maxsize) -
     return int(value)
 
 
-def real(name: str, value: object, least: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise wrong_type(name, "a number", value)
-    try:
-        if least <= float(value) <= most:
-            return float(value)
-    except OverflowError:
-        pass
-    raise ValueError(f"{name} is {value}; it must be from {least:g} to {most:g}")
+def plain(value: Any) -> Any:
+    """NumPy's arrays and scalars as Python's."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(plain(value), bool):
         raise wrong_type(name, "a bool", value)
     return bool(value)
 
@@ -69,16 +57,28 @@ def c_string(name: str, value: object) -> bytes:
 
 
 def json_text(name: str, value: object) -> bytes:
-    def as_dict(item: object) -> dict[object, object]:
-        if not isinstance(item, Mapping):
-            raise wrong_type(f"each value in {name}", "one that JSON has", item)
-        return dict(item)
+    def convert(item: object) -> object:
+        if hasattr(item, "tolist"):
+            return plain(item)
+        if isinstance(item, numbers.Real):
+            return float(item)
+        if isinstance(item, Mapping):
+            return dict(item)
+        raise wrong_type("each value", "one that JSON has", item)
 
-    return utf8(name, json.dumps(value, ensure_ascii=False, allow_nan=False, default=as_dict))
+    try:
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False, default=convert)
+    except (TypeError, ValueError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{name}: {error}") from None
+    return utf8(name, text)
 
 
-def items(name: str, value: object, expected: str) -> list[object]:
-    if isinstance(value, str | bytes | bytearray | Mapping) or not isinstance(value, Iterable):
+def is_collection(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray | Mapping)
+
+
+def items(name: str, value: Any, expected: str) -> list[object]:
+    if not is_collection(value := plain(value)):
         raise wrong_type(name, expected, value)
     return list(value)
 
@@ -87,39 +87,28 @@ def texts(name: str, value: object) -> list[bytes]:
     return [utf8(f"{name}[{i}]", text) for i, text in enumerate(items(name, value, "a list of str"))]
 
 
-def conversation(messages: object, template_kwargs: object) -> bytes:
-    if isinstance(messages, str):
-        messages = [{"role": "user", "content": messages}]
-    listed = items("messages", messages, "a str or a list of dicts")
+def token_ids(name: str, value: object, expected: str = "a list of token ids") -> list[int]:
+    label = f"a token id in {name}"
+    return [integer(label, token, 0, 2**31 - 1) for token in items(name, value, expected)]
+
+
+def prompt(value: object) -> object:
+    return value if isinstance(value, str) else token_ids("prompt", value, "a str or a list of token ids")
+
+
+def messages(value: object) -> object:
+    if isinstance(value, str):
+        return [{"role": "user", "content": value}]
+    listed = items("messages", value, "a str or a list of dicts")
     for i, message in enumerate(listed):
         if not isinstance(message, Mapping):
             raise wrong_type(f"messages[{i}]", "a dict", message)
-    if not isinstance(template_kwargs, Mapping | None):
-        raise wrong_type("chat_template_kwargs", "a dict", template_kwargs)
-    return json_text("the chat", {"messages": listed, "chat_template_kwargs": template_kwargs or {}})
+    return listed
 
 
-def token_ids(name: str, value: object, vocab_size: int, expected: str = "a list of token ids") -> list[int]:
-    if isinstance(value, np.ndarray):
-        if value.ndim != 1:
-            raise ValueError(f"{name} must have one dimension, not the shape {value.shape}")
-        value = value.tolist()
-    label = f"a token id in {name}"
-    return [integer(label, token, 0, vocab_size - 1) for token in items(name, value, expected)]
-
-
-def model_path(path: "str | os.PathLike[str]") -> bytes:
-    name = os.fsdecode(path)
-    try:
-        os.stat(name)
-    except FileNotFoundError as error:
-        if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", name) and not name.lower().endswith(".gguf"):
-            repo = name.partition(":")[0]
-            advice = (
-                f"weft.Model downloads nothing. If this is a model on Hugging Face, pass it the result of "
-                f"huggingface_hub.snapshot_download({repo!r}), or of hf_hub_download({repo!r}, 'FILE.gguf'). "
-                f"{error.strerror}"
-            )
-            raise FileNotFoundError(error.errno, advice, name) from None
-        raise
-    return os.fsencode(name)
+def as_batch(value: Any) -> tuple[Any, bool]:
+    """The value, and whether it holds prompts or conversations, as opposed to tokens or messages."""
+    if not is_collection(value := plain(value)):
+        return value, False
+    first = list(itertools.islice(rest := iter(value), 1))
+    return itertools.chain(first, rest), all(isinstance(item, str) or is_collection(item) for item in first)

@@ -1,13 +1,16 @@
 """Embeddings and rerank scores."""
 
-from ctypes import c_bool
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
+from ctypes import c_bool
+from typing import TYPE_CHECKING, Any
 
 from . import _native as native
 from ._runtime import Runtime, progress
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 POOLINGS = {"mean": native.WEFT_POOL_MEAN, "cls": native.WEFT_POOL_FIRST, "last": native.WEFT_POOL_LAST}
 
@@ -24,7 +27,7 @@ def evaluate_texts(
         width = width_of(runtime.model)
         with native.Allocation() as out:
             native.check(function, runtime.engine(), inputs, len(texts), options, out, None)
-            values = np.frombuffer(native.read(out, 4 * len(texts) * width), np.float32)
+            values: NDArray[np.float32] = native.read_array(out, len(texts) * width, "float32")
         return values.reshape(len(texts), width)
 
     return runtime.call_long(evaluate)

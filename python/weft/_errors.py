@@ -1,7 +1,5 @@
 """The exceptions, and the status that each stands for."""
 
-import re
-
 
 class Error(Exception):
     """The base of weft's own exceptions."""
@@ -32,10 +30,3 @@ BY_STATUS: dict[int, type[Exception]] = {
     6: ContextFullError,
     7: NotFiniteError,
 }
-# The library's advice names the command's flags.
-KEYWORDS = {"-c": "context_size", "-ctk": "cache_type", "-t": "threads", "--pooling": "pooling"}
-
-
-def exception_for(status: int, message: str) -> Exception:
-    named = [f"{flag} is {name}" for flag, name in KEYWORDS.items() if re.search(rf"[( ]{flag}[ )]", message)]
-    return BY_STATUS.get(status, Error)(f"{message}. In Python, {' and '.join(named)}" if named else message)

@@ -5,35 +5,38 @@ from __future__ import annotations
 import os
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from ctypes import c_bool, c_int32, c_size_t, c_void_p
-from typing import TYPE_CHECKING, Any, Literal, overload
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from . import _arguments as arguments
 from . import _native as native
-from ._arguments import Tokens
 from ._embedding import POOLINGS, evaluate_texts
-from ._errors import ContextFullError
-from ._generation import Completion, Stream
-from ._native import Allocation, check, lib, read
-from ._options import Options, Request
+from ._generation import Stream, complete, complete_each
+from ._hub import locate
+from ._native import Allocation, check, lib, read, read_array
+from ._options import ChatOptions, Fields, GenerateOptions
+from ._request import Request
+from ._results import Completion, Prompt
 from ._runtime import Runtime, progress
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
     from typing_extensions import Unpack
 
+    Tokens: TypeAlias = Sequence[int] | NDArray[np.integer]
+    Messages: TypeAlias = str | Sequence[Mapping[str, Any]]
+
 CACHE_TYPES = {name: name.encode() for name in ("f16", "f32", "q8_0")}
-Messages = str | Sequence[Mapping[str, Any]]
 
 
 class Model:
-    """A model in a GGUF file or a Hugging Face folder. Threads may share it, and then take turns.
+    """A GGUF file, a Hugging Face folder, or "owner/repo:quant", which is downloaded. Threads may share it.
 
-    `context_size` is the most tokens in a prompt and its reply. `threads` defaults to the physical cores.
-    `chat_template` is Jinja source, in place of the model's own.
+    `context_size` is the most tokens in a prompt and its reply, and `parallel` the most replies in a batch.
+    `threads` defaults to the physical cores. `chat_template` is Jinja source, in place of the model's own.
+    `draft_model` is a smaller model that guesses tokens, and `max_draft=0` turns all speculation off.
     """
 
     def __init__(
@@ -44,31 +47,41 @@ class Model:
         threads: int | None = None,
         cache_type: Literal["f16", "f32", "q8_0"] = "f16",
         chat_template: str | None = None,
+        parallel: int = 16,
+        draft_model: str | os.PathLike[str] | None = None,
+        max_draft: int | None = None,
     ) -> None:
         n_threads = 0 if threads is None else arguments.integer("threads", threads, 1)
-        n_context = (
-            0 if context_size is None else arguments.integer("context_size", context_size, 1, 2**31 - 1)
-        )
         cache = arguments.choice("cache_type", cache_type, CACHE_TYPES)
         template = None if chat_template is None else arguments.c_string("chat_template", chat_template)
-        self._path = arguments.model_path(path)
-        self._sampling = native.weft_sampling()
+        self._name = os.fsdecode(path)
         self._runtime = runtime = Runtime(
             native.weft_engine_options(
-                n_threads=n_threads, n_context=n_context, key_type=cache, value_type=cache
+                n_threads=n_threads,
+                n_context=0
+                if context_size is None
+                else arguments.integer("context_size", context_size, 1, 2**31 - 1),
+                key_type=cache,
+                value_type=cache,
+                n_parallel=arguments.integer("parallel", parallel, 1),
+                lookup_drafts=max_draft != 0,
+                max_draft=0 if max_draft is None else arguments.integer("max_draft", max_draft),
             )
         )
         # At exit, a daemon thread or a later handler may still use the model.
         weakref.finalize(self, runtime.close).atexit = False
 
-        def load(cancelled: c_bool) -> bytes | None:
+        def open_model(out: c_void_p, name: str | os.PathLike[str], cancelled: c_bool) -> None:
             options = native.weft_model_options(n_threads=n_threads, **progress(cancelled))
-            check(lib.weft_model_open, runtime.model, self._path, options)
-            check(lib.weft_model_sampling, runtime.model, self._sampling)
+            check(lib.weft_model_open, out, locate(name, n_threads, cancelled), options)
+
+        def load(cancelled: c_bool) -> bytes | None:
+            open_model(runtime.model, path, cancelled)
             if template is not None:
                 check(lib.weft_template_new, runtime.template, runtime.model, template)
+            if draft_model is not None and max_draft != 0:
+                open_model(runtime.draft_model, draft_model, cancelled)
             self._vocab_size: int = lib.weft_model_vocab_size(runtime.model)
-            self._bos: int = lib.weft_token_bos(runtime.model)
             self._context_size: int = lib.weft_engine_context_size(runtime.engine())
             note: bytes | None = lib.weft_model_note(runtime.model)
             return note
@@ -101,86 +114,82 @@ class Model:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<weft.Model {os.fsdecode(self._path)!r}{', closed' if self._runtime.is_closed else ''}>"
+        return f"<weft.Model {self._name!r}{', closed' if self._runtime.is_closed else ''}>"
 
     def __reduce__(self) -> str:
         raise TypeError("a weft.Model cannot be copied or pickled; open its path again")
 
+    # A str is also an iterable of str, so the order of the overloads matters.
     @overload
-    def generate(
-        self, prompt: str | Tokens, *, stream: Literal[False] = False, **options: Unpack[Options]
+    def generate(  # type: ignore[overload-overlap]
+        self, prompt: str | Tokens, *, stream: Literal[False] = False, **options: Unpack[GenerateOptions]
     ) -> Completion: ...
     @overload
-    def generate(
-        self, prompt: str | Tokens, *, stream: Literal[True], **options: Unpack[Options]
+    def generate(  # type: ignore[overload-overlap]
+        self, prompt: str | Tokens, *, stream: Literal[True], **options: Unpack[GenerateOptions]
     ) -> Stream: ...
     @overload
-    def generate(
-        self, prompt: str | Tokens, *, stream: bool, **options: Unpack[Options]
+    def generate(  # type: ignore[overload-overlap]
+        self, prompt: str | Tokens, *, stream: bool, **options: Unpack[GenerateOptions]
     ) -> Completion | Stream: ...
-    def generate(
-        self, prompt: str | Tokens, *, stream: bool = False, **options: Unpack[Options]
-    ) -> Completion | Stream:
-        """Continues a text or token ids, with no chat template. `weft.Options` lists the options."""
-        return self._start(self._prompt(prompt), Request(options, self._sampling, self.vocab_size), stream)
-
     @overload
-    def chat(
+    def generate(
         self,
-        messages: Messages,
+        prompt: Iterable[str | Tokens],
         *,
         stream: Literal[False] = False,
-        reasoning_budget: int | None = None,
-        chat_template_kwargs: Mapping[str, Any] | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[GenerateOptions],
+    ) -> list[Completion]: ...
+    @overload
+    def generate(
+        self, prompt: Iterable[str | Tokens], *, stream: Literal[True], **options: Unpack[GenerateOptions]
+    ) -> Iterator[Completion]: ...
+    def generate(self, prompt: object, *, stream: bool = False, **options: object) -> object:
+        """Continues a text or token ids, with no chat template. A list of those is a batch."""
+        return self._run("prompt", prompt, arguments.prompt, Fields(options), stream)
+
+    @overload
+    def chat(  # type: ignore[overload-overlap]
+        self, messages: Messages, *, stream: Literal[False] = False, **options: Unpack[ChatOptions]
     ) -> Completion: ...
     @overload
-    def chat(
-        self,
-        messages: Messages,
-        *,
-        stream: Literal[True],
-        reasoning_budget: int | None = None,
-        chat_template_kwargs: Mapping[str, Any] | None = None,
-        **options: Unpack[Options],
+    def chat(  # type: ignore[overload-overlap]
+        self, messages: Messages, *, stream: Literal[True], **options: Unpack[ChatOptions]
     ) -> Stream: ...
     @overload
-    def chat(
-        self,
-        messages: Messages,
-        *,
-        stream: bool,
-        reasoning_budget: int | None = None,
-        chat_template_kwargs: Mapping[str, Any] | None = None,
-        **options: Unpack[Options],
+    def chat(  # type: ignore[overload-overlap]
+        self, messages: Messages, *, stream: bool, **options: Unpack[ChatOptions]
     ) -> Completion | Stream: ...
+    @overload
     def chat(
-        self,
-        messages: Messages,
-        *,
-        stream: bool = False,
-        reasoning_budget: int | None = None,
-        chat_template_kwargs: Mapping[str, Any] | None = None,
-        **options: Unpack[Options],
-    ) -> Completion | Stream:
-        """Answers a list of {"role": ..., "content": ...}, or a str as the user's one message."""
-        request = Request(options, self._sampling, self.vocab_size)
-        text, tokens = self._render(arguments.conversation(messages, chat_template_kwargs))
-        request.answer(text, reasoning_budget)
-        return self._start(self._prompt(tokens), request, stream)
+        self, messages: Iterable[Messages], *, stream: Literal[False] = False, **options: Unpack[ChatOptions]
+    ) -> list[Completion]: ...
+    @overload
+    def chat(
+        self, messages: Iterable[Messages], *, stream: Literal[True], **options: Unpack[ChatOptions]
+    ) -> Iterator[Completion]: ...
+    def chat(self, messages: object, *, stream: bool = False, **options: object) -> object:
+        """Answers a list of messages, or a str as the user's one message. A list of those is a batch."""
+        return self._run("messages", messages, arguments.messages, Fields(options), stream)
+
+    def chat_prompt(self, messages: Messages, **options: Unpack[ChatOptions]) -> Prompt:
+        """What `chat` would give the model to continue."""
+        runtime, n_bytes, n_tokens = self._runtime, c_size_t(), c_size_t()
+        json = Fields(options).json("messages", arguments.messages(messages))
+        with Allocation() as text, Allocation() as tokens:
+            outputs = text, n_bytes, tokens, n_tokens
+            runtime.call(
+                lambda: runtime.check_request(lib.weft_request_prompt, (runtime.model,), json, *outputs)
+            )
+            ids = memoryview(read(tokens, 4 * n_tokens.value)).cast("i")
+            return Prompt(read(text, n_bytes.value).decode(errors="replace"), tuple(ids))
 
     def logits(self, prompt: str | Tokens) -> NDArray[np.float32]:
         """The logits of the token that follows the prompt, of shape (vocab_size,)."""
-        runtime, tokens = self._runtime, self._prompt(prompt)
-
-        def evaluate(cancelled: c_bool) -> bytearray:
-            slot, row = runtime.take_slot(tokens), c_void_p()
-            runtime.append(slot, tokens[slot.length() :])
-            slot.evaluate(runtime.engine(), cancelled)
-            check(lib.weft_sequence_logits, slot.sequence, row)
-            return read(row, 4 * self.vocab_size)
-
-        return np.frombuffer(runtime.call_long(evaluate), np.float32)
+        request = Request(self._runtime, keeps_logits=True)
+        complete(request, Fields({"max_tokens": 0}).json("prompt", arguments.prompt(prompt)))
+        logits: NDArray[np.float32] = request.logits
+        return logits
 
     def embed(
         self,
@@ -224,11 +233,12 @@ class Model:
         flags |= native.WEFT_PARSE_SPECIAL * arguments.flag("parse_special", parse_special)
         with Allocation() as out:
             self._check(lib.weft_tokenize, encoded, len(encoded), flags, out, n)
-            return np.frombuffer(read(out, 4 * n.value), np.int32)
+            tokens: NDArray[np.int32] = read_array(out, n.value, "int32")
+        return tokens
 
     def detokenize(self, tokens: Tokens, *, special: bool = False) -> str:
         """`special` spells the control tokens, which are otherwise left out."""
-        ids, n = arguments.token_ids("tokens", tokens, self.vocab_size), c_size_t()
+        ids, n = arguments.token_ids("tokens", tokens), c_size_t()
         flags = native.WEFT_PARSE_SPECIAL * arguments.flag("special", special)
         with Allocation() as out:
             self._check(lib.weft_detokenize, (c_int32 * len(ids))(*ids), len(ids), flags, out, n)
@@ -237,38 +247,16 @@ class Model:
     def _check(self, function: Any, *rest: object) -> None:
         self._runtime.call(lambda: check(function, self._runtime.model, *rest))
 
-    def _prompt(self, prompt: str | Tokens) -> list[int]:
-        if isinstance(prompt, str):
-            tokens: list[int] = self.tokenize(prompt).tolist()
-        else:
-            tokens = arguments.token_ids("prompt", prompt, self.vocab_size, "a str or a list of token ids")
-        if len(tokens) > self.context_size:
-            raise ContextFullError(
-                f"the prompt has {len(tokens)} tokens, but context_size is {self.context_size}"
-            )
-        if not tokens and self._bos < 0:
-            raise ValueError("the prompt is empty, and the model has no BOS token to start from")
-        return tokens or [self._bos]
+    def _run(
+        self, name: str, given: object, convert: Callable[[object], object], fields: Fields, streams: bool
+    ) -> object:
+        streams, (given, is_batch) = arguments.flag("stream", streams), arguments.as_batch(given)
 
-    def _render(self, conversation: bytes) -> tuple[bytes, list[int]]:
-        runtime, n_bytes, n_tokens = self._runtime, c_size_t(), c_size_t()
+        def encode(one: object) -> bytes:
+            return fields.json(name, convert(one))
 
-        def render() -> tuple[bytes, list[int]]:
-            if not runtime.template:
-                check(lib.weft_template_new, runtime.template, runtime.model, None)
-            with Allocation() as text, Allocation() as tokens:
-                given = native.weft_conversation(json=conversation)
-                check(lib.weft_template_render, runtime.template, given, text, n_bytes, tokens, n_tokens)
-                ids = np.frombuffer(read(tokens, 4 * n_tokens.value), np.int32).tolist()
-                # The library reads the end of this text, so a message's NUL must not cut it short.
-                return bytes(read(text, n_bytes.value)).replace(b"\0", b" "), ids
-
-        return runtime.call(render)
-
-    def _start(self, prompt: list[int], request: Request, streams: bool) -> Completion | Stream:
-        streams = arguments.flag("stream", streams)
-        stream = Stream(self, self._runtime, prompt, request)
-        if streams:
-            return stream
-        with stream:
-            return stream.result
+        if is_batch:
+            results = complete_each(self, self._runtime, given, encode, fields.schema)
+            return results if streams else list(results)
+        request = Request(self._runtime, fields.schema, streams)
+        return Stream(self, request, encode(given)) if streams else complete(request, encode(given))

@@ -1,4 +1,4 @@
-"""weft.h and callbacks.h, for ctypes. tests/python/test_abi.py holds these declarations to the headers."""
+"""weft.h and native.h, for ctypes. tests/python/test_abi.py holds these declarations to the headers."""
 
 import ctypes
 import sys
@@ -14,7 +14,6 @@ from ctypes import (
     c_int64,
     c_size_t,
     c_uint,
-    c_uint32,
     c_uint64,
     c_void_p,
 )
@@ -24,7 +23,9 @@ from typing import Any
 from . import _errors
 
 WEFT_ADD_SPECIAL, WEFT_PARSE_SPECIAL = 1, 2
-WEFT_TEXT_REASONING = 1
+WEFT_EVENT_NONE, WEFT_EVENT_END, WEFT_EVENT_PROMPT_TOKEN, WEFT_EVENT_TOKEN = 0, 1, 3, 4
+WEFT_EVENT_REASONING, WEFT_EVENT_TEXT, WEFT_EVENT_CALL, WEFT_EVENT_FINISH = 5, 6, 7, 10
+WEFT_FINISH_LENGTH, WEFT_FINISH_TOOL_CALLS = 3, 4
 WEFT_POOL_MEAN, WEFT_POOL_FIRST, WEFT_POOL_LAST = 1, 2, 3
 
 
@@ -32,7 +33,11 @@ def _fields(*groups: tuple[str, Any]) -> list[tuple[str, Any]]:
     return [(name, kind) for names, kind in groups for name in names.split()]
 
 
-class Sized(ctypes.Structure):
+class Growing(ctypes.Structure):
+    """The start of a struct, which later releases may lengthen."""
+
+
+class Sized(Growing):
     """Options, which start with their own size."""
 
     def __init__(self, **fields: object) -> None:
@@ -58,16 +63,6 @@ class weft_model_options(Sized):
     )
 
 
-class weft_conversation(Sized):
-    _fields_ = _fields(
-        ("size", c_size_t),
-        ("json", c_char_p),
-        ("messages", c_void_p),
-        ("n_messages", c_size_t),
-        ("time", c_int64),
-    )
-
-
 class weft_engine_options(Sized):
     _fields_ = _fields(
         ("size n_threads n_context n_batch", c_size_t),
@@ -75,44 +70,78 @@ class weft_engine_options(Sized):
         ("checkpoint_bytes", c_size_t),
         ("lookup_drafts", c_bool),
         ("draft_model", c_void_p),
-        ("max_draft n_batch_threads", c_size_t),
+        ("max_draft n_batch_threads n_parallel", c_size_t),
     )
 
 
-class weft_logit_bias(ctypes.Structure):
-    _fields_ = _fields(("token", c_int32), ("bias", c_float))
+class weft_sampling(Growing):
+    _fields_ = _fields(("size", c_size_t), ("seed", c_uint64))
 
 
-class weft_sampling(Sized):
+class weft_refusal(ctypes.Structure):
+    _fields_ = _fields(("field", c_char * 128), ("n_prompt_tokens", c_size_t), ("is_mistyped", c_bool))
+
+
+class weft_request_options(Sized):
     _fields_ = _fields(
         ("size", c_size_t),
-        ("seed", c_uint64),
-        ("top_k", c_size_t),
-        ("top_p min_p temperature", c_float),
-        ("never_end", c_bool),
-        ("choice", c_uint32),
-        ("typical_p", c_float),
-        ("biases", POINTER(weft_logit_bias)),
-        ("n_biases repeat_last_n", c_size_t),
-        ("repeat_penalty frequency_penalty presence_penalty dry_multiplier dry_base", c_float),
-        ("dry_allowed_length dry_last_n", c_size_t),
-        ("dry_breakers", c_void_p),
-        ("n_dry_breakers", c_size_t),
+        ("json", c_char_p),
+        ("messages", c_void_p),
+        ("n_messages", c_size_t),
+        ("follows prompt defaults grammar chat_template", c_void_p),
+        ("time", c_int64),
+        ("scope", c_uint64),
+        ("notice notice_user own_fields", c_void_p),
+        ("allows_unknown_fields keeps_logits", c_bool),
+        ("refusal", POINTER(weft_refusal)),
     )
 
 
-class weft_constraint_options(Sized):
+class weft_logprob(ctypes.Structure):
+    _fields_ = _fields(("token", c_int32), ("logprob", c_float))
+
+
+class weft_event(Growing):
     _fields_ = _fields(
-        ("size", c_size_t),
-        ("chat_prompt", c_char_p),
-        ("limits_reasoning", c_bool),
-        ("reasoning_budget", c_size_t),
+        ("kind", c_int),
+        ("reply call", c_size_t),
+        ("text", c_void_p),
+        ("n_bytes", c_size_t),
+        ("token", weft_logprob),
+        ("top", POINTER(weft_logprob)),
+        ("n_top", c_size_t),
     )
 
 
-class weft_stream_options(Sized):
+class weft_call(ctypes.Structure):
+    _fields_ = _fields(("id name", c_char_p), ("arguments", c_void_p), ("n_argument_bytes", c_size_t))
+
+
+class weft_usage(ctypes.Structure):
     _fields_ = _fields(
-        ("size", c_size_t), ("stops", POINTER(c_char_p)), ("n_stops", c_size_t), ("chat_prompt", c_char_p)
+        ("n_prompt n_cached n_prefilled n_generated n_drafted n_accepted", c_size_t),
+        ("prefill_seconds decode_seconds", c_double),
+    )
+
+
+class weft_reply(Growing):
+    _fields_ = _fields(
+        ("text reasoning", c_void_p),
+        ("n_text_bytes n_reasoning_bytes", c_size_t),
+        ("calls", POINTER(weft_call)),
+        ("n_calls", c_size_t),
+        ("tokens", POINTER(c_int32)),
+        ("n_tokens n_reasoning_tokens", c_size_t),
+        ("finish", c_int),
+        ("stop_string", c_void_p),
+        ("usage", weft_usage),
+        ("prompt", c_void_p),
+        ("sampling", POINTER(weft_sampling)),
+        ("max_tokens", c_size_t),
+        ("stops", c_void_p),
+        ("n_stops", c_size_t),
+        ("has_logprobs", c_bool),
+        ("logits", c_void_p),
     )
 
 
@@ -131,12 +160,10 @@ class weft_embed_options(Sized):
     )
 
 
-class weft_python_text(ctypes.Structure):
-    _fields_ = _fields(("bytes", c_void_p), ("n_bytes", c_size_t), ("out_of_memory", c_bool))
-
+hub_progress_fn = ctypes.CFUNCTYPE(c_bool, c_void_p, c_char_p, c_uint64, c_uint64)
 
 _PTR, _OUT, _SIZE_OUT, _ERR = c_void_p, POINTER(c_void_p), POINTER(c_size_t), POINTER(weft_error)
-_INPUT, _EMBED = POINTER(weft_input), POINTER(weft_embed_options)
+_INPUT, _EMBED, _REQUEST = POINTER(weft_input), POINTER(weft_embed_options), POINTER(weft_request_options)
 
 # The result, and then the arguments.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -148,37 +175,24 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "weft_model_embedding_size": (c_size_t, _PTR),
     "weft_model_score_count": (c_size_t, _PTR),
     "weft_model_note": (c_char_p, _PTR),
-    "weft_model_sampling": (c_int, _PTR, POINTER(weft_sampling), _ERR),
     "weft_tokenize": (c_int, _PTR, c_char_p, c_size_t, c_uint, _OUT, _SIZE_OUT, _ERR),
     "weft_detokenize": (c_int, _PTR, _PTR, c_size_t, c_uint, _OUT, _SIZE_OUT, _ERR),
-    "weft_token_is_end": (c_bool, _PTR, c_int32),
-    "weft_token_bos": (c_int32, _PTR),
+    "weft_token_text": (_PTR, _PTR, c_int32, _SIZE_OUT),
     "weft_template_new": (c_int, _OUT, _PTR, c_char_p, _ERR),
     "weft_template_free": (None, _PTR),
-    "weft_template_render": (c_int, _PTR, POINTER(weft_conversation), _OUT, _SIZE_OUT, _OUT, _SIZE_OUT, _ERR),
     "weft_engine_new": (c_int, _OUT, _PTR, POINTER(weft_engine_options), _ERR),
     "weft_engine_free": (None, _PTR),
     "weft_engine_context_size": (c_size_t, _PTR),
-    "weft_engine_step": (c_int, _PTR, _ERR),
-    "weft_sequence_new": (c_int, _OUT, _PTR, _ERR),
-    "weft_sequence_free": (None, _PTR),
-    "weft_sequence_append": (c_int, _PTR, _PTR, c_size_t, _ERR),
-    "weft_sequence_truncate": (None, _PTR, c_size_t),
-    "weft_sequence_length": (c_size_t, _PTR),
-    "weft_sequence_pending": (c_size_t, _PTR),
-    "weft_sequence_logits": (c_int, _PTR, _OUT, _ERR),
-    "weft_sequence_sample": (c_int, _PTR, POINTER(weft_sampling), POINTER(c_int32), _ERR),
-    "weft_sequence_constrain": (c_int, _PTR, _PTR, POINTER(weft_constraint_options), _ERR),
-    "weft_grammar_from_gbnf": (c_int, _OUT, _PTR, c_char_p, _ERR),
-    "weft_grammar_from_schema": (c_int, _OUT, _PTR, c_char_p, _ERR),
-    "weft_grammar_free": (None, _PTR),
-    "weft_stream_new": (c_int, _OUT, _PTR, POINTER(weft_stream_options), _PTR, _PTR, _ERR),
-    "weft_stream_free": (None, _PTR),
-    "weft_stream_push": (c_int, _PTR, c_int32, _ERR),
-    "weft_stream_finish": (c_int, _PTR, _ERR),
-    "weft_stream_stopped_at": (c_char_p, _PTR),
+    "weft_request_new": (c_int, _OUT, _PTR, _REQUEST, _ERR),
+    "weft_request_free": (None, _PTR),
+    "weft_request_prompt": (c_int, _PTR, _REQUEST, _OUT, _SIZE_OUT, _OUT, _SIZE_OUT, _ERR),
+    "weft_request_next": (c_int, _PTR, c_int, POINTER(POINTER(weft_event)), _ERR),
+    "weft_request_reply_count": (c_size_t, _PTR),
+    "weft_request_reply": (POINTER(weft_reply), _PTR, c_size_t),
     "weft_embed": (c_int, _PTR, _INPUT, c_size_t, _EMBED, _OUT, _SIZE_OUT, _ERR),
     "weft_rerank": (c_int, _PTR, _INPUT, _INPUT, c_size_t, _EMBED, _OUT, _SIZE_OUT, _ERR),
+    "weft_python_is_repo": (c_bool, c_char_p),
+    "weft_python_download": (c_int, _OUT, c_char_p, c_size_t, hub_progress_fn, _ERR),
 }
 
 
@@ -193,9 +207,10 @@ def _load() -> ctypes.CDLL:
     except OSError as error:
         raise ImportError(
             f"cannot load weft's library: {error}\n"
-            "It needs Jansson, PCRE2 and utf8proc, and hwloc if it was built with that:\n"
-            "  Debian, Ubuntu: apt-get install libjansson4 libpcre2-8-0 libutf8proc-dev libhwloc15\n"
-            "  Fedora:         dnf install jansson pcre2 utf8proc hwloc-libs\n"
+            "It needs Jansson, PCRE2 and utf8proc, and libcurl and hwloc if it was built with those:\n"
+            "  Debian, Ubuntu: apt-get install libjansson4 libpcre2-8-0 libutf8proc-dev "
+            "libcurl4 libhwloc15\n"
+            "  Fedora:         dnf install jansson pcre2 utf8proc libcurl hwloc-libs\n"
             "  macOS:          brew install jansson pcre2 utf8proc"
         ) from None
     for name, (result, *arguments) in SIGNATURES.items():
@@ -205,7 +220,6 @@ def _load() -> ctypes.CDLL:
 
 
 lib = _load()
-COLLECT = ctypes.cast(lib.weft_python_collect, c_void_p)
 GO_ON = ctypes.cast(lib.weft_python_go_on, c_void_p)
 
 
@@ -213,7 +227,7 @@ def check(function: Any, *arguments: object) -> None:
     """Calls a function whose last argument is a weft_error, and raises what it reports."""
     error = weft_error()
     if status := function(*arguments, error):
-        raise _errors.exception_for(status, error.message.decode(errors="replace"))
+        raise _errors.BY_STATUS.get(status, _errors.Error)(error.message.decode(errors="replace"))
 
 
 def release(free: Any, handle: c_void_p) -> None:
@@ -235,3 +249,10 @@ class Allocation(c_void_p):
 def read(address: c_void_p, n_bytes: int) -> bytearray:
     """A copy. ctypes.string_at takes no more than 2 GiB."""
     return bytearray((c_char * n_bytes).from_address(address.value or 0)) if n_bytes else bytearray()
+
+
+def read_array(address: c_void_p, n_values: int, dtype: str) -> Any:
+    """A copy, of a type of four bytes."""
+    import numpy  # only now, since it is slow to load and starts threads
+
+    return numpy.frombuffer(read(address, 4 * n_values), dtype)

@@ -1,109 +1,108 @@
-"""The options of a generation, checked and put in weft.h's terms."""
+"""Turns keyword arguments into a request's JSON. The library knows the fields, and checks them."""
 
 import math
-import os
-from collections.abc import Mapping, Sequence
-from ctypes import c_char_p
+import numbers
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from . import _arguments as arguments
-from . import _native as native
-from ._arguments import FLOAT_MAX, FLOAT_MIN
+from ._tools import describe
 
 
 class Options(TypedDict, total=False):
-    """The keyword arguments that `Model.generate` and `Model.chat` share. None is the default."""
+    """The usual keywords of `Model.generate` and `Model.chat`, for type checkers. None is the default.
+
+    At run time, every field of a request is accepted.
+    """
 
     max_tokens: int | None
     stop: str | Sequence[str] | None
+    ignore_eos: bool | None
+    n: int | None
     seed: int | None
     temperature: float | None
     top_k: int | None
     top_p: float | None
     min_p: float | None
+    typical_p: float | None
     repeat_penalty: float | None
+    repeat_last_n: int | None
     frequency_penalty: float | None
     presence_penalty: float | None
+    dry_multiplier: float | None
+    dry_base: float | None
+    dry_allowed_length: int | None
+    dry_penalty_last_n: int | None
+    dry_sequence_breakers: Sequence[str] | None
     logit_bias: Mapping[int, float] | None
-    json_schema: Mapping[str, Any] | str | None
+    logprobs: bool | int | None
+    top_logprobs: int | None
+    json_schema: Mapping[str, Any] | str | type | None
+    response_format: Mapping[str, Any] | type | None
     grammar: str | None
+    regex: str | None
+    cache_prompt: bool | None
+    cache_salt: str | None
 
 
-RANGES = {
-    "temperature": (0, FLOAT_MAX),
-    "top_p": (0, 1),
-    "min_p": (0, 1),
-    "repeat_penalty": (FLOAT_MIN, FLOAT_MAX),
-    "frequency_penalty": (-FLOAT_MAX, FLOAT_MAX),
-    "presence_penalty": (-FLOAT_MAX, FLOAT_MAX),
-}
+class GenerateOptions(Options, total=False):
+    """Those of `Model.generate`."""
+
+    echo: bool | None
 
 
-class Request:
-    def __init__(self, options: Options, defaults: native.weft_sampling, vocab_size: int) -> None:
-        for name in options:
-            if name not in Options.__annotations__:
-                known = ", ".join(Options.__annotations__)
-                raise TypeError(f"unexpected keyword argument {name!r}; the options are {known}")
-        given = {name: value for name, value in options.items() if value is not None}
-        self.max_tokens = (
-            arguments.integer("max_tokens", given["max_tokens"]) if "max_tokens" in given else math.inf
-        )
-        self.sampling = native.weft_sampling.from_buffer_copy(defaults)
-        _set_numbers(self.sampling, given)
-        _set_biases(self.sampling, given.get("logit_bias", {}), vocab_size)
-        self.stream = _stream_options(given.get("stop", ()))
-        self.constraint = native.weft_constraint_options()
-        self.grammar = _grammar(given.get("json_schema"), given.get("grammar"))
+class ChatOptions(Options, total=False):
+    """Those of `Model.chat`."""
 
-    def answer(self, chat_prompt: bytes, reasoning_budget: int | None) -> None:
-        self.stream.chat_prompt = self.constraint.chat_prompt = chat_prompt
-        if reasoning_budget is not None:
-            self.constraint.limits_reasoning = True
-            self.constraint.reasoning_budget = arguments.integer("reasoning_budget", reasoning_budget)
+    system: str | None
+    tools: Sequence[Mapping[str, Any] | Callable[..., object]] | None
+    tool_choice: str | Mapping[str, Any] | None
+    parallel_tool_calls: bool | None
+    reasoning_effort: str | None
+    reasoning_budget: int | None
+    chat_template_kwargs: Mapping[str, Any] | None
+    documents: Sequence[Mapping[str, Any]] | None
+    add_generation_prompt: bool | None
+    continue_final_message: bool | None
 
 
-def _set_numbers(sampling: native.weft_sampling, given: Mapping[str, object]) -> None:
-    for name, (least, most) in RANGES.items():
-        if name in given:
-            setattr(sampling, name, arguments.real(name, given[name], least, most))
-    # A share of 0 keeps one token, but the library reads it as no filter.
-    sampling.top_p = max(sampling.top_p, FLOAT_MIN)
-    sampling.top_k = arguments.integer("top_k", given.get("top_k", sampling.top_k))
-    seed = given["seed"] if "seed" in given else int.from_bytes(os.urandom(4), "little") >> 1
-    sampling.seed = arguments.integer("seed", seed, 0, 2**64 - 1)
+class Fields:
+    """The keywords of one call, which all requests of a batch share."""
+
+    def __init__(self, options: Mapping[str, object]) -> None:
+        self.schema: Any = None  # a Pydantic class
+        self._members = [
+            _member(name, self._translate(name, value))
+            for name, value in options.items()
+            if value is not None
+        ]
+
+    def json(self, name: str, value: object) -> bytes:
+        """The request that has this prompt, or these messages."""
+        return b"{%b}" % b",".join([*self._members, _member(name, value)])
+
+    def _translate(self, name: str, value: Any) -> object:
+        if name in ("prompt", "messages"):
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        if name in ("json_schema", "response_format") and hasattr(value, "model_json_schema"):
+            self.schema, schema = value, value.model_json_schema()
+            return (
+                schema
+                if name == "json_schema"
+                else {"type": "json_schema", "json_schema": {"schema": schema}}
+            )
+        if name == "tools":
+            tools = arguments.items(name, value, "a list of dicts and functions")
+            return [describe(tool) if callable(tool) else tool for tool in tools]
+        if name == "stop" and arguments.is_collection(value):
+            return list(value)
+        if name == "seed" and isinstance(value, numbers.Integral) and int(value) >= 2**63:
+            return str(value)
+        if name == "logit_bias" and isinstance(value, Mapping):
+            biases = {key: False if bias == -math.inf else bias for key, bias in value.items()}
+            return biases if all(isinstance(key, str) for key in biases) else list(biases.items())
+        return value
 
 
-def _set_biases(sampling: native.weft_sampling, biases: object, vocab_size: int) -> None:
-    if not isinstance(biases, Mapping):
-        raise arguments.wrong_type("logit_bias", "a dict from token ids to numbers", biases)
-    pairs = [
-        native.weft_logit_bias(
-            arguments.integer("a token id in logit_bias", token, 0, vocab_size - 1),
-            arguments.real("a bias in logit_bias", bias, -math.inf, FLOAT_MAX),
-        )
-        for token, bias in biases.items()
-    ]
-    sampling.biases, sampling.n_biases = (native.weft_logit_bias * len(pairs))(*pairs), len(pairs)
-
-
-def _stream_options(stop: object) -> native.weft_stream_options:
-    texts = [stop] if isinstance(stop, str) else arguments.items("stop", stop, "a str or a list of them")
-    stops = [arguments.c_string("a stop string", text) for text in texts]
-    if b"" in stops:
-        raise ValueError("a stop string is empty")
-    return native.weft_stream_options(stops=(c_char_p * len(stops))(*stops), n_stops=len(stops))
-
-
-def _grammar(schema: object, gbnf: object) -> tuple[Any, bytes] | None:
-    """The function that compiles it, and its source."""
-    if schema is None:
-        return (
-            None if gbnf is None else (native.lib.weft_grammar_from_gbnf, arguments.c_string("grammar", gbnf))
-        )
-    if gbnf is not None:
-        raise ValueError("give json_schema or grammar, not both")
-    if not isinstance(schema, str | Mapping):
-        raise arguments.wrong_type("json_schema", "a dict or a str", schema)
-    encode = arguments.c_string if isinstance(schema, str) else arguments.json_text
-    return native.lib.weft_grammar_from_schema, encode("json_schema", schema)
+def _member(name: str, value: object) -> bytes:
+    return arguments.json_text(name, name) + b":" + arguments.json_text(name, value)

@@ -1,4 +1,9 @@
-"""Owns the library's objects for one model, and lets one thread at a time use them."""
+"""Owns the library's objects for one model, and frees them once it is closed and no call uses them.
+
+A KeyboardInterrupt, a signal handler or the garbage collector may come between any two statements, so no lock
+guards this. A call makes itself known before it looks at `is_closed`, and `close` sets that before it looks
+for calls: one of the two always sees the other.
+"""
 
 import _thread
 import ctypes
@@ -7,44 +12,40 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from ctypes import c_bool, c_int32, c_void_p
-from typing import TypeVar
+from ctypes import c_bool, c_void_p
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native as native
-from ._errors import ContextFullError
 from ._native import check, lib, release
-from ._slot import Slot
+
+if TYPE_CHECKING:
+    from ._request import Request
 
 T = TypeVar("T")
 
 
 class Runtime:
     def __init__(self, engine_options: native.weft_engine_options) -> None:
-        self.model, self.template, self._engine = c_void_p(), c_void_p(), c_void_p()
-        self._engine_options = engine_options
-        self._slots: list[Slot] = []
-        self._lock = threading.RLock()
-        self._is_busy = False  # tells a signal handler that its own thread is within a call
-        self._cancelled = c_bool()  # of the latest long call
+        self.model, self.draft_model, self.template, self._engine = (c_void_p() for _ in range(4))
+        self.engine_options = engine_options
+        self.requests: set[Request] = set()
         self.is_closed = False
+        self._calls: dict[int, c_bool] = {}  # for each one under way, the flag that tells it to give up
+        self._starting, self._freeing = threading.RLock(), threading.Lock()
         _RUNTIMES.add(self)
 
-    # Taking turns
+    # Calls
 
-    def call(self, work: Callable[[], T]) -> T:
+    def call(self, work: Callable[[], T], cancelled: c_bool | None = None) -> T:
+        flag = c_bool() if cancelled is None else cancelled
+        key = id(flag)
         try:
-            with self._lock:
-                self._require_open()
-                if self._is_busy:
-                    raise RuntimeError("the model was called from within one of its own calls")
-                try:
-                    self._is_busy = True
-                    return work()
-                finally:
-                    self._is_busy = False
+            self._calls[key] = flag
+            self.require_open()
+            return work()
         finally:
-            if self.is_closed:
-                self.close()
+            self._calls.pop(key, None)
+            self.free_if_closed()
 
     def call_long(self, work: Callable[[c_bool], T]) -> T:
         """`work` gets a flag that tells it to give up.
@@ -55,84 +56,92 @@ class Runtime:
         cancelled = c_bool()
 
         def cancellable() -> T:
-            self._cancelled = cancelled
             try:
-                self._require_open()
                 return work(cancelled)
             finally:
-                self._require_open()
+                self.require_open()
 
-        # A signal handler that interrupted a call must not wait for it.
-        is_nested = self._lock._is_owned()  # type: ignore[attr-defined]
-        if threading.get_ident() != threading.main_thread().ident or is_nested or sys.is_finalizing():
-            return self.call(cancellable)
+        if threading.get_ident() != threading.main_thread().ident or sys.is_finalizing():
+            return self.call(cancellable, cancelled)
         try:
-            return _in_thread(lambda: self.call(cancellable))
+            return _in_thread(lambda: self.call(cancellable, cancelled))
         finally:
             cancelled.value = True
 
-    def _require_open(self) -> None:
+    def call_later(self, work: Callable[[], None]) -> None:
+        """Neither the caller nor `close` waits for it."""
+        flag = c_bool()
+
+        def run() -> None:
+            work()
+            del self._calls[id(flag)]
+            self.free_if_closed()
+
+        self._calls[id(flag)] = flag
+        try:
+            _thread.start_new_thread(run, ())
+        except RuntimeError:  # no thread can start while the interpreter exits
+            run()
+
+    def require_open(self) -> None:
         if self.is_closed:
             raise ValueError("the model is closed")
 
-    def close(self) -> None:
-        """Never waits: a call that is under way comes here again when it ends."""
-        self.is_closed = self._cancelled.value = True
-        if not self._lock.acquire(blocking=False):
-            return
-        try:
-            if not self._is_busy:
-                self._free()
-        finally:
-            self._lock.release()
+    # The end
 
-    def _free(self) -> None:
-        while self._slots:
-            self._slots.pop().free()
-        release(lib.weft_engine_free, self._engine)
-        release(lib.weft_template_free, self.template)
-        release(lib.weft_model_free, self.model)
+    def close(self) -> None:
+        """Waits for no call: the last one to end frees the model."""
+        self.is_closed = True
+        for cancelled in self._calls.copy().values():
+            cancelled.value = True
+        self.free_if_closed()
+
+    def free_if_closed(self) -> None:
+        if not self.is_closed or self._calls:
+            return
+        requests = self.requests.copy()
+        # The garbage collector may have come here from within a request's `free`.
+        if any(request.lock._is_owned() for request in requests):  # type: ignore[attr-defined]
+            return
+        if self._freeing.acquire(blocking=False):
+            try:
+                for request in requests:
+                    request.free()
+                release(lib.weft_engine_free, self._engine)
+                release(lib.weft_template_free, self.template)
+                release(lib.weft_model_free, self.draft_model)
+                release(lib.weft_model_free, self.model)
+            finally:
+                self._freeing.release()
 
     def after_fork(self) -> None:
         """The engine's threads are gone, so it can be neither used nor freed. The weights stay shared."""
-        self._lock, self._is_busy = threading.RLock(), False
-        for slot in self._slots:
-            slot.sequence.value = None
-        self._slots, self._engine = [], c_void_p()
+        for request in self.requests:
+            request.after_fork()
+        self.requests, self._calls, self._engine = set(), {}, c_void_p()
+        self._starting, self._freeing = threading.RLock(), threading.Lock()
 
     # Only within a call
 
     def engine(self) -> c_void_p:
-        if not self._engine:
-            check(lib.weft_engine_new, self._engine, self.model, self._engine_options)
-        return self._engine
+        with self._starting:
+            if not self._engine:
+                self.engine_options.draft_model = self.draft_model
+                check(lib.weft_engine_new, self._engine, self.model, self.engine_options)
+            return self._engine
 
-    def take_slot(self, prompt: list[int]) -> Slot:
-        """The idle slot that holds most of the prompt, cut to that part, or a new one."""
-        idle = [slot for slot in self._slots if slot.sequence and slot.user() is None]
-        best = max(idle, key=lambda slot: slot.n_common(prompt)) if idle else Slot()
-        for slot in idle:
-            if slot is not best:
-                self._slots.remove(slot)
-                slot.free()
-        if not idle:
-            self._slots.append(best)
-            check(lib.weft_sequence_new, best.sequence, self.engine())
-        best.clear()
-        best.truncate(best.n_common(prompt[:-1]))  # the last token runs in any case, for its logits
-        return best
-
-    def append(self, slot: Slot, tokens: list[int]) -> None:
-        slot.tokens += tokens
-        arguments = slot.sequence, (c_int32 * len(tokens))(*tokens), len(tokens)
+    def check_request(
+        self, function: Any, before: tuple[object, ...], json: bytes, *after: object, **more: object
+    ) -> None:
+        """Calls a function that takes weft_request_options between these arguments."""
+        refusal = native.weft_refusal()
+        options = native.weft_request_options(
+            json=json, chat_template=self.template, refusal=ctypes.pointer(refusal), **more
+        )
         try:
-            check(lib.weft_sequence_append, *arguments)
-        except ContextFullError:
-            # The others read their tokens again when their turn comes, which changes no result.
-            for other in self._slots:
-                if other is not slot and other.sequence:
-                    other.truncate(0)
-            check(lib.weft_sequence_append, *arguments)
+            check(function, *before, options, *after)
+        except ValueError as error:
+            raise (TypeError(*error.args) if refusal.is_mistyped else error) from None
 
 
 def progress(cancelled: c_bool) -> dict[str, object]:

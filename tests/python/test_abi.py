@@ -12,9 +12,10 @@ import pytest
 import harness
 import scripted_model
 import weft
+from binding import LLAMA, run_python
 from weft import _errors, _native
 
-HEADERS = (harness.ROOT / "include" / "weft.h", harness.ROOT / "python" / "callbacks.h")
+HEADERS = (harness.ROOT / "include" / "weft.h", harness.ROOT / "python" / "native.h")
 SOURCE = re.sub(r"//.*", "", "".join(path.read_text() for path in HEADERS))
 STRUCTS: dict[str, Any] = {
     name: kind for name, kind in vars(_native).items() if name.startswith("weft_") and isinstance(kind, type)
@@ -39,10 +40,11 @@ STATUSES = {
 }
 
 
-def claims():
+def assertions():
     """C expressions that hold if the declarations are right."""
     for name, struct in STRUCTS.items():
-        yield f"sizeof({name}) == {ctypes.sizeof(struct)}"
+        relation = ">=" if issubclass(struct, _native.Growing) else "=="
+        yield f"sizeof({name}) {relation} {ctypes.sizeof(struct)}"
         for field, kind in struct._fields_:
             member, layout = f"(({name} *)0)->{field}", getattr(struct, field)
             yield f"offsetof({name}, {field}) == {layout.offset} && sizeof {member} == {layout.size}"
@@ -54,9 +56,9 @@ def claims():
 
 
 def test_structs_and_constants_are_the_compilers():
-    program = "".join(f'_Static_assert({claim}, "");\n' for claim in claims())
-    includes = [f"-I{path.parent}" for path in HEADERS]
-    command = ["cc", *includes, "-include", "callbacks.h", "-fsyntax-only", "-xc", "-"]
+    program = "".join(f'_Static_assert({truth}, "");\n' for truth in assertions())
+    includes = [f"-I{harness.ROOT / folder}" for folder in ("include", "app", "python")]
+    command = ["cc", *includes, "-include", "native.h", "-fsyntax-only", "-xc", "-"]
     result = subprocess.run(command, input=program, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
@@ -71,15 +73,16 @@ def fitting_types(declaration):
         "size_t": ctypes.c_size_t,
         "weft_status": ctypes.c_int,
         "weft_token": ctypes.c_int32,
-        "weft_text_fn": ctypes.c_void_p,
+        "int": ctypes.c_int,
+        "hub_progress_fn": _native.hub_progress_fn,
         **STRUCTS,
     }
     if n_stars == 0:
         return [plain[base]]
     if n_stars == 2:
-        return [ctypes.POINTER(ctypes.c_void_p)]
+        return [ctypes.POINTER(ctypes.POINTER(STRUCTS[base]) if base in STRUCTS else ctypes.c_void_p)]
     if base == "char":
-        return [ctypes.c_char_p]
+        return [ctypes.c_char_p, ctypes.c_void_p]
     if base == "weft_token":
         return [ctypes.POINTER(ctypes.c_int32), ctypes.c_void_p]
     return [ctypes.POINTER(plain[base]) if plain.get(base) else ctypes.c_void_p]
@@ -96,7 +99,7 @@ def test_signatures_are_the_headers():
 
 def test_every_function_that_is_called_has_a_signature():
     sources = "".join(path.read_text() for path in Path(weft.__file__).parent.glob("*.py"))
-    called = set(re.findall(r"lib\.(weft_\w+)", sources)) - {"weft_python_collect", "weft_python_go_on"}
+    called = set(re.findall(r"lib\.(weft_\w+)", sources)) - {"weft_python_go_on"}
     assert called == set(_native.SIGNATURES)
 
 
@@ -113,6 +116,15 @@ def test_the_wheel_holds_the_package_alone_for_every_python():
 def test_the_released_names_stay():
     errors = {"Error", "BadModelError", "ContextFullError", "NotFiniteError", "UnsupportedError"}
     assert set(weft.__all__) >= {"Chunk", "Completion", "Model", "Options", "Stream", *errors}
+
+
+def test_generating_needs_neither_numpy_nor_pydantic():
+    source = f"""
+        import sys, weft
+        weft.Model({str(LLAMA)!r}, threads=1).generate(["a"], max_tokens=1, json_schema={{}})
+        print(sys.modules.keys() & {{"numpy", "pydantic"}})
+    """
+    assert run_python(source) == "set()\n"
 
 
 def test_a_library_that_does_not_load_names_the_packages(monkeypatch):

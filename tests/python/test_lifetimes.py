@@ -9,8 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from binding import ENDLESS, LLAMA, PROMPT, TEXT, open_model, run_python
-from weft._native import lib
+from binding import ENDLESS, LLAMA, PROMPT, TEXT, open_model, run_python, spy
 
 LONG = {"max_tokens": 40, "logit_bias": ENDLESS}
 
@@ -34,24 +33,51 @@ def test_a_closed_model_raises():
 
 def test_a_stream_keeps_its_model_and_no_longer():
     stream = open_model().generate(PROMPT, stream=True, **LONG)
-    runtime = stream._generation.runtime
+    runtime = stream._request.runtime
     next(stream)
     assert runtime.model
     assert stream.result.completion_tokens == 40
     assert not runtime.model
 
 
-def test_a_stream_that_is_closed_or_dropped_leaves_its_prefix():
-    model = open_model()
-    with model.generate(PROMPT, stream=True, **LONG) as stream:
+def wait_until(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+def test_a_stream_that_is_closed_or_dropped_is_cancelled_and_leaves_its_prefix():
+    model = open_model(context_size=2048)
+    with model.generate(PROMPT, stream=True, logit_bias=ENDLESS) as stream:
         next(stream)
     assert list(stream) == []
     with pytest.raises(ValueError, match="before its end"):
         _ = stream.result
-    for _ in model.generate(PROMPT, stream=True, **LONG):
+    for _ in model.generate(PROMPT, stream=True, logit_bias=ENDLESS):
         break
+    for _ in model.generate([PROMPT] * 99, stream=True, **LONG):
+        break
+    wait_until(lambda: not model._runtime.requests)
     reply = model.generate(PROMPT, max_tokens=1)
     assert reply.cached_tokens == reply.prompt_tokens - 1
+
+
+def test_a_stream_that_nobody_reads_holds_up_no_call():
+    model = open_model(context_size=64, parallel=1)
+    unread = model.generate(TEXT[:20], stream=True, logit_bias=ENDLESS)
+    assert model.generate([5] * 60, max_tokens=1).prompt_tokens == 60
+    assert model.logits([6] * 60).shape == (model.vocab_size,)
+    assert model.embed(TEXT, pooling="mean", truncate=True).ndim == 1
+    assert unread.result.finish_reason == "length"
+
+
+def test_threads_may_share_a_stream():
+    model = open_model()
+    want = [chunk.text for chunk in model.generate(PROMPT, seed=1, stream=True, **LONG)]
+    with ThreadPoolExecutor(3) as pool:
+        shares = pool.map(lambda stream: [*stream], [model.generate(PROMPT, seed=1, stream=True, **LONG)] * 3)
+        assert sorted(chunk.text for share in shares for chunk in share) == sorted(want)
 
 
 @pytest.mark.parametrize("context_size", [64, 512])  # room for one, and for all
@@ -70,23 +96,9 @@ def test_streams_and_threads_get_what_they_would_alone(context_size):
         assert list(pool.map(lambda seed: start(seed).result.text, range(4))) == want
 
 
-def spy(monkeypatch, name, before):
-    """Calls `before` ahead of each call of the library's function, and lists their statuses."""
-    function, statuses = getattr(lib, name), []
-
-    def call(*arguments):
-        before()
-        statuses.append(function(*arguments))
-        return statuses[-1]
-
-    monkeypatch.setattr(lib, name, call)
-    return statuses
-
-
 CANCELLED = 8
 LONG_CALLS = {
     "weft_model_open": (lambda model: open_model(), CANCELLED),
-    "weft_engine_step": (lambda model: model.generate([5] * 2000), 0),  # the first of four batches
     "weft_embed": (lambda model: model.embed([TEXT[:500]] * 50, pooling="mean"), CANCELLED),
 }
 
@@ -107,16 +119,27 @@ def test_ctrl_c_does_not_wait_for_the_library_and_stops_it(monkeypatch, name):
         with pytest.raises(KeyboardInterrupt):
             call(model)
         raised.set()
-        while not statuses:
-            time.sleep(0.001)
-        model.tokenize("")  # waits for the model's turn
+        wait_until(lambda: statuses)
     assert (waits, statuses) == ([True], [status])
     assert model.generate(PROMPT, seed=1, **LONG).text == want
 
 
-@pytest.mark.parametrize("name", ["weft_engine_step", "weft_embed"])
+@pytest.mark.parametrize("streams", [False, True])
+def test_ctrl_c_and_the_close_after_it_do_not_wait_for_a_batch(monkeypatch, streams):
+    model, has_closed, waits = open_model(), threading.Event(), []
+    spy(monkeypatch, "weft_request_next", lambda: signal.raise_signal(signal.SIGINT))
+    spy(monkeypatch, "weft_request_free", lambda: waits.append(has_closed.wait(20)))
+    with pytest.raises(KeyboardInterrupt), model:
+        list(model.generate(PROMPT, stream=streams))
+    has_closed.set()
+    wait_until(lambda: not model._runtime.model)
+    assert set(waits) == {True}
+
+
+@pytest.mark.parametrize("name", ["weft_request_next", "weft_embed"])
 def test_closing_from_another_thread_stops_a_call_and_then_frees(monkeypatch, name):
-    model, (call, status) = open_model(context_size=2048), LONG_CALLS[name]
+    model = open_model(context_size=2048)
+    call, status = LONG_CALLS.get(name, (lambda model: model.generate([5] * 2000), 0))
     with ThreadPoolExecutor(1) as pool:
         statuses = spy(monkeypatch, name, lambda: pool.submit(model.close).result())
         with pytest.raises(ValueError, match="closed"):
@@ -125,20 +148,21 @@ def test_closing_from_another_thread_stops_a_call_and_then_frees(monkeypatch, na
     assert not model._runtime.model
 
 
-def test_a_signal_handler_may_close_the_model_but_not_enter_it(monkeypatch):
+def test_a_signal_handler_may_use_and_close_the_model_but_not_enter_a_read(monkeypatch):
     model = open_model()
     stream = model.generate(PROMPT, stream=True, **LONG)
     next(stream)
 
     def handler():
+        assert model.embed("a", pooling="mean").ndim == 1
         with pytest.raises(RuntimeError, match="within"):
-            model.embed("a")
+            next(stream)
         model.close()
 
-    spy(monkeypatch, "weft_sequence_sample", handler)
+    spy(monkeypatch, "weft_request_next", handler)
     with pytest.raises(ValueError, match="closed"):
-        list(stream)
-    assert not model._runtime.model
+        _ = stream.result
+    wait_until(lambda: not model._runtime.model)
 
 
 def test_an_interrupt_at_any_moment_arrives_and_does_no_harm():
@@ -150,11 +174,15 @@ def test_an_interrupt_at_any_moment_arrives_and_does_no_harm():
             with pytest.raises(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_REAL, delays.uniform(1e-5, 5e-3))
                 for _ in range(100):
-                    model.generate(PROMPT, seed=1, grammar="root ::= [a-z]+", **LONG)
+                    model.generate(PROMPT, seed=1, grammar="root ::= [a-z]+", max_tokens=3)
+                    next(model.generate(PROMPT, stream=True, **LONG))
+                    model.generate([PROMPT] * 3, max_tokens=2)
             assert model.generate(PROMPT, seed=1, **LONG).text == want
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+    model.close()
+    wait_until(lambda: not model._runtime.model)
 
 
 def test_a_fork_and_an_exit_while_threads_use_the_model():

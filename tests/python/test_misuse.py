@@ -24,20 +24,20 @@ def model():
 @pytest.mark.parametrize(
     ("name", "wrong_types", "wrong_values"),
     [
-        ("max_tokens", [1.0, "1", True], [-1, 2**64]),
-        ("seed", [0.5], [-1, 2**64]),
-        ("top_k", [0.5], [-1, 2**64 + 1]),
-        ("temperature", ["1", 1j], [-0.1, math.nan, math.inf, 1e39, 10**400]),
+        ("max_tokens", ["1", True], [1.5]),
+        ("seed", [[1], 2**64], [0.5]),
+        ("temperature", ["1", 1j], [math.nan, math.inf, 1e39]),
         ("top_p", [[1]], [1.1, -1e-60]),
-        ("repeat_penalty", [], [0, 1e-60]),
-        ("stop", [b"a", [b"a"], 1], ["", "a\0", ["\ud800"]]),
-        ("logit_bias", [[1], {"1": 1}, {1: "1"}], [{-1: 1}, {2**32: 1}, {512: 1}, {1: math.nan}]),
+        ("stop", [b"a", [b"a"], 1], ["a\0", ["\ud800"]]),
+        ("logit_bias", [1, {1: "1"}], [{-1: 1}, {2**32: 1}, {512: 1}, {1: math.nan}]),
         ("grammar", [b"a"], ['root ::= "a"\0x']),
         ("json_schema", [1, {"const": {1}}], ["{}\0"]),
-        ("reasoning_budget", ["1"], [-1]),
+        ("reasoning_budget", ["1"], [0.5]),
         ("chat_template_kwargs", [[1]], []),
+        ("tools", [{}, "a", [1]], [[{}]]),
         ("stream", ["no"], []),
-        ("max_new_tokens", [1, None], []),
+        ("prompt", ["a"], []),
+        ("temprature", [1], []),
     ],
 )
 def test_a_wrong_option_is_named(model, name, wrong_types, wrong_values):
@@ -49,11 +49,11 @@ def test_a_wrong_option_is_named(model, name, wrong_types, wrong_values):
 
 def test_wrong_tokens(model):
     for call in (model.generate, model.logits, model.detokenize):
-        for tokens in (None, 5, b"ab", [1.0], ["a"], [[1]], np.ones(2), np.ones(2, bool)):
+        for tokens in (None, 5, b"ab", [1.0], [1, "a"], [[[1]]], np.ones(2), np.ones(2, bool), np.array(1)):
             with pytest.raises(TypeError):
                 call(tokens)
-        for tokens in ([-1], [512], np.array([2**32 + 1]), np.ones((1, 2), np.int32), np.array(1)):
-            with pytest.raises(ValueError, match="from 0 to 511|one dimension"):
+        for tokens in ([-1], [512], np.array([2**32 + 1])):
+            with pytest.raises(ValueError, match="from 0 to|vocabulary"):
                 call(tokens)
 
 
@@ -70,20 +70,20 @@ def test_wrong_texts(model):
         model.rerank("a", "bc")
     with pytest.raises(TypeError, match=r"texts\[1\]"):
         model.embed(["a", None])
-    with pytest.raises(TypeError, match=r"messages\[0\]"):
-        model.chat(["Hi"])
+    with pytest.raises(TypeError, match=r"messages\[1\]"):
+        model.chat([{"role": "user", "content": "Hi"}, "Ho"])
     with pytest.raises(ValueError, match="role"):
         model.chat([{"content": "Hi"}])
 
 
 def test_wrong_requests(model):
-    with pytest.raises(ValueError, match="not both"):
+    with pytest.raises(ValueError, match="cannot be given with"):
         model.generate("a", grammar='root ::= "a"', json_schema={})
     with pytest.raises(ValueError, match="missing"):
         model.generate("a", grammar="root ::= missing", stream=True)
     with pytest.raises(ValueError, match="'mean', 'cls', 'last'"):
         model.embed("a", pooling="max")
-    with pytest.raises(weft.UnsupportedError, match="--pooling is pooling"):
+    with pytest.raises(weft.UnsupportedError, match="pooling$"):
         model.embed("a")
     with pytest.raises(weft.UnsupportedError, match="rerank"):
         model.rerank("a", ["b"])
@@ -100,6 +100,8 @@ def test_wrong_requests(model):
         {"threads": 10**6},
         {"context_size": 0},
         {"context_size": 2**64 + 8},
+        {"parallel": 0},
+        {"max_draft": -1},
         {"cache_type": "f8"},
         {"chat_template": "{% if %}"},
         {"path": f"{LLAMA}\0x"},
@@ -113,8 +115,6 @@ def test_wrong_settings(options):
 def test_wrong_paths(tmp_path):
     with pytest.raises(TypeError):
         weft.Model(0)  # type: ignore[arg-type]
-    with pytest.raises(FileNotFoundError, match=r"snapshot_download\('owner/repo-GGUF'\)"):
-        weft.Model("owner/repo-GGUF:Q8_0")
     with pytest.raises(FileNotFoundError, match=r"^\[Errno 2\] No such file"):
         weft.Model("models/absent.gguf")
     (tmp_path / "m.gguf").write_text("This is not a model, but it is long enough for one's header.")
@@ -140,5 +140,5 @@ def test_the_default_context_fits_in_memory_and_another_must(tmp_path):
     model = open_model(folder, cache_type="f32")
     assert 512 <= model.context_size <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1024
     assert model.generate(PROMPT, max_tokens=1).prompt_tokens > 1
-    with pytest.raises(MemoryError, match="-c is context_size"):
+    with pytest.raises(MemoryError, match="a smaller context"):
         open_model(folder, cache_type="f32", context_size=2**31 - 1)

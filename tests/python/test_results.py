@@ -9,14 +9,7 @@ import encoders
 import harness
 import scripted_model
 import weft
-from binding import ENDLESS, LLAMA, PROMPT, TEXT, command_text, open_model
-
-
-def reference(name):
-    words = np.fromfile(harness.FIXTURES / name / "reference.bin", "<i4")
-    n_tokens, n_positions, n_vocab = words[:3]
-    tokens, positions, logits = np.split(words[3:], [n_tokens, n_tokens + n_positions])
-    return tokens, positions, logits.view("<f4").reshape(n_positions, n_vocab)
+from binding import ENDLESS, LLAMA, PROMPT, TEXT, command_text, open_model, reference
 
 
 @pytest.mark.parametrize("name", ["tiny-llama", "tiny-gpt2"])
@@ -56,6 +49,7 @@ def test_text_comes_back_from_tokens_in_any_container():
         {"frequency_penalty": -2, "presence_penalty": 1},
         {"grammar": "root ::= [a-m]+"},
         {"stop": "e"},
+        {"typical_p": 0.5, "dry_multiplier": 2, "dry_allowed_length": 1},
     ],
     ids=str,
 )
@@ -128,7 +122,7 @@ def test_a_reply_ends_with_the_context_and_a_prompt_must_fit():
     reply = model.generate([5] * 15, logit_bias={ord("a"): 1000})
     assert (reply.finish_reason, reply.text) == ("length", model.detokenize([ord("a")] * 6))
     assert model.generate([5] * 20, logit_bias=ENDLESS).completion_tokens == 1
-    with pytest.raises(weft.ContextFullError, match="21 tokens, but context_size is 20"):
+    with pytest.raises(weft.ContextFullError, match="21.*20"):
         model.generate([5] * 21, stream=True)
 
 
@@ -160,7 +154,7 @@ def test_embeddings_are_those_of_transformers():
     np.testing.assert_allclose(one, want["mean"][0] / np.linalg.norm(want["mean"][0]), atol=2e-4)
     with pytest.raises(weft.ContextFullError, match="index 1"):
         model.embed(want["texts"])
-    with pytest.raises(weft.UnsupportedError, match="cannot predict text"):
+    with pytest.raises(weft.UnsupportedError, match="cannot generate text"):
         model.generate("Hi")
 
 
