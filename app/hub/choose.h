@@ -15,3 +15,13 @@ bool hub_tag_of(char tag[PATH_MAX], const hub_listing *listing, const hub_file *
 unsigned hub_part_count(const char *path);
 // The name of another part of the same model. `part` counts from 1.
 weft_status hub_part_name(char out[PATH_MAX], const char *first_path, unsigned part, weft_error *err);
+
+#define HUB_WEIGHTS "model.safetensors"
+#define HUB_INDEX "model.safetensors.index.json"
+
+typedef weft_status (*hub_name_fn)(void *user, const char *name, weft_error *err);
+
+// Names config.json, the other small files, and last the weights, so that a folder which has those is whole.
+// It reads the index of shards from the snapshot, after naming it. The listing may lack some of the names.
+weft_status hub_folder_files(const hub_repo *repo, const hub_listing *listing, hub_name_fn each, void *user,
+                             weft_error *err);

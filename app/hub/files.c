@@ -116,11 +116,3 @@ bool hub_is_link(const char *path) {
     struct stat info;
     return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
 }
-
-weft_status hub_unlink(uint64_t *n_freed, const char *path, weft_error *err) {
-    struct stat info;
-    if (lstat(path, &info) != 0 || unlink(path) != 0)
-        return errno == ENOENT ? WEFT_OK : hub_fail_errno(err, "remove", path);
-    if (S_ISREG(info.st_mode) && info.st_nlink == 1) *n_freed += (uint64_t)info.st_size;
-    return WEFT_OK;
-}

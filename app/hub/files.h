@@ -25,5 +25,3 @@ weft_status hub_walk(const char *folder, hub_visit_fn visit, void *user, weft_er
 weft_status hub_walk_part(const hub_repo *repo, const char *part, hub_visit_fn visit, void *user,
                           weft_error *err);
 bool hub_is_link(const char *path);
-// Adds the file's size to `*n_freed` if that was its last name. A file that is absent is no failure.
-weft_status hub_unlink(uint64_t *n_freed, const char *path, weft_error *err);

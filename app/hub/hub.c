@@ -5,7 +5,6 @@
 #include "hub/choose.h"
 #include "hub/fetch.h"
 #include "hub/files.h"
-#include "hub/folder.h"
 #include "tools/quantize/quantize.h"
 
 #include <ctype.h>

@@ -153,6 +153,15 @@ weft_status hub_list_remote(hub_listing *listing, CURL *curl, const hub_repo *re
 
 // From the cache
 
+json_t *hub_load_json(const char *path) {
+    wf_file_text text;
+    json_t *value = NULL;
+    if (wf_read_file(&text, path, false, NULL) == WEFT_OK)
+        wf_json_parse(&value, text.bytes, text.n_bytes, WF_JSON_LARGE | WF_JSON_NO_NUL, path, NULL);
+    free(text.bytes);
+    return value;
+}
+
 static weft_status saved_path(char path[PATH_MAX], const hub_repo *repo, const char *commit,
                               weft_error *err) {
     return hub_format(path, err, "%s/weft/%s/files.json", repo->folder, commit);
@@ -170,33 +179,27 @@ weft_status hub_listing_save(const hub_listing *listing, const hub_repo *repo, w
     return hub_put_text(repo, path, listing->commit, err);
 }
 
-// Adds the files in `prefix` of a snapshot to `entries`, and its folders to `prefixes`.
-static void list_folder(json_t *entries, json_t *prefixes, const char *snapshot, const char *prefix) {
-    char path[PATH_MAX];
-    DIR *folder = hub_format(path, NULL, "%s/%s", snapshot, prefix) == WEFT_OK ? opendir(path) : NULL;
-    if (!folder) return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        if (entry->d_name[0] == '.') continue;
-        if (hub_format(path, NULL, "%s/%s%s", snapshot, prefix, entry->d_name) != WEFT_OK) continue;
-        const char *name = path + strlen(snapshot) + 1;
-        struct stat info;
-        if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
-            json_array_append_new(prefixes, json_sprintf("%s/", name));
-        else if (stat(path, &info) == 0)
-            json_array_append_new(entries, json_pack("{s:s,s:s,s:I}", "type", "file", "path", name, "size",
-                                                     (json_int_t)info.st_size));
-    }
-    closedir(folder);
+typedef struct {
+    json_t *entries;
+    char folder[PATH_MAX];
+} snapshot;
+
+static weft_status add_entry(void *user, const char *path, weft_error *err) {
+    (void)err;
+    const snapshot *s = user;
+    const char *below = path + strlen(s->folder);
+    struct stat info;
+    if (!strstr(below, "/.") && stat(path, &info) == 0 && !S_ISDIR(info.st_mode))
+        json_array_append_new(s->entries, json_pack("{s:s,s:s,s:I}", "type", "file", "path", below + 1,
+                                                    "size", (json_int_t)info.st_size));
+    return WEFT_OK;
 }
 
 static json_t *list_snapshot(const hub_repo *repo, const char *commit) {
-    char snapshot[PATH_MAX];
-    if (hub_format(snapshot, NULL, "%s/snapshots/%s", repo->folder, commit) != WEFT_OK) return NULL;
-    json_t *entries = json_array(), *prefixes = json_pack("[s]", "");
-    for (size_t i = 0; i < json_array_size(prefixes); i++)
-        list_folder(entries, prefixes, snapshot, json_string_value(json_array_get(prefixes, i)));
-    json_decref(prefixes);
-    return entries;
+    snapshot s = {.entries = json_array()};
+    if (hub_format(s.folder, NULL, "%s/snapshots/%s", repo->folder, commit) == WEFT_OK)
+        hub_walk(s.folder, add_entry, &s, NULL);
+    return s.entries;
 }
 
 static void read_main_ref(char commit[HUB_SHA1_DIGITS + 1], const hub_repo *repo) {
@@ -243,11 +246,7 @@ bool hub_list_cached(hub_listing *listing, const hub_repo *repo, size_t index) {
     char path[PATH_MAX];
     if (!is_hex(listing->commit, HUB_SHA1_DIGITS) || saved_path(path, repo, listing->commit, NULL) != WEFT_OK)
         return true;
-    wf_file_text saved;
-    if (wf_read_file(&saved, path, false, NULL) == WEFT_OK)
-        wf_json_parse(&listing->entries, saved.bytes, saved.n_bytes, WF_JSON_LARGE | WF_JSON_NO_NUL, path,
-                      NULL);
-    free(saved.bytes);
+    listing->entries = hub_load_json(path);
     listing->is_partial = !listing->entries;
     if (listing->is_partial) listing->entries = list_snapshot(repo, listing->commit);
     index_entries(listing, NULL);

@@ -32,5 +32,7 @@ void hub_listing_free(hub_listing *listing);
 
 // Keeps the listing, so that the same file is chosen offline, and points refs/main to its revision.
 weft_status hub_listing_save(const hub_listing *listing, const hub_repo *repo, weft_error *err);
+// NULL if the file is absent or damaged.
+json_t *hub_load_json(const char *path);
 // NULL if there is none.
 const hub_file *hub_listing_find(const hub_listing *listing, const char *path);

@@ -3,10 +3,11 @@
 #include "format/file.h"
 #include "hub/files.h"
 #include "hub/listing.h"
-#include "hub/store.h"
 #include "hub/survey.h"
+#include "tools/text_file.h"
 
-#include <stdio.h>
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -16,6 +17,65 @@ static void notify(const hub_repo *repo, const char *before, const char *name, c
     char message[2 * PATH_MAX];
     snprintf(message, sizeof message, "%s%s%s", before, name, after);
     repo->options.notice(repo->options.progress_user, message);
+}
+
+// Adds the file's size to `*n_freed` if that was its last name. A file that is absent is no failure.
+static weft_status unlink_counting(uint64_t *n_freed, const char *path, weft_error *err) {
+    struct stat info;
+    if (lstat(path, &info) != 0 || unlink(path) != 0)
+        return errno == ENOENT ? WEFT_OK : hub_fail_errno(err, "remove", path);
+    if (S_ISREG(info.st_mode) && info.st_nlink == 1) *n_freed += (uint64_t)info.st_size;
+    return WEFT_OK;
+}
+
+// huggingface_hub's store of blobs that repos share. A repo's blob may be a link to CACHE/blobs/XX/HASH, and
+// HASH.refs beside that lists such links.
+
+// False unless `blob` is a link to a file of a store whose layout weft knows.
+static bool find_stored(char stored[PATH_MAX], const char *cache, const char *blob) {
+    char target[PATH_MAX] = "", path[PATH_MAX];
+    const char *slash = readlink(blob, target, sizeof target - 1) > 0 ? strrchr(target, '/') : NULL;
+    if (!slash || strlen(slash + 1) != HUB_SHA256_DIGITS ||
+        hub_format(stored, NULL, "%s/blobs/%.2s%s", cache, slash + 1, slash) != WEFT_OK ||
+        !wf_same_file(blob, stored) || hub_is_link(stored) ||
+        hub_format(path, NULL, "%s/blobs/.huggingface-shared-blobs", cache) != WEFT_OK)
+        return false;
+    wf_file_text version;
+    const bool is_known =
+        wf_read_file(&version, path, true, NULL) == WEFT_OK && strcmp(version.bytes, "1\n") == 0;
+    free(version.bytes);
+    return is_known;
+}
+
+// In doubt, it is.
+static bool is_referenced(const char *cache, const char *stored, const char *manifest) {
+    wf_file_text text;
+    bool is_used = wf_read_file(&text, manifest, true, NULL) != WEFT_OK;
+    char *rest = text.bytes, path[PATH_MAX];
+    struct stat info;
+    for (const char *line; !is_used && (line = strsep(&rest, "\n"));)
+        is_used = hub_format(path, NULL, "%s/%s", cache, line) != WEFT_OK ||
+                  (stat(path, &info) == 0 ? wf_same_file(path, stored) : errno != ENOENT);
+    free(text.bytes);
+    return is_used;
+}
+
+// Removes a repo's blob, and the store's file behind it if no other repo has that.
+static weft_status remove_blob(uint64_t *n_freed, const hub_repo *repo, const char *blob, weft_error *err) {
+    char cache[PATH_MAX], stored[PATH_MAX], manifest[PATH_MAX], lock_path[PATH_MAX];
+    WF_TRY(hub_find_cache(cache, err));
+    if (!find_stored(stored, cache, blob)) return unlink_counting(n_freed, blob, err);
+    WF_TRY(hub_format(manifest, err, "%s.refs", stored));
+    WF_TRY(hub_format(lock_path, err, "%s.lock", stored));
+    int lock;
+    WF_TRY(hub_lock_file(&lock, repo, lock_path, "", err));
+    weft_status status = unlink_counting(n_freed, blob, err);
+    if (status == WEFT_OK && !is_referenced(cache, stored, manifest)) {
+        status = unlink_counting(n_freed, stored, err);
+        if (status == WEFT_OK) unlink(manifest);
+    }
+    close(lock);
+    return status;
 }
 
 // Models
@@ -47,10 +107,10 @@ static weft_status remove_file(uint64_t *n_freed, const hub_repo *repo, const ch
     blob_use use = {.name = linked_name(target, path)};
     if (use.name) WF_TRY(hub_format(blob, err, "%s/blobs%s", repo->folder, use.name));
     const bool has_blob = use.name && wf_same_file(path, blob);
-    WF_TRY(hub_unlink(n_freed, path, err));
+    WF_TRY(unlink_counting(n_freed, path, err));
     if (!has_blob) return WEFT_OK;
     WF_TRY(hub_walk_part(repo, "snapshots", note_use, &use, err));
-    return use.is_used ? WEFT_OK : hub_remove_blob(n_freed, repo, blob, err);
+    return use.is_used ? WEFT_OK : remove_blob(n_freed, repo, blob, err);
 }
 
 static weft_status remove_model(const hub_survey *s, const char *tag, json_t *files, hub_model_fn each,

@@ -2,7 +2,6 @@
 
 #include "tools/text_file.h"
 
-#include <ctype.h>
 #include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
