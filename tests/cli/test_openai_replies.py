@@ -220,7 +220,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}
         ({"messages": []}, "messages", "at least one"),
         ({"messages": "Hi"}, "messages", "an array"),
         ({"messages": [{"content": "Hi"}]}, "messages[0].role", "a string"),
-        ({"messages": [{"role": "user", "text": "Hi"}]}, "messages[0].text", "required"),
+        ({"messages": [{"role": "user", "text": "Hi"}]}, "messages[0].text", "not a field"),
         ({"messages": [{"role": "user", "content": 5}]}, "messages[0].content", "a string"),
         ({"messages": [{"role": "user", "content": [IMAGE]}]}, "messages[0].content[0]", "image_url"),
         ({"modalities": ["text", "audio"]}, "modalities[1]", "audio"),
