@@ -1,6 +1,7 @@
 #include "server/api/translation.h"
 
 #include "chat/template/template.h"
+#include "server/api/json_build.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -150,6 +151,21 @@ bool begin_result(translation *t, wf_field id) {
     const char *text = NULL;
     TRY(wf_require_field(id) && wf_read_string(id, &text) && begin_message(t, "tool"));
     return set(t, last_message(t), "tool_call_id", json_incref(id.json));
+}
+
+bool tool_set_put(json_t *set, const char *name, json_t *entry, wf_field tool) {
+    entry = json_joined(entry, json_pack("{s:O, s:s}", "tool", tool.json, "path", tool.path));
+    return json_object_set_new(set, name, entry) == 0 || fail_memory(tool.error);
+}
+
+bool tool_set_switch(json_t *entry, bool is_on, wf_field_error *f) {
+    return !entry || json_object_set_new(entry, "is_off", json_boolean(!is_on)) == 0 || fail_memory(f);
+}
+
+wf_field tool_set_tool(json_t *entry, wf_field_error *f) {
+    const bool is_off = json_is_true(json_object_get(entry, "is_off"));
+    return wf_field_named(is_off ? NULL : json_object_get(entry, "tool"),
+                          json_string_value(json_object_get(entry, "path")), f);
 }
 
 static bool note_tool_origin(translation *t, const char *member, wf_field origin) {

@@ -51,6 +51,15 @@ bool add_call(translation *t, wf_field id, const char *name, json_t *arguments);
 // Begins the message that holds the result of a call.
 bool begin_result(translation *t, wf_field id);
 
+// In APIs whose history adds, replaces and removes tools, a set of them is a JSON object with an entry for
+// each name. Takes over `entry`, an object with whatever its API wants to keep. It replaces an earlier one of
+// that name.
+bool tool_set_put(json_t *set, const char *name, json_t *entry, wf_field tool);
+// An entry may be NULL, for a name that was never defined.
+bool tool_set_switch(json_t *entry, bool is_on, wf_field_error *f);
+// The entry's tool; absent while it is switched off.
+wf_field tool_set_tool(json_t *entry, wf_field_error *f);
+
 // Takes the description and strictness from `tool`.
 bool add_tool(translation *t, const char *name, wf_field tool, wf_field parameters);
 // For a tool that the API's own servers would run.

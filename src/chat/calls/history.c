@@ -1,7 +1,5 @@
-#include "chat/calls/history.h"
-
-#include "chat/calls/mending.h"
 #include "chat/calls/syntax.h"
+#include "chat/template/steps.h"
 #include "chat/template/tags.h"
 
 enum { SHORT_ID_BYTES = 9 };

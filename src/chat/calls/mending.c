@@ -1,6 +1,6 @@
-#include "chat/calls/mending.h"
-
+// A call in the history may have been cut short, or have arguments that were never an object.
 #include "base/size.h"
+#include "chat/template/steps.h"
 
 // `*end` leaves out a last escape, which may be a part of one, and a last comma.
 static wj_string *missing_brackets(wj_run *r, const wj_string *text, size_t *end) {

@@ -1,4 +1,5 @@
-#include "chat/calls/plain_schema.h"
+// Says what a JSON Schema says in the few keywords that every template's own code understands.
+#include "chat/template/steps.h"
 
 // References that branch may write out to any size.
 enum { MAX_GROWTH = 4, MIN_BUDGET = 256 };

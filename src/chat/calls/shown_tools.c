@@ -1,6 +1,4 @@
-#include "chat/calls/shown_tools.h"
-
-#include "chat/calls/plain_schema.h"
+#include "chat/template/steps.h"
 #include "chat/template/tags.h"
 
 // A name is traced by a character of its own in place of its first, so that it keeps its length. These are

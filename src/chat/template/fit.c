@@ -1,10 +1,6 @@
-#include "chat/template/fit.h"
-
-#include "chat/calls/history.h"
-#include "chat/calls/shown_tools.h"
 #include "chat/calls/syntax.h"
+#include "chat/template/steps.h"
 #include "chat/template/tags.h"
-#include "chat/template/turns.h"
 #include "text/reasoning.h"
 
 // Shows where the final message ends in the prompt, and by its space whether the template trims it.

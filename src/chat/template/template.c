@@ -2,7 +2,7 @@
 
 #include "base/size.h"
 #include "chat/calls/syntax.h"
-#include "chat/template/fit.h"
+#include "chat/template/steps.h"
 #include "format/tokens.h"
 #include "text/message.h"
 

@@ -1,6 +1,4 @@
-#include "chat/template/turns.h"
-
-#include "chat/calls/history.h"
+#include "chat/template/steps.h"
 
 #define NO_RESULT "No result was given."
 

@@ -1,6 +1,6 @@
 // Tasks start in the order of their arrival, but one that must wait does not hold up shorter ones. When the
 // cache is full the youngest gives way, and is recomputed later; the oldest never does, so each ends.
-#include "engine/scheduler/batching.h"
+#include "engine/scheduler/task.h"
 
 // Lists
 

@@ -1,5 +1,5 @@
 #include "base/thread.h"
-#include "engine/scheduler/batching.h"
+#include "engine/scheduler/task.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-// One generation, as the scheduler's thread runs it.
+// Generations, as the scheduler's thread runs them.
 #pragma once
 
 #include "engine/inspect.h"
@@ -65,3 +65,22 @@ void wf_task_pause(wf_task *t);
 void wf_task_report_prefill(wf_task *t);
 // With nothing pending, picks and reports a token. That is then the last of `picked`, unless it `*has_ended`.
 weft_status wf_task_pick(wf_task *t, bool *has_ended, weft_error *err);
+
+// Which tasks run, and one batch for them.
+
+typedef struct {
+    weft_engine *engine;
+    size_t n_parallel;
+    wf_task *waiting, *running; // each oldest first
+    wf_task *ended;             // for the caller to release
+    size_t n_running;
+    uint64_t n_arrived, n_batches;
+    bool has_changed; // since the waiting tasks were last tried
+} wf_batching;
+
+// Queues tasks that `next` links.
+void wf_batching_add(wf_batching *b, wf_task *first);
+// Drops the tasks that are cancelled, and starts those that fit.
+void wf_batching_admit(wf_batching *b);
+// Evaluates a batch, and picks the tokens that it decides.
+void wf_batching_step(wf_batching *b);

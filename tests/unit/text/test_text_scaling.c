@@ -3,7 +3,7 @@
 
 #include "../../fuzz/text_input.h"
 #include "chat/calls/reader.h"
-#include "chat/template/fit.h"
+#include "chat/template/steps.h"
 #include "repeated.h"
 #include "text/grammar/masks.h"
 #include "text/reasoning.h"

@@ -1,6 +1,5 @@
 // Anthropic's messages and their blocks.
 #include "server/api/anthropic/anthropic.h"
-#include "server/api/tool_set.h"
 
 typedef struct {
     translation *t;

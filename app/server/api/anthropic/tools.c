@@ -1,7 +1,6 @@
 // Anthropic's tools, as functions.
 #include "format/file.h"
 #include "server/api/anthropic/anthropic.h"
-#include "server/api/tool_set.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 // The tools of a response, as the flat list of functions that models know.
 #include "server/api/custom_tool.h"
 #include "server/api/responses/responses.h"
-#include "server/api/tool_set.h"
 
 #include <stdio.h>
 #include <string.h>
