@@ -220,11 +220,8 @@ weft_status wf_metadata_set(wf_metadata *m, const wf_entry *entry, weft_error *e
     }
     wf_entry copy;
     if (!copy_entry(&copy, &given)) return wf_fail_memory(err, "storing metadata");
-    if (index < m->n_entries) {
-        free((void *)m->entries[index].values);
-    } else {
-        m->n_entries++;
-    }
+    if (index < m->n_entries) free((void *)m->entries[index].values);
+    if (index == m->n_entries) m->n_entries++;
     m->entries[index] = copy;
     return WEFT_OK;
 }

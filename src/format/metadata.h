@@ -17,11 +17,9 @@ void wf_metadata_free(wf_metadata *m);
 bool wf_metadata_has(const wf_metadata *m, const char *key);
 
 // Getters fail with WEFT_BAD_MODEL, naming the key, if it is missing or holds another kind of value.
-// What they point to lasts as long as the metadata.
-weft_status wf_metadata_int(const wf_metadata *m, const char *key, int64_t *out,
-                            weft_error *err); // any width
-weft_status wf_metadata_float(const wf_metadata *m, const char *key, double *out,
-                              weft_error *err); // or integer
+// What they point to lasts as long as the metadata. An integer may have any width, and a float be an integer.
+weft_status wf_metadata_int(const wf_metadata *m, const char *key, int64_t *out, weft_error *err);
+weft_status wf_metadata_float(const wf_metadata *m, const char *key, double *out, weft_error *err);
 weft_status wf_metadata_bool(const wf_metadata *m, const char *key, bool *out, weft_error *err);
 weft_status wf_metadata_text(const wf_metadata *m, const char *key, const char **out, weft_error *err);
 weft_status wf_metadata_strings(const wf_metadata *m, const char *key, const wf_string **out, size_t *n,

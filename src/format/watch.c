@@ -34,12 +34,7 @@ static uint64_t time_of(const struct stat *info) {
 wf_watch *wf_watch_new(int descriptor, const struct stat *info, const char *path) {
     wf_watch *w = malloc(sizeof *w + strlen(path) + 1);
     if (!w) return NULL;
-    w->descriptor = descriptor;
-    w->n_bytes = info->st_size;
-    atomic_init(&w->modified, time_of(info));
-    atomic_init(&w->failure, 0);
-    pthread_mutex_init(&w->lock, NULL);
-    w->hash = NULL;
+    *w = (wf_watch){descriptor, info->st_size, time_of(info), .lock = PTHREAD_MUTEX_INITIALIZER};
     memcpy(w->path, path, strlen(path) + 1);
     return w;
 }

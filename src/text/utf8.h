@@ -1,9 +1,9 @@
 // Reading UTF-8.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "weft.h"
+
+#include <string.h>
 
 // The length of the character that starts `text`, or 0 if it is not well formed. `n_bytes` is at least 1.
 static inline size_t wf_utf8_length(const char *text, size_t n_bytes) {
@@ -62,4 +62,13 @@ static inline bool wf_utf8_is_incomplete(const char *text, size_t n_bytes) {
     uint8_t low[4] = {0x80, 0x80, 0x80, 0x80}, high[4] = {0xBF, 0xBF, 0xBF, 0xBF};
     for (size_t i = 0; i < n_bytes; i++) low[i] = high[i] = (uint8_t)text[i];
     return wf_utf8_length((char *)low, 4) > n_bytes || wf_utf8_length((char *)high, 4) > n_bytes;
+}
+
+// For a message that quotes a text: drops what is left of characters that were cut to fit. Returns `status`,
+// and does nothing if that is WEFT_OK.
+static inline weft_status wf_mend_message(weft_status status, weft_error *err) {
+    if (status == WEFT_OK || !err) return status;
+    for (char *at = err->message; *(at += wf_utf8_valid_prefix(at, strlen(at)));)
+        memmove(at, at + 1, strlen(at));
+    return status;
 }

@@ -1,7 +1,7 @@
 // Each tool's schema is compiled on its own, so that a failure has one culprit, and a retry costs little.
 #include "chat/calls/internal.h"
 #include "text/grammar/schema/schema.h"
-#include "text/message.h"
+#include "text/utf8.h"
 
 // Past any of these, a tool that is not strict takes any object. The last is for all the tools together.
 enum { MAX_RELAXED_KEYWORDS = 64, MAX_LAX_STEPS = 4000000, MAX_LAX_NODES = 1200000 };

@@ -4,7 +4,7 @@
 #include "chat/calls/syntax.h"
 #include "chat/template/steps.h"
 #include "format/tokens.h"
-#include "text/message.h"
+#include "text/utf8.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -36,6 +36,10 @@ typedef struct {
     float sum[WF_FIT_LANES], squares[WF_FIT_LANES]; // of the quants, weighted
 } wf_fit;
 
+// wf_encode for the integer types of fewer than 8 bits, and for MXFP4. `importance` may be NULL.
+void wf_search_encode(uint8_t *out, const float *in, const float *importance, wf_type type, size_t n_values);
+void wf_mxfp4_encode(uint8_t *out, const float *in, const float *importance, size_t n_values);
+
 // `table` holds 16 ascending quants.
 void wf_runs_use_table(wf_runs *r, const int8_t *table);
 // Takes at most WF_MAX_BLOCK_VALUES; the rest are zero. `importance` may be NULL.

@@ -1,7 +1,7 @@
 // Writes MXFP4: 32 four-bit floats under one power of two.
 #include "base/floats.h"
 #include "format/weights/codebooks.h"
-#include "format/weights/search.h"
+#include "format/weights/fit.h"
 
 #include <math.h>
 

@@ -1,7 +1,6 @@
 // A sweep fits each run of weights from many starting points. A block of 32 takes its best fit. A block of
 // 256 can only store steps and minimums that are small multiples of its two scales, so it keeps all the fits,
 // and picks the scales under which some fit of every run survives rounding best.
-#include "format/weights/search.h"
 
 #include "base/floats.h"
 #include "base/size.h"

@@ -2,7 +2,7 @@
 
 #include "base/size.h"
 #include "format/weights/block_fields.h"
-#include "format/weights/search.h"
+#include "format/weights/fit.h"
 
 #include <math.h>
 #include <strings.h>
@@ -52,7 +52,7 @@ static void encode_q8_0(uint8_t *restrict out, const float *restrict in, size_t 
 typedef struct {
     size_t block_values, block_bytes;
     float overflow; // the least magnitude that is too large to store; 0 for a type that is only read
-    // NULL where blocks.h and search.h do the work.
+    // NULL where blocks.h and fit.h do the work.
     void (*decode)(float *out, const uint8_t *in, size_t n_values);
     void (*encode)(uint8_t *out, const float *in, size_t n_values);
 } codec;

@@ -1,6 +1,6 @@
 #include "text/grammar/grammar.h"
 
-#include "text/message.h"
+#include "text/utf8.h"
 
 #include <stdlib.h>
 

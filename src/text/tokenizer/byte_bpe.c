@@ -16,11 +16,6 @@ typedef struct {
     int16_t byte_of[N_CODE_POINTS]; // or -1
 } byte_bpe;
 
-typedef struct {
-    const byte_bpe *bpe;
-    wf_encoding *encoding;
-} word_encoder;
-
 static void fill_alphabet(byte_bpe *b) {
     memset(b->byte_of, -1, sizeof b->byte_of);
     for (int byte = 0, next = N_BYTES; byte < N_BYTES; byte++) {
@@ -74,13 +69,14 @@ static void clear(void *state) {
 }
 
 // A piece that is no token becomes its bytes, without those that the vocabulary lacks.
-static weft_status emit_piece(const word_encoder *w, const char *piece, size_t n_bytes, weft_error *err) {
-    weft_token token = wf_vocab_find_text(w->bpe->vocab, piece, n_bytes);
-    if (token != WF_NO_TOKEN) return wf_emit(w->encoding, token, err);
+static weft_status emit_piece(const byte_bpe *b, wf_encoding *e, const char *piece, size_t n_bytes,
+                              weft_error *err) {
+    weft_token token = wf_vocab_find_text(b->vocab, piece, n_bytes);
+    if (token != WF_NO_TOKEN) return wf_emit(e, token, err);
     for (size_t at = 0, length; at < n_bytes; at += length) {
         length = (uint8_t)piece[at] < 0x80 ? 1 : 2;
-        token = wf_vocab_find_text(w->bpe->vocab, piece + at, length);
-        if (token != WF_NO_TOKEN) WF_TRY(wf_emit(w->encoding, token, err));
+        token = wf_vocab_find_text(b->vocab, piece + at, length);
+        if (token != WF_NO_TOKEN) WF_TRY(wf_emit(e, token, err));
     }
     return WEFT_OK;
 }
@@ -90,22 +86,22 @@ static bool is_stray_byte_without_token(const byte_bpe *b, wf_string word) {
 }
 
 static weft_status encode_word(void *context, wf_string word, weft_error *err) {
-    const word_encoder *w = context;
-    wf_encoding *e = w->encoding;
-    if (is_stray_byte_without_token(w->bpe, word)) word = (wf_string){"\uFFFD", 3};
+    wf_encoding *e = context;
+    const byte_bpe *b = e->state;
+    if (is_stray_byte_without_token(b, word)) word = (wf_string){"\uFFFD", 3};
     char *scratch = wf_buffer_reserve(&e->spelling, word.n_bytes, 2);
     if (!scratch) return wf_fail_memory(err, "tokenizing");
-    wf_string spelling = to_alphabet(w->bpe, scratch, word, false);
-    if (w->bpe->ignores_merges) {
-        const weft_token token = wf_vocab_find_text(w->bpe->vocab, spelling.bytes, spelling.n_bytes);
+    wf_string spelling = to_alphabet(b, scratch, word, false);
+    if (b->ignores_merges) {
+        const weft_token token = wf_vocab_find_text(b->vocab, spelling.bytes, spelling.n_bytes);
         if (token != WF_NO_TOKEN) return wf_emit(e, token, err);
     }
-    if (w->bpe->lacks_any) spelling = to_alphabet(w->bpe, scratch, word, true);
-    WF_TRY(wf_check_word(e, w->bpe->vocab, spelling, err));
-    WF_TRY(wf_merge_by_list(&e->merger, spelling, &w->bpe->merges, err));
+    if (b->lacks_any) spelling = to_alphabet(b, scratch, word, true);
+    WF_TRY(wf_check_word(e, b->vocab, spelling, err));
+    WF_TRY(wf_merge_by_list(&e->merger, spelling, &b->merges, err));
     for (size_t i = 0; i < e->merger.n_pieces; i++) {
         const wf_string piece = wf_merged_piece(&e->merger, spelling, i);
-        WF_TRY(emit_piece(w, piece.bytes, piece.n_bytes, err));
+        WF_TRY(emit_piece(b, e, piece.bytes, piece.n_bytes, err));
     }
     return WEFT_OK;
 }
@@ -125,9 +121,9 @@ static weft_status drop_escapes(wf_encoding *e, wf_string *text, weft_error *err
 }
 
 static weft_status encode(const void *state, wf_encoding *e, wf_string text, weft_error *err) {
-    word_encoder w = {state, e};
-    if (w.bpe->drops_escapes) WF_TRY(drop_escapes(e, &text, err));
-    return wf_split(w.bpe->splitter, text, encode_word, &w, err);
+    const byte_bpe *b = state;
+    if (b->drops_escapes) WF_TRY(drop_escapes(e, &text, err));
+    return wf_split(b->splitter, text, encode_word, e, err);
 }
 
 // A spelling with a character outside the alphabet was added by hand, and stands for itself.

@@ -9,11 +9,6 @@ typedef struct {
     bool keeps_spaces; // one for each run of white space
 } character_bpe;
 
-typedef struct {
-    const character_bpe *bpe;
-    wf_encoding *encoding;
-} word_encoder;
-
 static weft_status load(void *state, wf_habits *habits, wf_vocab *v, const wf_metadata *m, weft_error *err) {
     character_bpe *b = state;
     const wf_pretokenizer *rules;
@@ -42,13 +37,13 @@ static weft_status drop_unknown(const wf_vocab *v, wf_encoding *e, wf_string *wo
 }
 
 static weft_status encode_word(void *context, wf_string word, weft_error *err) {
-    const word_encoder *w = context;
-    const wf_vocab *v = w->bpe->vocab;
-    wf_encoding *e = w->encoding;
-    if (wf_strip_left(word).n_bytes == 0) word = (wf_string){" ", w->bpe->keeps_spaces};
+    wf_encoding *e = context;
+    const character_bpe *b = e->state;
+    const wf_vocab *v = b->vocab;
+    if (wf_strip_left(word).n_bytes == 0) word = (wf_string){" ", b->keeps_spaces};
     if (v->roles.unknown == WF_NO_TOKEN) WF_TRY(drop_unknown(v, e, &word, err));
     WF_TRY(wf_check_word(e, v, word, err));
-    WF_TRY(wf_merge_by_list(&e->merger, word, &w->bpe->merges, err));
+    WF_TRY(wf_merge_by_list(&e->merger, word, &b->merges, err));
     for (size_t i = 0; i < e->merger.n_pieces; i++) {
         const wf_string piece = wf_merged_piece(&e->merger, word, i);
         weft_token token = wf_vocab_find_text(v, piece.bytes, piece.n_bytes);
@@ -59,8 +54,8 @@ static weft_status encode_word(void *context, wf_string word, weft_error *err) {
 }
 
 static weft_status encode(const void *state, wf_encoding *e, wf_string text, weft_error *err) {
-    word_encoder w = {state, e};
-    return wf_split(w.bpe->splitter, text, encode_word, &w, err);
+    const character_bpe *b = state;
+    return wf_split(b->splitter, text, encode_word, e, err);
 }
 
 const wf_tokenizer_kind wf_character_bpe = {

@@ -7,6 +7,7 @@
 
 // The result and the scratch memory of one wf_tokenize call.
 typedef struct {
+    const void *state; // the kind's
     wf_buffer tokens;
     size_t n_tokens, max_tokens;
     bool is_at_start; // the text in hand starts the input

@@ -1,6 +1,26 @@
 #include "text/tokenizer/tokenizer.h"
 
-#include "text/tokenizer/internal.h"
+#include "text/tokenizer/kind.h"
+#include "text/tokenizer/specials.h"
+
+#include <inttypes.h>
+
+struct wf_tokenizer {
+    const wf_tokenizer_kind *kind;
+    void *state;
+    wf_vocab vocab;
+    wf_specials specials;
+    char *texts;         // what each token stands for, one after another
+    size_t *text_starts; // and one more, for the end of the last
+    wf_habits habits;    // the kind's, as the file has changed them
+    bool adds_separator;
+};
+
+// Whether it is an added token that is matched with a space before it, and so stands for that too.
+static bool has_normal_space(const wf_tokenizer *t, weft_token token) {
+    return t->habits.normalizes_space_in && t->vocab.types[token] == WF_TOKEN_USER_DEFINED &&
+           wf_specials_is_normalized(&t->specials, token);
+}
 
 // Offsets have 32 bits, and a text's spelling may be three times as long as the text.
 enum { MAX_TEXT_BYTES = 1 << 30 };
@@ -92,7 +112,7 @@ static weft_status decode_all(wf_tokenizer *t, weft_error *err) {
         const wf_string spelling = v->spellings[i];
         char *text = t->texts + t->text_starts[i];
         size_t n_bytes = v->types[i] == WF_TOKEN_UNUSED ? 0 : spelling.n_bytes;
-        const bool has_space = wf_token_has_normal_space(t, (weft_token)i);
+        const bool has_space = has_normal_space(t, (weft_token)i);
         if (has_space) *text++ = ' ';
         if (n_bytes > 0 && (!t->kind->decode || wf_vocab_is_special(v, (weft_token)i)))
             memcpy(text, spelling.bytes, n_bytes);
@@ -203,7 +223,7 @@ weft_status wf_tokenize_within(const wf_tokenizer *t, const char *text, const bo
                                weft_error *err) {
     *tokens = NULL;
     *n_tokens = 0;
-    wf_encoding e = {.max_tokens = max_tokens, .is_at_start = true};
+    wf_encoding e = {.state = t->state, .max_tokens = max_tokens, .is_at_start = true};
     job j = {t, &e,
              .rules = {.parses_markup = flags & WEFT_PARSE_SPECIAL,
                        .is_plain = is_plain,
@@ -251,4 +271,60 @@ wf_pair_layout wf_tokenizer_pair_layout(const wf_tokenizer *t) {
     if (t->habits.adds_eos) layout.between[layout.n_between++] = roles.eos;
     if (t->adds_separator) layout.between[layout.n_between++] = t->vocab.separator;
     return layout;
+}
+
+// Whether the space that a token starts with is not the text's own.
+static bool space_was_added(wf_added_spaces spaces, wf_string piece, bool is_first, bool follows_special) {
+    if (spaces == WF_NO_SPACES) return false;
+    static const char closers[] = {'.', ',', '!', '?'};
+    if (spaces == WF_SPACE_BEFORE_WORDS && piece.n_bytes == 2 &&
+        memchr(closers, piece.bytes[1], sizeof closers))
+        return true;
+    return is_first || (spaces == WF_SPACE_AFTER_SPECIALS && follows_special);
+}
+
+static void add_texts(const wf_tokenizer *t, wf_builder *out, const weft_token *tokens, size_t n_tokens,
+                      bool shows_markup) {
+    const wf_added_spaces spaces = t->habits.spaces;
+    bool is_first = true, follows_special = false;
+    for (size_t i = 0; i < n_tokens; i++) {
+        if (!shows_markup && wf_token_is_control(t, tokens[i])) continue;
+        const bool is_special = wf_vocab_is_special(&t->vocab, tokens[i]) && !has_normal_space(t, tokens[i]);
+        wf_string piece;
+        piece.bytes = wf_token_text(t, tokens[i], &piece.n_bytes);
+        if (piece.n_bytes == 0) continue;
+        if (is_special && !is_first && spaces == WF_SPACE_BEFORE_WORDS) wf_builder_add(out, " ", 1);
+        const bool skips =
+            !is_special && piece.bytes[0] == ' ' && space_was_added(spaces, piece, is_first, follows_special);
+        wf_builder_add(out, piece.bytes + skips, piece.n_bytes - skips);
+        is_first = false;
+        follows_special = is_special;
+    }
+}
+
+weft_status wf_detokenize(const wf_tokenizer *t, const weft_token *tokens, size_t n_tokens, unsigned flags,
+                          char **text, size_t *n_bytes, weft_error *err) {
+    *text = NULL;
+    *n_bytes = 0;
+    for (size_t i = 0; i < n_tokens; i++)
+        if (!in_vocab(t, tokens[i]))
+            return wf_fail(err, WEFT_BAD_ARGUMENT,
+                           "the id %" PRId32 " is outside the vocabulary of %zu tokens", tokens[i],
+                           t->vocab.n_tokens);
+    const wf_pair_layout frame = wf_tokenizer_pair_layout(t);
+    if (flags & WEFT_ADD_SPECIAL && n_tokens > 0 && tokens[0] == frame.first) {
+        tokens++;
+        n_tokens--;
+    }
+    if (flags & WEFT_ADD_SPECIAL && n_tokens > 0 && tokens[n_tokens - 1] == frame.last) n_tokens--;
+    wf_builder out = {0};
+    add_texts(t, &out, tokens, n_tokens, flags & WEFT_PARSE_SPECIAL);
+    wf_builder_add(&out, "", 1);
+    if (out.is_short) {
+        free(out.buffer.data);
+        return wf_fail_memory(err, "decoding tokens");
+    }
+    *text = out.buffer.data;
+    *n_bytes = out.n_bytes - 1;
+    return WEFT_OK;
 }

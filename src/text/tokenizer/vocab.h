@@ -1,8 +1,9 @@
 // What every kind of tokenizer has: spellings, types, and the tokens that have a role.
 #pragma once
 
+#include "format/pretokenizers.h"
+#include "format/tokens.h"
 #include "text/tokenizer/infill.h"
-#include "text/tokenizer/keys.h"
 #include "text/tokenizer/string_index.h"
 #include "text/tokenizer/trie.h"
 
@@ -69,3 +70,10 @@ weft_status wf_vocab_read_id(weft_token *token, const wf_vocab *v, const wf_meta
 // An absent key is an empty list.
 weft_status wf_vocab_read_ids(const int32_t **ids, size_t *n_ids, const wf_vocab *v, const wf_metadata *m,
                               const char *key, weft_error *err);
+// These two leave the value as it is if the key is absent.
+weft_status wf_read_optional_flag(bool *flag, const wf_metadata *m, const char *key, weft_error *err);
+// `names` ends with NULL.
+weft_status wf_read_optional_choice(size_t *index, const char *const *names, const wf_metadata *m,
+                                    const char *key, weft_error *err);
+// The rules of a kind of BPE.
+weft_status wf_read_pretokenizer(const wf_pretokenizer **rules, const wf_metadata *m, weft_error *err);

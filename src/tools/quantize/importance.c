@@ -71,5 +71,3 @@ weft_status wf_importance_init(wf_importance *out, const wf_source *source, cons
     if (imatrix_path) WF_TRY(read_measured(out, source, imatrix_path, err));
     return estimate_output(out, source, err);
 }
-
-void wf_importance_free(wf_importance *importance) { wf_metadata_free(importance->columns); }

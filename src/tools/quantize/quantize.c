@@ -190,7 +190,7 @@ weft_status wf_quantize(const wf_quantize_options *options, weft_error *err) {
     free(q.batch.encoded);
     free(q.targets);
     wf_metadata_free(q.metadata);
-    wf_importance_free(&q.importance);
+    wf_metadata_free(q.importance.columns);
     wf_source_free(q.source);
     wf_float_mode_leave(&host_mode);
     return status;
