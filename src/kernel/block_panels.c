@@ -122,6 +122,7 @@ static WF_INLINE void pack(uint8_t *panel, const uint8_t *rows, size_t n_rows, s
     for (size_t b = 0; b < n_blocks; b++)
         for (size_t r = 0; r < n_rows; r++) {
             uint8_t mixed[LARGEST_BLOCK_BYTES], *stored = (uint8_t *)rows + (r * n_blocks + b) * n_bytes;
+            wf_prefetch_rows(rows, ((n_blocks + b) * n_rows + r) * n_bytes, n_bytes);
             if (is_mixed(type)) {
                 stored = memcpy(mixed, stored, n_bytes);
                 (type == WF_Q6_K ? mix_q6_k : mix_q3_k)(stored);

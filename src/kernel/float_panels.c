@@ -1,6 +1,7 @@
 #include "kernel/float_panels.h"
 
 #include "base/size.h"
+#include "kernel/loops.h"
 
 static void copy_floats(void *block, size_t token, size_t n_tokens, const float *x, size_t n_cols) {
     (void)n_tokens;
@@ -15,9 +16,11 @@ static WF_INLINE void transpose(uint8_t *panel, const uint8_t *rows, size_t n_ro
     if (n_rows < WF_PANEL_ROWS) memset(panel, 0, WF_PANEL_ROWS * n_cols * size);
     for (size_t first = 0; first < n_cols; first += STEP) {
         const size_t end = wf_min(first + STEP, n_cols);
-        for (size_t r = 0; r < n_rows; r++)
+        for (size_t r = 0; r < n_rows; r++) {
+            wf_prefetch_rows(rows, ((n_cols + first) * n_rows + r * STEP) * size, STEP * size);
             for (size_t k = first; k < end; k++)
                 memcpy(panel + (k * WF_PANEL_ROWS + r) * size, rows + (r * n_cols + k) * size, size);
+        }
     }
 }
 

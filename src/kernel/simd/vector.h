@@ -21,21 +21,6 @@
 
 enum { PARTIAL_VECTORS = WF_PARTIALS / LANES };
 
-// The address may be past the end of the array, so it is not formed as a pointer into it.
-static WF_INLINE void wf_prefetch(const void *base, size_t offset) {
-    __builtin_prefetch((const void *)((uintptr_t)base + offset)); // NOLINT(performance-no-int-to-ptr)
-}
-
-// For a few lines, whose number is a constant.
-static WF_INLINE void wf_prefetch_span(const void *base, size_t offset, size_t n_bytes) {
-    UNROLLED for (size_t at = 0; at < n_bytes; at += 64) wf_prefetch(base, offset + at);
-}
-
-// As wf_prefetch, but no nearer than L2.
-static WF_INLINE void wf_prefetch_far(const void *base, size_t offset) {
-    __builtin_prefetch((const void *)((uintptr_t)base + offset), 0, 2); // NOLINT(performance-no-int-to-ptr)
-}
-
 // Weights that will be needed soon, fetched a step at a time between products. A burst would stall the loop,
 // and leave memory idle afterwards.
 typedef struct {

@@ -2,6 +2,7 @@
 #include "kernel/x86/q8_layout.h"
 
 #include "kernel/arithmetic.h"
+#include "kernel/loops.h"
 #include "kernel/x86/intrinsics.h"
 
 static WF_INLINE void transpose_8x8(__m256i v[8]) {
@@ -36,6 +37,8 @@ void wf_pack_q8_0_x86(void *panel, const void *rows, size_t n_rows, size_t n_col
                 v[i] =
                     _mm256_xor_si256(_mm256_loadu_si256((const void *)(block + 2)), _mm256_set1_epi8(-128));
             }
+            wf_prefetch_rows(rows, ((first + 8) * n_groups + 8 * g) * WF_Q8_0_BYTES,
+                             (size_t)8 * WF_Q8_0_BYTES);
             transpose_8x8(v);
             for (int j = 0; j < QUADS; j++) _mm256_storeu_si256((void *)out[g].quads[j][first], v[j]);
         }
