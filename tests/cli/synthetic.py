@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import os
 import random
 from collections.abc import Callable
+from pathlib import Path
 
 import synth_model
 from gguf_file import BLOCKS, F32, Gguf, Tensor
@@ -46,3 +48,15 @@ def llama_of_every_type() -> Gguf:
         noise = rng.randbytes(math.prod(dims) // n_values * n_bytes)
         model.tensors[name] = Tensor(dims, type, with_scales(noise, type, 0.06))
     return model
+
+
+def write_hollow(path: Path, shape: Shape) -> Path:
+    """Its weights are a hole in the file."""
+    model, table = synth_model.layout("large", shape, "f16")
+    with path.open("wb") as out:
+        model.write_header(out, table)
+        for entry in table:
+            model.pad(out)
+            out.seek(entry.n_bytes, os.SEEK_CUR)
+        out.truncate()
+    return path

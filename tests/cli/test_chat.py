@@ -13,7 +13,11 @@ import pytest
 
 import gguf_file
 import harness
+import scripted_model
+import synthetic
+from mock_hub import REPO
 from pseudo_terminal import Terminal
+from synth_model import Shape
 
 LLAMA = harness.FIXTURES / "tiny-llama"
 TEMPLATE = """\
@@ -191,7 +195,7 @@ def test_a_faulty_flag_for_the_template_is_found_before_the_model_is_opened(pipe
 def test_the_commands(start, saved, tmp_path):
     chat = start("-sys", "Be brief.")
     listed = re.findall(r"^  (/\w+)", chat.enter("/help"), re.M)
-    assert listed == ["/exit", "/regen", "/clear", "/read", "/save", "/load", "/help"]
+    assert listed == ["/exit", "/regen", "/clear", "/read", "/save", "/load", "/model", "/help"]
     assert re.search(SPEEDS, chat.enter("Hello"))
     first = saved(chat)
 
@@ -446,3 +450,55 @@ def test_a_reply_that_fills_the_context_goes_on_while_turns_can_go(piped, tmp_pa
     assert re.search("oldest 1 turn\n.*this turn alone fills the context", result.stderr)
     [(n_prompt, _, n_generated)] = counts(result.stderr)
     assert n_prompt + n_generated == 101
+
+
+def test_another_model_goes_on_with_the_conversation(piped, saved, tiny_gguf, hub):
+    other = tiny_gguf("tiny-llama-odd")
+    hub.files = {"tiny-Q8_0.gguf": other.read_bytes()}
+    lines = ["Hello", "/save one.json", f"/model {REPO}:Q8_0", "/model", "More", "/save chat.json"]
+    listed = piped("-md", LLAMA, lines=lines, env=hub.env).stderr
+    assert listed.split()[0] == f"{REPO}:Q8_0"
+    switched = saved()
+    for model in (LLAMA, other):
+        piped(lines=["/load one.json", "More", "/save chat.json"], model=model)
+        assert (saved() == switched) == (model == other)
+
+
+def test_a_failed_switch_keeps_the_model(start, piped, saved, tiny_gguf, tmp_path):
+    (tmp_path / "cut.gguf").write_bytes(tiny_gguf().read_bytes()[:-100])
+    chat = start("-v")
+    chat.enter("Hello")
+    embedder = harness.FIXTURES / "encoders" / "bert"
+    for name, words in [("absent.gguf", "absent.gguf"), ("cut.gguf", "cut.gguf"), (embedder, "weft embed")]:
+        assert re.search(f"error: .*{words}", chat.enter(f"/model {name}"))
+    [(n_prompt, n_evaluated, _)] = counts(chat.enter("More"))
+    assert n_evaluated < n_prompt
+    kept = saved(chat)
+    piped(lines=["Hello", "More", "/save chat.json"])
+    assert saved() == kept
+
+
+def test_the_earlier_model_comes_back_if_the_new_one_fails_late(start, saved, tmp_path):
+    first = scripted_model.write(tmp_path / "first.gguf", "One")
+    greedy = synthetic.write_hollow(
+        tmp_path / "greedy.gguf", Shape("llama", 64, 32, 32, 16, 16, 256, 300, tied=True)
+    )
+    chat = start("-c", 2**21, model=first)  # 2 TiB of KV cache for the second
+    assert re.search("error: .*memory", chat.enter(f"/model {greedy}"))
+    assert "One" in chat.enter("Hello")
+    first.unlink()
+    assert "could not be loaded again" in chat.enter(f"/model {greedy}")
+    assert "no model is loaded" in chat.enter("More")
+    chat.enter(f"/model {scripted_model.write(tmp_path / 'second.gguf', 'Two')}")
+    chat.enter("More")
+    assert said(saved(chat), "assistant") == ["One", "Two"]
+
+
+def test_ctrl_c_stops_a_download_and_keeps_the_chat(start, saved, hub):
+    hub.files = {"tiny-Q8_0.gguf": b"never sent"}
+    chat = start(env=hub.env)
+    hub.file_faults.append(lambda _: (chat.type("\x03"), hub.closing.wait()))
+    chat.enter("Hello")
+    assert "error" in chat.enter(f"/model {REPO}:Q8_0")
+    chat.enter("More")
+    assert said(saved(chat)) == ["Hello", "More"]

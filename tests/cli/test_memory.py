@@ -15,7 +15,7 @@ import pytest
 
 import harness
 import serving
-import synth_model
+import synthetic
 from synth_model import Shape
 
 ALLOCATOR = harness.BINARY.parent / "tests" / "bin" / "libfailing_allocator.so"
@@ -30,15 +30,7 @@ SHORTAGE = re.compile("[Mm]emory|cannot start .*thread")
 @pytest.fixture(scope="module")
 def large_model(tmp_path_factory):
     """Its weights are a hole in the file: 336 MiB of zeros."""
-    model, table = synth_model.layout("large", SHAPE, "f16")
-    path = tmp_path_factory.mktemp("large") / "large.gguf"
-    with path.open("wb") as out:
-        model.write_header(out, table)
-        for entry in table:
-            model.pad(out)
-            out.seek(entry.n_bytes, os.SEEK_CUR)
-        out.truncate()
-    return path
+    return synthetic.write_hollow(tmp_path_factory.mktemp("large") / "large.gguf", SHAPE)
 
 
 def within(n_mib):

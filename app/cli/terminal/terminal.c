@@ -19,6 +19,7 @@ static const double REDRAW_SECONDS = 0.1;
 static const int INTERRUPTS[] = {SIGINT, SIGTERM, SIGHUP};
 
 static struct sigaction earlier_actions[WF_COUNT(INTERRUPTS)];
+static size_t n_deferrals;
 static volatile sig_atomic_t interrupt;
 static bool has_terminal, prints_to_terminal, progress_visible;
 static double last_drawn;
@@ -157,6 +158,7 @@ void forget_ctrl_c(void) {
 }
 
 void defer_interrupts(void) {
+    if (n_deferrals++) return;
     struct sigaction action = {.sa_flags = SA_RESTART};
     action.sa_handler = remember_interrupt;
     sigemptyset(&action.sa_mask);
@@ -169,6 +171,7 @@ void defer_interrupts(void) {
 
 void deliver_interrupts(void) {
     clear_progress();
+    if (--n_deferrals) return;
     for (size_t i = 0; i < WF_COUNT(INTERRUPTS); i++) sigaction(INTERRUPTS[i], &earlier_actions[i], NULL);
     if (!interrupt) return;
     // Ending by the signal itself is what makes a calling shell stop its own loop.

@@ -37,7 +37,7 @@ bool show_labelled_progress(void *label, uint64_t done, uint64_t total);
 void clear_progress(void);
 
 // Between these, Ctrl+C and its kin cancel through show_progress, so that half-written files are removed.
-// The second ends the process by the signal, if one came.
+// The second ends the process by the signal, if one came. Of nested pairs, the outermost counts.
 void defer_interrupts(void);
 void deliver_interrupts(void);
 // Whether one has come since they were deferred.

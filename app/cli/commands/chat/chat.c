@@ -92,11 +92,7 @@ static weft_status converse(chat *c, chat_reader *reader, weft_error *err) {
 static weft_status start(chat *c, chat_reader *reader, const settings *s, weft_error *err) {
     WF_TRY(start_history(c, s, err));
     if (has_input(s)) WF_TRY(read_only_message(c, s, err));
-    weft_engine_options options = engine_options(s);
-    options.prompt_cache_bytes = SIZE_MAX; // the next turn needs this one, however long it is
-    WF_TRY(session_open(&c->session, s, options, err));
-    WF_TRY(open_template(&c->template, c->session.model, s, err));
-    note_missing_reasoning_switch(c->template, s);
+    WF_TRY(chat_open_model(c, NULL, err));
     c->screen.is_exact = c->session.constraint.grammar != NULL;
     if ((c->is_interactive || s->verbose) && !s->seed.given) note("seed %" PRIu64, c->seed);
     if (has_input(s)) return send_message(c, err);
@@ -120,8 +116,8 @@ static weft_status run(const settings *s, weft_error *err) {
     reader_free(&reader);
     free(c.next_message.bytes);
     json_decref(c.history.messages);
-    weft_template_free(c.template);
-    session_close(&c.session);
+    chat_close_model(&c);
+    free(c.model_path);
     return status;
 }
 

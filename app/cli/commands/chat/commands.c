@@ -1,10 +1,12 @@
 // The commands that start with a slash.
 #include "base/size.h"
 #include "cli/commands/chat/chat.h"
+#include "cli/commands/list.h"
 #include "cli/options/suggest.h"
 #include "cli/terminal/destination.h"
 #include "cli/terminal/terminal.h"
 #include "format/file.h"
+#include "hub/cache.h"
 #include "text/held_text.h"
 
 #include <ctype.h>
@@ -13,13 +15,12 @@
 
 typedef struct {
     const char *name;
-    bool takes_file;
+    const char *argument; // as the help shows it: in brackets if it may be left out
     const char *help;
     weft_status (*run)(chat *c, const char *path, weft_error *err);
 } slash_command;
 
 #define confirm(c, ...) ((c)->is_interactive ? note(__VA_ARGS__) : (void)0)
-#define refuse(err, ...) wf_fail(err, WEFT_UNSUPPORTED, __VA_ARGS__)
 
 static weft_status leave(chat *c, const char *path, weft_error *err) {
     (void)path, (void)err;
@@ -71,27 +72,12 @@ static weft_status save(chat *c, const char *path, weft_error *err) {
     return WEFT_OK;
 }
 
-// Finds out now, while the present chat is still there, whether the template would take the next turn.
-static weft_status check_loaded(const chat *c, const chat_history *loaded, weft_error *err) {
-    chat_history next;
-    char *json = NULL;
-    weft_status status = history_copy(&next, loaded, err);
-    if (status == WEFT_OK && !history_ends_with(&next, "user") && !history_ends_with(&next, "tool"))
-        status = history_add(&next, "user", "?", 1, err);
-    if (status == WEFT_OK) status = history_request(&json, &next, c->seed, err);
-    const weft_request_options options = {
-        .size = sizeof options, .json = json, .defaults = c->session.defaults, .chat_template = c->template};
-    if (status == WEFT_OK)
-        status = weft_request_prompt(c->session.model, &options, NULL, NULL, NULL, NULL, err);
-    free(json);
-    json_decref(next.messages);
-    return status == WEFT_BAD_ARGUMENT ? WEFT_UNSUPPORTED : status;
-}
-
 static weft_status load(chat *c, const char *path, weft_error *err) {
+    WF_TRY(chat_require_model(c, err));
     chat_history loaded;
     weft_status status = history_load(&loaded, path, err);
-    if (status == WEFT_OK && (status = check_loaded(c, &loaded, err)) != WEFT_OK)
+    if (status == WEFT_OK &&
+        (status = chat_check_history(c, &loaded, c->session.model, c->template, err)) != WEFT_OK)
         wf_error_prefix(err, "%s", path);
     if (status == WEFT_OK) {
         history_replace(&c->history, &loaded);
@@ -104,23 +90,38 @@ static weft_status load(chat *c, const char *path, weft_error *err) {
     return status;
 }
 
+static FILE *listing(const chat *c) { return c->is_interactive ? c->screen.terminal : stderr; }
+
+static weft_status choose_model(chat *c, const char *name, weft_error *err) {
+    if (!*name) {
+        WF_TRY(hub_cache_list(print_listed_model, listing(c), err));
+        confirm(c, "/model NAME switches to a downloaded model, or to any other that -m takes");
+        return WEFT_OK;
+    }
+    WF_TRY(chat_switch_model(c, name, err));
+    confirm(c, "the chat goes on with %s, in a context of %zu tokens", name,
+            weft_engine_context_size(c->session.engine));
+    return WEFT_OK;
+}
+
 static weft_status help(chat *c, const char *path, weft_error *err);
 
 static const slash_command COMMANDS[] = {
-    {"/exit", false, "leave; so do Ctrl+D, and Ctrl+C at the prompt", leave},
-    {"/regen", false, "answer the last message again", regenerate},
-    {"/clear", false, "forget all but the system message", clear},
-    {"/read", true, "put a text file before your next message", attach},
-    {"/save", true, "write the chat as JSON", save},
-    {"/load", true, "replace the chat with a saved one", load},
-    {"/help", false, "show this list", help},
+    {"/exit", "", "leave; so do Ctrl+D, and Ctrl+C at the prompt", leave},
+    {"/regen", "", "answer the last message again", regenerate},
+    {"/clear", "", "forget all but the system message", clear},
+    {"/read", "FILE", "put a text file before your next message", attach},
+    {"/save", "FILE", "write the chat as JSON", save},
+    {"/load", "FILE", "replace the chat with a saved one", load},
+    {"/model", "[NAME]", "list the downloaded models, or go on with another", choose_model},
+    {"/help", "", "show this list", help},
 };
 
 static weft_status help(chat *c, const char *path, weft_error *err) {
     (void)path, (void)err;
-    FILE *out = c->is_interactive ? c->screen.terminal : stderr;
+    FILE *out = listing(c);
     for (const slash_command *known = COMMANDS; known < COMMANDS + WF_COUNT(COMMANDS); known++)
-        fprintf(out, "  %-6s%-7s%s\n", known->name, known->takes_file ? "FILE" : "", known->help);
+        fprintf(out, "  %-7s%-8s%s\n", known->name, known->argument, known->help);
     fputs("Ctrl+C stops a reply. To go on in a new line, end one with \\ or press Alt+Enter.\n", out);
     return WEFT_OK;
 }
@@ -148,8 +149,9 @@ static const char *trim(char *text) {
 }
 
 static weft_status run_with(chat *c, const slash_command *known, const char *argument, weft_error *err) {
-    if (known->takes_file && !*argument) return refuse(err, "%s needs a file's name", known->name);
-    if (!known->takes_file && *argument) return refuse(err, "%s takes nothing after it", known->name);
+    if (strcmp(known->argument, "FILE") == 0 && !*argument)
+        return refuse(err, "%s needs a file's name", known->name);
+    if (!*known->argument && *argument) return refuse(err, "%s takes nothing after it", known->name);
     const char *home = getenv("HOME");
     if (!home || strncmp(argument, "~/", 2) != 0) return known->run(c, argument, err);
     char path[WF_PATH_BYTES];

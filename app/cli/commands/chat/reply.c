@@ -75,6 +75,7 @@ static weft_status answer(weft_request *request, chat *c, chat_history *h, weft_
 }
 
 weft_status chat_reply(chat *c, chat_history *next, weft_error *err) {
+    WF_TRY(chat_require_model(c, err));
     weft_request *request = NULL;
     defer_interrupts();
     weft_status status = submit_what_fits(&request, c, next, err);
