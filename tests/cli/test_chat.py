@@ -252,15 +252,8 @@ def test_faults_keep_the_chat(start, saved, tmp_path):
     assert saved(chat) == before
 
 
-def test_a_fault_of_the_flags_ends_only_a_chat_with_nothing_to_lose(start, saved, tmp_path):
-    messages = [{"role": "user", "content": "Hello"}]
-    (tmp_path / "earlier.json").write_text(json.dumps(messages))
-    empty, chat = start("-l", "99999+1"), start("-l", "99999+1")
-    empty.type("Hello\r")
-    assert empty.wait() == 2
-    chat.enter("/load earlier.json")
-    assert "outside the vocabulary" in chat.enter("/regen")
-    assert saved(chat) == messages
+def test_a_flag_that_the_model_refuses_ends_the_chat_before_the_first_message(piped):
+    assert "--logit-bias: is the token 99999" in piped("-l", "99999+1", status=2).stderr
 
 
 def test_saving_keeps_a_link_and_a_private_mode(piped, saved, tmp_path):

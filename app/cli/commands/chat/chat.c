@@ -68,19 +68,13 @@ static bool is_blank(const wf_held_text *entry) {
     return entry->n_bytes == 0 || strspn(entry->bytes, " \t\n") == entry->n_bytes;
 }
 
-// A script cannot put an error right. Nor can a user if it is in the command line, but may have turns to
-// save.
-static bool is_fatal(const chat *c, weft_status error) {
-    return !c->is_interactive || (error == WEFT_BAD_ARGUMENT && !history_has_turns(&c->history));
-}
-
 static weft_status converse(chat *c, chat_reader *reader, weft_error *err) {
     while (!c->is_over) {
         weft_status status = reader_next(reader, &c->is_over, err);
         if (status == WEFT_IO) return status;
         if (status == WEFT_OK && !c->is_over && is_blank(&reader->entry)) continue;
         if (status == WEFT_OK && !c->is_over) status = act_on(c, &reader->entry, err);
-        if (status != WEFT_OK && is_fatal(c, status)) return status;
+        if (status != WEFT_OK && !c->is_interactive) return status; // a script cannot put it right
         WF_TRY(flush_output(err));
         if (status != WEFT_OK) note("error: %s", err->message);
         if (c->is_interactive) fputc('\n', c->screen.terminal);
@@ -93,6 +87,9 @@ static weft_status start(chat *c, chat_reader *reader, const settings *s, weft_e
     WF_TRY(start_history(c, s, err));
     if (has_input(s)) WF_TRY(read_only_message(c, s, err));
     WF_TRY(chat_open_model(c, NULL, err));
+    // A flag cannot be put right within the chat, so it is refused before the user types.
+    if (chat_check_history(c, &c->history, c->session.model, c->template, err) == WEFT_BAD_ARGUMENT)
+        return WEFT_BAD_ARGUMENT;
     c->screen.is_exact = c->session.constraint.grammar != NULL;
     if ((c->is_interactive || s->verbose) && !s->seed.given) note("seed %" PRIu64, c->seed);
     if (has_input(s)) return send_message(c, err);

@@ -28,7 +28,7 @@ void chat_close_model(chat *c);
 weft_status chat_switch_model(chat *c, const char *name, weft_error *err);
 // Fails if a switch has failed, and the earlier model could not be loaded again either.
 weft_status chat_require_model(const chat *c, weft_error *err);
-// Whether that template would take the turn after `h`.
+// Whether that template would take the turn after `h`. Only a refused flag is WEFT_BAD_ARGUMENT.
 weft_status chat_check_history(const chat *c, const chat_history *h, const weft_model *model,
                                const weft_template *template, weft_error *err);
 

@@ -1,5 +1,6 @@
 // The chat's model, and the switch to another.
 #include "cli/commands/chat/chat.h"
+#include "cli/options/request.h"
 #include "cli/ranks/ranks.h"
 #include "cli/terminal/terminal.h"
 
@@ -49,12 +50,16 @@ weft_status chat_check_history(const chat *c, const chat_history *h, const weft_
     if (status == WEFT_OK && !history_ends_with(&next, "user") && !history_ends_with(&next, "tool"))
         status = history_add(&next, "user", "?", 1, err);
     if (status == WEFT_OK) status = history_request(&json, &next, c->seed, err);
-    const weft_request_options options = {
-        .size = sizeof options, .json = json, .defaults = c->session.defaults, .chat_template = template};
+    weft_refusal refusal = {0};
+    const weft_request_options options = {.size = sizeof options,
+                                          .json = json,
+                                          .defaults = c->session.defaults,
+                                          .chat_template = template,
+                                          .refusal = &refusal};
     if (status == WEFT_OK) status = weft_request_prompt(model, &options, NULL, NULL, NULL, NULL, err);
     free(json);
     json_decref(next.messages);
-    return status == WEFT_BAD_ARGUMENT ? WEFT_UNSUPPORTED : status;
+    return status == WEFT_BAD_ARGUMENT ? blame_flag(&refusal, err) : status;
 }
 
 // Finds nearly all that could fail while the old model is still there. Unpacked weights take no memory.
