@@ -26,7 +26,6 @@ NOT_RUN = {
 OTHER_BLOCKS = {
     ("README.md", "python"): "tests/python runs it",
     ("python.md", "python"): "tests/python runs it",
-    ("python.md", "py"): "downloads real models, with huggingface_hub",
     ("clients.md", "python"): "tests/clients runs it",
     ("server.md", "nginx"): "tests/cli/test_nginx.py runs it",
     ("clients.md", "toml"): "settings of Codex",
