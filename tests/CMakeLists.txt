@@ -26,3 +26,7 @@ foreach(source ${examples})
   target_link_libraries(example_${name} PRIVATE weft_static)
   set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endforeach()
+
+add_executable(request_driver cli/request_driver.c)
+target_link_libraries(request_driver PRIVATE weft_static PkgConfig::JANSSON)
+set_target_properties(request_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
