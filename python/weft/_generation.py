@@ -34,9 +34,10 @@ class Stream:
         try:
             request.start(json)
             # A thread does the freeing, since Python would discard a Ctrl+C that came within a finalizer.
-            _thread.start_new_thread(
-                _free_at_end, (request, self._endings, weakref.ref(self, self._endings.put))
-            )
+            with contextlib.suppress(RuntimeError):  # none can start while the interpreter exits
+                _thread.start_new_thread(
+                    _free_at_end, (request, self._endings, weakref.ref(self, self._endings.put))
+                )
         except BaseException:
             request.abandon()
             raise
@@ -82,8 +83,7 @@ class Stream:
 
 def _free_at_end(request: Request, endings: "SimpleQueue[object]", _stream: "weakref.ref[Stream]") -> None:
     endings.get()
-    request.free()
-    request.runtime.free_if_closed()
+    request.free_apart()
 
 
 class _Item:

@@ -63,7 +63,7 @@ class Model:
                 else arguments.integer("context_size", context_size, 1, 2**31 - 1),
                 key_type=cache,
                 value_type=cache,
-                n_parallel=arguments.integer("parallel", parallel, 1),
+                n_parallel=arguments.integer("parallel", parallel, 1, 2**31 - 1),
                 lookup_drafts=max_draft != 0,
                 max_draft=0 if max_draft is None else arguments.integer("max_draft", max_draft),
             )

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from . import _native as native
 from ._native import check, lib, read, release
 from ._results import Chunk, Completion, Logprob, ToolCall
-from ._runtime import Runtime
+from ._runtime import Runtime, in_background
 
 # Python handles a signal, and a request sees that it has been closed, only between waits.
 WAIT_MS = 20
@@ -56,13 +56,18 @@ class Request:
         runtime.call(submit)
 
     def free(self) -> None:
-        """Waits for the batch under way, unless the request has ended."""
+        """Waits for the batch under way, if the request is in it."""
         with self.lock:
             release(lib.weft_request_free, self.handle)
             self.runtime.requests.discard(self)
 
+    def free_apart(self) -> None:
+        """The same, outside any call. Closing the model waits for it."""
+        self.free()
+        self.runtime.free_if_closed()
+
     def abandon(self) -> None:
-        """Frees it without waiting."""
+        """Frees it, and neither this nor closing the model waits for that."""
         self.is_closed = True
         if self.handle:
             self.runtime.call_later(self.free)
@@ -107,10 +112,15 @@ class Request:
             if self._keeps_logits:
                 n_logits = lib.weft_model_vocab_size(self.runtime.model)
                 self.logits = native.read_array(c_void_p(self._reply(0).logits), n_logits, "float32")
-            first, *others = map(self._completion, range(lib.weft_request_reply_count(self.handle)))
+            indexes = range(lib.weft_request_reply_count(self.handle))
+            first, *others = map(self._completion, indexes)
             self.result = replace(first, _others=tuple(others))
             self.is_closed = True
-            self.free()
+            # The scheduler learns of a stop string only after its batch, which must not hold up this thread.
+            if any(self._reply(index).stop_string for index in indexes):
+                in_background(self.free_apart)
+            else:
+                self.free()
         elif kind == native.WEFT_EVENT_TOKEN and self._has_logprobs:
             self._logprobs[event.reply].append(self._logprob(event.token, event.top[: event.n_top]))
         elif kind == native.WEFT_EVENT_PROMPT_TOKEN and event.reply == 0:

@@ -78,10 +78,7 @@ class Runtime:
             self.free_if_closed()
 
         self._calls[id(flag)] = flag
-        try:
-            _thread.start_new_thread(run, ())
-        except RuntimeError:  # no thread can start while the interpreter exits
-            run()
+        in_background(run)
 
     def require_open(self) -> None:
         if self.is_closed:
@@ -149,6 +146,13 @@ def progress(cancelled: c_bool) -> dict[str, object]:
     return {"progress": native.GO_ON, "progress_user": ctypes.addressof(cancelled)}
 
 
+def in_background(work: Callable[[], None]) -> None:
+    try:
+        _thread.start_new_thread(work, ())
+    except RuntimeError:  # no thread can start while the interpreter exits
+        work()
+
+
 def _in_thread(work: Callable[[], T]) -> T:
     """threading.Thread runs Python code in the caller, which an interrupt can leave half done."""
     jobs = [work]  # the thread lets go of it before the caller goes on, so that a dropped stream ends at once
@@ -164,10 +168,7 @@ def _in_thread(work: Callable[[], T]) -> T:
         running.release()
 
     running.acquire()
-    try:
-        _thread.start_new_thread(run, ())
-    except RuntimeError:  # no thread can start while the interpreter exits
-        return work()
+    in_background(run)
     while not running.acquire(timeout=0.1):  # a signal that reaches another thread does not end the wait
         pass
     if errors:

@@ -72,6 +72,16 @@ def test_a_stream_that_nobody_reads_holds_up_no_call():
     assert unread.result.finish_reason == "length"
 
 
+def test_a_reply_that_a_stop_string_ended_does_not_wait_for_a_batch(monkeypatch):
+    model, has_returned, waits = open_model(), threading.Event(), []
+    spy(monkeypatch, "weft_request_free", lambda: waits.append(has_returned.wait(20)))
+    assert model.generate(PROMPT, grammar='root ::= "ebb"+', stop="bb").text == "e"
+    has_returned.set()
+    model.close()
+    assert set(waits) == {True}
+    wait_until(lambda: not model._runtime.model)
+
+
 def test_threads_may_share_a_stream():
     model = open_model()
     want = [chunk.text for chunk in model.generate(PROMPT, seed=1, stream=True, **LONG)]
