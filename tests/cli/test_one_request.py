@@ -126,7 +126,7 @@ PROMPTS = {
     ),
     "bound-of-64-bits": (
         "tools",
-        asking("Hi", json_schema=city({"maximum": 2**64 - 1})),
+        asking("Hi", json_schema=city({"maximum": 2**64 - 1}), max_tokens=1),
         turns(("user", "Hi")),
     ),
     "byte-order-mark": ((Command, Server, Library), "tools", "\ufeff" + raw(), turns(("user", "Hi"))),
