@@ -44,14 +44,14 @@ class Request:
 
         def submit() -> None:
             with self.lock:
-                runtime.requests.add(self)
-                runtime.check_request(
-                    lib.weft_request_new,
-                    (self.handle, runtime.engine()),
-                    json,
-                    keeps_logits=self._keeps_logits,
-                )
-                self._has_logprobs = self._reply(0).has_logprobs
+                try:
+                    runtime.requests.add(self)
+                    before = self.handle, runtime.engine()
+                    runtime.check_request(lib.weft_request_new, before, json, keeps_logits=self._keeps_logits)
+                    self._has_logprobs = self._reply(0).has_logprobs
+                finally:
+                    if not self.handle:
+                        self.free()
 
         runtime.call(submit)
 
@@ -69,10 +69,8 @@ class Request:
     def abandon(self) -> None:
         """Frees it, and neither this nor closing the model waits for that."""
         self.is_closed = True
-        if self.handle:
+        if self in self.runtime.requests:
             self.runtime.call_later(self.free)
-        else:
-            self.runtime.requests.discard(self)
 
     def after_fork(self) -> None:
         self.lock, self._is_busy, self.handle.value = threading.RLock(), False, None

@@ -82,6 +82,20 @@ def test_a_reply_that_a_stop_string_ended_does_not_wait_for_a_batch(monkeypatch)
     wait_until(lambda: not model._runtime.model)
 
 
+def test_the_engine_outlives_a_request_that_is_being_freed(monkeypatch):
+    model, is_freeing, may_free = open_model(), threading.Event(), threading.Event()
+    spy(monkeypatch, "weft_request_free", lambda: (is_freeing.set(), may_free.wait(20)))
+    replies = model.generate([PROMPT], grammar='root ::= "ebb"+', stop="bb", stream=True)
+    next(replies)
+    assert is_freeing.wait(20)
+    del replies
+    model.close()
+    is_open = bool(model._runtime.model)
+    may_free.set()
+    assert is_open
+    wait_until(lambda: not model._runtime.model)
+
+
 def test_threads_may_share_a_stream():
     model = open_model()
     want = [chunk.text for chunk in model.generate(PROMPT, seed=1, stream=True, **LONG)]
