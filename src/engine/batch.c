@@ -45,11 +45,11 @@ static size_t find_generating(weft_sequence **found, const weft_engine *e, size_
 
 static weft_status add_generating(weft_engine *e, weft_sequence *const *sequences, size_t n_sequences,
                                   weft_error *err) {
-    if (e->max_draft) wf_propose(e, sequences, n_sequences);
+    if (e->n_sources) wf_propose(e, sequences, n_sequences);
     for (size_t i = 0; i < n_sequences; i++) {
         weft_sequence *s = sequences[i];
         WF_TRY(add_rows(&e->pass, s, e->pass.max_rows, err));
-        const weft_token *guess = s->tokens + s->n_tokens, *end = guess + s->proposal.n_chosen;
+        const weft_token *guess = s->proposal.tokens, *end = guess + s->proposal.n_chosen;
         while (guess < end && wf_add_draft(s, *guess)) guess++;
     }
     return WEFT_OK;

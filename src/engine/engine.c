@@ -73,16 +73,16 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
 }
 
 static weft_status init_speculation(weft_engine *e, weft_engine_options o, weft_error *err) {
-    if (!o.lookup_drafts && !o.draft_model) return WEFT_OK;
-    e->looks_up = o.lookup_drafts;
     e->max_draft = o.max_draft ? o.max_draft : DEFAULT_DRAFT;
+    if (o.lookup_drafts) e->sources[e->n_sources++] = &wf_lookup_source;
     if (!o.draft_model) return WEFT_OK;
-    e->padded_logits = calloc(e->sampler.n_vocab, sizeof *e->padded_logits);
+    e->sources[e->n_sources++] = &wf_draft_model_source;
+    e->guess_logits = calloc(e->sampler.n_vocab, sizeof *e->guess_logits);
     e->drafter = malloc(sizeof *e->drafter);
     if (e->drafter)
         *e->drafter = (weft_engine){
             .model = o.draft_model, .pool = e->pool, .batch_pool = e->batch_pool, .is_drafter = true};
-    if (!e->drafter || !e->padded_logits) return wf_fail_memory(err, "making an engine");
+    if (!e->drafter || !e->guess_logits) return wf_fail_memory(err, "making an engine");
     const weft_status status = init_engine(e->drafter, &o, err);
     if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
     return status;
@@ -143,7 +143,7 @@ void weft_engine_free(weft_engine *e) {
     }
     wf_lead_engine_end(e);
     weft_engine_free(e->drafter);
-    free(e->padded_logits);
+    free(e->guess_logits);
     wf_page_pool_free(&e->draft_logits);
     wf_sampler_free(&e->sampler);
     wf_masking_free(&e->masking);

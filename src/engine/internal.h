@@ -6,8 +6,8 @@
 #include "engine/sampling/sampler.h"
 #include "engine/scheduler/scheduler.h"
 #include "engine/speculation/drafter.h"
+#include "engine/speculation/guesses.h"
 #include "engine/speculation/lookup.h"
-#include "engine/speculation/pass_costs.h"
 #include "engine/speculation/speculation.h"
 #include "engine/turns.h"
 
@@ -51,11 +51,11 @@ struct weft_engine {
     const void *first_borrower;
 
     wf_pass_costs costs;
-    size_t max_draft; // 0 without speculation
-    bool looks_up;
+    const wf_draft_source *sources[WF_MAX_SOURCES]; // cheapest first
+    size_t n_sources, max_draft;
     wf_page_pool draft_logits;
     weft_engine *drafter; // the draft model's, or NULL
-    float *padded_logits; // the draft model's, where its vocabulary is shorter
+    float *guess_logits;  // those of a network that scores only some of the vocabulary
     bool is_drafter;      // its threads are another engine's
 };
 
@@ -88,7 +88,8 @@ struct weft_sequence {
     wf_drafts drafts;
     wf_proposal proposal;
     wf_lookup lookup;
-    wf_shadow shadow;
+    wf_guesses guesses;
+    weft_sequence *shadow; // in the drafter; NULL until it is needed
 };
 
 static inline size_t wf_spans_for(size_t n_tokens) { return wf_div_up(n_tokens, WF_CHUNK); }

@@ -38,7 +38,7 @@ void weft_sequence_free(weft_sequence *s) {
     *link = s->next;
     wf_constraint_free(&s->constraint);
     wf_lookup_free(&s->lookup);
-    weft_sequence_free(s->shadow.sequence);
+    weft_sequence_free(s->shadow);
     free(s->tokens);
     free(s->spans);
     free(s->logits);
@@ -162,6 +162,11 @@ weft_status weft_sequence_append_embeddings(weft_sequence *s, const float *rows,
     return WEFT_OK;
 }
 
+static void truncate_guesses(weft_sequence *s, size_t n_tokens) {
+    s->guesses.count = 0;
+    if (s->shadow) weft_sequence_truncate(s->shadow, n_tokens);
+}
+
 // The original may still write its pending tokens into a page that it now shares. That is safe: they lie past
 // all that the copy reads there, and the copy takes a page of its own before it writes.
 static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, weft_error *err) {
@@ -185,7 +190,9 @@ static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, we
     copy->n_stored = s->n_stored;
     copy->is_long = s->is_long;
     copy->n_repeated = s->n_repeated;
-    wf_shadow_fork(&copy->shadow, &s->shadow, s->n_tokens);
+    copy->guesses = s->guesses;
+    if (s->shadow) (void)weft_sequence_fork(&copy->shadow, s->shadow, NULL); // or leaves none
+    truncate_guesses(copy, s->n_tokens);
     copy->may_forget = s->may_forget;
     copy->prompt_end = s->prompt_end;
     copy->logits_position = s->logits_position;
@@ -215,7 +222,7 @@ void weft_sequence_truncate(weft_sequence *s, size_t n_tokens) {
     wf_rewind(s, n_tokens);
     wf_constraint_truncate(&s->constraint, n_tokens);
     wf_lookup_truncate(&s->lookup, s->tokens, n_tokens);
-    wf_shadow_truncate(&s->shadow, n_tokens);
+    truncate_guesses(s, n_tokens);
     for (size_t i = wf_spans_for(s->n_tokens); i-- > wf_spans_for(n_tokens);) {
         wf_page_release(&s->spans[i].whole);
         wf_page_release(&s->spans[i].embeddings);

@@ -70,7 +70,7 @@ static idle_share move_owner(const weft_sequence *s, int change) {
 static idle_share move_owners(const wf_prefixes *p, int change) {
     idle_share unowned = {0};
     for (size_t i = 0; i < p->n_idle; i++) {
-        const weft_sequence *shadow = p->idle[i]->shadow.sequence;
+        const weft_sequence *shadow = p->idle[i]->shadow;
         const idle_share own = move_owner(p->idle[i], change);
         unowned.n_spans += own.n_spans;
         unowned.n_bytes += own.n_bytes + (shadow ? move_owner(shadow, change).n_bytes : 0);

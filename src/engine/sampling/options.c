@@ -141,7 +141,7 @@ weft_status weft_sequence_sample(weft_sequence *s, const weft_sampling *sampling
     options.size = sizeof options;
     WF_TRY(check_numbers(&options, err));
     WF_TRY(check_lists(&options, s->engine->sampler.n_vocab, err));
-    wf_shadow_note_sampling(&s->shadow, &options);
+    wf_note_sampling(&s->guesses, &options);
     WF_TRY(weft_sequence_logits(s, &logits, err));
     wf_float_mode mode;
     wf_float_mode_enter(&mode);

@@ -1,9 +1,11 @@
 #include "engine/checkpoints.h"
 
+#include <string.h>
+
 // A draft must promise this much speed, since its chances and its cost are only estimates.
 static const double LEAST_GAIN = 1.05;
-// Looking up is free, so a draft model is not asked when that is this sure.
-static const double SURE_LOOKUP = 0.75;
+// No costly source is asked once a proposal promises this many tokens.
+static const double GOOD_PROMISE = 2.5;
 
 // Each draft holds a recurrent state, which can be large.
 static size_t max_drafts(const weft_engine *e, size_t n_sequences) {
@@ -12,13 +14,26 @@ static size_t max_drafts(const weft_engine *e, size_t n_sequences) {
     return state_bytes ? wf_min(n_free, 2 * (wf_default_checkpoint_bytes(e) / state_bytes)) : n_free;
 }
 
-static void look_up(weft_sequence *s, size_t max) {
+size_t wf_guess_limit(const wf_draft_batch *batch, const weft_sequence *s) {
+    return wf_min(batch->max_guesses, wf_draft_capacity(s));
+}
+
+static double promise(const float *chances, size_t n_guesses) {
+    double n_tokens = 0;
+    for (size_t i = 0; i < n_guesses; i++) n_tokens += chances[i];
+    return n_tokens;
+}
+
+void wf_offer(weft_sequence *s, const weft_token *tokens, const float *chances, size_t n_guesses) {
     wf_proposal *p = &s->proposal;
-    if (!wf_lookup_read(&s->lookup, s->tokens, s->n_tokens, s->prompt_end)) return;
-    const size_t n = wf_lookup_guess(&s->lookup, s->tokens, p->chances, wf_min(max, wf_draft_capacity(s)));
-    // Nobody asks what follows the end.
-    while (p->n_guesses < n && !weft_token_is_end(s->engine->model, s->tokens[s->n_tokens + p->n_guesses]))
-        p->n_guesses++;
+    size_t n = 0, n_same = 0;
+    while (n < n_guesses && !weft_token_is_end(s->engine->model, tokens[n])) n++; // nobody asks what follows
+    for (; n_same < wf_min(n, p->n_guesses) && p->tokens[n_same] == tokens[n_same]; n_same++)
+        if (chances[n_same] > p->chances[n_same]) p->chances[n_same] = chances[n_same];
+    if (promise(chances + n_same, n - n_same) <= promise(p->chances + n_same, p->n_guesses - n_same)) return;
+    memcpy(p->tokens + n_same, tokens + n_same, (n - n_same) * sizeof *tokens);
+    memcpy(p->chances + n_same, chances + n_same, (n - n_same) * sizeof *chances);
+    p->n_guesses = n;
 }
 
 static double next_chance(const wf_proposal *p) {
@@ -49,15 +64,18 @@ static void choose(const weft_engine *e, weft_sequence *const *sequences, size_t
 }
 
 void wf_propose(weft_engine *e, weft_sequence *const *sequences, size_t n_sequences) {
-    const size_t max = max_drafts(e, n_sequences), max_each = wf_min(max, e->max_draft);
-    weft_sequence *unsure[WF_COSTED_ROWS];
-    size_t n_unsure = 0;
-    for (size_t i = 0; i < n_sequences; i++) {
-        weft_sequence *s = sequences[i];
-        s->proposal.n_guesses = s->proposal.n_chosen = 0;
-        if (e->looks_up) look_up(s, max_each);
-        if (next_chance(&s->proposal) < SURE_LOOKUP) unsure[n_unsure++] = s;
+    const size_t max = max_drafts(e, n_sequences);
+    for (size_t i = 0; i < n_sequences; i++)
+        sequences[i]->proposal.n_guesses = sequences[i]->proposal.n_chosen = 0;
+    for (size_t k = 0; k < e->n_sources && max > 0; k++) {
+        weft_sequence *asked[WF_COSTED_ROWS];
+        wf_draft_batch batch = {e, asked, 0, n_sequences, wf_min(max, e->max_draft)};
+        for (size_t i = 0; i < n_sequences; i++) {
+            const wf_proposal *p = &sequences[i]->proposal;
+            if (!e->sources[k]->is_costly || promise(p->chances, p->n_guesses) < GOOD_PROMISE)
+                asked[batch.n_sequences++] = sequences[i];
+        }
+        if (batch.n_sequences > 0) e->sources[k]->propose(&batch);
     }
-    if (e->drafter && max_each > 0) wf_ask_drafter(e, unsure, n_unsure, n_sequences, max_each);
     choose(e, sequences, n_sequences, max);
 }

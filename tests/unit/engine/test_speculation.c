@@ -308,7 +308,7 @@ static void a_draft_model_that_is_wrong_is_left_to_rest(void **state) {
     for (size_t i = 0; i < LONGEST; i++) {
         set_row_cost(0.25);
         logits_of(s);
-        n_asked += s->shadow.n_guesses > 0;
+        n_asked += s->guesses.count > 0;
         const weft_token token = (weft_token)(wf_random_next(&seed) % n_vocab);
         assert_ok(weft_sequence_append(s, &token, 1, &err));
     }
