@@ -80,6 +80,11 @@ typedef struct weft_model_options {
     // Where the weights and the engines' threads go on a machine with several NUMA nodes: "distribute"
     // (default) over all that the process may use, "isolate" on the calling thread's, or "off".
     const char *numa;
+
+    // For an engine's `draft_model`: the model that it drafts for, which must outlive it. A draft head (MTP,
+    // EAGLE-3, DFlash or Gemma 4's assistant) opens only with this.
+    const weft_model *draft_for;
+    bool no_draft_head; // do not load a draft head that the model's own files have
 } weft_model_options;
 
 // `path` is a GGUF file, the first part of a split one, or a Hugging Face folder.
@@ -190,7 +195,7 @@ typedef struct weft_engine_options {
     // evaluates guesses at the next ones, as many as pay. Appending a token that was guessed evaluates it at
     // once, so go on with a sequence while nothing of it is pending.
     bool lookup_drafts;            // guess from the sequence's own earlier tokens
-    const weft_model *draft_model; // a smaller one with the same vocabulary. It must outlive the engine
+    const weft_model *draft_model; // a smaller one, or a draft head. It must outlive the engine
     size_t max_draft;              // the most guesses for a sequence in one step. Default: 32
     size_t n_batch_threads;        // for a pass of more than one token. Default: `n_threads`
 
@@ -203,6 +208,8 @@ typedef struct weft_engine_options {
     uint64_t disk_cache_bytes; // the most that it holds. Default: 16 GiB
     weft_notice_fn notice;     // told of a failed write to it, on a thread of the engine's
     void *notice_user;
+
+    bool no_draft_head; // do not draft with the model's own head, as is otherwise done without `draft_model`
 } weft_engine_options;
 
 enum { WEFT_NO_PROMPT_CACHE = 1 };

@@ -107,7 +107,7 @@ void wf_deliver(weft_sequence *s, size_t position, bool is_replay, const float *
 static void receive(const wf_row *row, const float *logits, size_t n_vocab) {
     weft_sequence *s = row->owner;
     if (row->position >= s->n_tokens) {
-        wf_keep_draft(row, logits);
+        wf_copy_logits(&s->engine->pass, wf_draft_logits(s, row->position), logits, n_vocab);
         return;
     }
     if (s->not_finite_position == WF_NOWHERE && !wf_logits_are_finite(&s->engine->pass, logits, n_vocab))
@@ -122,7 +122,9 @@ void wf_run_rows(weft_engine *e, size_t n_generating) {
     const double start = wf_seconds();
     p->pool = n_generating == 1 || p->n_rows == 1 ? e->pool : e->batch_pool;
     wf_lead_pass(p, WF_THEN_LOGITS);
+    if (e->head.net) wf_head_tap_rows(e);
     wf_pass_forward(p);
+    if (e->head.net) wf_head_store_rows(e);
     for (size_t first = 0, n; first < p->n_rows; first += n) {
         n = wf_pass_logits(p, first);
         if (wf_model_check(e->model, NULL) != WEFT_OK) continue;

@@ -42,6 +42,15 @@ static wf_pool *larger_pool(const weft_engine *e) {
     return wf_pool_threads(e->batch_pool) > wf_pool_threads(e->pool) ? e->batch_pool : e->pool;
 }
 
+static void choose_head(weft_engine *e, const weft_engine_options *o) {
+    const wf_network *own = o->draft_model || o->no_draft_head ? NULL : e->model->net.draft_head;
+    const bool is_given = o->draft_model && o->draft_model->net.drafting.target == &e->model->net;
+    if (!own && !is_given) return;
+    e->head.model = own ? e->model : o->draft_model;
+    e->head.net = own ? own : &o->draft_model->net;
+    wf_head_size_pages(&e->cache, e->head.net);
+}
+
 weft_status wf_size_engine(weft_engine *e, const weft_engine_options *o, weft_error *err) {
     const wf_network *net = &e->model->net;
     const wf_shape *shape = &net->shape;
@@ -53,6 +62,9 @@ weft_status wf_size_engine(weft_engine *e, const weft_engine_options *o, weft_er
     e->n_batch = wf_min(o->n_batch ? o->n_batch : DEFAULT_BATCH, LARGEST_BATCH);
     if (net->output) e->n_batch = wf_min(e->n_batch, n_cached);
     wf_cache_init(&e->cache, net, n_cached, key_type, value_type);
+    choose_head(e, o);
+    e->draft_logits.page_bytes =
+        (shape->n_vocab + (e->head.net ? e->head.net->needs.states : 0)) * sizeof(float);
     e->n_spans = wf_spans_for(n_cached);
     e->checkpoint_bytes = o->checkpoint_bytes ? o->checkpoint_bytes : wf_default_checkpoint_bytes(e);
     return WEFT_OK;
@@ -68,21 +80,22 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
     e->sampler.suppressed = e->model->suppressed;
     e->sampler.n_suppressed = e->model->n_suppressed;
     e->costs = wf_usual_pass_costs();
-    e->draft_logits.page_bytes = net->shape.n_vocab * sizeof(float);
     return WEFT_OK;
 }
 
 static weft_status init_speculation(weft_engine *e, weft_engine_options o, weft_error *err) {
     e->max_draft = o.max_draft ? o.max_draft : DEFAULT_DRAFT;
     if (o.lookup_drafts) e->sources[e->n_sources++] = &wf_lookup_source;
-    if (!o.draft_model) return WEFT_OK;
-    e->sources[e->n_sources++] = &wf_draft_model_source;
+    if (!o.draft_model && !e->head.net) return WEFT_OK;
+    e->sources[e->n_sources++] = e->head.net ? &wf_head_source : &wf_draft_model_source;
     e->guess_logits = calloc(e->sampler.n_vocab, sizeof *e->guess_logits);
+    if (!e->guess_logits) return wf_fail_memory(err, "making an engine");
+    if (e->head.net) return wf_head_init(e, larger_pool(e), err);
     e->drafter = malloc(sizeof *e->drafter);
     if (e->drafter)
         *e->drafter = (weft_engine){
             .model = o.draft_model, .pool = e->pool, .batch_pool = e->batch_pool, .is_drafter = true};
-    if (!e->drafter || !e->guess_logits) return wf_fail_memory(err, "making an engine");
+    if (!e->drafter) return wf_fail_memory(err, "making an engine");
     const weft_status status = init_engine(e->drafter, &o, err);
     if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
     return status;
@@ -118,6 +131,8 @@ weft_status weft_engine_new(weft_engine **out, const weft_model *model, const we
     *out = NULL;
     if (!model->net.architecture)
         return wf_fail(err, WEFT_BAD_ARGUMENT, "the model was opened with tokenizer_only, and cannot run");
+    if (model->net.drafting.target)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "a draft head cannot run alone; give it as `draft_model`");
     weft_engine_options o;
     WF_TRY(wf_read_options(&o, sizeof o, options, err));
     weft_engine *e = calloc(1, sizeof *e);
@@ -143,6 +158,7 @@ void weft_engine_free(weft_engine *e) {
     }
     wf_lead_engine_end(e);
     weft_engine_free(e->drafter);
+    wf_head_free(&e->head);
     free(e->guess_logits);
     wf_page_pool_free(&e->draft_logits);
     wf_sampler_free(&e->sampler);

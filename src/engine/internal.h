@@ -7,6 +7,7 @@
 #include "engine/scheduler/scheduler.h"
 #include "engine/speculation/drafter.h"
 #include "engine/speculation/guesses.h"
+#include "engine/speculation/head.h"
 #include "engine/speculation/lookup.h"
 #include "engine/speculation/speculation.h"
 #include "engine/turns.h"
@@ -54,6 +55,7 @@ struct weft_engine {
     const wf_draft_source *sources[WF_MAX_SOURCES]; // cheapest first
     size_t n_sources, max_draft;
     wf_page_pool draft_logits;
+    wf_head_runner head;
     weft_engine *drafter; // the draft model's, or NULL
     float *guess_logits;  // those of a network that scores only some of the vocabulary
     bool is_drafter;      // its threads are another engine's
@@ -76,7 +78,8 @@ struct weft_sequence {
     bool is_long;      // what the pages hold; after a truncation, not always what the length asks for
     size_t n_planned;  // a length that it will reach before it is evaluated, or 0
     size_t n_repeated; // positions that were evaluated before the factors changed, and are not watched again
-    float *logits;
+    float *logits;     // and after them a draft head's state
+    size_t state_position;      // whose that is, or WF_NOWHERE
     size_t logits_position;     // whose they are, or WF_NOWHERE
     size_t not_finite_position; // the first whose logits were not finite, or WF_NOWHERE
     weft_logits_fn watcher;
@@ -107,6 +110,10 @@ weft_status wf_match_factors(weft_sequence *s, weft_error *err);
 
 // Sets the sizes of a zeroed engine that has its model, and takes no memory. `o->n_context` is not 0.
 weft_status wf_size_engine(weft_engine *e, const weft_engine_options *o, weft_error *err);
+// The options' draft model, unless it is a head.
+static inline const weft_model *wf_whole_draft_model(const weft_engine_options *o) {
+    return o->draft_model && !o->draft_model->net.drafting.target ? o->draft_model : NULL;
+}
 // The most rows of a pass.
 static inline size_t wf_engine_rows(const weft_engine *e) {
     return e->model->net.is_encoder ? wf_max(e->n_batch, e->n_context) : e->n_batch;

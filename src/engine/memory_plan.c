@@ -37,12 +37,14 @@ static weft_status measure(demand *d, const wf_plan *plan, size_t n_context, wef
     weft_engine_options o = *plan->engine;
     o.n_context = n_context;
     d->cache = d->batch = 0;
-    const weft_model *models[] = {plan->model, o.draft_model};
+    const weft_model *models[] = {plan->model, wf_whole_draft_model(&o)};
     for (size_t i = 0; i < WF_COUNT(models) && models[i]; i++) {
         weft_engine e = {.model = models[i]};
         WF_TRY(wf_size_engine(&e, &o, err));
         d->cache += cache_bytes(&e);
         d->batch += (double)wf_pass_bytes(&models[i]->net, plan->pool, &e.cache, wf_engine_rows(&e));
+        if (e.head.net)
+            d->batch += (double)wf_pass_bytes(e.head.net, plan->pool, &e.cache, wf_engine_rows(&e));
     }
     return WEFT_OK;
 }

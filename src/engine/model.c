@@ -84,10 +84,12 @@ static weft_status pack(weft_model *m, const weft_model_options *o, const weft_e
 static weft_status load(weft_model *m, const weft_model_options *o, const weft_engine_options *planned,
                         weft_error *err) {
     if (!o->tokenizer_only) WF_TRY(choose_products(m, err));
+    if (o->draft_for && wf_is_draft_head(m->source)) m->net.drafting.target = &o->draft_for->net;
     if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, o, err));
     WF_TRY(wf_tokenizer_new(&m->tokenizer, wf_source_metadata(m->source), err));
     if (o->tokenizer_only) return WEFT_OK;
-    if (wf_tokenizer_size(m->tokenizer) != m->net.shape.n_vocab)
+    if (!o->no_draft_head && !o->draft_for) WF_TRY(wf_network_load_own_head(&m->net, m->source, o, err));
+    if (!m->net.drafting.target && wf_tokenizer_size(m->tokenizer) != m->net.shape.n_vocab)
         return wf_fail(err, WEFT_BAD_MODEL,
                        "the vocabulary has %zu tokens, but tensor 'token_embd.weight' has %zu rows",
                        wf_tokenizer_size(m->tokenizer), m->net.shape.n_vocab);

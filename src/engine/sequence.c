@@ -16,14 +16,17 @@ weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine, weft_err
         return wf_fail(err, WEFT_UNSUPPORTED, "this %s model gives %s, and cannot predict text",
                        net->architecture->name, net->head.pooling ? "embeddings" : "rerank scores");
     weft_sequence *s = malloc(sizeof *s);
-    float *logits = calloc(engine->sampler.n_vocab, sizeof *logits);
+    float *logits = calloc(1, engine->draft_logits.page_bytes);
     if (!s || !logits) {
         free(s);
         free(logits);
         return wf_fail_memory(err, "making a sequence");
     }
-    *s = (weft_sequence){
-        .engine = engine, .logits = logits, .logits_position = WF_NOWHERE, .not_finite_position = WF_NOWHERE};
+    *s = (weft_sequence){.engine = engine,
+                         .logits = logits,
+                         .state_position = WF_NOWHERE,
+                         .logits_position = WF_NOWHERE,
+                         .not_finite_position = WF_NOWHERE};
     weft_sequence **last = &engine->sequences;
     while (*last) last = &(*last)->next;
     *out = *last = s;
@@ -184,7 +187,8 @@ static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, we
     }
     copy->state = wf_page_share(s->state);
     memcpy(copy->tokens, s->tokens, s->n_tokens * sizeof *s->tokens);
-    memcpy(copy->logits, s->logits, vocab_size(s) * sizeof *s->logits);
+    memcpy(copy->logits, s->logits, s->engine->draft_logits.page_bytes);
+    copy->state_position = s->state_position;
     copy->n_tokens = s->n_tokens;
     copy->n_evaluated = s->n_evaluated;
     copy->n_stored = s->n_stored;
@@ -231,6 +235,7 @@ void weft_sequence_truncate(weft_sequence *s, size_t n_tokens) {
     s->n_stored = wf_min(s->n_stored, n_tokens);
     s->n_repeated = wf_min(s->n_repeated, n_tokens);
     s->prompt_end = wf_min(s->prompt_end, n_tokens);
+    if (s->state_position >= n_tokens) s->state_position = WF_NOWHERE;
     if (s->logits_position >= n_tokens) s->logits_position = WF_NOWHERE;
     if (s->not_finite_position >= n_tokens) s->not_finite_position = WF_NOWHERE;
     // The factors change only when they must, since an append may well make the sequence long again. But

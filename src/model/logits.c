@@ -37,8 +37,7 @@ static void cap_part(sweep *s, size_t first, size_t n) {
 }
 
 void wf_cap_logits(wf_pass *p, size_t n_rows, float cap) {
-    sweep s = {
-        .run = cap_part, .ops = p->ops, .out = p->logits, .n = n_rows * p->net->shape.n_vocab, .cap = cap};
+    sweep s = {.run = cap_part, .ops = p->ops, .out = p->logits, .n = n_rows * p->output->n_rows, .cap = cap};
     run_sweep(p, &s, "soft_cap", p->ops->soft_cap.name);
 }
 

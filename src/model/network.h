@@ -34,6 +34,9 @@ typedef struct wf_matrix {
     const float *bias; // may be NULL
     bool multiplied;   // false for a table that is only looked up
     struct wf_matrix *next;
+    // In a view of some of another matrix's panels: that matrix, and which they are.
+    const struct wf_matrix *whole;
+    const uint32_t *panels;
 } wf_matrix;
 
 typedef struct {
@@ -66,6 +69,7 @@ typedef struct {
 // What the layers need of a pass and of the cache. Their loaders raise it.
 typedef struct {
     size_t qkv, attended, hidden, branch, layer_inputs, rope_tables; // floats in a row of the pass's buffers
+    size_t taps, states, joined;                                     // the same, in a draft head
     size_t n_heads, key_size, value_size;                            // the most in any layer
     wf_cached whole, windowed;                                       // layers without a window, and with one
     size_t window;                                                   // the longest
@@ -99,7 +103,25 @@ typedef struct {
     void (*load)(wf_loader *ld);
     // Takes the pass's rows from their tokens to the residual stream before the output norm.
     void (*forward)(wf_pass *p, const wf_network *net);
+
+    // A draft head's further steps; see draft_head.h. Without the first, a state is the taps themselves.
+    // Without the second, it reads the model's keys and values, and makes all its guesses from one position.
+    void (*encode)(wf_pass *p, const wf_network *net, float *states);
+    void (*store)(wf_pass *p, const wf_network *net);
 } wf_architecture;
+
+enum { WF_MAX_TAPS = 16 };
+#define WF_TAP_OUTPUT SIZE_MAX // the rows after the output norm
+
+// What a draft head reads of the model, and how it guesses.
+typedef struct {
+    const wf_network *target; // NULL in any other network
+    size_t taps[WF_MAX_TAPS], n_taps;
+    bool taps_late;    // some tap comes after rows that want no logits would have been dropped
+    size_t block_size; // 0, or at least 2: the last token and the masks
+    weft_token mask_token;
+    const weft_token *scored; // the token of each row of its output matrix; NULL if that is the row's number
+} wf_drafting;
 
 struct wf_network {
     const wf_architecture *architecture;
@@ -116,6 +138,8 @@ struct wf_network {
     wf_norm output_norm;
     const void *layers; // an array of the architecture's own type
     const void *extras; // whatever else it has
+    wf_drafting drafting;
+    wf_network *draft_head; // one in the model's own files, or NULL. Its matrices are in the model's list
 
     wf_matrix *matrices;
     struct wf_allocation *allocations;
@@ -128,6 +152,11 @@ struct wf_network {
 // `net` starts zeroed but for its kernels, and `source` must outlive it. Free it after a failure too.
 weft_status wf_network_load(wf_network *net, const wf_source *source, const weft_model_options *options,
                             weft_error *err);
+// Whether the files hold a draft head and no model. Such a one loads only if `drafting.target` is set.
+bool wf_is_draft_head(const wf_source *source);
+// Then loads a head that the model's files have. One that is damaged costs only speed, so it is left out.
+weft_status wf_network_load_own_head(wf_network *net, const wf_source *source,
+                                     const weft_model_options *options, weft_error *err);
 // Asked before the memory for packed weights is taken.
 typedef struct {
     weft_status (*check)(const void *context, size_t n_bytes, weft_error *err);

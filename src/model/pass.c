@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/size.h"
 #include "kernel/quant_cache.h"
-#include "model/layers/layers.h"
+#include "model/draft_head.h"
 #include "model/logits.h"
 
 #include <stdlib.h>
@@ -85,10 +85,11 @@ static size_t lay_out(wf_pass *p) {
     const wf_needs *needs = &p->net->needs;
     const size_t n = p->max_rows, value_stride = wf_value_stride(needs->value_size);
     size_t longest_row = 0, largest_panel = 0;
-    for (const wf_matrix *m = p->net->matrices; m; m = m->next) {
-        longest_row = wf_max(longest_row, m->tensor->n_cols);
-        if (m->multiplied && !m->slices) largest_panel = wf_max(largest_panel, m->panel_bytes);
-    }
+    for (const wf_network *net = p->net; net; net = net->drafting.target) // a head borrows some
+        for (const wf_matrix *m = net->matrices; m; m = m->next) {
+            longest_row = wf_max(longest_row, m->tensor->n_cols);
+            if (m->multiplied && !m->slices) largest_panel = wf_max(largest_panel, m->panel_bytes);
+        }
     carver c = {.memory = p->memory};
     p->rows = carve(&c, n, sizeof *p->rows);
     p->sequences = carve(&c, n, sizeof *p->sequences);
@@ -116,6 +117,9 @@ static size_t lay_out(wf_pass *p) {
     p->branch = carve_rows(&c, n, needs->branch);
     p->layer_inputs = carve_rows(&c, n, needs->layer_inputs);
     p->rope_tables = carve_rows(&c, n, needs->rope_tables);
+    p->taps = carve_rows(&c, n, needs->taps);
+    p->states = carve_rows(&c, n, needs->states);
+    p->joined = carve_rows(&c, n, needs->joined);
     p->logits = carve_rows(&c, p->max_logit_rows, s->n_vocab);
     const size_t input_bytes =
         wf_max(wf_div_up(longest_row, WF_GROUP) * WF_MAX_GROUP_BYTES, needs->input_bytes);
@@ -139,6 +143,7 @@ static wf_pass bare_pass(const wf_network *net, wf_pool *pool, const wf_cache *c
                      .ops = net->kernels.ops,
                      .pool = pool,
                      .cache = cache,
+                     .output = net->output,
                      .max_rows = max_rows,
                      .max_logit_rows = wf_min(max_rows, MAX_LOGIT_ROWS)};
 }
@@ -175,22 +180,16 @@ static void find_sequences(wf_pass *p) {
     }
 }
 
-void wf_pass_forward(wf_pass *p) {
-    for (size_t r = 0; r < p->n_rows; r++) p->rows[r].index = r;
-    find_sequences(p);
-    p->net->architecture->forward(p, p->net);
-}
-
-void wf_pass_stored(wf_pass *p, size_t layer, float *live, size_t live_width) {
-    if (layer != p->net->needs.last_storing_layer) return;
+// Keeps those that want logits, and with `keeps_tapped` those that have taps.
+static void drop_rows(wf_pass *p, bool keeps_tapped, float *live, size_t live_width) {
     const size_t width = p->net->shape.width;
     size_t n = 0;
     for (size_t r = 0; r < p->n_rows; r++) {
-        if (!p->rows[r].wants_logits) continue;
+        if (!p->rows[r].wants_logits && !(keeps_tapped && p->rows[r].taps)) continue;
         if (n < r) {
             p->rows[n] = p->rows[r];
             memcpy(p->x + n * width, p->x + r * width, width * sizeof(float));
-            memcpy(live + n * live_width, live + r * live_width, live_width * sizeof(float));
+            if (live) memcpy(live + n * live_width, live + r * live_width, live_width * sizeof(float));
         }
         n++;
     }
@@ -198,11 +197,29 @@ void wf_pass_stored(wf_pass *p, size_t layer, float *live, size_t live_width) {
     find_sequences(p);
 }
 
+void wf_pass_begin(wf_pass *p) {
+    for (size_t r = 0; r < p->n_rows; r++) p->rows[r].index = r;
+    find_sequences(p);
+}
+
+void wf_pass_forward(wf_pass *p) {
+    wf_pass_begin(p);
+    p->net->architecture->forward(p, p->net);
+    wf_tap(p, p->net->shape.n_layers);
+    wf_tap(p, WF_TAP_OUTPUT);
+    if (!p->net->is_encoder) drop_rows(p, false, NULL, 0);
+}
+
+void wf_pass_stored(wf_pass *p, size_t layer, float *live, size_t live_width) {
+    if (layer == p->net->needs.last_storing_layer)
+        drop_rows(p, p->tapped_by && p->tapped_by->taps_late, live, live_width);
+}
+
 size_t wf_pass_logits(wf_pass *p, size_t first_row) {
     const size_t n_rows = wf_min(p->max_logit_rows, p->n_rows - first_row);
     const wf_network *net = p->net;
     const wf_input in = {p->x + first_row * net->shape.width, n_rows, &net->output_norm};
-    wf_project(p, "output", p->logits, in, net->output);
+    wf_project(p, "output", p->logits, in, p->output);
     if (net->logit_cap != 0) wf_cap_logits(p, n_rows, net->logit_cap);
     return n_rows;
 }

@@ -15,7 +15,9 @@ typedef struct {
     const wf_span *spans; // the sequence's
     wf_page *state;       // of its recurrent layers: before its first row, and afterwards, after its last
     wf_page *snapshot;    // gets that state after this row; may be NULL, and must be at a span's end
+    float *taps;          // gets what a draft head reads of this row; may be NULL
     size_t position;
+    size_t first_seen; // in a draft head, the first position that it has keys for
     weft_token token;
     bool is_second; // it belongs to the second text of a pair
     bool wants_logits;
@@ -71,7 +73,9 @@ struct wf_pass {
     const wf_vector_ops *ops;
     wf_pool *pool;
     const wf_cache *cache;
-    wf_profile *profile; // may be NULL
+    wf_profile *profile;          // may be NULL
+    const wf_drafting *tapped_by; // may be NULL
+    const wf_matrix *output;      // the network's, or a view of it
     wf_observer observer;
     wf_recorder recorder;
     size_t n_leader_threads; // of several ranks
@@ -89,7 +93,8 @@ struct wf_pass {
     float *branch;       // a block's output, where it is normed before it joins `x`
     float *layer_inputs; // Gemma 4's, by the rows' `index`
     float *rope_tables;  // for each rope, cosines and then sines, by the rows' `index`
-    float *logits;       // for max_logit_rows
+    float *taps, *states, *joined; // a draft head's
+    float *logits;                 // for max_logit_rows
     size_t max_logit_rows;
 
     void *inputs[WF_MAX_PARTS]; // a projection's input, in each format that it needs
@@ -117,6 +122,8 @@ void wf_pass_free(wf_pass *p);
 // The memory that wf_pass_init would take, or SIZE_MAX.
 size_t wf_pass_bytes(const wf_network *net, wf_pool *pool, const wf_cache *cache, size_t max_rows);
 
+// Makes `rows` ready for layers, which wf_pass_forward does itself.
+void wf_pass_begin(wf_pass *p);
 // Runs the network on `rows`, and stores their keys, values and states. Afterwards `rows` holds only those
 // that want logits, in the same order.
 void wf_pass_forward(wf_pass *p);

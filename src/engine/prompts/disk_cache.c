@@ -53,6 +53,11 @@ static weft_status digest_arithmetic(uint64_t *h, weft_engine *e, weft_error *er
 static weft_status identify(uint64_t *h, weft_engine *e, weft_error *err) {
     const wf_network *net = &e->model->net;
     WF_TRY(wf_digest_model(h, e->model->source, err));
+    if (e->cache.whole.page_bytes > wf_cached_bytes(&e->cache, net->needs.whole)) { // with a head's keys
+        uint64_t head;
+        WF_TRY(wf_digest_model(&head, e->head.model->source, err));
+        *h = wf_digest(*h, &head, sizeof head);
+    }
     const uint64_t options[] = {LAYOUT_VERSION, e->cache.key_type, e->cache.value_type, net->needs.window};
     *h = wf_digest(wf_digest(*h, options, sizeof options), WEFT_VERSION, sizeof WEFT_VERSION);
     for (const wf_rope *rope = net->ropes; rope < net->ropes + net->n_ropes; rope++) {

@@ -11,6 +11,8 @@ weft_status wf_check_draft_model(const weft_model *draft, const weft_model *mode
     if (!draft->net.output || !model->net.output)
         return wf_fail(err, WEFT_UNSUPPORTED, "the %s does not predict text, so nothing can be drafted",
                        model->net.output ? "draft model" : "model");
+    if (draft->net.drafting.target && draft->net.drafting.target != &model->net)
+        return wf_fail(err, WEFT_BAD_ARGUMENT, "the draft head was opened with another model as `draft_for`");
     const size_t n_draft = weft_model_vocab_size(draft), n_own = weft_model_vocab_size(model);
     const size_t n_common = wf_min(n_draft, n_own);
     if (wf_max(n_draft, n_own) - n_common > MOST_PADDING)

@@ -1,4 +1,3 @@
-#include "base/floats.h"
 #include "engine/checkpoints.h"
 
 #include <string.h>
@@ -59,16 +58,16 @@ bool wf_add_draft(weft_sequence *s, weft_token token) {
     return true;
 }
 
-void wf_keep_draft(const wf_row *row, const float *logits) {
-    const weft_sequence *s = row->owner;
-    wf_page *page = s->drafts.slots[row->position % WF_CHUNK].logits;
-    memcpy(page->memory, logits, page->pool->page_bytes);
+float *wf_draft_logits(const weft_sequence *s, size_t position) {
+    return (float *)s->drafts.slots[position % WF_CHUNK].logits->memory;
 }
 
 static const float *finite_logits(const weft_sequence *s, size_t index) {
-    const float *logits = (const float *)s->drafts.slots[slot_ahead(s, index)].logits->memory;
-    return s->not_finite_position == WF_NOWHERE && wf_all_finite(logits, s->engine->sampler.n_vocab) ? logits
-                                                                                                     : NULL;
+    const float *logits = wf_draft_logits(s, s->n_evaluated + index);
+    return s->not_finite_position == WF_NOWHERE &&
+                   wf_logits_are_finite(&s->engine->pass, logits, s->engine->sampler.n_vocab)
+               ? logits
+               : NULL;
 }
 
 const float *wf_logits_ahead(const weft_sequence *s) {
@@ -88,6 +87,9 @@ void wf_accept_draft(weft_sequence *s) {
         return;
     }
     wf_deliver(s, position, false, logits);
+    const size_t n_vocab = s->engine->sampler.n_vocab;
+    memcpy(s->logits + n_vocab, logits + n_vocab, draft->logits->pool->page_bytes - n_vocab * sizeof *logits);
+    s->state_position = position;
     wf_page_release(&draft->logits);
     wf_advance_over_draft(s, &draft->state);
     s->n_stored = s->n_evaluated;

@@ -28,8 +28,8 @@ size_t wf_draft_capacity(const weft_sequence *s);
 // Adds a row for one more draft to the engine's pass. The row before it has been evaluated, or is the pass's
 // last. False if there is no room or memory for it, which changes nothing.
 bool wf_add_draft(weft_sequence *s, weft_token token);
-// Keeps the logits of such a row.
-void wf_keep_draft(const wf_row *row, const float *logits);
+// Where the logits of such a row are kept, and after them a draft head's state.
+float *wf_draft_logits(const weft_sequence *s, size_t position);
 // The logits after the sequence's drafts, or without any, after its tokens. NULL if it has no finite ones.
 const float *wf_logits_ahead(const weft_sequence *s);
 

@@ -24,7 +24,12 @@
     X(qwen35moe)                                                                                             \
     X(qwen3moe)                                                                                              \
     X(smollm3)
+
+#define WF_DRAFT_HEADS(X)                                                                                    \
+    X(qwen35_mtp)                                                                                            \
+    X(qwen35moe_mtp)
 // clang-format on
 
 #define WF_DECLARE_ARCHITECTURE(name) extern const wf_architecture wf_##name;
 WF_ARCHITECTURES(WF_DECLARE_ARCHITECTURE)
+WF_DRAFT_HEADS(WF_DECLARE_ARCHITECTURE)

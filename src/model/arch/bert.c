@@ -198,7 +198,7 @@ static void forward(wf_pass *p, const wf_network *net) {
     }
 }
 
-const wf_architecture wf_bert = {"bert", load_bert, forward};
-const wf_architecture wf_nomic_bert = {"nomic-bert", load_nomic, forward};
-const wf_architecture wf_nomic_bert_moe = {"nomic-bert-moe", load_nomic_moe, forward};
-const wf_architecture wf_jina_bert_v2 = {"jina-bert-v2", load_jina, forward};
+const wf_architecture wf_bert = {"bert", load_bert, .forward = forward};
+const wf_architecture wf_nomic_bert = {"nomic-bert", load_nomic, .forward = forward};
+const wf_architecture wf_nomic_bert_moe = {"nomic-bert-moe", load_nomic_moe, .forward = forward};
+const wf_architecture wf_jina_bert_v2 = {"jina-bert-v2", load_jina, .forward = forward};

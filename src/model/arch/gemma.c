@@ -2,6 +2,7 @@
 // on the values, layers that share the keys of earlier ones, and an input of its own for each layer. It may
 // have experts beside the feed-forward.
 #include "model/arch/architectures.h"
+#include "model/draft_head.h"
 #include "model/layers/decoder.h"
 #include "model/layers/experts.h"
 #include "model/layers/layer_inputs.h"
@@ -142,6 +143,7 @@ static void forward(wf_pass *p, const wf_network *net) {
     if (inputs) wf_embed_layer_inputs(p, inputs);
     for (size_t i = 0; i < net->shape.n_layers; i++) {
         const gemma_layer *l = (const gemma_layer *)net->layers + i;
+        wf_tap(p, i);
         wf_attend(p, wf_normed(p, &l->attn_norm), &l->attention);
         wf_project(p, "attn_output", p->branch, wf_plain(p, p->attended), l->attention.output);
         wf_normalize_add(p, p->x, p->branch, &l->post_attention_norm);
@@ -153,5 +155,5 @@ static void forward(wf_pass *p, const wf_network *net) {
     }
 }
 
-const wf_architecture wf_gemma3 = {"gemma3", load_gemma3, forward};
-const wf_architecture wf_gemma4 = {"gemma4", load_gemma4, forward};
+const wf_architecture wf_gemma3 = {"gemma3", load_gemma3, .forward = forward};
+const wf_architecture wf_gemma4 = {"gemma4", load_gemma4, .forward = forward};

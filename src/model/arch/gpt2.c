@@ -22,4 +22,4 @@ static void load(wf_loader *ld) {
     while (wf_load_next_layer(ld)) load_layer(ld, &layers[ld->layer]);
 }
 
-const wf_architecture wf_gpt2 = {"gpt2", load, wf_decoder_forward};
+const wf_architecture wf_gpt2 = {"gpt2", load, .forward = wf_decoder_forward};

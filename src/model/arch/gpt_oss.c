@@ -19,4 +19,4 @@ static void load(wf_loader *ld) {
     wf_load_decoder(ld, WF_HALVES, "post_attention_norm", load_blocks);
 }
 
-const wf_architecture wf_gpt_oss = {"gpt-oss", load, wf_decoder_forward};
+const wf_architecture wf_gpt_oss = {"gpt-oss", load, .forward = wf_decoder_forward};

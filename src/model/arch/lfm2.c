@@ -56,5 +56,5 @@ static void load(wf_loader *ld) {
     }
 }
 
-const wf_architecture wf_lfm2 = {"lfm2", load, wf_decoder_forward};
-const wf_architecture wf_lfm2moe = {"lfm2moe", load, wf_decoder_forward};
+const wf_architecture wf_lfm2 = {"lfm2", load, .forward = wf_decoder_forward};
+const wf_architecture wf_lfm2moe = {"lfm2moe", load, .forward = wf_decoder_forward};

@@ -32,6 +32,6 @@ static void load_smollm3(wf_loader *ld) {
     wf_load_decoder(ld, WF_NEIGHBOURS, "ffn_norm", load_smollm3_blocks);
 }
 
-const wf_architecture wf_llama = {"llama", load_llama, wf_decoder_forward};
-const wf_architecture wf_mistral3 = {"mistral3", load_mistral3, wf_decoder_forward};
-const wf_architecture wf_smollm3 = {"smollm3", load_smollm3, wf_decoder_forward};
+const wf_architecture wf_llama = {"llama", load_llama, .forward = wf_decoder_forward};
+const wf_architecture wf_mistral3 = {"mistral3", load_mistral3, .forward = wf_decoder_forward};
+const wf_architecture wf_smollm3 = {"smollm3", load_smollm3, .forward = wf_decoder_forward};

@@ -9,4 +9,4 @@ static void load_blocks(wf_loader *ld, wf_decoder_layer *l) {
 
 static void load(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, "ffn_norm", load_blocks); }
 
-const wf_architecture wf_phi3 = {"phi3", load, wf_decoder_forward};
+const wf_architecture wf_phi3 = {"phi3", load, .forward = wf_decoder_forward};

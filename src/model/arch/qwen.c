@@ -22,6 +22,6 @@ static void load_qwen2(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, "ffn_norm
 static void load_qwen3(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, "ffn_norm", load_qwen3_blocks); }
 static void load_qwen3moe(wf_loader *ld) { wf_load_decoder(ld, WF_HALVES, "ffn_norm", load_qwen3moe_blocks); }
 
-const wf_architecture wf_qwen2 = {"qwen2", load_qwen2, wf_decoder_forward};
-const wf_architecture wf_qwen3 = {"qwen3", load_qwen3, wf_decoder_forward};
-const wf_architecture wf_qwen3moe = {"qwen3moe", load_qwen3moe, wf_decoder_forward};
+const wf_architecture wf_qwen2 = {"qwen2", load_qwen2, .forward = wf_decoder_forward};
+const wf_architecture wf_qwen3 = {"qwen3", load_qwen3, .forward = wf_decoder_forward};
+const wf_architecture wf_qwen3moe = {"qwen3moe", load_qwen3moe, .forward = wf_decoder_forward};

@@ -4,13 +4,15 @@
 #include "model/layers/decoder.h"
 #include "model/layers/delta_net.h"
 #include "model/layers/experts.h"
+#include "model/layers/mtp.h"
 
 enum { ATTENTION_PERIOD = 4 };
 
 static void load_layer(wf_loader *ld, wf_decoder_layer *l, const wf_rope *rope) {
     const size_t period = wf_load_size(ld, "full_attention_interval", ATTENTION_PERIOD);
     l->attn_norm = wf_load_rms_norm(ld, "attn_norm");
-    if (wf_load_layer_flag(ld, "attention.recurrent_layers", (ld->layer + 1) % period != 0)) {
+    if (!ld->net->drafting.target &&
+        wf_load_layer_flag(ld, "attention.recurrent_layers", (ld->layer + 1) % period != 0)) {
         wf_delta_net *block = wf_load_memory(ld, 1, sizeof *block);
         if (block) *block = wf_load_delta_net(ld);
         l->recurrent_block = block;
@@ -28,15 +30,10 @@ static void load_layer(wf_loader *ld, wf_decoder_layer *l, const wf_rope *rope) 
             : wf_load_feed_forward(ld, WF_OWN_GATE, WF_SILU);
 }
 
-// A file may end in layers that guess further tokens. The model's own logits do not use them.
 static void load(wf_loader *ld) {
     wf_shape *s = &ld->net->shape;
     wf_load_transformer(ld);
-    const size_t n_guessing = wf_load_size(ld, "nextn_predict_layers", 0);
-    if (n_guessing >= s->n_layers)
-        wf_load_fail(ld, WEFT_BAD_MODEL,
-                     "%zu of %zu layers only predict further tokens (nextn_predict_layers)", n_guessing,
-                     s->n_layers);
+    const size_t n_guessing = wf_load_mtp_count(ld);
     // In text, the first three sections turn with the position, and the fourth would stand still.
     if (wf_load_item(ld, "rope.dimension_sections", 3) != 0)
         wf_load_fail(ld, WEFT_UNSUPPORTED,
@@ -52,5 +49,9 @@ static void load(wf_loader *ld) {
     s->n_layers -= n_guessing;
 }
 
-const wf_architecture wf_qwen35 = {"qwen35", load, wf_decoder_forward};
-const wf_architecture wf_qwen35moe = {"qwen35moe", load, wf_decoder_forward};
+static void load_mtp(wf_loader *ld) { wf_load_mtp(ld, WF_HALVES, load_layer); }
+
+const wf_architecture wf_qwen35 = {"qwen35", load, .forward = wf_decoder_forward};
+const wf_architecture wf_qwen35moe = {"qwen35moe", load, .forward = wf_decoder_forward};
+const wf_architecture wf_qwen35_mtp = {"qwen35", load_mtp, wf_mtp_forward, .store = wf_mtp_store};
+const wf_architecture wf_qwen35moe_mtp = {"qwen35moe", load_mtp, wf_mtp_forward, .store = wf_mtp_store};

@@ -33,13 +33,18 @@ typedef struct {
     size_t rows[WF_CHUNK_QUERIES], heads[WF_CHUNK_QUERIES];
 } query_set;
 
-static size_t first_seen(const wf_attention *a, size_t position) {
-    return a->window && position >= a->window ? position + 1 - a->window : 0;
+static size_t first_seen(const wf_attention *a, const wf_row *row) {
+    const size_t in_window = a->window && row->position >= a->window ? row->position + 1 - a->window : 0;
+    return wf_max(in_window, row->first_seen);
 }
 
+// The model has yet to store the position from which a head that borrows its keys guesses.
 static size_t last_seen(const wf_pass *p, const wf_attention *a, size_t row, size_t last_row) {
-    return p->rows[a->bidirectional ? last_row : row].position;
+    return p->rows[a->bidirectional ? last_row : row].position - (a->is_in_head && a->borrowed);
 }
+
+// Whether a fold starts as the state of chunk 0.
+static bool starts_at_first_chunk(const wf_attention *a) { return !a->window && !a->sinks && !a->is_in_head; }
 
 static void find_queries(query_set *set, const attending *job, const wf_query_run *run, size_t kv_head) {
     set->run = run;
@@ -50,7 +55,7 @@ static void find_queries(query_set *set, const attending *job, const wf_query_ru
         set->rows[q] = row;
         set->heads[q] = kv_head * job->group + (run->first + q) % job->group;
         set->positions[q] = job->pass->rows[row].position;
-        set->first_seen[q] = first_seen(job->attention, set->positions[q]);
+        set->first_seen[q] = first_seen(job->attention, &job->pass->rows[row]);
         set->last_seen[q] = last_seen(job->pass, job->attention, row, run->last_row);
     } while (++set->count < run->count);
 }
@@ -178,7 +183,7 @@ static void fold_chunk(const wf_attention_state *total, const attending *job, co
                        const walk *w, portion own) {
     const wf_attention_state seen = state_from(*total, job, w->first, own);
     const size_t n = w->end - w->first;
-    if (w->chunk == 0 && !job->attention->window && !job->attention->sinks) { // it is the first state
+    if (w->chunk == 0 && starts_at_first_chunk(job->attention)) {
         memcpy(seen.max, next->max, n * sizeof(float));
         memcpy(seen.sum, next->sum, n * sizeof(float));
         memcpy(seen.values, next->values, n * own.n_values * sizeof(float));
@@ -249,7 +254,7 @@ static void fold_item(void *context, size_t item, size_t thread) {
     portion own = cut_queries(job, &set, part, job->fold_parts);
     own.first_value = n_lines * slice / job->fold_slices * WF_PARTIALS;
     own.n_values = n_lines * (slice + 1) / job->fold_slices * WF_PARTIALS - own.first_value;
-    if (job->attention->window || job->attention->sinks) start_fold(total, job, &set);
+    if (!starts_at_first_chunk(job->attention)) start_fold(total, job, &set);
     for (walk w = walk_over(set.run->first_chunk, set.run->n_chunks); step(&w, &set);) {
         const walk here = narrow(w, own);
         if (here.first >= here.end) continue;
@@ -272,7 +277,7 @@ static void run_item(void *context, size_t item, size_t thread) {
     const portion all = cut_queries(job, &set, 0, 1);
     prepare_queries(job, scratch, &set, all);
     const wf_head_place place = wf_place_head(p->cache, a, set.kv_head);
-    if (a->window || a->sinks) start_fold(&scratch->total, job, &set);
+    if (!starts_at_first_chunk(a)) start_fold(&scratch->total, job, &set);
     for (walk w = walk_over(set.run->first_chunk, set.run->n_chunks); step(&w, &set);) {
         attend_chunk(&scratch->chunk, job, scratch, &set, place, &w);
         fold_chunk(&scratch->total, job, &scratch->chunk, &w, all);
@@ -286,7 +291,7 @@ static void find_runs(attending *job) {
         const size_t end = s->end * job->group;
         for (size_t first = s->first * job->group; first < end; first += WF_CHUNK_QUERIES) {
             const size_t count = wf_min(WF_CHUNK_QUERIES, end - first);
-            const size_t from = first_seen(job->attention, p->rows[first / job->group].position) / WF_CHUNK;
+            const size_t from = first_seen(job->attention, &p->rows[first / job->group]) / WF_CHUNK;
             const size_t to =
                 last_seen(p, job->attention, (first + count - 1) / job->group, s->end - 1) / WF_CHUNK;
             p->runs[job->n_runs++] = (wf_query_run){.first = first,
@@ -363,8 +368,8 @@ static void count_work(wf_profile_entry *op, const wf_pass *p, const wf_attentio
     size_t n_seen = 0, n_read = 0;
     for (const wf_row_run *s = p->sequences; s < p->sequences + p->n_sequences; s++) {
         for (size_t r = s->first; r < s->end; r++)
-            n_seen += last_seen(p, a, r, s->end - 1) + 1 - first_seen(a, p->rows[r].position);
-        n_read += p->rows[s->end - 1].position + 1 - first_seen(a, p->rows[s->first].position);
+            n_seen += last_seen(p, a, r, s->end - 1) + 1 - first_seen(a, &p->rows[r]);
+        n_read += p->rows[s->end - 1].position + 1 - first_seen(a, &p->rows[s->first]);
     }
     const wf_cached heads = wf_cached_heads(n_kv_heads, a->key_size, a->value_size);
     op->macs = (double)n_seen * (double)(a->n_heads * n_kv_heads * (a->key_size + a->value_size)) /

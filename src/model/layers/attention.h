@@ -6,13 +6,15 @@
 typedef struct wf_attention {
     size_t layer;
     size_t n_heads, n_kv_heads, key_size, value_size;
+    size_t input_width;  // of what it projects; the model's width, unless the architecture changes it
     size_t window;       // how many positions a query sees, its own included; 0 for all
     float scale;         // of the queries; 0 at loading means 1 / sqrt(key_size)
     const wf_rope *rope; // may be NULL
     bool bidirectional;  // a query sees its whole sequence, which must be in one pass
     bool gated;          // each query is followed by a gate, whose sigmoid multiplies the head's output
+    bool is_in_head;     // of a draft head, whose rows have a `first_seen`
     bool keys_as_values; // the values are the keys' projection
-    const struct wf_attention *borrowed; // the earlier layer whose keys and values it reads, or NULL
+    const struct wf_attention *borrowed; // the layer whose keys and values it reads, or NULL
     wf_norm q_norm, k_norm, v_norm;      // of each head
     const float *sinks, *slopes;         // for each head: a score that has no value, and ALiBi's; may be NULL
     // Queries grow by the factor 1 + growth * log(1 + floor(position / growth_period)).
@@ -42,8 +44,15 @@ void wf_attend(wf_pass *p, wf_input in, const wf_attention *a);
 void wf_attend_projected(wf_pass *p, const wf_attention *a);
 // x += the output projection of wf_attend
 void wf_attend_add(wf_pass *p, wf_input in, const wf_attention *a);
+// Projects `in` to keys and values alone, and stores them.
+void wf_attend_store(wf_pass *p, wf_input in, const wf_attention *a);
 
 // For attention's own files
+
+// A draft head's own keys and values are in the `whole` pages, whatever its window.
+static inline bool wf_has_window_pages(const wf_attention *a) {
+    return a->window > 0 && (!a->is_in_head || a->borrowed);
+}
 
 static inline size_t wf_query_stride(const wf_attention *a) {
     return a->key_size + (a->gated ? a->value_size : 0);
@@ -58,7 +67,7 @@ typedef struct {
 static inline wf_head_place wf_place_head(const wf_cache *cache, const wf_attention *a, size_t head) {
     const wf_cached one = wf_cached_heads(1, a->key_size, a->value_size);
     const size_t keys = wf_cached_bytes(cache, a->cached_before) + head * wf_cached_bytes(cache, one);
-    return (wf_head_place){keys, keys + wf_cached_key_bytes(cache, one), a->window > 0};
+    return (wf_head_place){keys, keys + wf_cached_key_bytes(cache, one), wf_has_window_pages(a)};
 }
 
 static inline uint8_t *wf_head_page(wf_head_place place, const wf_span *span) {

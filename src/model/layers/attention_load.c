@@ -8,7 +8,9 @@
 static const size_t MOST_CACHED = (size_t)1 << 32;
 
 wf_attention wf_describe_attention(wf_loader *ld, const wf_rope *rope) {
-    wf_attention a = {.layer = ld->layer};
+    wf_attention a = {.layer = ld->layer,
+                      .input_width = ld->net->shape.width,
+                      .is_in_head = ld->net->drafting.target != NULL};
     a.n_heads = wf_load_layer_size(ld, "attention.head_count", WF_REQUIRED);
     a.n_kv_heads = wf_load_layer_size(ld, "attention.head_count_kv", (int64_t)a.n_heads);
     a.key_size = wf_load_head_size(ld, "attention.key_length");
@@ -59,17 +61,18 @@ static void load_matrices(wf_loader *ld, wf_attention *a) {
         // A layer that borrows its keys and values may still have rows for them, which nothing reads.
         const size_t n_stored = a->borrowed ? n_rows[0] + n_rows[1] + n_rows[2] : a->qkv_width;
         a->n_parts = 1;
-        a->parts[0] = wf_load_first_rows(ld, "attn_qkv", a->qkv_width, n_stored, width);
+        a->parts[0] = wf_load_first_rows(ld, "attn_qkv", a->qkv_width, n_stored, a->input_width);
     } else {
-        for (size_t i = 0; i < a->n_parts; i++) a->parts[i] = wf_load_matrix(ld, NAMES[i], n_rows[i], width);
+        for (size_t i = 0; i < a->n_parts; i++)
+            a->parts[i] = wf_load_matrix(ld, NAMES[i], n_rows[i], a->input_width);
     }
     a->output = wf_load_matrix(ld, "attn_output", width, a->n_heads * a->value_size);
 }
 
 static void reserve_cache(wf_needs *needs, wf_attention *a) {
-    wf_cached *total = a->window ? &needs->windowed : &needs->whole;
-    // No later pass reads a bidirectional layer's keys, so all such layers use one place.
-    if (!a->bidirectional) a->cached_before = *total;
+    wf_cached *total = wf_has_window_pages(a) ? &needs->windowed : &needs->whole;
+    // No later pass reads an encoder's keys, so all such layers use one place.
+    if (!a->bidirectional || a->is_in_head) a->cached_before = *total;
     const wf_cached before = a->cached_before,
                     own = wf_cached_heads(a->n_kv_heads, a->key_size, a->value_size);
     wf_raise(&total->keys, before.keys + own.keys);
@@ -98,7 +101,7 @@ void wf_load_attention(wf_loader *ld, wf_attention *a) {
     if (a->scale == 0) a->scale = 1 / sqrtf((float)a->key_size);
     wf_needs *needs = &ld->net->needs;
     wf_reserve_attention(needs, a);
-    const wf_cached *total = a->window ? &needs->windowed : &needs->whole;
+    const wf_cached *total = wf_has_window_pages(a) ? &needs->windowed : &needs->whole;
     if (total->keys + total->values > MOST_CACHED)
         wf_load_fail(ld, WEFT_UNSUPPORTED, "a token's keys and values take over %zu numbers", MOST_CACHED);
 }

@@ -94,3 +94,14 @@ void wf_store_heads(wf_pass *p, const wf_attention *a) {
     }
     wf_pass_run(p, store_item, &job, a->n_kv_heads * job.n_per_head, &op);
 }
+
+void wf_attend_store(wf_pass *p, wf_input in, const wf_attention *a) {
+    wf_attention rest = *a;
+    const size_t n_skipped = a->n_parts > 1; // the queries, unless one matrix has all
+    if (n_skipped) {
+        rest.qkv_width -= a->n_heads * wf_query_stride(a);
+        rest.n_heads = 0;
+    }
+    wf_project_parts(p, "attn_kv", p->qkv, in, a->parts + n_skipped, a->n_parts - n_skipped);
+    wf_store_heads(p, &rest);
+}

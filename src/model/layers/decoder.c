@@ -1,5 +1,7 @@
 #include "model/layers/decoder.h"
 
+#include "model/draft_head.h"
+
 void wf_load_decoder_layer(wf_loader *ld, wf_decoder_layer *l, const wf_rope *rope, const char *ffn_norm,
                            wf_decoder_blocks_fn *load_blocks) {
     l->attn_norm = wf_load_rms_norm(ld, "attn_norm");
@@ -26,6 +28,7 @@ void wf_decoder_forward(wf_pass *p, const wf_network *net) {
     wf_rope_tables(p);
     for (size_t i = 0; i < net->shape.n_layers; i++) {
         const wf_decoder_layer *l = (const wf_decoder_layer *)net->layers + i;
+        wf_tap(p, i);
         if (l->recur_add)
             l->recur_add(p, wf_normed(p, &l->attn_norm), l->recurrent_block);
         else

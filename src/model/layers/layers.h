@@ -7,6 +7,8 @@
 // x = the embedding of the row's token, or the one that it was given, plus those of its type and position if
 // the model has them.
 void wf_embed(wf_pass *p);
+// The first of those for one row, within a job.
+void wf_embed_row(float *x, const wf_pass *p, const wf_row *row, size_t thread);
 
 // What a projection multiplies. The norm, if there is one, runs fused with the rounding of activations.
 typedef struct {

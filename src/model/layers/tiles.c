@@ -18,13 +18,14 @@ static size_t first_row(const wf_tile *t, size_t index) {
 }
 
 static float *multiply(float *values, const wf_tile *t, wf_operands w) {
-    const wf_matrix *m = w.matrix;
+    const wf_matrix *m = w.matrix->whole ? w.matrix->whole : w.matrix;
     uint8_t *spare = t->scratch->panels;
     wf_product product = {
         .input = w.input, .n_panels = t->set.count, .n_tokens = t->n_tokens, .n_cols = m->tensor->n_cols};
     product.out = values;
     for (size_t i = 0; i < t->set.count; i++) {
-        const size_t panel = t->set.first + i * t->set.step;
+        const size_t index = t->set.first + i * t->set.step;
+        const size_t panel = w.matrix->whole ? w.matrix->panels[index] : index;
         uint8_t *packed = m->slices ? wf_matrix_panel(m, panel) : spare + (i + 1) * m->panel_bytes;
         if (!m->slices) wf_matrix_pack_panel(packed, m, panel, spare);
         product.panels[i] = packed;

@@ -106,6 +106,7 @@ static void race_streams(wf_network *net, reading *r, const uint8_t **panels, si
     r->input = input;
     const wf_race race = {read_weights, r, WF_COUNT(STREAMS), STREAM_ROUNDS, 0.96, false};
     net->kernels.gemv_panels = STREAMS[wf_race_winner(&race, timer)];
+    if (net->draft_head) net->draft_head->kernels.gemv_panels = net->kernels.gemv_panels;
 }
 
 weft_status wf_network_choose_streams(wf_network *net, wf_pool *pool, const wf_timer *timer,
