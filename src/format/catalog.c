@@ -45,6 +45,15 @@ weft_status wf_catalog_add(wf_source *source, const wf_stored_tensor *tensor, we
     return WEFT_OK;
 }
 
+void wf_catalog_truncate(wf_source *source, size_t n_tensors) {
+    while (source->n_tensors > n_tensors) {
+        const wf_stored_tensor *t = &source->tensors[--source->n_tensors];
+        free((void *)t->view.name);
+        free(t->pieces);
+        free(t->detached);
+    }
+}
+
 static const wf_stored_tensor *element(const void *slot) { return *(const wf_stored_tensor *const *)slot; }
 
 static int compare_addresses(const void *a, const void *b) {
@@ -92,11 +101,7 @@ const wf_tensor *wf_source_tensor(const wf_source *source, size_t index) {
 
 void wf_source_free(wf_source *source) {
     if (!source) return;
-    for (size_t i = 0; i < source->n_tensors; i++) {
-        free((void *)source->tensors[i].view.name);
-        free(source->tensors[i].pieces);
-        free(source->tensors[i].detached);
-    }
+    wf_catalog_truncate(source, 0);
     for (size_t i = 0; i < source->n_files; i++) wf_file_unmap(source->files[i]);
     wf_metadata_free(source->metadata);
     free(source->by_name);

@@ -59,6 +59,7 @@ struct wf_hf_architecture {
     const char *layer_prefix; // before a layer's number
     const char *embedding;
     const wf_hf_module *modules, *layer_modules[6];
+    const wf_hf_module *mtp_modules;  // under "mtp.", beside its layer; NULL if weft runs no such head
     const char *const *ignored;       // endings of the names to pass over; beginnings, if they end in a dot
     const char *const (*synonyms)[2]; // a part of a stored name, and what some folders have in its place
     const wf_config_default *defaults;

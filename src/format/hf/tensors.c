@@ -12,16 +12,18 @@
 static const char *const TEXT_PREFIXES[] = {"model.language_model.", "language_model.model.",
                                             "language_model."};
 
+enum { MTP_PART = 2 };
 static const struct {
     const char *name, *prefixes[6]; // which may follow "model."
 } OTHER_PARTS[] = {
     {"vision", {"vision_tower.", "visual.", "multi_modal_projector.", "embed_vision.", "vision_embedder."}},
     {"audio", {"audio_tower.", "embed_audio."}},
-    {"multi-token prediction", {"mtp."}},
+    [MTP_PART] = {"multi-token prediction", {"mtp."}},
 };
 
 typedef struct {
     const wf_hf_architecture *architecture;
+    bool reads_mtp;
     bool has_part[WF_COUNT(OTHER_PARTS)];
 } skipped;
 
@@ -33,7 +35,10 @@ static bool skips(void *context, const char *name) {
     if (wf_name_starts_with(name, "model.")) name += strlen("model.");
     for (size_t part = 0; part < WF_COUNT(OTHER_PARTS); part++)
         for (const char *const *prefix = OTHER_PARTS[part].prefixes; *prefix; prefix++)
-            if (wf_name_starts_with(name, *prefix)) return s->has_part[part] = true;
+            if (wf_name_starts_with(name, *prefix)) {
+                s->has_part[part] = true;
+                return part != MTP_PART || !s->reads_mtp;
+            }
     return false;
 }
 
@@ -45,12 +50,10 @@ static void write_note(wf_source *source, const skipped *s) {
     if (*parts) snprintf(source->note, sizeof source->note, "using the text model only; left out: %s", parts);
 }
 
-static weft_status list_tensors(wf_hf_reader *r) {
+static weft_status list_tensors(wf_hf_reader *r, skipped *s) {
     r->listing = calloc(1, sizeof *r->listing);
     if (!r->listing) return wf_fail_memory(r->err, "listing tensors");
-    skipped s = {.architecture = r->architecture};
-    WF_TRY(wf_safetensors_read(r->listing, r->source, r->folder, (wf_tensor_filter){skips, &s}, r->err));
-    write_note(r->source, &s);
+    WF_TRY(wf_safetensors_read(r->listing, r->source, r->folder, (wf_tensor_filter){skips, s}, r->err));
     r->used = calloc(r->listing->n_tensors + 1, sizeof *r->used);
     return r->used ? WEFT_OK : wf_fail_memory(r->err, "listing tensors");
 }
@@ -204,21 +207,54 @@ static weft_status show_embedding_and_output(wf_hf_reader *r, size_t *n_vocab) {
     return wf_hf_as_stored(r, OUTPUT, "output.weight");
 }
 
+static weft_status show_layer(wf_hf_reader *r, const char *stored_prefix, uint32_t number, uint32_t layer) {
+    place at = {.traits = r->traits[layer]};
+    snprintf(at.stored, sizeof at.stored, "%s%" PRIu32 ".", stored_prefix, number);
+    snprintf(at.shown, sizeof at.shown, "blk.%" PRIu32 ".", layer);
+    for (size_t i = 0; i < WF_COUNT(r->architecture->layer_modules); i++)
+        WF_TRY(show_modules(r, r->architecture->layer_modules[i], &at));
+    return WEFT_OK;
+}
+
+// The first layer of multi-token prediction becomes one more block. The model runs without it, so one that
+// is incomplete is left out.
+static weft_status show_mtp(wf_hf_reader *r, skipped *s) {
+    if (!s->reads_mtp || r->n_layers == WF_MAX_LAYERS) return WEFT_OK;
+    const size_t n_before = r->source->n_tensors;
+    place at = {.stored = "mtp."};
+    snprintf(at.shown, sizeof at.shown, "blk.%" PRIu32 ".nextn.", r->n_layers);
+    weft_status status = show_modules(r, r->architecture->mtp_modules, &at);
+    if (status == WEFT_OK) status = show_layer(r, "mtp.layers.", 0, r->n_layers);
+    if (status != WEFT_OK) {
+        wf_catalog_truncate(r->source, n_before);
+        return status == WEFT_NO_MEMORY ? status : WEFT_OK;
+    }
+    s->has_part[MTP_PART] = false;
+    wf_hf_put_count(r, "block_count", ++r->n_layers);
+    wf_hf_put_count(r, "nextn_predict_layers", 1);
+    wf_hf_put_trait(r, "attention.recurrent_layers", WF_HF_RECURRENT);
+    return r->status;
+}
+
+static bool is_mtp(const char *name) {
+    return wf_name_starts_with(name, "mtp.") || wf_name_starts_with(name, "model.mtp.");
+}
+
 // The order comes from the tables, so that it does not depend on how the folder is sharded.
 weft_status wf_hf_show_tensors(wf_hf_reader *r, size_t *n_vocab) {
     const wf_hf_architecture *a = r->architecture;
-    WF_TRY(list_tensors(r));
+    skipped s = {.architecture = a,
+                 .reads_mtp = a->mtp_modules &&
+                              json_integer_value(json_object_get(r->config, "mtp_num_hidden_layers")) > 0};
+    WF_TRY(list_tensors(r, &s));
     WF_TRY(show_embedding_and_output(r, n_vocab));
     WF_TRY(show_modules(r, a->modules, &(place){.traits = r->traits[0]}));
-    for (uint32_t layer = 0; layer < r->n_layers; layer++) {
-        place at = {.traits = r->traits[layer]};
-        snprintf(at.stored, sizeof at.stored, "%s%" PRIu32 ".", a->layer_prefix, layer);
-        snprintf(at.shown, sizeof at.shown, "blk.%" PRIu32 ".", layer);
-        for (size_t i = 0; i < WF_COUNT(a->layer_modules); i++)
-            WF_TRY(show_modules(r, a->layer_modules[i], &at));
-    }
+    for (uint32_t layer = 0; layer < r->n_layers; layer++)
+        WF_TRY(show_layer(r, a->layer_prefix, layer, layer));
+    WF_TRY(show_mtp(r, &s));
+    write_note(r->source, &s);
     for (size_t i = 0; i < r->listing->n_tensors; i++)
-        if (!r->used[i])
+        if (!r->used[i] && !is_mtp(r->listing->tensors[i].view.name))
             return wf_fail(r->err, WEFT_UNSUPPORTED,
                            "tensor '%s' is no part of the %s model that config.json describes",
                            r->listing->tensors[i].view.name, a->name);

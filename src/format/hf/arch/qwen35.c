@@ -153,6 +153,14 @@ static const wf_hf_module sparse_modules[] = {
     {0},
 };
 
+static const wf_hf_module mtp_modules[] = {
+    {.stored = "fc", .shown = "eh_proj"},
+    {"pre_fc_norm_embedding", "enorm", .transform = wf_hf_norm},
+    {"pre_fc_norm_hidden", "hnorm", .transform = wf_hf_norm},
+    {"norm", "shared_head_norm", .transform = wf_hf_norm},
+    {0},
+};
+
 static const wf_config_default defaults[] = {
     {"max_position_embeddings", "32768"},
     {"head_dim", "256"},
@@ -207,7 +215,7 @@ static void read_sparse(wf_hf_reader *r) {
 
 #define QWEN35_LIKE                                                                                          \
     WF_HF_DECODER_NAMES, .modules = wf_hf_final_norm, .defaults = defaults, .limits = wf_hf_silu_only,       \
-                         .norms_add_one = true
+                         .mtp_modules = mtp_modules, .norms_add_one = true
 
 const wf_hf_architecture wf_hf_qwen35 = {
     .name = "qwen35",
