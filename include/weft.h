@@ -210,6 +210,7 @@ typedef struct weft_engine_options {
     void *notice_user;
 
     bool no_draft_head; // do not draft with the model's own head, as is otherwise done without `draft_model`
+    bool fixed_draft;   // draft `max_draft` tokens wherever there are guesses, whether or not that pays
 } weft_engine_options;
 
 enum { WEFT_NO_PROMPT_CACHE = 1 };

@@ -54,6 +54,7 @@ struct weft_engine {
     wf_pass_costs costs;
     const wf_draft_source *sources[WF_MAX_SOURCES]; // cheapest first
     size_t n_sources, max_draft;
+    bool fixed_draft;
     wf_page_pool draft_logits;
     wf_head_runner head;
     weft_engine *drafter; // the draft model's, or NULL

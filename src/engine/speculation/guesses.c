@@ -41,6 +41,7 @@ static void score_guesses(weft_sequence *s) {
 bool wf_next_guess_pays(const weft_sequence *s, const wf_prices *p) {
     const wf_guesses *g = &s->guesses;
     if (g->count >= wf_guess_limit(p->batch, s)) return false;
+    if (s->engine->fixed_draft) return true;
     double chance = 1, n_tokens = 1;
     for (size_t i = 0; i < g->count; i++) {
         chance *= g->chances[i];

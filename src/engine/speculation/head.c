@@ -124,6 +124,7 @@ static bool can_guess(const weft_sequence *s) {
 static size_t choose_block(const weft_sequence *s, const wf_prices *prices) {
     const size_t most =
         wf_min(wf_guess_limit(prices->batch, s), s->engine->head.net->drafting.block_size - 1);
+    if (s->engine->fixed_draft) return most;
     const double rate = wf_hit_rate(&s->guesses.record);
     size_t n_guesses = 1;
     for (double chance = rate * rate; n_guesses < most && chance * prices->pass >= prices->row;

@@ -56,7 +56,7 @@ static void choose(const weft_engine *e, weft_sequence *const *sequences, size_t
         likeliest->n_chosen++;
         taken[n_taken++] = likeliest;
         const double speed = n_tokens / wf_pass_cost(&e->costs, n_sequences + n_taken);
-        if (speed <= best) continue;
+        if (speed <= best && !e->fixed_draft) continue;
         best = speed;
         n_best = n_taken;
     }
