@@ -56,6 +56,23 @@ typedef bool (*weft_progress_fn)(void *user, uint64_t done, uint64_t total);
 // Receives a sentence for the user about work that went on in spite of something.
 typedef void (*weft_notice_fn)(void *user, const char *message);
 
+// Threads
+
+// Worker threads for several engines, which then take turns of equal time on them, instead of competing for
+// the cores. A program with one engine has no need of this.
+typedef struct weft_threads weft_threads;
+
+typedef struct weft_threads_options {
+    size_t size;
+    size_t n_threads; // default: the physical cores that the process may use
+    const char *numa; // as in the options of the models that run on them
+} weft_threads_options;
+
+WEFT_API weft_status weft_threads_new(weft_threads **out, const weft_threads_options *options,
+                                      weft_error *err);
+// Free their engines first.
+WEFT_API void weft_threads_free(weft_threads *threads);
+
 // Models
 
 typedef struct weft_model weft_model;
@@ -80,6 +97,7 @@ typedef struct weft_model_options {
     // Where the weights and the engines' threads go on a machine with several NUMA nodes: "distribute"
     // (default) over all that the process may use, "isolate" on the calling thread's, or "off".
     const char *numa;
+    weft_threads *threads; // loading takes turns with the engines that run on these
 
     // For an engine's `draft_model`: the model that it drafts for, which must outlive it. A draft head (MTP,
     // EAGLE-3, DFlash or Gemma 4's assistant) opens only with this.
@@ -208,6 +226,10 @@ typedef struct weft_engine_options {
     uint64_t disk_cache_bytes; // the most that it holds. Default: 16 GiB
     weft_notice_fn notice;     // told of a failed write to it, on a thread of the engine's
     void *notice_user;
+
+    // Shared with other engines, and the default for `n_threads`. With another count, the engine starts
+    // threads of its own, and still takes turns. They must outlive it.
+    weft_threads *threads;
 
     bool no_draft_head; // do not draft with the model's own head, as is otherwise done without `draft_model`
     bool fixed_draft;   // draft `max_draft` tokens wherever there are guesses, whether or not that pays

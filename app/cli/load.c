@@ -93,9 +93,24 @@ weft_engine_options engine_options(const settings *s) {
                                  .disk_cache_bytes = (uint64_t)s->serve.cache_folder_mib << 20};
 }
 
+// The library's advice names no flag.
+static weft_status name_flags(weft_status status, weft_error *err) {
+    static const char *const FLAGS[][2] = {{"smaller context", "-c"},
+                                           {"quantised cache", "-ctk q8_0 -ctv q8_0"},
+                                           {"in the file", "--no-repack"},
+                                           {"smaller batch", "-b"}};
+    char flags[80] = "";
+    for (size_t i = 0, n = 0; status == WEFT_NO_MEMORY && i < WF_COUNT(FLAGS); i++)
+        if (strstr(err->message, FLAGS[i][0]))
+            n += (size_t)snprintf(flags + n, sizeof flags - n, "%s%s", n ? ", " : "", FLAGS[i][1]);
+    const size_t n = *flags ? strlen(err->message) : 0;
+    if (n) snprintf(err->message + n, sizeof err->message - n, " (%s)", flags);
+    return status;
+}
+
 weft_status open_share(weft_model **out, const char *path, const weft_model_options *options,
                        const weft_engine_options *planned, wf_team *team, weft_error *err) {
-    const weft_status status = wf_model_open_for(out, path, options, planned, team, err);
+    const weft_status status = name_flags(wf_model_open_for(out, path, options, planned, team, err), err);
     clear_progress();
     if (status != WEFT_OK || options->tokenizer_only) return status;
     if (weft_model_note(*out) && wf_own_rank(team) == 0) note("%s", weft_model_note(*out));
@@ -144,7 +159,7 @@ weft_status open_named_model(weft_model **out, const settings *s, weft_error *er
 
 weft_status new_engine(weft_engine **out, const weft_model *model, const weft_engine_options *options,
                        weft_error *err) {
-    WF_TRY(weft_engine_new(out, model, options, err));
+    WF_TRY(name_flags(weft_engine_new(out, model, options, err), err));
     const size_t n_tokens = wf_engine_cache_tokens(*out), n_own = weft_model_context_size(model);
     if (!options->n_context && n_tokens < n_own)
         note("the context is %zu tokens, since the model's %zu would not fit in memory; -c sets it", n_tokens,
@@ -158,24 +173,30 @@ static bool has_draft_type(const settings *s, draft_type first, draft_type last)
     return false;
 }
 
+weft_status choose_speculation(weft_engine_options *options, const model_name **draft, const settings *s,
+                               weft_error *err) {
+    *draft = NULL;
+    if (s->draft.max_tokens == 0 || has_draft_type(s, DRAFT_NONE, DRAFT_NONE)) return WEFT_OK;
+    if (s->draft.models.n > 1) return usage_error(err, "name one draft model, not %zu", s->draft.models.n);
+    if (s->draft.models.n == 0 && has_draft_type(s, DRAFT_MODEL, DRAFT_MODEL))
+        return usage_error(err, "--spec-type draft-simple needs a draft model: name one with -md or -hfd");
+    if (s->draft.models.n == 1) *draft = s->draft.models.items;
+    options->lookup_drafts = has_draft_type(s, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP);
+    options->max_draft = s->draft.max_tokens;
+    return WEFT_OK;
+}
+
 weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,
                         weft_engine_options options, const settings *s, weft_error *err) {
     *out = NULL;
     *draft_model = NULL;
-    if (s->draft.max_tokens == 0 || has_draft_type(s, DRAFT_NONE, DRAFT_NONE))
-        return new_engine(out, model, &options, err);
-    if (s->draft.models.n > 1) return usage_error(err, "name one draft model, not %zu", s->draft.models.n);
-    if (s->draft.models.n == 0 && has_draft_type(s, DRAFT_MODEL, DRAFT_MODEL))
-        return usage_error(err, "--spec-type draft-simple needs a draft model: name one with -md or -hfd");
-    if (s->draft.models.n == 1) {
-        const weft_model_options loading = model_options(s);
-        const weft_status status = open_model(draft_model, s->draft.models.items[0], &loading, err);
-        if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
-        WF_TRY(status);
-    }
-    options.lookup_drafts = has_draft_type(s, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP);
+    const model_name *draft;
+    WF_TRY(choose_speculation(&options, &draft, s, err));
+    const weft_model_options loading = model_options(s);
+    const weft_status status = draft ? open_model(draft_model, *draft, &loading, err) : WEFT_OK;
+    if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
+    WF_TRY(status);
     options.draft_model = *draft_model;
-    options.max_draft = s->draft.max_tokens;
     return new_engine(out, model, &options, err);
 }
 

@@ -56,6 +56,7 @@ struct wf_pool {
     wf_throttle throttle;
     bool throttle_is_fixed;
     times period_start;
+    pthread_t caller;
     worker workers[];
 };
 
@@ -144,7 +145,22 @@ static times read_times(wf_pool *pool, double now) {
     return sum;
 }
 
+// A period goes on when another thread starts the jobs: the times of that one count from here.
+static void follow_caller(wf_pool *pool) {
+    times *start = &pool->period_start;
+    const long caller = wf_os_thread_id();
+    wf_thread_times earlier, own;
+    pool->caller = pthread_self();
+    if (!start->caller || !wf_os_thread_times(&earlier, "", start->caller) ||
+        !wf_os_thread_times(&own, "", caller))
+        return;
+    start->working += own.running - earlier.running;
+    start->queued += own.queued - earlier.queued;
+    start->caller = caller;
+}
+
 static void review_throttle(wf_pool *pool) {
+    if (!pthread_equal(pool->caller, pthread_self())) follow_caller(pool);
     const times start = pool->period_start;
     const double now = wf_seconds(), seconds = now - start.clock;
     if (seconds < PERIOD_SECONDS + PERIOD_SECONDS_PER_THREAD * (double)pool->throttle.most) return;
@@ -264,6 +280,7 @@ static weft_status new_pool(wf_pool **out, size_t n_threads, const wf_nodes *nod
     wf_counter_init(&pool->throttle_changes);
     pool->n_threads = n_threads;
     pool->nodes = *nodes;
+    pool->caller = pthread_self();
     for (size_t t = 0; t < n_threads; t++) pool->workers[t].pool = pool;
     seat_threads(pool);
     *out = pool;

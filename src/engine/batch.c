@@ -115,11 +115,14 @@ static void receive(const wf_row *row, const float *logits, size_t n_vocab) {
     if (s->not_finite_position == WF_NOWHERE) wf_deliver(s, row->position, row->is_replay, logits);
 }
 
+// A clock that stands still during other engines' turns.
+static double working_seconds(const wf_pass *p) { return wf_seconds() - (p->tenant ? p->tenant->waited : 0); }
+
 void wf_run_rows(weft_engine *e, size_t n_generating) {
     wf_pass *p = &e->pass;
     if (p->n_rows == 0) return;
     const size_t n_vocab = p->net->shape.n_vocab;
-    const double start = wf_seconds();
+    const double start = working_seconds(p);
     p->pool = n_generating == 1 || p->n_rows == 1 ? e->pool : e->batch_pool;
     wf_lead_pass(p, WF_THEN_LOGITS);
     if (e->head.net) wf_head_tap_rows(e);
@@ -130,7 +133,7 @@ void wf_run_rows(weft_engine *e, size_t n_generating) {
         if (wf_model_check(e->model, NULL) != WEFT_OK) continue;
         for (size_t i = 0; i < n; i++) receive(&p->rows[first + i], p->logits + i * n_vocab, n_vocab);
     }
-    if (n_generating > 0) wf_learn_pass_cost(&e->costs, p->n_rows, wf_seconds() - start);
+    if (n_generating > 0) wf_learn_pass_cost(&e->costs, p->n_rows, working_seconds(p) - start);
 }
 
 weft_status wf_engine_run_batch(weft_engine *e, size_t max_prompt_rows, weft_error *err) {

@@ -4,16 +4,11 @@
 #include "engine/inspect.h"
 #include "engine/leader.h"
 #include "engine/memory_plan.h"
+#include "engine/threads.h"
 
 #include <stdlib.h>
 
-enum {
-    DEFAULT_BATCH = 512,
-    LARGEST_BATCH = 1 << 16,
-    DEFAULT_DRAFT = 32,
-    DEFAULT_PARALLEL = 16,
-    MOST_PARALLEL = 1 << 16
-};
+enum { DEFAULT_BATCH = 512, LARGEST_BATCH = 1 << 16, MOST_PARALLEL = 1 << 16 };
 
 static weft_status parse_cache_type(wf_type *type, const char *name, weft_error *err) {
     *type = WF_F16;
@@ -23,18 +18,30 @@ static weft_status parse_cache_type(wf_type *type, const char *name, weft_error 
                    name);
 }
 
+static bool is_shared(const weft_engine *e, const wf_pool *pool) {
+    return e->threads && pool == e->threads->pool;
+}
+
+static weft_status start_pool(wf_pool **out, const weft_engine *e, size_t n_threads, weft_error *err) {
+    if (!e->threads || (n_threads && n_threads != wf_pool_threads(e->threads->pool)))
+        return wf_pool_new_on(out, n_threads, &e->model->net.nodes, err);
+    *out = e->threads->pool;
+    return WEFT_OK;
+}
+
 static weft_status start_threads(weft_engine *e, const weft_engine_options *o, weft_error *err) {
     const wf_team *team = e->model->net.team;
-    const size_t n_threads = team && !o->n_threads ? team->n_threads : o->n_threads;
-    WF_TRY(wf_pool_new_on(&e->pool, n_threads, &e->model->net.nodes, err));
+    e->threads = o->threads;
+    e->tenant.timeshare = o->threads ? &o->threads->timeshare : NULL;
+    WF_TRY(start_pool(&e->pool, e, team && !o->n_threads ? team->n_threads : o->n_threads, err));
     e->batch_pool = e->pool;
     if (o->n_batch_threads == 0 || o->n_batch_threads == wf_pool_threads(e->pool)) return WEFT_OK;
-    return wf_pool_new_on(&e->batch_pool, o->n_batch_threads, &e->model->net.nodes, err);
+    return start_pool(&e->batch_pool, e, o->n_batch_threads, err);
 }
 
 static void stop_threads(weft_engine *e) {
-    if (e->batch_pool != e->pool) wf_pool_free(e->batch_pool);
-    wf_pool_free(e->pool);
+    if (e->batch_pool != e->pool && !is_shared(e, e->batch_pool)) wf_pool_free(e->batch_pool);
+    if (!is_shared(e, e->pool)) wf_pool_free(e->pool);
 }
 
 // The pass has scratch memory for each of its threads.
@@ -84,7 +91,7 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
 }
 
 static weft_status init_speculation(weft_engine *e, weft_engine_options o, weft_error *err) {
-    e->max_draft = o.max_draft ? o.max_draft : DEFAULT_DRAFT;
+    e->max_draft = o.max_draft ? o.max_draft : WF_DEFAULT_DRAFT;
     e->fixed_draft = o.fixed_draft;
     if (o.lookup_drafts) e->sources[e->n_sources++] = &wf_lookup_source;
     if (!o.draft_model && !e->head.net) return WEFT_OK;
@@ -106,7 +113,7 @@ static weft_status init_requests(weft_engine *e, const weft_engine_options *o, w
     const size_t n_bytes = o->prompt_cache_bytes ? o->prompt_cache_bytes : wf_usual_prompt_cache_bytes();
     e->prefixes.max_idle_bytes = n_bytes == WEFT_NO_PROMPT_CACHE ? 0 : n_bytes;
     WF_TRY(wf_scheduler_new(&e->scheduler, e,
-                            wf_min(o->n_parallel ? o->n_parallel : DEFAULT_PARALLEL, MOST_PARALLEL), err));
+                            wf_min(o->n_parallel ? o->n_parallel : WF_DEFAULT_PARALLEL, MOST_PARALLEL), err));
     if (!o->disk_cache || !e->model->net.output) return WEFT_OK;
     const uint64_t max_bytes = o->disk_cache_bytes ? o->disk_cache_bytes : (uint64_t)16 << 30;
     const weft_status status =
@@ -123,6 +130,8 @@ static weft_status start_engine(weft_engine *e, weft_engine_options o, weft_erro
     o.n_context = n_context;
     WF_TRY(init_engine(e, &o, err));
     WF_TRY(init_speculation(e, o, err));
+    if (e->threads) e->pass.tenant = e->head.pass.tenant = &e->tenant;
+    if (e->drafter) e->drafter->pass.tenant = e->pass.tenant;
     WF_TRY(wf_lead_engine(e, &o, err));
     return init_requests(e, &o, err);
 }

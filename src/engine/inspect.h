@@ -8,11 +8,14 @@
 #include "model/team.h"
 #include "text/tokenizer/tokenizer.h"
 
+enum { WF_DEFAULT_DRAFT = 32, WF_DEFAULT_PARALLEL = 16 };
+
 // weft_model_open, which packs no weights unless an engine with the `planned` options fits in memory beside
 // them. Those may be NULL.
 // With a `team`, which must outlive the model, it opens one rank's share, and involves no other rank.
 weft_status wf_model_open_for(weft_model **out, const char *path, const weft_model_options *options,
                               const weft_engine_options *planned, wf_team *team, weft_error *err);
+const char *wf_model_path(const weft_model *model);
 const wf_source *wf_model_source(const weft_model *model);
 const wf_tokenizer *wf_model_tokenizer(const weft_model *model);
 // The level whose kernels run, such as "avx2".

@@ -18,13 +18,17 @@ struct weft_model {
     wf_network net;            // without an architecture if only the tokenizer was asked for
     const int32_t *suppressed; // tokens that its publisher rules out; some may be outside the vocabulary
     size_t n_suppressed;
+    bool packs;       // its matrices, when it loads
     bool reads_files; // in its passes
 
     // Its own chat template, which the first request that needs it compiles.
     weft_template *_Atomic chat_template;
     void (*_Atomic free_template)(weft_template *t);
+    char path[];
 };
 
+// What the weights will take of memory once they are loaded.
+size_t wf_weight_bytes(const weft_model *model);
 // After packing: takes small tables into memory, so that most models need their files no more.
 weft_status wf_model_detach(weft_model *model, weft_error *err);
 
@@ -35,7 +39,9 @@ struct weft_engine {
     size_t n_spans;          // of all sequences, counting a shared one once
     size_t checkpoint_bytes; // the budget
     wf_pool *pool;
-    wf_pool *batch_pool; // for a pass of several rows; mostly the same one
+    wf_pool *batch_pool;   // for a pass of several rows; mostly the same one
+    weft_threads *threads; // shared with other engines, or NULL
+    wf_tenant tenant;
     wf_cache cache;
     wf_pass pass;
     wf_sampler sampler;

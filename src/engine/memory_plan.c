@@ -10,7 +10,8 @@ enum {
     TRIFLE = 4 << 20,   // so few bytes are not worth asking the system about
 };
 
-// Of the room, for a context that weft chooses. Requests, grammars and other programs need some too.
+// Of the available memory, for a context that weft chooses. Requests, grammars and other programs need some
+// too.
 static const double CHOSEN_SHARE = 0.875;
 static const double ADDRESSABLE = 0x1p47;
 
@@ -49,13 +50,13 @@ static weft_status measure(demand *d, const wf_plan *plan, size_t n_context, wef
     return WEFT_OK;
 }
 
-static bool fits(demand d, const wf_plan *plan, size_t n_context, double room) {
-    return measure(&d, plan, n_context, NULL) == WEFT_OK && total(d) <= room;
+static bool fits(demand d, const wf_plan *plan, size_t n_context, double available) {
+    return measure(&d, plan, n_context, NULL) == WEFT_OK && total(d) <= available;
 }
 
 // The longest context up to `most` that weft would choose beside the weights of `d`, or 0.
-static size_t choose_context(demand d, const wf_plan *plan, size_t most, double room) {
-    const double share = d.weights + (room - d.weights) * CHOSEN_SHARE;
+static size_t choose_context(demand d, const wf_plan *plan, size_t most, double available) {
+    const double share = d.weights + (available - d.weights) * CHOSEN_SHARE;
     if (fits(d, plan, most, share)) return most;
     size_t low = 0;
     for (size_t high = wf_div_up(most, CONTEXT_STEP); high - low > 1;) {
@@ -63,7 +64,7 @@ static size_t choose_context(demand d, const wf_plan *plan, size_t most, double 
         *(fits(d, plan, middle * CONTEXT_STEP, share) ? &low : &high) = middle;
     }
     const size_t n_context = wf_min(wf_max(low, 1) * CONTEXT_STEP, most);
-    return fits(d, plan, n_context, room) ? n_context : 0;
+    return fits(d, plan, n_context, available) ? n_context : 0;
 }
 
 // Refusals
@@ -80,38 +81,39 @@ static phrase in_units(double n_bytes) {
     return p;
 }
 
-static phrase describe_room(wf_available_memory room) {
+static phrase describe_available(wf_available_memory available) {
     phrase p;
-    snprintf(p.text, sizeof p.text, "only %.32s is free %s", in_units((double)room.n_bytes).text, room.where);
+    snprintf(p.text, sizeof p.text, "only %.32s is free %s", in_units((double)available.n_bytes).text,
+             available.where);
     return p;
 }
 
-static weft_status refuse_weights(double n_bytes, wf_available_memory room, weft_error *err) {
+static weft_status refuse_weights(double n_bytes, wf_available_memory available, weft_error *err) {
     return wf_fail(err, WEFT_NO_MEMORY,
                    "no memory for the model: its weights need %s, and %s; leave them in the file "
-                   "(--no-repack), or use a smaller quantisation",
-                   in_units(n_bytes).text, describe_room(room).text);
+                   "without repacking, or use a smaller quantisation",
+                   in_units(n_bytes).text, describe_available(available).text);
 }
 
-static weft_status refuse_context(demand d, const wf_plan *plan, size_t n_context, wf_available_memory room,
-                                  weft_error *err) {
-    phrase weights = {""}, smaller = {"a smaller context (-c), "};
+static weft_status refuse_context(demand d, const wf_plan *plan, size_t n_context,
+                                  wf_available_memory available, weft_error *err) {
+    phrase weights = {""}, smaller = {"a smaller context, "};
     if (d.weights > 0)
         snprintf(weights.text, sizeof weights.text, "%.32s for the weights, ", in_units(d.weights).text);
-    const size_t n_fitting = choose_context(d, plan, n_context, (double)room.n_bytes);
+    const size_t n_fitting = choose_context(d, plan, n_context, (double)available.n_bytes);
     if (n_fitting)
-        snprintf(smaller.text, sizeof smaller.text, "a smaller context (-c %zu fits), ", n_fitting);
+        snprintf(smaller.text, sizeof smaller.text, "a smaller context (%zu tokens fit), ", n_fitting);
     weft_engine_options quantized = *plan->engine;
     quantized.key_type = quantized.value_type = "q8_0";
     demand least = d;
     WF_TRY(measure(&least, &(wf_plan){plan->model, plan->pool, &quantized}, n_context, err));
     return wf_fail(err, WEFT_NO_MEMORY,
                    "no memory for a context of %zu tokens: it needs %s (%s%s for the cache and %s for a "
-                   "batch), and %s; try %s%s%sor a smaller batch (-b)",
+                   "batch), and %s; try %s%s%sor a smaller batch",
                    n_context, in_units(total(d)).text, weights.text, in_units(d.cache).text,
-                   in_units(d.batch).text, describe_room(room).text, smaller.text,
-                   least.cache < d.cache ? "a quantised cache (-ctk q8_0 -ctv q8_0), " : "",
-                   d.weights > 0 ? "the weights left in the file (--no-repack), " : "");
+                   in_units(d.batch).text, describe_available(available).text, smaller.text,
+                   least.cache < d.cache ? "a quantised cache (q8_0), " : "",
+                   d.weights > 0 ? "the weights left in the file, " : "");
 }
 
 static weft_status fit(size_t *n_context, const wf_plan *plan, size_t weight_bytes, weft_error *err) {
@@ -120,16 +122,19 @@ static weft_status fit(size_t *n_context, const wf_plan *plan, size_t weight_byt
     demand d = {.weights = (double)weight_bytes};
     if (plan->engine) WF_TRY(measure(&d, plan, most, err));
     if (total(d) <= TRIFLE) return WEFT_OK;
-    wf_available_memory room = wf_os_available_memory("");
-    if ((double)room.n_bytes > ADDRESSABLE) room = (wf_available_memory){(size_t)ADDRESSABLE, "to address"};
-    if (weight_bytes > room.n_bytes) return refuse_weights(d.weights, room, err);
+    wf_available_memory available = wf_os_available_memory("");
+    if ((double)available.n_bytes > ADDRESSABLE)
+        available = (wf_available_memory){(size_t)ADDRESSABLE, "to address"};
+    if (weight_bytes > available.n_bytes) return refuse_weights(d.weights, available, err);
     if (!plan->engine) return WEFT_OK;
-    if (n_asked) return total(d) <= (double)room.n_bytes ? WEFT_OK : refuse_context(d, plan, most, room, err);
-    *n_context = choose_context(d, plan, most, (double)room.n_bytes);
+    if (n_asked)
+        return total(d) <= (double)available.n_bytes ? WEFT_OK
+                                                     : refuse_context(d, plan, most, available, err);
+    *n_context = choose_context(d, plan, most, (double)available.n_bytes);
     if (*n_context) return WEFT_OK;
     const size_t least = wf_min(most, CONTEXT_STEP);
     WF_TRY(measure(&d, plan, least, err));
-    return refuse_context(d, plan, least, room, err);
+    return refuse_context(d, plan, least, available, err);
 }
 
 weft_status wf_admit_weights(const void *plan, size_t n_bytes, weft_error *err) {

@@ -2,8 +2,10 @@
 #include "base/clock.h"
 #include "base/float_mode.h"
 #include "base/size.h"
+#include "engine/footprint.h"
 #include "engine/inspect.h"
 #include "engine/memory_plan.h"
+#include "engine/threads.h"
 #include "format/tokens.h"
 #include "format/watch.h"
 #include "kernel/levels.h"
@@ -39,17 +41,6 @@ static weft_status read_suppressed(weft_model *m, weft_error *err) {
                                       : WEFT_OK;
 }
 
-static weft_status find_nodes(wf_nodes *nodes, const weft_model_options *o, weft_error *err) {
-    const char *name = o->numa ? o->numa : "distribute";
-    if (strcmp(name, "off") == 0) return WEFT_OK;
-    if (strcmp(name, "isolate") == 0) return wf_nodes_find(nodes, WF_NUMA_ISOLATE, o->n_threads, err);
-    if (strcmp(name, "distribute") != 0)
-        return wf_fail(err, WEFT_BAD_ARGUMENT,
-                       "the NUMA mode '%s' is unknown; use distribute, isolate or off", name);
-    // The file's pages are wherever the system read them.
-    return o->no_repack ? WEFT_OK : wf_nodes_find(nodes, WF_NUMA_DISTRIBUTE, o->n_threads, err);
-}
-
 // Seconds of timing, after which no more rounds start.
 static const double PRODUCTS_BUDGET = 0.008, STREAMS_BUDGET = 0.006;
 
@@ -66,6 +57,24 @@ static weft_status choose_products(weft_model *m, weft_error *err) {
     return wf_tune_products(&m->net.kernels, n_weights, rivals, &timer, err);
 }
 
+// A load that shares the CPUs has threads of its own, and the others do not wait longer than this for a
+// round of it. So a slow disk stalls no engine.
+static const double LONGEST_ROUND = 0.05;
+
+typedef struct {
+    const weft_model_options *options;
+    wf_tenant tenant;
+} loading;
+
+static bool end_round(void *user, uint64_t done, uint64_t total) {
+    loading *l = user;
+    wf_work_end(&l->tenant);
+    const bool goes_on =
+        !l->options->progress || l->options->progress(l->options->progress_user, done, total);
+    wf_work_begin(&l->tenant, LONGEST_ROUND);
+    return goes_on;
+}
+
 static weft_status pack(weft_model *m, const weft_model_options *o, const weft_engine_options *planned,
                         weft_error *err) {
     wf_network *net = &m->net;
@@ -73,16 +82,18 @@ static weft_status pack(weft_model *m, const weft_model_options *o, const weft_e
     WF_TRY(wf_pool_new_on(&pool, o->n_threads, &net->nodes, err));
     wf_affinity *affinity = wf_nodes_enter(&net->nodes);
     const wf_admission admission = {wf_admit_weights, &(wf_plan){m, pool, planned}};
-    weft_status status = wf_network_pack(net, pool, admission, o->progress, o->progress_user, err);
+    loading l = {o, {.timeshare = o->threads ? &o->threads->timeshare : NULL}};
+    wf_work_begin(&l.tenant, LONGEST_ROUND);
+    weft_status status = wf_network_pack(net, pool, admission, end_round, &l, err);
     const wf_timer timer = {wf_seconds, wf_seconds() + STREAMS_BUDGET};
     if (status == WEFT_OK) status = wf_network_choose_streams(net, pool, &timer, err);
+    wf_work_end(&l.tenant);
     wf_nodes_leave(&net->nodes, affinity);
     wf_pool_free(pool);
     return status;
 }
 
-static weft_status load(weft_model *m, const weft_model_options *o, const weft_engine_options *planned,
-                        weft_error *err) {
+static weft_status read_network(weft_model *m, const weft_model_options *o, weft_error *err) {
     if (!o->tokenizer_only) WF_TRY(choose_products(m, err));
     if (o->draft_for && wf_is_draft_head(m->source)) m->net.drafting.target = &o->draft_for->net;
     if (!o->tokenizer_only) WF_TRY(wf_network_load(&m->net, m->source, o, err));
@@ -93,46 +104,106 @@ static weft_status load(weft_model *m, const weft_model_options *o, const weft_e
         return wf_fail(err, WEFT_BAD_MODEL,
                        "the vocabulary has %zu tokens, but tensor 'token_embd.weight' has %zu rows",
                        wf_tokenizer_size(m->tokenizer), m->net.shape.n_vocab);
-    WF_TRY(read_suppressed(m, err));
-    if (!o->no_repack) WF_TRY(pack(m, o, planned, err));
-    return wf_model_detach(m, err);
+    return read_suppressed(m, err);
 }
 
-static weft_status open_model(weft_model *m, const char *path, const weft_model_options *o,
-                              const weft_engine_options *planned, weft_error *err) {
-    WF_TRY(wf_kernels_init(&m->net.kernels, o->isa, err));
-    if (!o->tokenizer_only) WF_TRY(find_nodes(&m->net.nodes, o, err));
-    WF_TRY(wf_source_open(&m->source, path, err));
-    const weft_status status = load(m, o, planned, err);
+static weft_status explain(const weft_model *m, weft_status status, weft_error *err) {
     WF_TRY(wf_source_check(m->source, err)); // which would explain any other failure
-    if (status != WEFT_OK && status != WEFT_CANCELLED) wf_error_prefix(err, "%s", path);
+    if (status != WEFT_OK && status != WEFT_CANCELLED) wf_error_prefix(err, "%s", m->path);
     return status;
+}
+
+static weft_status read_model_options(weft_model_options *o, const weft_model_options *given,
+                                      const wf_team *team, weft_error *err) {
+    WF_TRY(wf_read_options(o, sizeof *o, given, err));
+    if (team && !o->n_threads) o->n_threads = team->n_threads;
+    if (o->threads && !o->n_threads) o->n_threads = wf_pool_threads(o->threads->pool);
+    return WEFT_OK;
+}
+
+static weft_status open_files(weft_model *m, const weft_model_options *options, weft_error *err) {
+    weft_model_options o;
+    WF_TRY(read_model_options(&o, options, m->net.team, err));
+    m->packs = !o.no_repack;
+    WF_TRY(wf_kernels_init(&m->net.kernels, o.isa, err));
+    // A file's pages are wherever the system read them.
+    if (!o.tokenizer_only) WF_TRY(wf_find_nodes(&m->net.nodes, o.numa, m->packs, o.n_threads, err));
+    WF_TRY(wf_source_open(&m->source, m->path, err));
+    return explain(m, read_network(m, &o, err), err);
+}
+
+static weft_status keep_if_ok(weft_model **model, weft_status status) {
+    if (status == WEFT_OK) return WEFT_OK;
+    weft_model_free(*model);
+    *model = NULL;
+    return status;
+}
+
+static weft_status prepare(weft_model **out, const char *path, const weft_model_options *options,
+                           wf_team *team, weft_error *err) {
+    *out = NULL;
+    if (!path) return wf_fail(err, WEFT_BAD_ARGUMENT, "the model's path is NULL");
+    weft_model *m = *out = calloc(1, sizeof *m + strlen(path) + 1);
+    if (!m) return wf_fail_memory(err, "opening a model");
+    memcpy(m->path, path, strlen(path) + 1);
+    m->net.team = team;
+    wf_float_mode mode;
+    wf_float_mode_enter(&mode);
+    const weft_status status = open_files(m, options, err);
+    wf_float_mode_leave(&mode);
+    return keep_if_ok(out, status);
+}
+
+weft_status wf_model_prepare(weft_model **out, const char *path, const weft_model_options *options,
+                             weft_error *err) {
+    return prepare(out, path, options, NULL, err);
+}
+
+weft_status wf_model_load(weft_model *m, const weft_model_options *options,
+                          const weft_engine_options *planned, weft_error *err) {
+    weft_model_options o;
+    WF_TRY(read_model_options(&o, options, m->net.team, err));
+    if (o.tokenizer_only) return WEFT_OK;
+    wf_float_mode mode;
+    wf_float_mode_enter(&mode);
+    weft_status status = m->packs ? pack(m, &o, planned, err) : WEFT_OK;
+    if (status == WEFT_OK) status = wf_model_detach(m, err);
+    wf_float_mode_leave(&mode);
+    return explain(m, status, err);
 }
 
 weft_status wf_model_open_for(weft_model **out, const char *path, const weft_model_options *options,
                               const weft_engine_options *planned, wf_team *team, weft_error *err) {
-    *out = NULL;
-    if (!path) return wf_fail(err, WEFT_BAD_ARGUMENT, "the model's path is NULL");
-    weft_model_options o;
-    WF_TRY(wf_read_options(&o, sizeof o, options, err));
-    weft_model *m = calloc(1, sizeof *m);
-    if (!m) return wf_fail_memory(err, "opening a model");
-    m->net.team = team;
-    if (team && !o.n_threads) o.n_threads = team->n_threads;
-    wf_float_mode mode;
-    wf_float_mode_enter(&mode);
-    const weft_status status = open_model(m, path, &o, planned, err);
-    wf_float_mode_leave(&mode);
-    if (status == WEFT_OK)
-        *out = m;
-    else
-        weft_model_free(m);
-    return status;
+    WF_TRY(prepare(out, path, options, team, err));
+    return keep_if_ok(out, wf_model_load(*out, options, planned, err));
 }
 
 weft_status weft_model_open(weft_model **out, const char *path, const weft_model_options *options,
                             weft_error *err) {
     return wf_model_open_for(out, path, options, NULL, NULL, err);
+}
+
+wf_model_kind wf_kind_of(const weft_model *m) {
+    return weft_model_score_count(m) ? WF_SCORES : weft_model_pooling(m) ? WF_EMBEDS : WF_GENERATES;
+}
+
+weft_status wf_model_survey(wf_survey *out, const char *path, weft_error *err) {
+    *out = (wf_survey){0};
+    weft_model *m = calloc(1, sizeof *m);
+    if (!m) return wf_fail_memory(err, "opening a model");
+    weft_status status = wf_kernels_init(&m->net.kernels, NULL, err);
+    if (status == WEFT_OK) status = wf_source_open(&m->source, path, err);
+    if (status == WEFT_OK) status = wf_network_load(&m->net, m->source, &(weft_model_options){0}, err);
+    if (status == WEFT_OK) {
+        out->kind = wf_kind_of(m);
+        out->n_context = weft_model_context_size(m);
+        for (size_t i = 0; i < wf_source_tensor_count(m->source); i++) {
+            const wf_tensor *t = wf_source_tensor(m->source, i);
+            out->n_bytes += t->n_rows * t->row_bytes;
+        }
+    }
+    weft_model_free(m);
+    return status;
 }
 
 void weft_model_free(weft_model *m) {

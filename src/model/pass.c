@@ -7,6 +7,7 @@
 #include "model/draft_head.h"
 #include "model/logits.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -230,8 +231,10 @@ void wf_pass_run_dealt(wf_pass *p, wf_job_fn fn, void *context, const wf_deal *d
         p->recorder.run(p->recorder.user, op->op, fn, context, wf_deal_items(deal));
         return;
     }
+    wf_work_begin(p->tenant, INFINITY);
     const double start = p->profile ? wf_seconds() : 0;
     wf_pool_run_dealt(p->pool, fn, context, deal);
+    wf_work_end(p->tenant);
     if (!p->profile) return;
     op->seconds = wf_seconds() - start;
     wf_profile_add(p->profile, op);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/size.h"
+#include "base/timeshare.h"
 #include "model/cache.h"
 #include "model/layers/routes.h"
 #include "model/observer.h"
@@ -72,6 +73,7 @@ struct wf_pass {
     const wf_network *net;
     const wf_vector_ops *ops;
     wf_pool *pool;
+    wf_tenant *tenant; // may be NULL
     const wf_cache *cache;
     wf_profile *profile;          // may be NULL
     const wf_drafting *tapped_by; // may be NULL

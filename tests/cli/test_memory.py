@@ -62,7 +62,7 @@ def test_a_huge_context_is_refused_before_the_weights_are_loaded(large_model, co
     assert sizes, message
     assert float(sizes[1]) == pytest.approx(large_model.stat().st_size / MIB, rel=0.01)
     assert float(sizes[2]) == pytest.approx(HUGE * TOKEN_BYTES / 2**30, rel=0.01)
-    assert all(flag in message for flag in ("(-c", "-ctk q8_0 -ctv q8_0", "--no-repack", "(-b)"))
+    assert "(-c, -ctk q8_0 -ctv q8_0, --no-repack, -b)" in message
 
 
 def test_weights_that_do_not_fit_can_stay_in_the_file(large_model):
@@ -76,7 +76,7 @@ def test_the_default_context_shrinks_and_a_given_one_does_not(large_model):
     said = harness.run(*command, **within(100)).stderr
     [chosen] = map(int, re.findall(r"the context is (\d+) tokens, since the model's \d+ would not fit", said))
     assert 50 * MIB < chosen * TOKEN_BYTES < 88 * MIB
-    assert f"-c {chosen} fits" in harness.refusal(*command, "-c", 1100, **within(100))
+    assert f"{chosen} tokens fit" in harness.refusal(*command, "-c", 1100, **within(100))
     assert (
         "would not fit"
         not in harness.run(*command, "-c", 1100, *harness.QUANTIZED_CACHE, **within(100)).stderr

@@ -1,4 +1,4 @@
-foreach(name test_cpu test_throttle test_elementary test_float_mode test_floats test_pool)
+foreach(name test_cpu test_throttle test_elementary test_float_mode test_floats test_pool test_timeshare)
   weft_unit_test(${name} USES wf_base)
 endforeach()
 if(NOT APPLE)

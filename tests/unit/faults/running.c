@@ -43,12 +43,15 @@ static void run_on_threads(const char *path) {
     (void)path;
     weft_engine *engine;
     weft_sequence *s;
-    const weft_engine_options options = {.size = sizeof options, .n_threads = 2, .n_batch_threads = 3};
+    weft_threads *threads;
+    STEP(weft_threads_new(&threads, &(weft_threads_options){sizeof(weft_threads_options), 2, NULL}, &err));
+    const weft_engine_options options = {.size = sizeof options, .n_batch_threads = 3, .threads = threads};
     STEP(weft_engine_new(&engine, model, &options, &err));
     STEP(weft_sequence_new(&s, engine, &err));
     STEP(weft_sequence_append(s, tokens, 2, &err));
     record_logits(s);
     weft_engine_free(engine);
+    weft_threads_free(threads);
 }
 
 // Dense, with windows and experts, and recurrent.
