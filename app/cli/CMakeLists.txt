@@ -2,7 +2,7 @@ option(WEFT_SERVER "The server; needs libevent" ON)
 option(WEFT_MPI "Split a model over several machines; needs MPI" OFF)
 option(WEFT_EDITING "Line editing and history in chat; needs libedit" ON)
 
-weft_sources(sources "absent|chat/editor|ranks/mpi|serve/(guards|start)")
+weft_sources(sources "absent|chat/editor|ranks/mpi|serve/(guards|presets|servi|sources|start)")
 add_executable(weft ${sources})
 find_package(Iconv REQUIRED)
 target_link_libraries(weft PRIVATE wf_hub PkgConfig::JANSSON Iconv::Iconv)
@@ -28,7 +28,8 @@ endif()
 
 if(WEFT_SERVER)
   add_subdirectory(../server ${PROJECT_BINARY_DIR}/app/server)
-  target_sources(weft PRIVATE commands/serve/guards.c commands/serve/start.c)
+  target_sources(weft PRIVATE commands/serve/guards.c commands/serve/presets.c commands/serve/service.c
+    commands/serve/serving.c commands/serve/sources.c commands/serve/start.c)
   target_link_libraries(weft PRIVATE wf_server)
 else()
   target_sources(weft PRIVATE commands/serve/absent.c)

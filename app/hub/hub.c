@@ -109,6 +109,7 @@ static bool report_quantising(void *user, uint64_t done, uint64_t total) {
 
 static weft_status quantise_once(lookup *l, weft_error *err) {
     if (access(l->quantised, F_OK) == 0) return WEFT_OK;
+    if (l->repo.options.cached_only) return wf_fail(err, WEFT_IO, "it has yet to be quantised");
     const wf_quantize_options options = {.input = l->gathered,
                                          .output = l->quantised,
                                          .type = l->repo.tag,

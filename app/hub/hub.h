@@ -11,6 +11,7 @@ typedef bool (*hub_progress_fn)(void *user, const char *label, uint64_t done, ui
 typedef struct {
     const char *file;         // a GGUF file of the repo, in place of the one that the tag chooses
     bool refresh;             // ask the hub for a newer revision, even if the model is cached
+    bool cached_only;         // fail rather than download or quantise
     size_t n_threads;         // for quantising. 0: the default
     hub_progress_fn progress; // may be NULL
     void *progress_user;

@@ -139,8 +139,9 @@ static weft_status find_endpoint(hub_repo *repo, weft_error *err) {
 
 weft_status hub_repo_init(hub_repo *repo, const char *spec, const hub_options *options, weft_error *err) {
     WF_TRY(hub_repo_locate(repo, spec, err));
-    repo->offline = is_true(variable_or("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"));
     if (options) repo->options = *options;
+    repo->offline =
+        repo->options.cached_only || is_true(variable_or("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"));
     const char *timeout = variable("HF_HUB_DOWNLOAD_TIMEOUT");
     const double seconds = timeout ? strtod(timeout, NULL) : 0;
     repo->stall_seconds = seconds > 0 ? seconds : DEFAULT_STALL_SECONDS;

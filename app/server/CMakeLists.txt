@@ -2,7 +2,7 @@ pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET GLOBAL libevent libevent_pthrea
 
 weft_sources(sources "")
 add_library(wf_server STATIC ${sources})
-target_link_libraries(wf_server PUBLIC wf_tools PkgConfig::JANSSON PRIVATE PkgConfig::EVENT)
+target_link_libraries(wf_server PUBLIC wf_tools PkgConfig::JANSSON PRIVATE wf_hub PkgConfig::EVENT)
 
 # The chat page
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

@@ -10,7 +10,7 @@ static void join_lines(char *text) {
     while ((text = strchr(text, '\n'))) *text = '?';
 }
 
-void notice_once(const service *s, const char *format, ...) {
+void notice_once(server_log *log, const char *format, ...) {
     char line[400];
     va_list arguments;
     va_start(arguments, format);
@@ -19,7 +19,6 @@ void notice_once(const service *s, const char *format, ...) {
     join_lines(line);
     const uint64_t digest = wf_digest(0, line, strlen(line));
 
-    server_log *log = s->log;
     pthread_mutex_lock(&log->lock);
     size_t i = 0;
     while (i < log->n_noticed && log->noticed[i] != digest) i++;
@@ -64,6 +63,6 @@ void notice_unknown(const service *s, wf_field object, const char *const *known,
         if (json_is_null(value) || wf_is_named(name, known) || wf_is_named(name, more)) continue;
         wf_field member = wf_field_member(object, name);
         drop_indexes(member.path);
-        notice_once(s, "the request field '%s' has no effect here", member.path);
+        notice_once(s->log, "the request field '%s' has no effect here", member.path);
     }
 }

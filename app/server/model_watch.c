@@ -1,6 +1,8 @@
 #include "server/model_watch.h"
 
+#include "base/clock.h"
 #include "base/thread.h"
+#include "base/wait.h"
 #include "engine/inspect.h"
 #include "engine/prompts/digest.h"
 #include "format/watch.h"
@@ -9,7 +11,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { CHECK_MS = 200, START_MS = 1000 };
@@ -31,12 +32,9 @@ static void set(model_watch *w, atomic_bool *flag) {
 
 // Returns the flag.
 static bool await(model_watch *w, const atomic_bool *flag, long milliseconds) {
-    struct timespec end;
-    clock_gettime(CLOCK_REALTIME, &end);
-    const long nanoseconds = end.tv_nsec + milliseconds * 1000000;
-    end = (struct timespec){end.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    const double end = wf_seconds() + (double)milliseconds / 1000;
     pthread_mutex_lock(&w->lock);
-    while (!*flag && pthread_cond_timedwait(&w->changed, &w->lock, &end) == 0) continue;
+    for (double left; !*flag && (left = end - wf_seconds()) > 0;) wf_wait_for(&w->changed, &w->lock, left);
     pthread_mutex_unlock(&w->lock);
     return *flag;
 }
@@ -57,7 +55,7 @@ static void *watch(void *user) {
 
 weft_status model_watch_start(model_watch **out, const service *s, weft_error *err) {
     *out = NULL;
-    if (!wf_model_reads_files(s->model)) return WEFT_OK;
+    if (!s || !wf_model_reads_files(s->model)) return WEFT_OK;
     model_watch *w = malloc(sizeof *w);
     if (!w) return wf_fail_memory(err, "starting the server");
     *w = (model_watch){.service = s, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};

@@ -3,11 +3,15 @@
 #include "server/api/foreign.h"
 #include "server/http/body.h"
 #include "server/http/json_memory.h"
+#include "server/models/models.h"
 
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 #include <string.h>
 
 static const route *const LISTS[] = {
-    STATUS_ROUTES, OPENAI_ROUTES, RESPONSES_ROUTES, ANTHROPIC_ROUTES, LLAMA_ROUTES, PAGE_ROUTES,
+    STATUS_ROUTES, OPENAI_ROUTES, RESPONSES_ROUTES, ANTHROPIC_ROUTES,
+    LLAMA_ROUTES,  ROUTER_ROUTES, PAGE_ROUTES,
 };
 
 // NULL if `pattern` does not match.
@@ -45,14 +49,39 @@ static bool read_body(const route *r, call *c, const char *body, size_t n_bytes)
     return !(r->flags & ROUTE_PROMPT) || adopt_foreign(body_of(c));
 }
 
+bool query_of(call *c, wf_field *out) {
+    struct evkeyvalq pairs;
+    if (!c->parameters && *c->query) {
+        if (evhttp_parse_query_str(c->query, &pairs) != 0)
+            return refuse(&c->error.cause, NULL, "the query must be NAME=VALUE pairs, joined by &");
+        c->parameters = json_object();
+        for (const struct evkeyval *pair = pairs.tqh_first; pair; pair = pair->next.tqe_next)
+            json_object_set_new(c->parameters, pair->key, wf_json_text(pair->value));
+        evhttp_clear_headers(&pairs);
+        if (!c->parameters || json_memory_ran_out()) return fail_memory(&c->error.cause);
+    }
+    *out = wf_field_root(c->parameters, &c->error.cause);
+    return true;
+}
+
+static bool take_named_model(const route *r, call *c) {
+    const char *name;
+    offered_model *model;
+    return !(r->flags & ROUTE_MODEL) || c->service ||
+           (read_model_name(c, &name) && choose_model(c, name, &model) && take_model(c, model));
+}
+
 bool run_route(const route *r, call *c, const char *body, size_t n_bytes) {
     json_memory_watch();
-    const bool is_answered = read_body(r, c, body, n_bytes) && r->handle(c);
-    if (!is_answered && c->error.cause.n_context &&
+    c->service = c->server->pinned;
+    const bool is_answered = read_body(r, c, body, n_bytes) && take_named_model(r, c) && r->handle(c);
+    if (!is_answered && c->service && c->error.cause.n_context &&
         c->error.cause.n_context < weft_model_context_size(c->service->model))
         error_advise(&c->error, ", or start the server with a larger -c");
+    release_model(c);
     json_decref(c->body);
-    c->body = NULL;
+    json_decref(c->parameters);
+    c->body = c->parameters = NULL;
     // A handler cannot always tell a lack of memory from bad JSON.
     if (json_memory_ran_out() && !is_answered) return fail_memory(&c->error.cause);
     return is_answered;

@@ -4,18 +4,29 @@
 #include "server/http/exchange.h"
 #include "server/service.h"
 
+// How a call has its model; see models/models.h.
 typedef struct {
-    const service *service;
+    struct offered_model *model;
+    enum { HOLD_NONE, HOLD_USE, HOLD_VIEW, HOLD_FILE } kind;
+} model_hold;
+
+typedef struct {
+    const server_state *server;
+    const service *service; // NULL until a model is taken, unless the server has a pinned one
+    model_hold held;
     exchange *exchange;
-    size_t key;         // which of the service's keys made the request; 0 if it has none
+    size_t key;         // which of the server's keys made the request; 0 if it has none
     json_t *body;       // an object for a POST, which the handler may change; otherwise NULL
     const char *tail;   // what a route's * stood for, decoded
     const char *query;  // after the ?, as it was sent; may be empty
+    json_t *parameters; // the same, once query_of has read it
     reservation memory; // until the reply is out
     api_error error;    // reported for a handler that returns false
 } call;
 
 static inline wf_field body_of(call *c) { return wf_field_root(c->body, &c->error.cause); }
+// The query, as an object of strings.
+bool query_of(call *c, wf_field *out);
 
 enum {
     ROUTE_PUBLIC = 1,   // needs no key
@@ -24,6 +35,8 @@ enum {
     ROUTE_PROMPT = 8,   // its body holds a prompt, and goes through adopt_foreign
     ROUTE_NO_BODY = 16, // a POST whose body is not read
     ROUTE_METRICS = 32, // --metrics-key opens it too
+    ROUTE_MODEL = 64,   // the model that it names is loaded and taken first
+    ROUTE_LISTS = 128,  // it describes models, and is instant unless that may need their files
 };
 
 typedef struct {
@@ -39,7 +52,7 @@ typedef struct {
 extern const route STATUS_ROUTES[];
 extern const route OPENAI_ROUTES[];
 extern const route PAGE_ROUTES[];
-extern const route RESPONSES_ROUTES[], ANTHROPIC_ROUTES[], LLAMA_ROUTES[];
+extern const route RESPONSES_ROUTES[], ANTHROPIC_ROUTES[], LLAMA_ROUTES[], ROUTER_ROUTES[];
 
 // Sets `*out` to the route for a request, and `*tail` to the part of `path` that its * stands for. After a
 // failure `*out` is a route with that path, or NULL.

@@ -1,11 +1,11 @@
 // The event loop, from the first connection to the end of the drain.
 #include "engine/inspect.h"
-#include "engine/scheduler/scheduler.h"
 #include "server/http/body.h"
 #include "server/http/dispatch.h"
 #include "server/http/event_memory.h"
 #include "server/http/json_memory.h"
 #include "server/model_watch.h"
+#include "server/models/setup.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -37,7 +37,7 @@ static server *running;
 static void on_accept_error(struct evconnlistener *l, void *unused) {
     (void)unused;
     if (errno != EMFILE)
-        notice_once(running->dispatcher.service, "cannot accept a connection: %s", strerror(errno));
+        notice_once(running->dispatcher.server->log, "cannot accept a connection: %s", strerror(errno));
     evconnlistener_disable(l);
     evtimer_add(running->resume, &(struct timeval){.tv_usec = 5000});
 }
@@ -65,6 +65,7 @@ static void on_signal(evutil_socket_t number, short what, void *user) {
         return;
     }
     d->is_draining = true;
+    models_stop(d->server->models);
     evhttp_del_accept_socket(s->http, s->bound);
     s->bound = NULL;
     listener_close(s->listener);
@@ -72,8 +73,7 @@ static void on_signal(evutil_socket_t number, short what, void *user) {
         event_base_loopexit(d->base, NULL);
         return;
     }
-    d->service->log->print("stopping: requests have %d s to end; signal again to end them now",
-                           DRAIN_SECONDS);
+    d->server->log->print("stopping: requests have %d s to end; signal again to end them now", DRAIN_SECONDS);
     evtimer_add(s->deadline, &(struct timeval){.tv_sec = DRAIN_SECONDS});
 }
 
@@ -88,17 +88,17 @@ static size_t count_free_files(size_t most) {
 
 // Some connections must stay free of long requests, for /health and for refusals.
 static void limit_connections(dispatcher *d) {
-    const size_t n_requests = wf_engine_parallel(d->service->engine) + d->options->max_queue;
+    const size_t n_requests = d->server->n_parallel + d->options->max_queue;
     const size_t n_wanted = n_requests + SPARE_CONNECTIONS,
                  n_files = count_free_files(n_wanted + SPARE_FILES);
     const size_t max_open = n_files - wf_min(SPARE_FILES, n_files / 2);
     d->max_threads = max_open == n_wanted ? n_requests : wf_min(n_requests, max_open - max_open / 4);
     if (d->max_threads < n_requests)
-        d->service->log->print("the limit on open files (ulimit -n) allows only %zu requests at once",
-                               d->max_threads);
+        d->server->log->print("the limit on open files (ulimit -n) allows only %zu requests at once",
+                              d->max_threads);
     d->connections = (connections){.admit = dispatcher_admit_head,
                                    .user = d,
-                                   .reserved = d->service->reserved,
+                                   .reserved = d->server->reserved,
                                    .max_open = max_open,
                                    .arrival_seconds = d->options->idle_seconds};
 }
@@ -158,20 +158,21 @@ static weft_status fail_loop(weft_error *err) {
     return wf_fail(err, WEFT_IO, "cannot run the event loop: %s", strerror(errno));
 }
 
-weft_status server_run(const service *offered, listener *l, const server_options *options, weft_error *err) {
-    server s = {.dispatcher = {.service = offered, .options = options}, .listener = l};
+weft_status server_run(const server_state *state, listener *l, const server_options *options,
+                       weft_error *err) {
+    server s = {.dispatcher = {.server = state, .options = options}, .listener = l};
     running = &s;
     allow_all_files();
     json_memory_install(malloc);
-    event_memory_install(offered->log);
+    event_memory_install(state->log);
     model_watch *watch = NULL;
-    weft_status status = start(&s) ? model_watch_start(&watch, offered, err) : fail_loop(err);
+    weft_status status = start(&s) ? model_watch_start(&watch, state->pinned, err) : fail_loop(err);
     if (status == WEFT_OK) {
-        offered->log->print("listening on %s%s%s", l->url, options->prefix, *options->prefix ? "/" : "");
+        state->log->print("listening on %s%s%s", l->url, options->prefix, *options->prefix ? "/" : "");
         status = event_base_dispatch(s.dispatcher.base) >= 0 ? WEFT_OK : fail_loop(err);
     }
     model_watch_stop(watch);
-    if (status == WEFT_OK) status = wf_model_check(offered->model, err);
+    if (status == WEFT_OK && state->pinned) status = wf_model_check(state->pinned->model, err);
     stop(&s);
     running = NULL;
     return status;

@@ -16,5 +16,6 @@ typedef struct {
 } server_options;
 
 // Serves until SIGTERM or SIGINT, and then closes the listener and lets the requests end. A change to
-// the model's file stops it in the same way, and is a failure.
-weft_status server_run(const service *offered, listener *l, const server_options *options, weft_error *err);
+// a pinned model's file stops it in the same way, and is a failure.
+weft_status server_run(const server_state *state, listener *l, const server_options *options,
+                       weft_error *err);

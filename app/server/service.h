@@ -1,18 +1,21 @@
-// What the server offers: one model, and the defaults that its flags set. It does not change while requests
-// run, so every thread may read it.
+// What the handlers work with: the server, and a model. Neither changes while a request has it, so every
+// thread may read them.
 #pragma once
 
 #include "server/http/keys.h"
 #include "server/http/reservation.h"
 
+// One model, with the defaults that its flags set.
 typedef struct {
     const weft_model *model;
-    weft_engine *engine;
-    const char *name; // as replies and the list of models give it
+    weft_engine *engine; // NULL for one that is only looked at
+    const char *name;    // as replies and the list of models give it
     const char *path;
-    int64_t started; // in seconds since 1970
-    size_t n_context;
-    bool generates; // false for an embedding model or a reranker
+    int64_t started;       // in seconds since 1970
+    const json_t *details; // from Ollama's store, or NULL
+    size_t n_context, n_parallel;
+    size_t sleep_seconds; // 0 is never
+    bool generates;       // false for an embedding model or a reranker
 
     const weft_template *chat_template; // NULL if the model has none
     const char *defaults;               // what the flags say, as in weft_request_options
@@ -23,14 +26,23 @@ typedef struct {
     size_t embedding_norm; // as --embd-normalize; SIZE_MAX is none
     bool truncate;         // for a request that does not say
 
+    struct server_log *log;
+} service;
+
+typedef struct {
+    // One of these is NULL.
+    const service *pinned; // the only model, which never unloads
+    struct model_set *models;
+
+    size_t n_parallel; // of a model, unless its preset says otherwise
     api_keys keys;
     struct server_log *log;
     struct store **stores;   // of responses, one for each key
     atomic_size_t *reserved; // memory, by all requests
-} service;
+} server_state;
 
 // Logs a line about a request that was served in spite of something, the first time that it comes up.
-void notice_once(const service *s, const char *format, ...) WF_PRINTF(2);
+void notice_once(struct server_log *log, const char *format, ...) WF_PRINTF(2);
 // The same for each member that is in neither list. The second may be NULL.
 void notice_unknown(const service *s, wf_field object, const char *const *known, const char *const *more);
 

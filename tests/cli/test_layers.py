@@ -30,6 +30,7 @@ FOR_SOME = {
         "app/cli/commands/serve/",
         "app/server/",
     ),
+    "engine/footprint.h": ("app/server/models/",),
     "engine/scheduler/scheduler.h": ("app/cli/commands/serve/", "app/server/"),
     # What the dialects translate with, and the prompts that no request has: those to embed or to infill.
     "chat/template/template.h": ("app/server/api/",),

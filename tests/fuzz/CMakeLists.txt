@@ -28,6 +28,7 @@ weft_fuzzer(jinja SOURCES text_input.c json_graft.c json_mutator.c USES wf_chat)
 weft_fuzzer(gbnf SOURCES text_input.c grammar_walk.c USES wf_text)
 weft_fuzzer(schema SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.c USES wf_text)
 weft_fuzzer(calls SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.c USES wf_chat)
+weft_fuzzer(preset SOURCES ${PROJECT_SOURCE_DIR}/app/cli/options/ini.c USES wf_tools PkgConfig::JANSSON)
 
 # The server
 if(TARGET wf_server)

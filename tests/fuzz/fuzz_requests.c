@@ -53,13 +53,13 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t
 }
 
 // Each input finds the same earlier response, to refer to.
-static void reset_store(service *s) {
+static void reset_store(server_state *s) {
     store_free(s->stores[0]);
     REQUIRE((s->stores[0] = store_new(1 << 20, 8)));
     json_t *conversation = json_pack("[{s:s, s:s}]", "role", "user", "content", "Hi");
     json_t *response = json_pack("{s:s, s:[{s:s, s:s, s:s}]}", "id", "resp_1", "output", "id", "msg_1",
                                  "role", "assistant", "content", "Yes?");
-    response_keep(&(call){.service = s}, conversation, response, "");
+    response_keep(&(call){.server = s}, conversation, response, "");
     json_decref(conversation);
     json_decref(response);
 }
@@ -105,7 +105,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char path[MAX_LINE] = "", *number = path;
     memcpy(path, data + 2, n_line - 3);
     strsep(&number, " ");
-    if (strstr(path, "responses")) reset_store(&s->service);
+    if (strstr(path, "responses")) reset_store(&s->state);
 
     local_reply r;
     if (local_request(&r, s, "POST", path, body, size - n_line, number ? strtoul(number, NULL, 10) : 0)) {

@@ -143,27 +143,32 @@ static weft_status read_own_variables(parser *p, weft_error *err) {
     return WEFT_OK;
 }
 
+// From a variable or a preset, where a switch has a value too. `o` is NULL for a row that is not honoured.
+static weft_status assign(parser *p, const option *o, llama_match m, bool is_opposite, const char *name,
+                          const char *value, weft_error *err) {
+    if (o)
+        return o->value_name ? store(p, o, name, value, err)
+                             : store_switch(p, o, name, value, is_opposite, err);
+    if (value && m.row->arity == NO_VALUE) {
+        bool is_on;
+        WF_TRY(name_error(llama_truth(&is_on, value, err), name, err));
+        if (!is_on && !llama_has_negative(m.row)) return WEFT_OK;
+        m.is_negative = m.is_negative == is_on;
+        value = NULL;
+    }
+    llama_mention(&p->mentions, m, name, strcspn(name, "="), value);
+    return WEFT_OK;
+}
+
 static weft_status read_llama_variable(parser *p, llama_match m, weft_error *err) {
     const char *entry = llama_variable(&m);
     if (!entry || llama_is_mentioned(&p->mentions, m.row)) return WEFT_OK;
-    const size_t n_name = strcspn(entry, "=");
-    const char *value = m.is_negative ? NULL : entry + n_name + 1;
+    const char *value = strchr(entry, '=') + 1;
     bool is_opposite;
     const option *o = llama_counterpart(m, p->scope, &is_opposite);
     if (o && !is_open(p, o)) return WEFT_OK;
-    if (!entry[n_name + 1]) return o && o->is_guard ? refuse_empty_guard(entry, err) : WEFT_OK;
-    if (o)
-        return o->value_name ? store(p, o, entry, value, err)
-                             : store_switch(p, o, entry, value, is_opposite, err);
-    if (value && m.row->arity == NO_VALUE) {
-        bool is_on;
-        WF_TRY(name_error(llama_truth(&is_on, value, err), entry, err));
-        if (!is_on && !llama_has_negative(m.row)) return WEFT_OK;
-        m.is_negative = !is_on;
-        value = NULL;
-    }
-    llama_mention(&p->mentions, m, entry, n_name, value);
-    return WEFT_OK;
+    if (!*value) return o && o->is_guard ? refuse_empty_guard(entry, err) : WEFT_OK;
+    return assign(p, o, m, is_opposite, entry, m.is_negative ? NULL : value, err);
 }
 
 static weft_status read_llama_variables(parser *p, weft_error *err) {
@@ -191,7 +196,7 @@ const command *choose_command(const command *c, char *const *words, size_t n_wor
 
 weft_status parse_command_line(settings *s, const command *c, char *const *words, size_t n_words,
                                weft_error *err) {
-    *s = (settings){0};
+    *s = (settings){.words = words, .n_words = n_words};
     parser p = {s, c->scope, c->max_operands, .next = words, .end = words + n_words};
     WF_TRY(read_words(&p, err));
     if (only_prints(s)) return WEFT_OK;
@@ -201,10 +206,83 @@ weft_status parse_command_line(settings *s, const command *c, char *const *words
     WF_TRY(read_presets(&p, err));
     WF_TRY(llama_refuse(&p.mentions, c->scope, err));
     if (s->n_operands < c->min_operands) return usage_error(err, "%s needs %s", c->name, c->operands);
-    if (s->models.n > 1 && c->scope != BENCH) return usage_error(err, "%s takes one model", c->name);
+    if (s->models.n > 1 && c->scope != BENCH && c->scope != SERVE)
+        return usage_error(err, "%s takes one model", c->name);
     WF_TRY(apply_implied(s, err));
     llama_note_idle(&p.mentions, c->scope);
     return WEFT_OK;
+}
+
+// Presets
+
+static bool is_for_whole_server(const option *o) {
+#define AT(field) offsetof(settings, field)
+    static const size_t FIELDS[] = {AT(serve.host),
+                                    AT(serve.port),
+                                    AT(serve.prefix),
+                                    AT(serve.keys),
+                                    AT(serve.key_files),
+                                    AT(serve.metrics_key),
+                                    AT(serve.origins),
+                                    AT(serve.hosts),
+                                    AT(serve.no_page),
+                                    AT(serve.max_queue),
+                                    AT(serve.idle_seconds),
+                                    AT(serve.models_folder),
+                                    AT(serve.preset_file),
+                                    AT(serve.max_models),
+                                    AT(serve.memory_mib),
+                                    AT(serve.no_autoload),
+                                    AT(serve.allows_downloads),
+                                    AT(hub_token),
+                                    AT(offline),
+                                    AT(help),
+                                    AT(version)};
+    for (size_t i = 0; i < WF_COUNT(FIELDS); i++)
+        if (o->offset == FIELDS[i]) return true;
+    return false;
+}
+
+static llama_match find_variable_row(const char *key) {
+    for (llama_match m = {0}; llama_next(&m, SERVE);) {
+        const char *name = m.row->variables;
+        for (size_t n = 0; name && next_listed(&name, &n);)
+            if (n == strlen(key) && strncmp(name, key, n) == 0) return m;
+    }
+    return (llama_match){0};
+}
+
+// A key is a flag without its dashes, or a variable of llama.cpp's.
+static weft_status read_key(parser *p, const parser *words, const char *key, const char *value,
+                            weft_error *err) {
+    char flag[128];
+    const size_t n = (size_t)snprintf(flag, sizeof flag, "--%.100s", key);
+    const option *o = NULL;
+    llama_match m = find_variable_row(key);
+    for (size_t n_cut = 0; n_cut < 2 && !o && !m.row; n_cut++) {
+        o = option_find(SERVE, flag + n_cut, n - n_cut);
+        m = llama_find(SERVE, flag + n_cut, n - n_cut);
+    }
+    bool is_opposite = false;
+    if (!o && !m.row) return unknown_option(SERVE, flag, (int)n, err);
+    if (!o) o = llama_counterpart(m, SERVE, &is_opposite);
+    if (o && is_for_whole_server(o))
+        return usage_error(err, "%s is for the whole server; give it on the command line", key);
+    const bool is_overridden =
+        o && words->named[o->offset] && o->offset != AT(models) && o->offset != AT(hub_file);
+    return is_overridden ? WEFT_OK : assign(p, o, m, is_opposite, key, value, err);
+}
+
+weft_status parse_preset(settings *s, json_t *section, weft_error *err) {
+    settings given = {0};
+    parser words = {&given, SERVE, .next = s->words, .end = s->words + s->n_words}, p = {s, .scope = SERVE};
+    WF_TRY(read_words(&words, err));
+    for (void *at = json_object_iter(section); at; at = json_object_iter_next(section, at))
+        WF_TRY(read_key(&p, &words, json_object_iter_key(at), json_string_value(json_object_iter_value(at)),
+                        err));
+    WF_TRY(llama_refuse(&p.mentions, SERVE, err));
+    llama_note_idle(&p.mentions, SERVE);
+    return apply_implied(s, err);
 }
 
 // Ends the word at `*text` in place, without its quotes, and moves past it. False if a quote is left open.

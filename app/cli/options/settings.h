@@ -15,7 +15,7 @@ typedef struct {
     const char *file; // of the repository, in place of the one that its tag chooses
 } model_name;
 
-// Only bench takes more than one.
+// Only bench and serve take more than one.
 typedef struct {
     size_t n;
     model_name items[MAX_LIST];
@@ -69,6 +69,8 @@ typedef struct {
     bool help, version;
     const char *operands[MAX_OPERANDS];
     size_t n_operands;
+    char *const *words; // of the command line, after the command
+    size_t n_words;
     size_t format; // an output_format
     optional_seed seed;
 
@@ -131,6 +133,10 @@ typedef struct {
         size_t port, n_parallel, max_queue, idle_seconds, reasoning_format, cache_folder_mib;
         optional_number idle_mib;
         bool no_page, embeds, reranks, no_cache_prompt;
+
+        const char *models_folder, *preset_file;
+        size_t max_models, memory_mib, sleep_seconds; // 0 is no limit, the default, and never
+        bool no_autoload, allows_downloads;
     } serve;
 
     struct {

@@ -211,4 +211,6 @@ void option_clear(settings *s, const option *o) {
     if (o->kind == MODEL || o->kind == HUB_MODEL) ((model_list *)field)->n = 0;
     if (o->kind == COUNT_LIST || o->kind == CHOICE_LIST || o->kind == COUNT_PAIR)
         ((number_list *)field)->n = 0;
+    if (o->kind == TEXT_LIST) ((text_list *)field)->n = 0;
+    if (o->kind == BIAS) ((bias_list *)field)->n = 0;
 }

@@ -3,3 +3,5 @@
 
 // Turns that into a message that names the file, where the system tells, and exit code 1.
 void explain_bus_errors(void);
+// From now on, a model whose file is cut fails by itself, and the process goes on.
+void survive_cut_files(void);

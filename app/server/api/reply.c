@@ -36,9 +36,9 @@ static bool fill_options(weft_request_options *out, call *c, inner_request reque
                                   .defaults = s->defaults,
                                   .grammar = s->grammar,
                                   .chat_template = s->chat_template,
-                                  .scope = keys_scope(&s->keys, c->key),
+                                  .scope = keys_scope(&c->server->keys, c->key),
                                   .notice = log_notice,
-                                  .notice_user = (void *)s,
+                                  .notice_user = s->log,
                                   .own_fields = request.own,
                                   .allows_unknown_fields = true,
                                   .refusal = refusal};

@@ -187,7 +187,7 @@ bool add_tool(translation *t, const char *name, wf_field tool, wf_field paramete
 }
 
 void skip_hosted_tool(const translation *t, const char *type) {
-    notice_once(t->call->service, "tools of the type '%.60s' are skipped: the model is not told of them",
+    notice_once(t->call->server->log, "tools of the type '%.60s' are skipped: the model is not told of them",
                 type);
 }
 

@@ -74,8 +74,8 @@ static void on_handled(void *user, int status) {
         pthread_join(r->thread, NULL);
         r->dispatcher->n_threads--;
     }
-    if (r->has_thread || r->has_failed) // monitors would fill the log
-        log_request(r->dispatcher->service->log, r->method, r->path, status,
+    if ((r->has_thread && !(r->route->flags & ROUTE_LISTS)) || r->has_failed) // monitors would fill the log
+        log_request(r->dispatcher->server->log, r->method, r->path, status,
                     r->has_failed ? &r->call.error : NULL, wf_seconds() - r->started);
 }
 
@@ -142,7 +142,7 @@ static bool admit_site(const char **origin, const dispatcher *d, const struct ev
 // `r` may be NULL.
 static bool admit_key(size_t *key, const dispatcher *d, const route *r, const struct evkeyvalq *headers,
                       api_error *f) {
-    TRY(keys_find(key, &d->service->keys, evhttp_find_header(headers, "Authorization"),
+    TRY(keys_find(key, &d->server->keys, evhttp_find_header(headers, "Authorization"),
                   evhttp_find_header(headers, "X-Api-Key"), f));
     return *key != ALL_KEYS || (r && r->flags & ROUTE_METRICS) ||
            fail(f, STATUS_FORBIDDEN, NULL, "this key opens only /metrics");
@@ -159,7 +159,7 @@ bool dispatcher_admit_head(void *user, const request_head *head, refusal *out) {
     if (admit_site(&out->origin, d, &head->headers, &out->error) &&
         admit_key(&key, d, NULL, &head->headers, &out->error))
         return true;
-    log_request(d->service->log, found ? found->method : "?", found ? found->path : "?",
+    log_request(d->server->log, found ? found->method : "?", found ? found->path : "?",
                 error_status(&out->error), &out->error, 0);
     return false;
 }
@@ -208,7 +208,8 @@ static bool start(request *r, struct evhttp_request *http) {
                     evbuffer_get_length(body), MAX_BODY_BYTES);
     if (strcmp(r->method, "POST") == 0 && evbuffer_add_buffer(r->body, body) != 0)
         return fail_memory(&f->cause);
-    if (!(r->route->flags & ROUTE_INSTANT)) return answer_on_thread(r);
+    if (!(r->route->flags & (d->server->pinned ? ROUTE_INSTANT | ROUTE_LISTS : ROUTE_INSTANT)))
+        return answer_on_thread(r);
     answer(r);
     return true;
 }
@@ -238,7 +239,7 @@ static request *request_new(dispatcher *d, struct evhttp_request *http) {
                    .query = copy(evhttp_uri_get_query(uri)),
                    .body = evbuffer_new(),
                    .started = wf_seconds()};
-    r->call = (call){.service = d->service, .query = r->query, .memory.all = d->service->reserved};
+    r->call = (call){.server = d->server, .query = r->query, .memory.all = d->server->reserved};
     const exchange_owner owner = {on_handled, on_ended, r, &d->connections, d->options->idle_seconds};
     if (r->path && r->query && r->body && (r->call.exchange = exchange_new(http, owner))) return r;
     request_free(r);

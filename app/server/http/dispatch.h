@@ -9,7 +9,7 @@
 
 // All but `is_giving_up` belongs to the loop's thread.
 typedef struct {
-    const service *service;
+    const server_state *server;
     const server_options *options;
     struct event_base *base;
     connections connections;

@@ -22,13 +22,13 @@ static void take_header(request_head *h, char *line) {
 
 static bool copy_end(struct evbuffer *to, struct evbuffer *from, size_t n_added, size_t n_wanted) {
     struct evbuffer_ptr first;
-    struct evbuffer_iovec room;
+    struct evbuffer_iovec space;
     if (evbuffer_ptr_set(from, &first, evbuffer_get_length(from) - n_added, EVBUFFER_PTR_SET) != 0 ||
-        evbuffer_reserve_space(to, (ev_ssize_t)n_wanted, &room, 1) != 1)
+        evbuffer_reserve_space(to, (ev_ssize_t)n_wanted, &space, 1) != 1)
         return false;
-    room.iov_len = n_wanted;
-    return evbuffer_copyout_from(from, &first, room.iov_base, n_wanted) >= 0 &&
-           evbuffer_commit_space(to, &room, 1) == 0;
+    space.iov_len = n_wanted;
+    return evbuffer_copyout_from(from, &first, space.iov_base, n_wanted) >= 0 &&
+           evbuffer_commit_space(to, &space, 1) == 0;
 }
 
 bool head_read(request_head *h, struct evbuffer *input, size_t n_added) {

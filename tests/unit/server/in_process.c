@@ -92,14 +92,15 @@ void local_server_open(local_server *s, const char *path, const char *chat_templ
                            .defaults = "{\"temperature\": 0, \"seed\": \"0\", \"max_tokens\": 32}",
                            .max_tokens = 32,
                            .embedding_norm = WF_NORM_EUCLIDEAN,
-                           .log = &s->log,
-                           .stores = stores_new(1),
-                           .reserved = &s->reserved};
-    insist(s->service.stores, "out of memory");
+                           .n_parallel = 2,
+                           .log = &s->log};
+    s->state = (server_state){
+        .pinned = &s->service, .log = &s->log, .stores = stores_new(1), .reserved = &s->reserved};
+    insist(s->state.stores, "out of memory");
 }
 
 void local_server_close(local_server *s) {
-    stores_free(s->service.stores);
+    stores_free(s->state.stores);
     weft_template_free(s->chat_template);
     weft_engine_free(s->engine);
     weft_model_free(s->model);
@@ -109,7 +110,7 @@ bool local_request(local_reply *out, local_server *s, const char *method, const 
                    size_t n_bytes, size_t failing) {
     *out = (local_reply){0};
     exchange x = {.reply = out};
-    call c = {.service = &s->service, .exchange = &x, .query = "", .memory.all = &s->reserved};
+    call c = {.server = &s->state, .exchange = &x, .query = "", .memory.all = &s->reserved};
     char *copy = malloc(wf_max(n_bytes, 1)); // with no terminator, as libevent gives it
     insist(copy, "out of memory");
     memcpy(copy, body, n_bytes);

@@ -5,6 +5,7 @@
 #include "server/routes.h"
 
 typedef struct {
+    server_state state;
     service service;
     weft_model *model;
     weft_engine *engine;

@@ -78,11 +78,7 @@ const llama_group LLAMA_ANSWERS[] = {
      {"--video-ffmpeg-dir", SERVE | CHAT, ONE_VALUE, .variables = "LLAMA_ARG_VIDEO_FFMPEG_DIR"},
      {"--hellaswag-tasks", PERPLEXITY, .arity = ONE_VALUE},
      {"--winogrande-tasks", PERPLEXITY, .arity = ONE_VALUE},
-     {"--multiple-choice-tasks", PERPLEXITY, .arity = ONE_VALUE},
-     {"--models-max", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_MODELS_MAX"},
-     {"--models-memory-margin", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_MODELS_MEMORY_MARGIN"},
-     {"--models-autoload / --no-models-autoload", SERVE, NO_VALUE,
-      .variables = "LLAMA_ARG_MODELS_AUTOLOAD"})},
+     {"--multiple-choice-tasks", PERPLEXITY, .arity = ONE_VALUE})},
 
     {REFUSED("it needs a chat template; add -cnv"), ROWS(
      {"-sys --system-prompt", CHAT | COMPLETE, .arity = ONE_VALUE},

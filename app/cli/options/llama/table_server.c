@@ -13,6 +13,11 @@ const llama_group LLAMA_SERVER[] = {
      {"--ui --webui / --no-ui --no-webui", SERVE, NO_VALUE, .variables = "LLAMA_ARG_UI LLAMA_ARG_WEBUI"},
      {"--embedding --embeddings", SERVE, NO_VALUE, .variables = "LLAMA_ARG_EMBEDDINGS"},
      {"--rerank --reranking", SERVE, NO_VALUE, .variables = "LLAMA_ARG_RERANKING"},
+     {"--models-dir", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_MODELS_DIR"},
+     {"--models-preset", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_MODELS_PRESET"},
+     {"--models-max", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_MODELS_MAX"},
+     {"--models-autoload / --no-models-autoload", SERVE, NO_VALUE, .variables = "LLAMA_ARG_MODELS_AUTOLOAD"},
+     {"--sleep-idle-seconds", SERVE, .arity = ONE_VALUE},
      {"-to --timeout", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_TIMEOUT"})},
 
     {IDLE("that route is always on"), ROWS(
@@ -21,11 +26,13 @@ const llama_group LLAMA_SERVER[] = {
     {REFUSED("that route is always on, behind --api-key"), ROWS(
      {"--slots / --no-slots", SERVE, NO_VALUE, .variables = "LLAMA_ARG_ENDPOINT_SLOTS", .neutral = "on"})},
 
+    {IDLE("it is about a GPU's memory; --models-memory limits the server's"), ROWS(
+     {"--models-memory-margin", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_MODELS_MEMORY_MARGIN"})},
+
     {IDLE("weft serve has no such setting"), ROWS(
      {"--tags", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_TAGS"},
      {"--threads-http", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_THREADS_HTTP"},
      {"--sse-ping-interval", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_SSE_PING_INTERVAL"},
-     {"--sleep-idle-seconds", SERVE, .arity = ONE_VALUE},
      {"--props", SERVE, NO_VALUE, .variables = "LLAMA_ARG_ENDPOINT_PROPS"},
      {"--ui-config --webui-config", SERVE, ONE_VALUE,
       .variables = "LLAMA_ARG_UI_CONFIG LLAMA_ARG_WEBUI_CONFIG"},
@@ -52,10 +59,6 @@ const llama_group LLAMA_SERVER[] = {
 
     {REFUSED("requests share the context of -c"), ROWS(
      {"--kv-unified-per-slot", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_KV_UNIFIED_PER_SLOT"})},
-
-    {REFUSED("one weft serves one model"), ROWS(
-     {"--models-dir", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_MODELS_DIR"},
-     {"--models-preset", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_MODELS_PRESET"})},
 
     {REFUSED("weft runs no tools, and is no proxy"), ROWS(
      {"--tools", SERVE, ONE_VALUE, .variables = "LLAMA_ARG_TOOLS"},

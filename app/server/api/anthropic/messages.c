@@ -52,7 +52,7 @@ static bool read_block(history *h, wf_field block) {
         return add_media(t, block, type, h->is_last);
     if (strcmp(type, "compaction") == 0 || is_tool_change(block)) return true; // these are read apart
     if (!is_hosted_block(type)) return add_media(t, block, type, true);
-    notice_once(t->call->service, "blocks of the type '%.60s' are left out of the prompt", type);
+    notice_once(t->call->server->log, "blocks of the type '%.60s' are left out of the prompt", type);
     return true;
 }
 

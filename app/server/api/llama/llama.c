@@ -4,6 +4,7 @@
 #include "chat/template/template.h"
 #include "engine/inspect.h"
 #include "server/api/status.h"
+#include "server/models/setup.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,20 +53,38 @@ static json_t *describe_token(const weft_model *model, weft_token token) {
     return wf_json_bytes(text, text ? n_bytes : 0);
 }
 
+static bool get_router_props(call *c) {
+    const models_options *o = models_setup(c->server->models);
+    exchange_reply_json(
+        c->exchange, STATUS_OK,
+        json_pack("{s:s, s:I, s:b, s:s, s:s, s:{s:i, s:{}}, s:s+}", "role", "router", "max_instances",
+                  (json_int_t)(o->max_loaded == SIZE_MAX ? 0 : o->max_loaded), "models_autoload",
+                  o->autoloads, "model_alias", "weft", "model_path", "none", "default_generation_settings",
+                  "n_ctx", 0, "params", "build_info", "weft ", weft_version()));
+    return true;
+}
+
+// It wakes no model.
 static bool get_props(call *c) {
+    const char *name = NULL;
+    offered_model *model;
+    if (has_several_models(c)) TRY(read_model_name(c, &name));
+    if (has_several_models(c) && !name) return get_router_props(c);
+    TRY(choose_model(c, name, &model) && inspect_model(c, model));
     const service *s = c->service;
     const bool chats = s->chat_template;
     json_t *props = json_pack(
         "{s:{s:I, s:o}, s:I, s:o, s:o, s:{s:b, s:b}, s:s, s:{s:b, s:b, s:b}, s:o, s:o, s:s+, s:b, s:b, s:b, "
         "s:b}",
         "default_generation_settings", "n_ctx", (json_int_t)s->n_context, "params", default_settings(s),
-        "total_slots", (json_int_t)wf_engine_parallel(s->engine), "model_alias", wf_json_text(s->name),
-        "model_path", wf_json_text(s->path), "modalities", "vision", 0, "audio", 0, "chat_template",
+        "total_slots", (json_int_t)s->n_parallel, "model_alias", wf_json_text(s->name), "model_path",
+        wf_json_text(s->path), "modalities", "vision", 0, "audio", 0, "chat_template",
         chats ? wf_template_source(s->chat_template) : "", "chat_template_caps", "supports_tools", chats,
         "supports_tool_calls", chats, "supports_system_role", chats, "bos_token",
         describe_token(s->model, weft_token_bos(s->model)), "eos_token",
         describe_token(s->model, wf_token_eos(wf_model_tokenizer(s->model))), "build_info", "weft ",
-        weft_version(), "endpoint_slots", 1, "endpoint_metrics", 1, "endpoint_props", 0, "is_sleeping", 0);
+        weft_version(), "endpoint_slots", 1, "endpoint_metrics", 1, "endpoint_props", 0, "is_sleeping",
+        !s->engine);
     exchange_reply_json(c->exchange, STATUS_OK, props);
     return true;
 }
@@ -86,37 +105,60 @@ static json_t *describe_slot(const service *s, size_t index, const wf_running_ta
                                        limit < 0 ? limit : limit - n_generated, "n_decoded", n_generated));
 }
 
+typedef struct {
+    json_t *slots;
+    size_t n_running;
+} slot_list;
+
 // A slot is only a place among the requests that run together: they all share one cache. A key
 // sees only its own.
-static bool get_slots(call *c) {
+static bool add_slots(call *c, void *user) {
+    slot_list *list = user;
     const service *s = c->service;
-    const size_t n_parallel = wf_engine_parallel(s->engine);
-    wf_running_task *running = calloc(n_parallel, sizeof *running);
+    wf_running_task *running = calloc(s->n_parallel, sizeof *running);
     if (!running) return fail_memory(&c->error.cause);
     wf_scheduler_state state;
     look_as(c, &state, running);
-    json_t *slots = json_array();
-    for (size_t i = 0; i < n_parallel; i++)
-        slots = json_appended(slots, describe_slot(s, i, i < state.n_running ? &running[i] : NULL));
-    free(running);
-    if (state.n_running == n_parallel && strstr(c->query, "fail_on_no_slot=")) {
-        json_decref(slots);
-        return fail(&c->error, STATUS_UNAVAILABLE, NULL, "no slot available");
+    for (size_t i = 0; i < s->n_parallel; i++) {
+        json_t *slot = describe_slot(s, i, i < state.n_running ? &running[i] : NULL);
+        if (has_several_models(c)) slot = json_with(slot, "model", wf_json_text(s->name));
+        list->slots = json_appended(list->slots, slot);
     }
-    exchange_reply_json(c->exchange, STATUS_OK, slots);
+    free(running);
+    list->n_running += state.n_running;
     return true;
 }
 
+static bool get_slots(call *c) {
+    slot_list list = {json_array(), 0};
+    bool is_listed = visit_loaded(c, add_slots, &list);
+    if (list.n_running && list.n_running == json_array_size(list.slots) &&
+        strstr(c->query, "fail_on_no_slot="))
+        is_listed = fail(&c->error, STATUS_UNAVAILABLE, NULL, "no slot available");
+    if (is_listed) exchange_reply_json(c->exchange, STATUS_OK, json_incref(list.slots));
+    json_decref(list.slots);
+    return is_listed;
+}
+
 const route LLAMA_ROUTES[] = {
-    {.method = "POST", .path = "/completion", .handle = llama_completion, .flags = ROUTE_PROMPT},
-    {.method = "POST", .path = "/completions", .handle = llama_completion, .flags = ROUTE_PROMPT},
-    {.method = "POST", .path = "/infill", .handle = llama_infill, .flags = ROUTE_PROMPT},
-    {.method = "POST", .path = "/embedding", .handle = llama_embedding},
-    {.method = "POST", .path = "/embeddings", .handle = llama_embedding},
-    {.method = "POST", .path = "/tokenize", .handle = llama_tokenize},
-    {.method = "POST", .path = "/detokenize", .handle = llama_detokenize},
-    {.method = "POST", .path = "/apply-template", .handle = llama_apply_template, .flags = ROUTE_PROMPT},
-    {.method = "GET", .path = "/props", .handle = get_props, .flags = ROUTE_INSTANT},
+    {.method = "POST",
+     .path = "/completion",
+     .handle = llama_completion,
+     .flags = ROUTE_MODEL | ROUTE_PROMPT},
+    {.method = "POST",
+     .path = "/completions",
+     .handle = llama_completion,
+     .flags = ROUTE_MODEL | ROUTE_PROMPT},
+    {.method = "POST", .path = "/infill", .handle = llama_infill, .flags = ROUTE_MODEL | ROUTE_PROMPT},
+    {.method = "POST", .path = "/embedding", .handle = llama_embedding, .flags = ROUTE_MODEL},
+    {.method = "POST", .path = "/embeddings", .handle = llama_embedding, .flags = ROUTE_MODEL},
+    {.method = "POST", .path = "/tokenize", .handle = llama_tokenize, .flags = ROUTE_MODEL},
+    {.method = "POST", .path = "/detokenize", .handle = llama_detokenize, .flags = ROUTE_MODEL},
+    {.method = "POST",
+     .path = "/apply-template",
+     .handle = llama_apply_template,
+     .flags = ROUTE_MODEL | ROUTE_PROMPT},
+    {.method = "GET", .path = "/props", .handle = get_props, .flags = ROUTE_LISTS},
     {.method = "GET", .path = "/slots", .handle = get_slots, .flags = ROUTE_INSTANT},
     {0},
 };

@@ -143,7 +143,7 @@ static bool refuse_compacting(response_request *r, wf_field item) {
 
 // What OpenAI's servers have run, in a conversation that began there.
 static bool skip_item(response_request *r, wf_field item) {
-    notice_once(r->inner.call->service, "items of the type '%s' are left out of the prompt",
+    notice_once(r->inner.call->server->log, "items of the type '%s' are left out of the prompt",
                 json_string_value(wf_field_member(item, "type").json));
     return true;
 }

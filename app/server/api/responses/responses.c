@@ -205,8 +205,14 @@ static bool refuse_action(call *c) {
 }
 
 const route RESPONSES_ROUTES[] = {
-    {.method = "POST", .path = "/v1/responses", .handle = create_response, .flags = ROUTE_PROMPT},
-    {.method = "POST", .path = "/v1/responses/input_tokens", .handle = count_input, .flags = ROUTE_PROMPT},
+    {.method = "POST",
+     .path = "/v1/responses",
+     .handle = create_response,
+     .flags = ROUTE_MODEL | ROUTE_PROMPT},
+    {.method = "POST",
+     .path = "/v1/responses/input_tokens",
+     .handle = count_input,
+     .flags = ROUTE_MODEL | ROUTE_PROMPT},
     {.method = "POST", .path = "/v1/responses/*", .handle = refuse_action, .flags = ROUTE_NO_BODY},
     {.method = "GET", .path = "/v1/responses/*", .handle = response_get},
     {.method = "DELETE", .path = "/v1/responses/*", .handle = response_delete},

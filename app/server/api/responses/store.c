@@ -7,8 +7,6 @@
 #include "server/api/responses/responses.h"
 #include "server/http/body.h"
 
-#include <event2/http.h>
-#include <event2/keyvalq_struct.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +23,7 @@ static const char *make_key(char key[ID_SIZE], value_kind kind, const char *id) 
 
 static const char *id_of(const json_t *object) { return json_string_value(json_object_get(object, "id")); }
 
-static store *store_of(const call *c) { return c->service->stores[c->key]; }
+static store *store_of(const call *c) { return c->server->stores[c->key]; }
 
 static bool put(const call *c, value_kind kind, const json_t *owner, const json_t *value) {
     char key[ID_SIZE];
@@ -45,7 +43,7 @@ void response_keep(call *c, json_t *conversation, json_t *response, const char *
     is_kept &= put(c, RESPONSE, response, traced);
     for (size_t i = 0; i < json_array_size(output); i++)
         is_kept &= put(c, ITEM, json_array_get(output, i), json_array_get(output, i));
-    if (!is_kept) notice_once(c->service, "a response was too large to store");
+    if (!is_kept) notice_once(c->server->log, "a response was too large to store");
     json_decref(traced);
 }
 
@@ -109,20 +107,15 @@ static json_t *parse_parameter(const char *text) {
     return *text && !*end ? json_integer(number) : wf_json_text(text);
 }
 
-// As an object, for the readers of fields.
-static bool parse_query(json_t **out, call *c) {
-    struct evkeyvalq pairs;
-    if (evhttp_parse_query_str(c->query, &pairs) != 0)
-        return refuse(&c->error.cause, NULL, "the query must be NAME=VALUE pairs, joined by &");
-    *out = json_object();
+// With the types that the readers of fields expect.
+static bool read_query(wf_field *query, call *c) {
+    TRY(query_of(c, query));
     for (const char *const *name = NAMES("stream", "starting_after", "limit", "order"); *name; name++) {
-        const char *text = evhttp_find_header(&pairs, *name);
-        if (text) *out = json_with(*out, *name, parse_parameter(text));
+        const char *text = json_string_value(json_object_get(query->json, *name));
+        if (text && json_object_set_new(query->json, *name, parse_parameter(text)) != 0)
+            return fail_memory(&c->error.cause);
     }
-    const char *after = evhttp_find_header(&pairs, "after");
-    if (after) *out = json_with(*out, "after", wf_json_text(after));
-    evhttp_clear_headers(&pairs);
-    return *out || fail_memory(&c->error.cause);
+    return true;
 }
 
 static bool send_response(call *c, json_t *response, wf_field query) {
@@ -155,11 +148,10 @@ bool response_get(call *c) {
     char id[2 * ID_SIZE];
     snprintf(id, sizeof id, "%.*s", (int)(wants_input ? (size_t)(slash - c->tail) : strlen(c->tail)),
              c->tail);
-    json_t *query = NULL, *response = NULL;
-    const bool is_sent =
-        parse_query(&query, c) && recall(c, RESPONSE, id, NULL, &response) &&
-        (wants_input ? send_input : send_response)(c, response, wf_field_root(query, &c->error.cause));
-    json_decref(query);
+    json_t *response = NULL;
+    wf_field query;
+    const bool is_sent = read_query(&query, c) && recall(c, RESPONSE, id, NULL, &response) &&
+                         (wants_input ? send_input : send_response)(c, response, query);
     json_decref(response);
     return is_sent;
 }
