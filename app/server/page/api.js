@@ -19,8 +19,8 @@ async function send(url, options = {}) {
   }
 }
 
-export async function modelName() {
-  return (await (await send("v1/models")).json()).data[0].id;
+export async function listModels() {
+  return (await (await send("v1/models")).json()).data;
 }
 
 // The data of each server-sent event, until the connection ends. The server puts it on one line.

@@ -1,9 +1,9 @@
 // Joins the parts: which chat is on show, and what each action does to it. The URL's fragment is its id.
-import { modelName } from "./api.js";
 import { addMessage, newChat, showVersion, titleOf, versionsOf } from "./chat.js";
 import { byId } from "./dom.js";
 import { fitHeight, makeEditor } from "./editor.js";
 import { announce, clearWarning, warn } from "./notices.js";
+import { showModels } from "./picker.js";
 import { replies, stopReply, writeReply } from "./replies.js";
 import { closeSidebar, showSidebar } from "./sidebar.js";
 import { chats, deleteChat, loadChats, saveChat, watchChats } from "./store.js";
@@ -49,10 +49,6 @@ function confirmDelete(doomed) {
   byId("new-chat").focus();
 }
 
-async function showModel() {
-  byId("model").textContent = await modelName();
-}
-
 async function answer(parent) {
   clearWarning();
   const written = writeReply(chat, parent, drawMessages);
@@ -63,8 +59,8 @@ async function answer(parent) {
   const message = await written;
   draw();
   announce(message.error ?? message.content);
-  // The server may have been started again, with another model.
-  if (!message.error) showModel().catch(() => {});
+  // The server may have been started again, with other models.
+  if (!message.error) showModels().catch(() => {});
 }
 
 const actions = {
@@ -131,4 +127,4 @@ watchChats(
   },
 );
 openChat();
-showModel().catch((error) => warn(error.message));
+showModels().catch((error) => warn(error.message));

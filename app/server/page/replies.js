@@ -1,6 +1,7 @@
 // The replies that are being written: at most one in each chat, whether or not it is on show.
 import { complete } from "./api.js";
 import { addMessage, historyOf } from "./chat.js";
+import { chosenModel } from "./picker.js";
 import { requestFor } from "./settings.js";
 import { chats, saveChat } from "./store.js";
 
@@ -34,7 +35,8 @@ export async function writeReply(chat, parent, draw) {
   addEventListener("pagehide", save);
   let drawing = null;
   try {
-    for await (const chunk of complete(requestFor(historyOf(chat)), signal)) {
+    const request = { model: chosenModel(), ...requestFor(historyOf(chat)) };
+    for await (const chunk of complete(request, signal)) {
       absorb(reply, chunk);
       drawing ??= setTimeout(() => {
         drawing = null;
