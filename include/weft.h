@@ -102,7 +102,7 @@ typedef struct weft_model_options {
     // For an engine's `draft_model`: the model that it drafts for, which must outlive it. A draft head (MTP,
     // EAGLE-3, DFlash or Gemma 4's assistant) opens only with this.
     const weft_model *draft_for;
-    bool no_draft_head; // do not load a draft head that the model's own files have
+    uint64_t no_draft_head; // if not 0, do not load a draft head that the model's own files have
 } weft_model_options;
 
 // `path` is a GGUF file, the first part of a split one, or a Hugging Face folder.
@@ -231,8 +231,9 @@ typedef struct weft_engine_options {
     // threads of its own, and still takes turns. They must outlive it.
     weft_threads *threads;
 
-    bool no_draft_head; // do not draft with the model's own head, as is otherwise done without `draft_model`
-    bool fixed_draft;   // draft `max_draft` tokens wherever there are guesses, whether or not that pays
+    uint32_t
+        no_draft_head; // if not 0, do not draft with the model's own head, the default without `draft_model`
+    uint32_t fixed_draft; // if not 0, draft `max_draft` tokens wherever there are guesses, even at a loss
 } weft_engine_options;
 
 enum { WEFT_NO_PROMPT_CACHE = 1 };

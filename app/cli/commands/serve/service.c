@@ -159,7 +159,8 @@ static weft_status prepare(weft_model **out, owner *v, model_name name, weft_err
     char *download = NULL;
     const hub_options fetching = {.file = name.file, .progress = goes_on, .progress_user = v};
     if (name.from_hub) WF_TRY(hub_resolve(&download, name.text, &fetching, err));
-    const weft_model_options o = loading_options(v);
+    weft_model_options o = loading_options(v);
+    o.draft_for = v->model; // NULL while that one opens
     pthread_mutex_lock(&lock);
     const weft_status status = wf_model_prepare(out, download ? download : name.text, &o, err);
     pthread_mutex_unlock(&lock);
