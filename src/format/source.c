@@ -1,5 +1,6 @@
 #include "format/source.h"
 
+#include "format/gguf/ollama.h"
 #include "format/gguf/read.h"
 #include "format/hf/folder.h"
 
@@ -12,6 +13,7 @@ static weft_status fill(wf_source *source, const char *path, weft_error *err) {
     struct stat info;
     const bool is_folder = stat(path, &info) == 0 && S_ISDIR(info.st_mode);
     WF_TRY(is_folder ? wf_hf_read(source, path, err) : wf_gguf_read(source, path, err));
+    if (!is_folder) WF_TRY(wf_gguf_from_ollama(source, err));
     return wf_catalog_index(source, err);
 }
 
