@@ -7,7 +7,7 @@ if(WEFT_DOWNLOADS)
   add_library(wf_hub STATIC ${sources})
   target_link_libraries(wf_hub PRIVATE PkgConfig::CRYPTO PkgConfig::CURL)
 else()
-  add_library(wf_hub STATIC absent.c spec.c)
+  add_library(wf_hub STATIC absent.c ollama.c spec.c)
 endif()
 find_package(Iconv REQUIRED) # for tools/text_file.c
 target_link_libraries(wf_hub PUBLIC wf_tools Iconv::Iconv)

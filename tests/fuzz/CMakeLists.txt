@@ -30,6 +30,10 @@ weft_fuzzer(schema SOURCES text_input.c grammar_walk.c json_graft.c json_mutator
 weft_fuzzer(calls SOURCES text_input.c grammar_walk.c json_graft.c json_mutator.c USES wf_chat)
 weft_fuzzer(preset SOURCES ${PROJECT_SOURCE_DIR}/app/cli/options/ini.c USES wf_tools PkgConfig::JANSSON)
 
+if(TARGET wf_hub)
+  weft_fuzzer(ollama USES wf_hub)
+endif()
+
 # The server
 if(TARGET wf_server)
   weft_fuzzer(head USES wf_server PkgConfig::EVENT)
