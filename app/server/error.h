@@ -22,6 +22,7 @@ enum {
     STATUS_TOO_MANY = 429,
     STATUS_CLIENT_GONE = 499, // only ever logged
     STATUS_INTERNAL = 500,
+    STATUS_NOT_IMPLEMENTED = 501,
     STATUS_UNAVAILABLE = 503,
 };
 

@@ -52,7 +52,10 @@ typedef struct {
 extern const route STATUS_ROUTES[];
 extern const route OPENAI_ROUTES[];
 extern const route PAGE_ROUTES[];
-extern const route RESPONSES_ROUTES[], ANTHROPIC_ROUTES[], LLAMA_ROUTES[], ROUTER_ROUTES[];
+extern const route RESPONSES_ROUTES[], ANTHROPIC_ROUTES[], LLAMA_ROUTES[], ROUTER_ROUTES[], OLLAMA_ROUTES[];
+// Programs look for Ollama's greeting at the root of its usual port. NULL for any other request, and for a
+// browser's. The two headers may be NULL.
+const route *ollama_probe(const char *path, const char *host, const char *accepted);
 
 // Sets `*out` to the route for a request, and `*tail` to the part of `path` that its * stands for. After a
 // failure `*out` is a route with that path, or NULL.

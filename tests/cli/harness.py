@@ -63,6 +63,7 @@ def environment(extra: Mapping[str, object] | None = None) -> dict[str, str]:
         env[name] = f"{env.get(name, '')}:exitcode={SANITIZER_EXIT}"
     env["WEFT_OVERSUBSCRIBE"] = "1"  # -t 7 runs seven threads on any machine
     env["HF_ENDPOINT"] = "file:///nonexistent"  # no test reaches a real hub by mistake
+    env["OLLAMA_MODELS"] = "/nonexistent"  # nor the user's models
     return env | {name: str(value) for name, value in (extra or {}).items()}
 
 

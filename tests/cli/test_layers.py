@@ -40,6 +40,7 @@ FOR_SOME = {
     "text/tokenizer/infill.h": ("app/server/api/llama/infill.c",),
     "engine/ranks.h": ("app/cli/load.", "app/cli/ranks/"),
     "engine/prompts/digest.h": ("app/cli/ranks/", "app/server/"),
+    "format/entry.h": ("app/server/api/ollama/models.c",),
     "format/metadata.h": ("app/cli/terminal/destination.c",),
     "format/source.h": ("app/cli/terminal/destination.c", "app/cli/commands/info.c", "app/hub/hub.c"),
 }

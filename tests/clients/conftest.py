@@ -8,7 +8,7 @@ from conftest import tiny_folder, tiny_gguf  # noqa: F401 (the fixtures of tests
 
 # Before any client is imported: none of the caller's keys, endpoints or proxies, and no telemetry.
 for name in list(os.environ):
-    is_setting = name.startswith(("OPENAI_", "ANTHROPIC_", "LANGCHAIN_", "LANGSMITH_", "OTEL_"))
+    is_setting = name.startswith(("OPENAI_", "ANTHROPIC_", "OLLAMA_", "LANGCHAIN_", "LANGSMITH_", "OTEL_"))
     if is_setting or name.lower().endswith("_proxy"):
         del os.environ[name]
 os.environ |= {

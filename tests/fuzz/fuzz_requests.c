@@ -74,6 +74,10 @@ static bool is_slow(const char *body, size_t size) {
 
 static void check_error(const local_reply *r, json_t *json) {
     const json_t *error = json_object_get(json, "error");
+    if (r->route && strncmp(r->route->path, "/api/", strlen("/api/")) == 0) { // Ollama's is a text
+        REQUIRE(json_string_length(error) > 0);
+        return;
+    }
     REQUIRE(json_string_length(json_object_get(error, "message")) > 0);
     REQUIRE(json_is_string(json_object_get(error, "type")));
     if (route_errors(r->route) == &OPENAI_ERRORS)
@@ -112,7 +116,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         REQUIRE(r.is_dropped || r.status == STATUS_INTERNAL);
     } else {
         if (r.status >= STATUS_INTERNAL) fprintf(stderr, "%s\n", r.text.bytes);
-        REQUIRE(!r.is_dropped && r.status >= STATUS_OK && r.status < STATUS_CLIENT_GONE);
+        REQUIRE(!r.is_dropped && r.status >= STATUS_OK &&
+                (r.status < STATUS_CLIENT_GONE || r.status == STATUS_NOT_IMPLEMENTED));
     }
     if (!r.is_dropped) check_text(&r);
     free(r.text.bytes);

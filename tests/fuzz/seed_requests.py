@@ -151,6 +151,29 @@ RESPONSES: list[Body] = [
     {"input": "a", "text": {"format": {"type": "json_schema", "schema": SCHEMA}}, "max_output_tokens": 4},
 ]
 
+OLLAMA_CALL = {"function": {"name": "tide", "arguments": {"port": "Brest"}}}
+OLLAMA_TURNS = [
+    {"role": "System", "content": "a"},
+    {"role": "user", "content": "Brest?", "images": []},
+    {"role": "assistant", "thinking": "b", "tool_calls": [OLLAMA_CALL, OLLAMA_CALL | {"id": "c"}]},
+    {"role": "tool", "content": "d", "tool_name": "tide", "tool_call_id": "c"},
+    {"role": "user", "content": "BOTH"},
+]
+OLLAMA_OPTIONS = {"num_predict": 4, "num_ctx": 8, "stop": ["e"], "temperature": 0.5}
+OLLAMA_CHATS: list[Body] = [
+    {"messages": OLLAMA_TURNS, "tools": [TIDE], "think": "max", "truncate": True, "keep_alive": "1h2.5m"},
+    {"messages": OLLAMA_TURNS[1:2], "format": SCHEMA, "options": OLLAMA_OPTIONS, "stream": False},
+    {"keep_alive": 0},
+]
+TURN = b'[{"role":"user","content":"a"}]  '
+CONTEXT = [int.from_bytes(TURN[at : at + 3], "big") for at in range(0, len(TURN), 3)]
+OLLAMA_PROMPTS: list[Body] = [
+    {"prompt": "THINK", "system": "a", "context": CONTEXT, "think": True, "logprobs": True},
+    {"prompt": "OWL", "raw": True, "format": "json", "options": OLLAMA_OPTIONS, "stream": False},
+    {"prompt": "a", "suffix": "b", "options": OLLAMA_OPTIONS},
+    {"prompt": "a", "template": "{{ .Prompt }}", "context": CONTEXT, "options": OLLAMA_OPTIONS},
+]
+
 SEEDS: list[tuple[int, str, list[Body]]] = [
     (TALKER, "/v1/chat/completions", CHATS),
     (TALKER, "/v1/completions", COMPLETIONS),
@@ -160,6 +183,12 @@ SEEDS: list[tuple[int, str, list[Body]]] = [
     (TALKER, "/v1/messages/count_tokens", MESSAGES),
     (TALKER, "/v1/responses", RESPONSES),
     (TALKER, "/v1/responses/input_tokens", RESPONSES[:2]),
+    (TALKER, "/api/chat", OLLAMA_CHATS),
+    (TALKER, "/api/generate", OLLAMA_PROMPTS),
+    (TALKER, "/api/show", [{"name": "a", "verbose": True}]),
+    (TALKER, "/api/pull", [{"model": "hf.co/a/b:latest"}]),
+    (EMBEDDER, "/api/embed", [{"input": ["a", ""], "dimensions": 2, "truncate": True}]),
+    (EMBEDDER, "/api/embeddings", [{"prompt": "a"}]),
     (TALKER, "/apply-template", [{"messages": CALLED, "tools": [TIDE]}]),
     (
         TALKER,

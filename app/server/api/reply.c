@@ -2,6 +2,7 @@
 
 #include "server/api/foreign.h"
 #include "server/api/json_build.h"
+#include "server/api/preamble.h"
 
 enum { CLIENT_CHECK_MS = 50 };
 
@@ -22,16 +23,24 @@ struct reply {
 
 static void log_notice(void *user, const char *message) { notice_once(user, "%s", message); }
 
+typedef struct {
+    weft_refusal refusal;
+    preamble added;
+} outcome;
+
 // Free `out->json`.
-static bool fill_options(weft_request_options *out, call *c, inner_request request, weft_refusal *refusal) {
+static bool fill_options(weft_request_options *out, call *c, inner_request request, outcome *o) {
     const service *s = c->service;
     if (s->generates && !s->chat_template && json_object_get(request.fields, "messages"))
         return refuse(&c->error.cause, NULL,
-                      "the model has no chat template; start the server with --chat-template-file, or use "
-                      "/v1/completions");
+                      "%s; start the server with --chat-template-file, or use /v1/completions",
+                      json_object_get(s->details, "template")
+                          ? "the model has only Ollama's Go template, and weft needs one in Jinja"
+                          : "the model has no chat template");
     json_t *fields = without_adopted(request.fields);
+    const bool is_whole = fields && preamble_add(&o->added, fields, s);
     *out = (weft_request_options){.size = sizeof *out,
-                                  .json = fields ? wf_json_dump(fields, JSON_COMPACT) : NULL,
+                                  .json = is_whole ? wf_json_dump(fields, JSON_COMPACT) : NULL,
                                   .prompt = request.prompt,
                                   .defaults = s->defaults,
                                   .grammar = s->grammar,
@@ -41,30 +50,31 @@ static bool fill_options(weft_request_options *out, call *c, inner_request reque
                                   .notice_user = s->log,
                                   .own_fields = request.own,
                                   .allows_unknown_fields = true,
-                                  .refusal = refusal};
+                                  .refusal = &o->refusal};
     json_decref(fields);
     return out->json || fail_memory(&c->error.cause);
 }
 
 // Yields false.
-static bool pass_refusal(call *c, const weft_refusal *refusal, const weft_error *err) {
+static bool pass_refusal(call *c, const outcome *o, const weft_error *err) {
     wf_field_error *e = &c->error.cause;
     wf_field_fail_with(e, NULL, err);
-    memcpy(e->field, refusal->field, sizeof e->field);
-    e->n_prompt = refusal->n_prompt_tokens;
+    memcpy(e->field, o->refusal.field, sizeof e->field);
+    preamble_restore_index(o->added, e);
+    e->n_prompt = o->refusal.n_prompt_tokens;
     e->n_context = e->n_prompt ? c->service->n_context : 0;
     return false;
 }
 
 bool render_chat(char **text, size_t *n_bytes, size_t *n_tokens, call *c, inner_request request) {
     weft_request_options options;
-    weft_refusal refusal;
+    outcome o;
     weft_error err;
-    TRY(fill_options(&options, c, request, &refusal));
+    TRY(fill_options(&options, c, request, &o));
     const weft_status status =
         weft_request_prompt(c->service->model, &options, text, n_bytes, NULL, n_tokens, &err);
     free((char *)options.json);
-    return status == WEFT_OK || pass_refusal(c, &refusal, &err);
+    return status == WEFT_OK || pass_refusal(c, &o, &err);
 }
 
 bool reply_start(reply **out, call *c, inner_request request) {
@@ -72,13 +82,13 @@ bool reply_start(reply **out, call *c, inner_request request) {
     if (!r) return fail_memory(&c->error.cause);
     r->call = c;
     weft_request_options options;
-    weft_refusal refusal;
+    outcome o;
     weft_error err;
     TRY(refuse_foreign(wf_field_root(request.fields, &c->error.cause), FOREIGN_OPTIONS) &&
-        fill_options(&options, c, request, &refusal));
+        fill_options(&options, c, request, &o));
     const weft_status status = weft_request_new(&r->request, c->service->engine, &options, &err);
     free((char *)options.json);
-    return status == WEFT_OK || pass_refusal(c, &refusal, &err);
+    return status == WEFT_OK || pass_refusal(c, &o, &err);
 }
 
 // Scores

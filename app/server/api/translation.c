@@ -225,6 +225,11 @@ bool translation_run(translation *t) {
            name_origin(t);
 }
 
+bool translation_run_prompt(translation *t, const weft_input *prompt) {
+    return reply_start(&t->reply, t->call, (inner_request){.fields = t->fields, .prompt = prompt}) ||
+           name_origin(t);
+}
+
 bool translation_count(translation *t, size_t *n_tokens) {
     return (complete_fields(t) &&
             render_chat(NULL, NULL, n_tokens, t->call, (inner_request){.fields = t->fields})) ||

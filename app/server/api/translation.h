@@ -69,3 +69,5 @@ bool require_tool(translation *t, const char *name, wf_field origin);
 // Either starts `t->reply`, or only counts the prompt's tokens.
 bool translation_run(translation *t);
 bool translation_count(translation *t, size_t *n_tokens);
+// Starts `t->reply` from a plain prompt, in place of messages.
+bool translation_run_prompt(translation *t, const weft_input *prompt);

@@ -124,6 +124,8 @@ static bool choose_route(request *r, struct evhttp_request *http) {
         if (r->route) add_header(http, "Allow", r->route->method);
         return false;
     }
+    const route *probe = ollama_probe(path, header(http, "Host"), header(http, "Accept"));
+    if (probe) r->route = probe;
     if (r->route->flags & ROUTE_PAGE && !o->has_page)
         return fail(f, STATUS_NOT_FOUND, NULL, "the chat page is turned off by --no-webui");
     r->call.tail = r->tail = evhttp_uridecode(tail, 0, NULL);

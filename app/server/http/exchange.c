@@ -20,6 +20,7 @@ typedef struct {
     size_t n_headers;
     int status, fault_status;
     bool is_stream, is_finished, is_broken;
+    bool has_bare_lines; // a stream that is not of server-sent events
 } outline;
 
 struct exchange {
@@ -61,21 +62,27 @@ void exchange_reply(exchange *x, int status, const char *content_type, const cha
     pthread_mutex_unlock(&x->lock);
 }
 
-void exchange_start_events(exchange *x) {
-    exchange_add_header(x, "Content-Type", "text/event-stream; charset=utf-8");
+static void start_stream(exchange *x, bool has_bare_lines) {
+    exchange_add_header(x, "Content-Type",
+                        has_bare_lines ? "application/x-ndjson" : "text/event-stream; charset=utf-8");
     exchange_add_header(x, "Cache-Control", "no-cache");
     exchange_add_header(x, "X-Accel-Buffering", "no"); // for nginx
     pthread_mutex_lock(&x->lock);
     x->said.status = STATUS_OK;
     x->said.is_stream = true;
+    x->said.has_bare_lines = has_bare_lines;
     pthread_mutex_unlock(&x->lock);
     event_active(x->wake, 0, 0);
 }
 
+void exchange_start_events(exchange *x) { start_stream(x, false); }
+void exchange_start_lines(exchange *x) { start_stream(x, true); }
+
 void exchange_event_text(exchange *x, const char *name, const char *line) {
     pthread_mutex_lock(&x->lock);
-    x->said.is_broken |= !line || (name && evbuffer_add_printf(x->output, "event: %s\n", name) < 0) ||
-                         evbuffer_add_printf(x->output, "data: %s\n\n", line) < 0;
+    x->said.is_broken |=
+        !line || (name && evbuffer_add_printf(x->output, "event: %s\n", name) < 0) ||
+        evbuffer_add_printf(x->output, x->said.has_bare_lines ? "%s\n" : "data: %s\n\n", line) < 0;
     pthread_mutex_unlock(&x->lock);
     event_active(x->wake, 0, 0);
 }
@@ -168,7 +175,6 @@ static void send_events(exchange *x) {
         exchange_cut(x);
     else
         evhttp_send_reply_chunk(x->request, x->outgoing);
-    evtimer_add(x->silence, &SILENCE);
 }
 
 // It may free the exchange.
@@ -198,6 +204,7 @@ static void on_wake(evutil_socket_t socket, short what, void *user) {
     if (o.is_broken) exchange_cut(x);
     if (o.is_stream && x->connection && !x->has_started) send_start(x, &o);
     if (o.is_stream && x->connection) send_events(x);
+    if (o.is_stream && !o.has_bare_lines) evtimer_add(x->silence, &SILENCE);
     if (o.is_stream) evbuffer_drain(x->outgoing, evbuffer_get_length(x->outgoing));
     if (!o.is_finished) return;
     event_del(x->wake); // it may have been woken again meanwhile
@@ -212,6 +219,7 @@ static void on_silence(evutil_socket_t socket, short what, void *user) {
     if (!x->connection) return;
     evbuffer_add(x->outgoing, COMMENT, strlen(COMMENT));
     send_events(x);
+    evtimer_add(x->silence, &SILENCE);
 }
 
 // libevent stops reading during a request, and so would miss a client that leaves. Its own reader must not

@@ -17,6 +17,8 @@ void exchange_reply_json(exchange *x, int status, json_t *body);
 // Or server-sent events. The headers go at once, and a comment follows whenever the stream has been silent
 // for a few seconds. `name` may be NULL.
 void exchange_start_events(exchange *x);
+// The same with a line of JSON for each event, no names, and nothing during a silence.
+void exchange_start_lines(exchange *x);
 void exchange_event_text(exchange *x, const char *name, const char *line);
 // Takes over `data`. NULL stands for a failed allocation, and cuts the connection.
 void exchange_event(exchange *x, const char *name, json_t *data);

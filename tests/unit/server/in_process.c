@@ -43,6 +43,8 @@ void exchange_start_events(exchange *x) {
     x->reply->is_stream = true;
 }
 
+void exchange_start_lines(exchange *x) { exchange_start_events(x); }
+
 void exchange_event_text(exchange *x, const char *name, const char *line) {
     (void)name;
     insist(x->reply->is_stream && !x->reply->is_done, "an event is outside a stream");

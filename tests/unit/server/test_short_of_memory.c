@@ -32,6 +32,12 @@ static void every_api_that_generates(void **state) {
     sweep(&s, "/v1/messages", "{" ASKING ", \"system\": \"a\", \"thinking\": {\"type\": \"enabled\"}}");
     sweep(&s, "/v1/messages/count_tokens",
           "{" ASKING ", \"tools\": [{" TOOL "\"input_schema\": " SCHEMA "}]}");
+    sweep(&s, "/api/chat",
+          "{\"messages\": [{\"role\": \"assistant\", \"tool_calls\": [{\"function\": {\"name\": \"f\"}}]}, "
+          "{\"role\": \"tool\"}, {\"role\": \"user\"}], \"truncate\": true, \"options\": {\"num_predict\": "
+          "1}}");
+    sweep(&s, "/api/generate", "{\"prompt\": \"a\", \"system\": \"b\", \"options\": {\"num_predict\": 1}}");
+    sweep(&s, "/api/show", "{}");
     sweep(&s, "/v1/responses", "{\"input\": \"a\", \"max_output_tokens\": 1, \"stream\": true}");
     sweep(&s, "/v1/chat/completions",
           "{" ASKING ", \"options\": {\"think\": true}, \"tools\": [{\"type\": \"custom\", \"custom\": {" TOOL

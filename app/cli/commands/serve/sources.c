@@ -5,6 +5,7 @@
 #include "format/file.h"
 #include "hub/cache.h"
 #include "hub/hub.h"
+#include "hub/ollama.h"
 #include "server/models/setup.h"
 #include "text/utf8.h"
 
@@ -176,6 +177,21 @@ static void offer_download(void *all, const char *name, uint64_t n_bytes) {
     free(path);
 }
 
+static weft_status offer_ollamas(json_t *all, weft_error *err) {
+    json_t *stored = hub_ollama_models();
+    weft_status status = stored ? WEFT_OK : fail_listing(err);
+    for (void *at = json_object_iter(stored); at && status == WEFT_OK;
+         at = json_object_iter_next(stored, at)) {
+        json_t *details = json_object_iter_value(at);
+        status = set(all, json_object_iter_key(at),
+                     json_pack("{s:O, s:s, s:O}", "path", json_object_get(details, "path"), "source",
+                               "ollama", "details", details),
+                     err);
+    }
+    json_decref(stored);
+    return status;
+}
+
 // Presets
 
 static bool is_download(const json_t *entry) {
@@ -228,6 +244,7 @@ weft_status list_sources(json_t **out, json_t *named, const settings *s, const p
     json_t *all = *out = json_object(), *entry;
     const char *name;
     if (!all) return fail_listing(err);
+    if (s->models.n == 0) WF_TRY(offer_ollamas(all, err));
     // A cache that cannot be read has no models to offer.
     if ((s->models.n == 0 || s->serve.allows_downloads) &&
         hub_cache_list(offer_download, all, err) == WEFT_NO_MEMORY)

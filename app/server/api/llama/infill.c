@@ -62,11 +62,15 @@ static bool add_own_file(layout *l, wf_field body) {
     return add_role(l, WF_INFILL_SUFFIX) && add_field(l, suffix, 0) && add_role(l, WF_INFILL_MIDDLE);
 }
 
+bool llama_can_infill(const weft_model *model) {
+    const layout l = {.tokenizer = wf_model_tokenizer(model)};
+    return has_role(&l, WF_INFILL_PREFIX) && has_role(&l, WF_INFILL_SUFFIX) && has_role(&l, WF_INFILL_MIDDLE);
+}
+
 // Editors send all the other files that they have, oldest first, and count on the server to drop some.
-static bool lay_out(layout *l, size_t max_tokens, bool *is_trimmed) {
+static bool lay_out(layout *l, wf_field body, size_t max_tokens, bool *is_trimmed) {
     const service *s = l->call->service;
-    const wf_field body = body_of(l->call);
-    if (!has_role(l, WF_INFILL_PREFIX) || !has_role(l, WF_INFILL_SUFFIX) || !has_role(l, WF_INFILL_MIDDLE))
+    if (!llama_can_infill(s->model))
         return refuse(body.error, NULL,
                       "this model cannot infill: it lacks a prefix, suffix or middle token");
     if (wf_tokenizer_adds_bos(l->tokenizer))
@@ -83,20 +87,31 @@ static bool lay_out(layout *l, size_t max_tokens, bool *is_trimmed) {
     weft_token *others = (weft_token *)l->all.tokens.data + start;
     memmove(others, others + n_dropped, (l->all.n_tokens - start) * sizeof *others);
     *is_trimmed = n_dropped > 0;
-    return l->all.n_tokens <= s->n_context ||
-           fail_context(body.error, "input_prefix", l->all.n_tokens, s->n_context);
+    return true;
+}
+
+bool llama_lay_out_infill(wf_prompts *out, call *c, wf_field body, size_t max_tokens, bool *is_trimmed) {
+    const service *s = c->service;
+    layout l = {
+        c, wf_model_tokenizer(s->model), {.model = s->model, .n_context = s->n_context, .kept = WF_KEEP_END}};
+    const bool is_laid_out = lay_out(&l, body, max_tokens, is_trimmed);
+    *out = l.all;
+    return is_laid_out;
 }
 
 bool llama_infill(call *c) {
     const service *s = c->service;
+    const wf_field body = body_of(c);
     size_t max_tokens = SIZE_MAX;
-    TRY(wf_read_limit(wf_field_any(body_of(c), WF_MAX_TOKENS_NAMES), &max_tokens));
-    layout l = {
-        c, wf_model_tokenizer(s->model), {.model = s->model, .n_context = s->n_context, .kept = WF_KEEP_END}};
+    TRY(wf_read_limit(wf_field_any(body, WF_MAX_TOKENS_NAMES), &max_tokens));
+    wf_prompts all;
     bool is_trimmed = false;
     const bool is_answered =
-        lay_out(&l, max_tokens == SIZE_MAX ? s->max_tokens : max_tokens, &is_trimmed) &&
-        llama_answer(c, &(weft_input){.tokens = l.all.tokens.data, .n_tokens = l.all.n_tokens}, is_trimmed);
-    wf_prompts_free(&l.all);
+        llama_lay_out_infill(&all, c, body, max_tokens == SIZE_MAX ? s->max_tokens : max_tokens,
+                             &is_trimmed) &&
+        (all.n_tokens <= s->n_context ||
+         fail_context(body.error, "input_prefix", all.n_tokens, s->n_context)) &&
+        llama_answer(c, &(weft_input){.tokens = all.tokens.data, .n_tokens = all.n_tokens}, is_trimmed);
+    wf_prompts_free(&all);
     return is_answered;
 }

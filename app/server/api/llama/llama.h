@@ -14,6 +14,10 @@ json_t *llama_settings(const weft_sampling *sampling, size_t max_tokens, const c
 // The ids from `first` up to `end`.
 json_t *llama_tokens(const weft_token *tokens, size_t first, size_t end);
 
+bool llama_can_infill(const weft_model *model);
+// The prompt for `body`, which has the fields of /infill. Free `out` after a failure too.
+bool llama_lay_out_infill(wf_prompts *out, call *c, wf_field body, size_t max_tokens, bool *is_trimmed);
+
 bool llama_completion(call *c);
 bool llama_infill(call *c);
 bool llama_tokenize(call *c);
