@@ -180,11 +180,31 @@ static size_t drop_unlikely(wf_sampler *s, const float *logits, size_t n, float 
     return n_kept;
 }
 
-// Uniform in [0, 1). The seed is scrambled first, or neighbouring seeds would be one stream at two positions.
-static double draw(const weft_sampling *o, size_t position) {
+// The number at a token's place in a stream of SplitMix64, whose state goes up in equal steps.
+static double unit_for(uint64_t stream, weft_token token) {
+    stream += 0x9E3779B97F4A7C15 * (uint64_t)token;
+    return wf_random_unit(&stream);
+}
+
+// Gumbel-max, as a race: each candidate waits for an exponential time over its probability, and the first
+// wins. A token's time depends only on the seed, the position and its id, so two close distributions mostly
+// pick the same token, and a draft can predict a sample.
+static weft_token race(const wf_sampler *s, size_t n, const weft_sampling *o, size_t position) {
+    // The seed is scrambled first, or neighbouring seeds would be one stream at two positions.
     uint64_t state = o->seed;
     state = wf_random_next(&state) + ((uint64_t)o->choice << 32) + position;
-    return wf_random_unit(&state);
+    const uint64_t stream = wf_random_next(&state);
+    weft_token winner = s->candidates[0];
+    double soonest = DBL_MAX;
+    for (size_t i = 0; i < n; i++) {
+        const double unit = unit_for(stream, s->candidates[i]), p = s->probabilities[i];
+        if (unit >= soonest * p) continue; // the logarithm below is no less, so most tokens need none
+        const double time = -wf_log(1 - unit) / p;
+        if (time >= soonest) continue;
+        soonest = time;
+        winner = s->candidates[i];
+    }
+    return winner;
 }
 
 weft_token wf_sample(wf_sampler *s, const float *logits, const weft_sampling *o, size_t position) {
@@ -206,14 +226,5 @@ weft_token wf_sample(wf_sampler *s, const float *logits, const weft_sampling *o,
         for (size_t i = 0; i < n; i++) s->candidates[i] = (weft_token)i;
     if (o->min_p > 0) n = drop_unlikely(s, logits, n, o->min_p);
     weigh_candidates(s, logits, n, 1 / o->temperature);
-
-    double total = 0, below = 0;
-    for (size_t i = 0; i < n; i++) total += s->probabilities[i];
-    const double target = draw(o, position) * total;
-    size_t pick = 0;
-    for (; pick + 1 < n; pick++) {
-        below += s->probabilities[pick];
-        if (below > target) break;
-    }
-    return s->candidates[pick];
+    return race(s, n, o, position);
 }

@@ -113,6 +113,50 @@ static void choices_are_independent(void **state) {
     }
 }
 
+// Zipf's law over 200 tokens. With 199 degrees of freedom, chi-squared is from 143 to 267 in all but 0.2% of
+// trials.
+static void frequencies_pass_chi_squared(void **state) {
+    enum { N_KINDS = 200, N_MANY = 200000 };
+    weft_engine *engine = *state;
+    double total = 0;
+    for (size_t i = 0; i < n_vocab; i++) logits[i] = i < N_KINDS ? (float)-log((double)i + 1) : -1000;
+    for (size_t i = 0; i < N_KINDS; i++) total += 1 / ((double)i + 1);
+    for (size_t top_k = 0; top_k <= N_KINDS; top_k += N_KINDS) {
+        size_t counts[MAX_VOCAB] = {0};
+        for (size_t i = 0; i < N_MANY; i++)
+            counts[wf_sample(&engine->sampler, logits,
+                             &(weft_sampling){.temperature = 1, .top_k = top_k, .seed = top_k + i % 100},
+                             i / 100)]++;
+        double chi_squared = 0;
+        for (size_t i = 0; i < N_KINDS; i++) {
+            const double expected = N_MANY / ((double)i + 1) / total;
+            chi_squared += pow((double)counts[i] - expected, 2) / expected;
+        }
+        assert_in_range((size_t)chi_squared, 143, 267);
+    }
+}
+
+// Gumbel-max picks the same token i from p and q with the chance 1 / sum_j max(p_j / p_i, q_j / q_i).
+static void close_distributions_pick_alike(void **state) {
+    static const double OTHER[4] = {0.3, 0.35, 0.1, 0.25};
+    weft_engine *engine = *state;
+    float other[MAX_VOCAB];
+    memcpy(other, logits, sizeof other);
+    double chance = 0;
+    for (size_t i = 0; i < 4; i++) {
+        other[IDS[i]] = (float)log(OTHER[i]);
+        double sum = 0;
+        for (size_t j = 0; j < 4; j++) sum += fmax(SHARES[j] / SHARES[i], OTHER[j] / OTHER[i]);
+        chance += 1 / sum;
+    }
+    size_t n_equal = 0;
+    const weft_sampling options = {.temperature = 1, .top_k = 4};
+    for (size_t i = 0; i < N_DRAWS; i++)
+        n_equal += wf_sample(&engine->sampler, logits, &options, i) ==
+                   wf_sample(&engine->sampler, other, &options, i);
+    assert_true(fabs((double)n_equal / N_DRAWS - chance) < 4 * sqrt(chance * (1 - chance) / N_DRAWS));
+}
+
 static void bad_options_are_refused(void **state) {
     weft_sequence *s = new_sequence(*state, tokens, 3);
     weft_token token;
@@ -195,6 +239,8 @@ int main(void) {
         WITH_ENGINE(bad_options_are_refused),
         WITH_ENGINE(typical_tokens_are_kept),
         WITH_ENGINE(choices_are_independent),
+        WITH_ENGINE(frequencies_pass_chi_squared),
+        WITH_ENGINE(close_distributions_pick_alike),
         cmocka_unit_test(threads_that_share_a_vocabulary_keep_the_best_tokens),
     };
     return cmocka_run_group_tests(tests, open_model, free_model);
