@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <float.h>
+#include <inttypes.h>
 #include <math.h>
 
 enum { MAX_BIASES = 1 << 18 }; // each token of the largest vocabularies
@@ -32,7 +33,8 @@ static bool read_seed(weft_request *r, wf_field f) {
     char *end = NULL;
     errno = 0;
     if (digits && isdigit((unsigned char)*digits)) r->plan.sampling.seed = strtoull(digits, &end, 10);
-    if ((r->has_seed = end && end == digits + json_string_length(f.json) && !errno)) return true;
+    if ((r->has_seed = end && end == digits + json_string_length(f.json)))
+        return !errno || refuse_field(f, "must be at most %" PRIu64, UINT64_MAX);
     int64_t seed = -1;
     TRY(wf_read_integer(f, INT64_MIN, INT64_MAX, &seed));
     r->plan.sampling.seed = (uint64_t)seed;

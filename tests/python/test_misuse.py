@@ -25,7 +25,7 @@ def model():
     ("name", "wrong_types", "wrong_values"),
     [
         ("max_tokens", ["1", True], [1.5]),
-        ("seed", [[1], 2**64], [0.5]),
+        ("seed", [[1]], [0.5, 2**64]),
         ("temperature", ["1", 1j], [math.nan, math.inf, 1e39]),
         ("top_p", [[1]], [1.1, -1e-60]),
         ("stop", [b"a", [b"a"], 1], ["a\0", ["\ud800"]]),
