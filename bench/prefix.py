@@ -7,34 +7,14 @@ Each request adds 32 new tokens to the prefix. The cache's files are dropped fro
 """
 
 import argparse
-import contextlib
 import os
 import random
-import re
-import subprocess
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
 from comparison import paired_ratio, run_benchmark, table
-from servers import complete, random_tokens
-
-
-@contextlib.contextmanager
-def serving(command: list[str]) -> Iterator[str]:
-    with subprocess.Popen([*command, "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            log = ""
-            for line in process.stderr or ():
-                if found := re.search(r"listening on (\S+)", line):
-                    yield found[1]
-                    return
-                log += line
-            raise ValueError(log)
-        finally:
-            process.terminate()
-            process.communicate()
+from servers import complete, random_tokens, serving
 
 
 def drop_from_memory(folder: Path) -> None:
@@ -52,10 +32,10 @@ def one_round(command: list[str], n_tokens: int) -> list[float]:
         return complete(url, prefix + random_tokens(32, rng), 1).first_seconds
 
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:  # /tmp may be in memory
-        with serving([*command, "--cache-dir", folder]) as url:
+        with serving(*command, "--cache-dir", folder) as url:
             waits = [wait(url), wait(url)]
         drop_from_memory(Path(folder))
-        with serving([*command, "--cache-dir", folder]) as url:
+        with serving(*command, "--cache-dir", folder) as url:
             return [*waits, wait(url)]
 
 
