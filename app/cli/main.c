@@ -14,9 +14,10 @@
 enum { EXIT_USAGE = 2 };
 
 static const command *const COMMANDS[] = {
-    &chat_command,       &serve_command,    &complete_command, &embed_command,    &bench_command,
-    &perplexity_command, &tokenize_command, &template_command, &quantize_command, &imatrix_command,
-    &check_command,      &pull_command,     &list_command,     &rm_command,       &info_command};
+    &chat_command,     &serve_command,    &complete_command,   &embed_command,
+    &batch_command,    &bench_command,    &perplexity_command, &tokenize_command,
+    &template_command, &quantize_command, &imatrix_command,    &check_command,
+    &pull_command,     &list_command,     &rm_command,         &info_command};
 
 // The command that a link such as llama-server stands for, or NULL.
 static const command *linked_command(const char *path) {

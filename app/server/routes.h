@@ -20,6 +20,7 @@ typedef struct {
     const char *tail;   // what a route's * stood for, decoded
     const char *query;  // after the ?, as it was sent; may be empty
     json_t *parameters; // the same, once query_of has read it
+    int64_t time;       // the clock of chat templates, as in weft_conversation
     reservation memory; // until the reply is out
     api_error error;    // reported for a handler that returns false
 } call;

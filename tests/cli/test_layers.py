@@ -25,6 +25,7 @@ FOR_EVERY_FRONT_END = [
 FOR_SOME = {
     "engine/inspect.h": (
         "app/cli/load.",
+        "app/cli/commands/batch/fingerprint.c",
         "app/cli/commands/bench/",
         "app/cli/commands/info.c",
         "app/cli/commands/serve/",
@@ -39,7 +40,7 @@ FOR_SOME = {
     "text/grammar/grammar.h": ("app/server/api/custom_tool.c",),
     "text/tokenizer/infill.h": ("app/server/api/llama/infill.c",),
     "engine/ranks.h": ("app/cli/load.", "app/cli/ranks/"),
-    "engine/prompts/digest.h": ("app/cli/ranks/", "app/server/"),
+    "engine/prompts/digest.h": ("app/cli/commands/batch/", "app/cli/ranks/", "app/server/"),
     "format/entry.h": ("app/server/api/ollama/models.c",),
     "format/metadata.h": ("app/cli/terminal/destination.c",),
     "format/source.h": ("app/cli/terminal/destination.c", "app/cli/commands/info.c", "app/hub/hub.c"),

@@ -36,6 +36,8 @@ endif()
 
 # The server
 if(TARGET wf_server)
+  set(batch ${PROJECT_SOURCE_DIR}/app/cli/commands/batch)
+  weft_fuzzer(batch SOURCES ${batch}/input.c ${batch}/line.c ${batch}/result.c USES wf_server)
   weft_fuzzer(head USES wf_server PkgConfig::EVENT)
   weft_fuzzer(requests SOURCES json_mutator.c ../unit/server/in_process.c USES wf_server)
   set(talker ${CMAKE_CURRENT_BINARY_DIR}/requests.gguf)

@@ -20,6 +20,7 @@ enum {
     CHAT = 1 << 21,
     CACHE = 1 << 22, // list and rm
     SERVE = 1 << 23,
+    BATCH = 1 << 24,
     SPLITS = COMPLETE | CHAT | SERVE | BENCH | PERPLEXITY | EMBED, // a model over MPI ranks
 };
 
@@ -33,7 +34,7 @@ typedef struct {
     weft_status (*run)(const settings *s, weft_error *err);
 } command;
 
-extern const command chat_command, serve_command, list_command, rm_command;
+extern const command chat_command, serve_command, batch_command, list_command, rm_command;
 extern const command complete_command, bench_command, perplexity_command, tokenize_command, quantize_command,
     imatrix_command, check_command, pull_command, info_command, template_command, embed_command;
 

@@ -206,7 +206,7 @@ weft_status parse_command_line(settings *s, const command *c, char *const *words
     WF_TRY(read_presets(&p, err));
     WF_TRY(llama_refuse(&p.mentions, c->scope, err));
     if (s->n_operands < c->min_operands) return usage_error(err, "%s needs %s", c->name, c->operands);
-    if (s->models.n > 1 && c->scope != BENCH && c->scope != SERVE)
+    if (s->models.n > 1 && !(c->scope & (BENCH | SERVE | BATCH)))
         return usage_error(err, "%s takes one model", c->name);
     WF_TRY(apply_implied(s, err));
     llama_note_idle(&p.mentions, c->scope);
@@ -275,7 +275,8 @@ static weft_status read_key(parser *p, const parser *words, const char *key, con
 
 weft_status parse_preset(settings *s, json_t *section, weft_error *err) {
     settings given = {0};
-    parser words = {&given, SERVE, .next = s->words, .end = s->words + s->n_words}, p = {s, .scope = SERVE};
+    parser words = {&given, SERVE | BATCH, MAX_OPERANDS, .next = s->words, .end = s->words + s->n_words};
+    parser p = {s, .scope = SERVE};
     WF_TRY(read_words(&words, err));
     for (void *at = json_object_iter(section); at; at = json_object_iter_next(section, at))
         WF_TRY(read_key(&p, &words, json_object_iter_key(at), json_string_value(json_object_iter_value(at)),

@@ -15,7 +15,7 @@ typedef struct {
     const char *file; // of the repository, in place of the one that its tag chooses
 } model_name;
 
-// Only bench and serve take more than one.
+// Only bench, serve and batch take more than one.
 typedef struct {
     size_t n;
     model_name items[MAX_LIST];
@@ -138,6 +138,10 @@ typedef struct {
         size_t max_models, memory_mib, sleep_seconds; // 0 is no limit, the default, and never
         bool no_autoload, allows_downloads;
     } serve;
+
+    struct {
+        const char *output, *shard;
+    } batch;
 
     struct {
         const char *output, *query, *separator, *pair_separator;

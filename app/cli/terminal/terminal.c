@@ -21,7 +21,8 @@ static const int INTERRUPTS[] = {SIGINT, SIGTERM, SIGHUP};
 static struct sigaction earlier_actions[WF_COUNT(INTERRUPTS)];
 static size_t n_deferrals;
 static volatile sig_atomic_t interrupt;
-static bool has_terminal, prints_to_terminal, progress_visible;
+static bool has_terminal, prints_to_terminal;
+static _Atomic bool progress_visible; // any thread may write a note
 static double last_drawn;
 
 void terminal_start(void) {

@@ -45,6 +45,7 @@ static bool fill_options(weft_request_options *out, call *c, inner_request reque
                                   .defaults = s->defaults,
                                   .grammar = s->grammar,
                                   .chat_template = s->chat_template,
+                                  .time = c->time,
                                   .scope = keys_scope(&c->server->keys, c->key),
                                   .notice = log_notice,
                                   .notice_user = s->log,

@@ -104,9 +104,30 @@ void exchange_finish(exchange *x) {
     pthread_mutex_unlock(&x->lock);
 }
 
+// Without a client
+
+exchange *exchange_new_local(void) {
+    exchange *x = malloc(sizeof *x);
+    if (x) *x = (exchange){.lock = PTHREAD_MUTEX_INITIALIZER, .output = evbuffer_new()};
+    if (x && x->output) return x;
+    exchange_free(x);
+    return NULL;
+}
+
+weft_status exchange_take_json(json_t **out, exchange *x, weft_error *err) {
+    const size_t n_bytes = evbuffer_get_length(x->output);
+    const char *bytes = x->said.is_broken ? NULL : (const char *)evbuffer_pullup(x->output, -1);
+    const weft_status status = bytes ? wf_json_parse(out, bytes, n_bytes, WF_JSON_LARGE, "the reply", err)
+                                     : wf_fail_memory(err, "keeping the reply");
+    evbuffer_drain(x->output, n_bytes);
+    x->said = (outline){0};
+    return status;
+}
+
 // The loop's side
 
-static void exchange_free(exchange *x) {
+void exchange_free(exchange *x) {
+    if (!x) return;
     if (x->wake) event_free(x->wake);
     if (x->silence) event_free(x->silence);
     if (x->output) evbuffer_free(x->output);

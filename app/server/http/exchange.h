@@ -30,3 +30,12 @@ bool exchange_note_error(exchange *x, int status);
 
 // Turns true when the client has gone. Any thread may read it until the handler returns.
 const atomic_bool *exchange_gone(const exchange *x);
+// Asks the handler to stop. What it then says is still sent.
+void exchange_cancel(exchange *x);
+
+// An exchange with no client, for a caller that runs handlers itself. It takes no events. NULL if memory runs
+// out, which exchange_free accepts.
+exchange *exchange_new_local(void);
+// Takes out the reply, after which another handler may use the exchange.
+weft_status exchange_take_json(json_t **out, exchange *x, weft_error *err);
+void exchange_free(exchange *x);

@@ -22,7 +22,5 @@ exchange *exchange_new(struct evhttp_request *request, exchange_owner owner);
 void exchange_finish(exchange *x);
 // The bytes of a whole reply that wait to be sent, once the handler has finished.
 size_t exchange_unsent(const exchange *x);
-// Asks the handler to stop. What it then says is still sent.
-void exchange_cancel(exchange *x);
 // Drops the connection.
 void exchange_cut(exchange *x);
