@@ -4,7 +4,7 @@
 #include "server/api/json_build.h"
 #include "server/api/preamble.h"
 
-enum { CLIENT_CHECK_MS = 50 };
+enum { CLIENT_CHECK_MS = 250 }; // each check takes a core from the engine, and hundreds of requests may wait
 
 typedef struct {
     wf_buffer items;
