@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import harness
+import manual
 import scripted_model
 from harness import FIXTURES, ROOT
 from mock_hub import HubAndCache
@@ -37,6 +38,8 @@ def write_files(folder: Path) -> None:
         harness.run("quantize", source, first, "Q8_0", "-t", 1)
         for name in names[1:]:
             (folder / f"{name}.gguf").symlink_to(first.name)
+    (folder / "models").mkdir()
+    (folder / "models" / "small.gguf").symlink_to(folder / "model.gguf")
     messages = [{"role": "user", "content": "Name a river."}, {"role": "assistant", "content": "The Lee."}]
     texts = {
         **dict.fromkeys(("wikitext-2-test.txt", "calibration.txt"), harness.TEXT.read_text() * 2),
@@ -45,6 +48,8 @@ def write_files(folder: Path) -> None:
         "city.json": json.dumps(CITY),
         "chat.json": json.dumps(messages),
         "request.json": json.dumps({"messages": messages[:1]}),
+        "requests.jsonl": manual.blocks("jsonl")[0].text,
+        "models.ini": manual.blocks("ini")[0].text,
         # tests/install checks the installed one.
         "weft.pc": "Name: weft\nDescription:\nVersion: 0\nCflags: -Iinclude\nLibs: -Lbuild -lweft\n",
     }

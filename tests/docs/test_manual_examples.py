@@ -29,6 +29,8 @@ OTHER_BLOCKS = {
     ("clients.md", "python"): "tests/clients runs it",
     ("server.md", "nginx"): "tests/cli/test_nginx.py runs it",
     ("clients.md", "toml"): "settings of Codex",
+    ("server.md", "ini"): "its page's commands read it",
+    ("batch.md", "jsonl"): "its page's commands read it",
     ("install.md", "cmake"): "tests/install builds such projects",
     ("arithmetic.md", "c"): "formulas",
     ("architecture.md", "text"): "a diagram",
@@ -99,7 +101,7 @@ def test_a_listed_command_is_still_in_the_manual(start):
 def test_commands(shell, page):
     """In the page's order and in one folder, so that a command may use what an earlier one made."""
     for command in runnable(page):
-        if re.match(r"(build/)?weft serve ", command):
+        if re.match(r"(build/)?weft serve\b", command):
             with shell.serve(command) as server:
                 assert server.get("/health") == {"status": "ok"}
         elif command.startswith("curl "):
