@@ -109,8 +109,8 @@ class Library:
     FINISHES = {1: "stop", 2: "stop", 3: "length", 4: "tool_calls"}
 
     def __init__(self, model, stack):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen(driver(model), encoding="utf-8", env=harness.environment(), **pipes)
+        pipe, env = subprocess.PIPE, harness.environment()
+        self.process = subprocess.Popen(driver(model), stdin=pipe, stdout=pipe, encoding="utf-8", env=env)
         stack.callback(self._close)
 
     def _close(self):

@@ -118,7 +118,7 @@ PROMPTS = {
         RESULT,
         turns(SHOWN_TOOL, ("user", "Brest?"), ("assistant", CALL), ("tool", "06:12")),
     ),
-    "parts": ("tools", asking([{"type": "text", "text": "Hi"}]), turns(("user", "Hi"))),
+    "parts": ("tools", {"messages": [says("user", [{"type": "text", "text": "Hi"}])]}, turns(("user", "Hi"))),
     "continued": (
         "tools",
         {"messages": [says("user", "Hi"), says("assistant", "Well")]},
@@ -301,9 +301,9 @@ def test_the_defaults_are_the_same(front, kind):
 # Refusals
 
 TEXT_ONLY = (Command, Server, Library)  # Python's arguments are never bad JSON
-BAD_CHATS = {
-    "role": ({"messages": [says(7, "Hi")]}, r"messages\[0\]\.role: "),
-    "content": (asking(7), r"messages\[0\]\.content: "),
+BAD_CHATS: dict[str, tuple[object, ...]] = {
+    "role": ({"messages": [{"role": 7, "content": "Hi"}]}, r"messages\[0\]\.role: "),
+    "content": ({"messages": [says("user", 7)]}, r"messages\[0\]\.content: "),
     "misspelt-content": ({"messages": [{"role": "user", "contents": "Hi"}]}, r"messages\[0\]\.content"),
     "no-content": ({"messages": [{"role": "user"}]}, r"messages\[0\]\.content: "),
     "no-messages": (TEXT_ONLY, {"messages": []}, "messages: "),  # in Python, a batch of no chats
