@@ -14,8 +14,8 @@ GO_TEMPLATE = "{{ range .Messages }}{{ .Role }}: {{ .Content }}\n{{ end }}"
 EXAMPLES = [says("user", "Hi"), says("assistant", "Arr!")]
 
 
-def serve(tmp_path, **env):
-    return Server("-c", 256, env={"HF_HOME": tmp_path / "empty"} | env)
+def serve(tmp_path, *flags, **env):
+    return Server("-c", 256, *flags, env={"HF_HOME": tmp_path / "empty"} | env)
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +111,13 @@ def test_a_go_template_alone_is_refused_for_chats(server, model):
     assert (
         server.post("/api/generate", body | {"raw": True, "options": {"num_predict": 1}})["eval_count"] == 1
     )
+
+
+def test_a_preset_gives_such_a_model_a_template(store, tmp_path):
+    (tmp_path / "chat.jinja").write_text(scripted_model.CHATML)
+    (tmp_path / "models.ini").write_text(f"[go]\nchat-template-file = {tmp_path / 'chat.jinja'}\n")
+    with serve(tmp_path, "--models-preset", tmp_path / "models.ini", OLLAMA_MODELS=store) as server:
+        assert chat(server, "go")["message"]["content"] == "Hello there."
 
 
 def test_a_template_of_only_the_prompt_adds_nothing(server):
