@@ -19,6 +19,7 @@ static weft_status add_rows(wf_pass *p, weft_sequence *s, size_t max_rows, weft_
         wf_row *row = &p->rows[p->n_rows++];
         *row = (wf_row){.spans = s->spans,
                         .state = s->state,
+                        .replayed = position == first ? s->records : (wf_records){0},
                         .position = position,
                         .token = s->tokens[position],
                         .is_replay = position < s->n_stored,
@@ -127,6 +128,8 @@ void wf_run_rows(weft_engine *e, size_t n_generating) {
     wf_lead_pass(p, WF_THEN_LOGITS);
     if (e->head.net) wf_head_tap_rows(e);
     wf_pass_forward(p);
+    for (weft_sequence *s = e->sequences; s; s = s->next)
+        if (s->n_evaluated > s->records_end) wf_records_release(&s->records); // the pass took them in
     if (e->head.net) wf_head_store_rows(e);
     for (size_t first = 0, n; first < p->n_rows; first += n) {
         n = wf_pass_logits(p, first);

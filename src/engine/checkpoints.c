@@ -133,11 +133,16 @@ weft_status wf_advance(weft_sequence *s, size_t end, weft_error *err) {
     return status;
 }
 
-void wf_advance_over_draft(weft_sequence *s, wf_page **state) {
+void wf_advance_over_draft(weft_sequence *s, wf_draft *draft) {
     wf_span *span = &s->spans[s->n_evaluated++ / WF_CHUNK];
-    wf_page_release(&s->state);
-    s->state = *state;
-    *state = NULL;
+    if (draft->record && s->records.count++ == 0) s->records.first = draft->record;
+    s->records_end = s->n_evaluated;
+    if (draft->state) {
+        wf_records_release(&s->records);
+        wf_page_release(&s->state);
+        s->state = draft->state;
+    }
+    draft->record = draft->state = NULL;
     if (s->n_evaluated % WF_CHUNK != 0 || (!needs_of(s)->window && !needs_of(s)->state)) return;
     span->is_checkpoint = true;
     span->state = wf_page_share(s->state);
@@ -186,6 +191,7 @@ void wf_rewind(weft_sequence *s, size_t limit) {
         if (i >= wf_spans_for(position)) wf_page_release(&s->spans[i].windowed);
     }
     wf_page_release(&s->state);
+    wf_records_release(&s->records);
     if (position >= WF_CHUNK) s->state = wf_page_share(s->spans[position / WF_CHUNK - 1].state);
     s->n_evaluated = position;
 }

@@ -11,8 +11,8 @@ size_t wf_default_checkpoint_bytes(const weft_engine *e);
 // Advances `n_evaluated` to `end`, and gives the sequence the pages that those rows write, checkpoints
 // included. On failure it is where it was.
 weft_status wf_advance(weft_sequence *s, size_t end, weft_error *err);
-// Advances `n_evaluated` over a draft that has come true, and takes its state, which may be NULL.
-void wf_advance_over_draft(weft_sequence *s, wf_page **state);
+// Advances `n_evaluated` over a draft that has come true, and takes its pages of the recurrent layers.
+void wf_advance_over_draft(weft_sequence *s, wf_draft *draft);
 // After a pass: releases the window's pages that neither a sequence's end nor a checkpoint needs.
 void wf_forget(weft_engine *e);
 // The first span whose window page the token at `position` reads.

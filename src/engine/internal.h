@@ -76,7 +76,9 @@ struct weft_sequence {
     uint64_t scope;     // which requests may reuse it; see engine/prompts/prefixes.h
     weft_token *tokens; // WF_EMBEDDED where an embedding was given
     wf_span *spans;     // zeroed past the last token's
-    wf_page *state;     // of the recurrent layers, at n_evaluated
+    wf_page *state;     // of the recurrent layers; at n_evaluated once it has taken in the records
+    wf_records records; // of the positions before `records_end`
+    size_t records_end;
     size_t n_tokens, n_evaluated, capacity;
     size_t
         n_stored; // positions that have been evaluated at some time; those from n_evaluated on are a replay

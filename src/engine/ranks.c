@@ -64,7 +64,11 @@ void wf_lead_pass(wf_pass *p, wf_sequel sequel) {
         wf_order_put(t, IS_SECOND * row->is_second | WANTS_LOGITS * row->wants_logits |
                             IS_REPLAY * row->is_replay);
         put_page(t, row->state);
+        put_page(t, row->record);
         put_page(t, row->snapshot);
+        wf_order_put(t, row->replayed.count);
+        const wf_page *replayed = row->replayed.first;
+        for (size_t i = 0; i < row->replayed.count; i++, replayed = replayed->next) put_page(t, replayed);
         wf_order_put(t, spans_named(p, row));
         for (const wf_span *span = row->spans; span < row->spans + spans_named(p, row); span++) {
             put_page(t, span->whole);
@@ -170,7 +174,12 @@ static weft_status get_row(wf_row *row, follower *f, wf_span **spans) {
     row->wants_logits = flags & WANTS_LOGITS;
     row->is_replay = flags & IS_REPLAY;
     WF_TRY(get_page(&row->state, f, WF_STATE_PAGES));
+    WF_TRY(get_page(&row->record, f, WF_RECORD_PAGES));
     WF_TRY(get_page(&row->snapshot, f, WF_STATE_PAGES));
+    row->replayed.count = wf_order_get(f->team);
+    wf_page **link = &row->replayed.first;
+    for (size_t i = 0; i < row->replayed.count; i++, link = &(*link)->next)
+        WF_TRY(find_twin(link, f, WF_RECORD_PAGES, wf_order_get(f->team)));
     for (size_t n = wf_order_get(f->team); n > 0; n--, ++*spans) {
         WF_TRY(get_page(&(*spans)->whole, f, WF_WHOLE_PAGES));
         WF_TRY(get_page(&(*spans)->windowed, f, WF_WINDOWED_PAGES));

@@ -186,6 +186,8 @@ static weft_status copy_sequence(weft_sequence *copy, const weft_sequence *s, we
                                    .is_long = span->is_long};
     }
     copy->state = wf_page_share(s->state);
+    copy->records = wf_records_share(s->records);
+    copy->records_end = s->records_end;
     memcpy(copy->tokens, s->tokens, s->n_tokens * sizeof *s->tokens);
     memcpy(copy->logits, s->logits, s->engine->draft_logits.page_bytes);
     copy->state_position = s->state_position;

@@ -27,27 +27,25 @@ void wf_cache_init(wf_cache *c, const wf_network *net, size_t n_tokens, wf_type 
     c->windowed.page_bytes = wf_cached_bytes(c, net->needs.windowed);
     c->embeddings.page_bytes = WF_CHUNK * net->shape.width * sizeof(float);
     c->states.page_bytes = net->needs.state * sizeof(float);
+    c->records.page_bytes = net->needs.record * sizeof(float);
     for (size_t kind = 0; kind < WF_PAGE_KINDS; kind++) wf_cache_pool(c, kind)->kind = kind;
 }
 
 void wf_page_pool_free(wf_page_pool *pool) {
     for (wf_page *page = pool->free, *next; page; page = next) {
-        next = page->next_free;
+        next = page->next;
         wf_pages_free(page->memory, pool->page_bytes);
         free(page);
     }
 }
 
 void wf_cache_free(wf_cache *c) {
-    wf_page_pool_free(&c->whole);
-    wf_page_pool_free(&c->windowed);
-    wf_page_pool_free(&c->embeddings);
-    wf_page_pool_free(&c->states);
+    for (size_t kind = 0; kind < WF_PAGE_KINDS; kind++) wf_page_pool_free(wf_cache_pool(c, kind));
 }
 
 // A stack, so that the pages which are already in memory are used first.
 static void put_back(wf_page *page) {
-    page->next_free = page->pool->free;
+    page->next = page->pool->free;
     page->pool->free = page;
     page->pool->n_free++;
 }
@@ -97,7 +95,7 @@ void wf_page_publish(const wf_page *page) {
 void wf_page_own(wf_page **page, wf_page_pool *pool) {
     if (wf_page_is_own(*page)) return;
     wf_page *own = pool->free;
-    pool->free = own->next_free;
+    pool->free = own->next;
     pool->n_free--;
     pool->n_used++;
     own->n_owners = 1;
@@ -117,4 +115,18 @@ void wf_page_release(wf_page **page) {
         put_back(*page);
     }
     *page = NULL;
+}
+
+wf_records wf_records_share(wf_records records) {
+    wf_page *page = records.first;
+    for (size_t i = 0; i < records.count; i++, page = page->next) wf_page_share(page);
+    return records;
+}
+
+void wf_records_release(wf_records *records) {
+    for (; records->count > 0; records->count--) {
+        wf_page *page = records->first;
+        records->first = page->next;
+        wf_page_release(&page);
+    }
 }

@@ -16,7 +16,7 @@ typedef struct wf_page {
     size_t n_owners;
     size_t number; // in its pool, from 1
     wf_page_pool *pool;
-    struct wf_page *next_free;
+    struct wf_page *next; // among the free ones; or of a record, that of the next position
 } wf_page;
 
 // Pages of one size. Their memory comes from the system when it is first needed, and is then reused.
@@ -37,16 +37,30 @@ typedef struct {
     bool is_long;              // it is evaluated as part of a long text: see wf_is_long
 } wf_span;
 
+// A recurrent state is too large to copy for each draft. So a draft's row leaves the state alone, and only
+// records its inputs in a page. These are the records of drafts that came true, which a state still lacks.
+typedef struct {
+    wf_page *first;
+    size_t count;
+} wf_records;
+
 typedef struct {
     wf_type key_type, value_type;
     size_t n_tokens; // the most that it holds
-    wf_page_pool whole, windowed, embeddings, states;
+    wf_page_pool whole, windowed, embeddings, states, records;
 } wf_cache;
 
-enum { WF_WHOLE_PAGES, WF_WINDOWED_PAGES, WF_EMBEDDING_PAGES, WF_STATE_PAGES, WF_PAGE_KINDS };
+enum {
+    WF_WHOLE_PAGES,
+    WF_WINDOWED_PAGES,
+    WF_EMBEDDING_PAGES,
+    WF_STATE_PAGES,
+    WF_RECORD_PAGES,
+    WF_PAGE_KINDS
+};
 
 static inline wf_page_pool *wf_cache_pool(wf_cache *c, size_t kind) {
-    return (wf_page_pool *[]){&c->whole, &c->windowed, &c->embeddings, &c->states}[kind];
+    return (wf_page_pool *[]){&c->whole, &c->windowed, &c->embeddings, &c->states, &c->records}[kind];
 }
 
 // `cache` starts zeroed. This takes no memory.
@@ -83,3 +97,5 @@ static inline bool wf_page_is_own(const wf_page *page) { return page && page->n_
 // These two accept NULL. A release leaves NULL.
 wf_page *wf_page_share(wf_page *page);
 void wf_page_release(wf_page **page);
+wf_records wf_records_share(wf_records records);
+void wf_records_release(wf_records *records);

@@ -74,6 +74,7 @@ typedef struct {
     wf_cached whole, windowed;                                       // layers without a window, and with one
     size_t window;                                                   // the longest
     size_t state;                                                    // floats that recurrent layers carry
+    size_t record; // floats of a row that they need to take it into that state later
     size_t last_storing_layer;
     size_t n_experts, n_choices; // in a layer, and for one row; a shared expert counts
     size_t input_bytes;          // of a row's inputs to all its experts

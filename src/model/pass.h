@@ -14,9 +14,13 @@ enum { WF_EMBEDDED = -1 }; // the token of a position that was given as an embed
 // A sequence's rows stand together, in the order of their positions.
 typedef struct {
     const wf_span *spans; // the sequence's
-    wf_page *state;       // of its recurrent layers: before its first row, and afterwards, after its last
-    wf_page *snapshot;    // gets that state after this row; may be NULL, and must be at a span's end
-    float *taps;          // gets what a draft head reads of this row; may be NULL
+    // Of its recurrent layers. The pass takes the state through the first row's `replayed`, and then through
+    // the rows that have no `record`, which come before those that have.
+    wf_page *state;
+    wf_records replayed;
+    wf_page *record;
+    wf_page *snapshot; // gets the state after this row, which has a record and ends a span; may be NULL
+    float *taps;       // gets what a draft head reads of this row; may be NULL
     size_t position;
     size_t first_seen; // in a draft head, the first position that it has keys for
     weft_token token;

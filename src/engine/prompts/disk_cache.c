@@ -164,6 +164,7 @@ static bool read_checkpoint(wf_disk_cache *c, weft_sequence *s, const uint64_t *
     if (has_state) {
         bytes = fill_page(&last->state, &pages->states, bytes);
         wf_page_release(&s->state);
+        wf_records_release(&s->records);
         s->state = wf_page_share(last->state);
     }
     for (size_t i = first; i < n_spans; i++)

@@ -63,6 +63,9 @@ static idle_share move_owner(const weft_sequence *s, int change) {
             unowned.n_bytes += pages[j]->pool->page_bytes;
         }
     }
+    wf_page *record = s->records.first;
+    for (size_t i = 0; i < s->records.count; i++, record = record->next)
+        if ((record->n_owners += (size_t)change) == 0) unowned.n_bytes += record->pool->page_bytes;
     return unowned;
 }
 
@@ -112,7 +115,8 @@ static size_t used_bytes(const weft_engine *e) {
     if (!e) return 0;
     const wf_cache *c = &e->cache;
     return c->whole.n_used * c->whole.page_bytes + c->windowed.n_used * c->windowed.page_bytes +
-           c->states.n_used * c->states.page_bytes + used_bytes(e->drafter);
+           c->states.n_used * c->states.page_bytes + c->records.n_used * c->records.page_bytes +
+           used_bytes(e->drafter);
 }
 
 void wf_prefixes_keep(weft_sequence *s) {

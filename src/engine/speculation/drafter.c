@@ -1,4 +1,4 @@
-#include "engine/internal.h"
+#include "engine/checkpoints.h"
 
 #include <string.h>
 
@@ -72,12 +72,20 @@ static bool add_guess(weft_sequence *s) {
     return wf_add_guess(s, logits);
 }
 
+// Each of a shadow's drafts holds a recurrent state, which can be large.
+static bool has_memory_for_draft(const weft_sequence *shadow, size_t n_sequences) {
+    const weft_engine *e = shadow->engine;
+    return n_sequences * shadow->drafts.count * e->cache.states.page_bytes <
+           2 * wf_default_checkpoint_bytes(e);
+}
+
 // Leaves those that go on, whose shadows have a row in the drafter's pass.
 static size_t guess_once(weft_sequence **sequences, size_t n_sequences, const wf_prices *p) {
     size_t n_left = 0;
     for (size_t i = 0; i < n_sequences; i++) {
         weft_sequence *s = sequences[i];
-        if (!add_guess(s) || !wf_next_guess_pays(s, p)) continue;
+        if (!add_guess(s) || !wf_next_guess_pays(s, p) || !has_memory_for_draft(s->shadow, n_sequences))
+            continue;
         const weft_token token = s->guesses.tokens[s->guesses.count - 1];
         if ((size_t)token >= s->shadow->engine->sampler.n_vocab || !wf_add_draft(s->shadow, token)) continue;
         sequences[i] = sequences[n_left];

@@ -18,41 +18,42 @@ static bool can_write_ahead(const weft_sequence *s) {
     return wf_page_is_own(span->whole) && (!span->windowed || wf_page_is_own(span->windowed));
 }
 
-// A run of rows updates one state in place. That page goes to the run's last row, and the rows before it take
-// snapshots.
-static void carry_state(weft_sequence *s, wf_draft *draft) {
-    wf_pass *p = &s->engine->pass;
-    wf_page_pool *pool = &s->engine->cache.states;
-    wf_page **before =
-        s->drafts.count ? &s->drafts.slots[slot_ahead(s, s->drafts.count - 1)].state : &s->state;
-    wf_row *previous = p->n_rows ? &p->rows[p->n_rows - 1] : NULL;
-    if (previous && previous->owner == s) {
-        draft->state = *before;
-        *before = NULL;
-        wf_page_own(before, pool);
-        previous->snapshot = *before;
-    } else {
-        draft->state = wf_page_share(*before);
-        wf_page_own(&draft->state, pool);
-    }
+static bool reserve(wf_page_pool *pool, bool is_needed) {
+    return wf_page_reserve(pool, is_needed, NULL) == WEFT_OK;
+}
+
+// A draft that follows a row of its sequence in the pass has a record, and at a span's end the state too, for
+// a checkpoint. One that starts a pass, as a draft model's does, goes on from a copy of the state.
+static bool take_recurrent_pages(weft_sequence *s, wf_draft *draft, wf_row *row) {
+    wf_cache *cache = &s->engine->cache;
+    const bool follows = s->engine->pass.n_rows > 0 && row[-1].owner == s;
+    const bool has_state = !follows || row->position % WF_CHUNK == WF_CHUNK - 1;
+    if (!reserve(&cache->records, follows) || !reserve(&cache->states, has_state)) return false;
+    if (!follows) draft->state = wf_page_share(s->drafts.count ? draft[-1].state : s->state);
+    if (has_state) wf_page_own(&draft->state, &cache->states);
+    *(follows ? &row->snapshot : &row->state) = draft->state;
+    if (!follows) return true;
+    wf_page_own(&draft->record, &cache->records);
+    row->record = draft->record;
+    if (row[-1].record) row[-1].record->next = draft->record;
+    return true;
 }
 
 bool wf_add_draft(weft_sequence *s, weft_token token) {
     weft_engine *e = s->engine;
     wf_pass *p = &e->pass;
-    if (p->n_rows == p->max_rows || !can_write_ahead(s)) return false;
-    if (wf_page_reserve(&e->draft_logits, 1, NULL) != WEFT_OK) return false;
-    if (s->state && wf_page_reserve(&e->cache.states, 1, NULL) != WEFT_OK) return false;
+    if (p->n_rows == p->max_rows || !can_write_ahead(s) || !reserve(&e->draft_logits, true)) return false;
     wf_draft *draft = &s->drafts.slots[slot_ahead(s, s->drafts.count)];
+    wf_row *row = &p->rows[p->n_rows];
+    *row = (wf_row){.spans = s->spans,
+                    .position = s->n_tokens + s->drafts.count,
+                    .token = token,
+                    .wants_logits = true,
+                    .owner = s};
+    if (s->state && !take_recurrent_pages(s, draft, row)) return false;
     draft->token = token;
     wf_page_own(&draft->logits, &e->draft_logits);
-    if (s->state) carry_state(s, draft);
-    p->rows[p->n_rows++] = (wf_row){.spans = s->spans,
-                                    .state = draft->state,
-                                    .position = s->n_tokens + s->drafts.count,
-                                    .token = token,
-                                    .wants_logits = true,
-                                    .owner = s};
+    p->n_rows++;
     s->drafts.count++;
     s->drafts.counts.n_drafted++;
     return true;
@@ -91,7 +92,7 @@ void wf_accept_draft(weft_sequence *s) {
     memcpy(s->logits + n_vocab, logits + n_vocab, draft->logits->pool->page_bytes - n_vocab * sizeof *logits);
     s->state_position = position;
     wf_page_release(&draft->logits);
-    wf_advance_over_draft(s, &draft->state);
+    wf_advance_over_draft(s, draft);
     s->n_stored = s->n_evaluated;
     s->drafts.count--;
     s->drafts.counts.n_accepted++;
@@ -101,6 +102,7 @@ void wf_discard_drafts(weft_sequence *s) {
     while (s->drafts.count > 0) {
         wf_draft *draft = &s->drafts.slots[slot_ahead(s, --s->drafts.count)];
         wf_page_release(&draft->logits);
+        wf_page_release(&draft->record);
         wf_page_release(&draft->state);
     }
 }

@@ -13,7 +13,7 @@ enum { WF_MAX_DRAFT = WF_CHUNK - 1 };
 typedef struct {
     weft_token token;
     wf_page *logits;
-    wf_page *state; // after it; NULL without recurrent layers
+    wf_page *record, *state; // for recurrent layers: see wf_records; and the state after it. Both may be NULL
 } wf_draft;
 
 // Starts zeroed. A sequence that has drafts has nothing pending.

@@ -1,4 +1,4 @@
-#include "engine/checkpoints.h"
+#include "engine/internal.h"
 
 #include <string.h>
 
@@ -6,13 +6,6 @@
 static const double LEAST_GAIN = 1.05;
 // No costly source is asked once a proposal promises this many tokens.
 static const double GOOD_PROMISE = 2.5;
-
-// Each draft holds a recurrent state, which can be large.
-static size_t max_drafts(const weft_engine *e, size_t n_sequences) {
-    const size_t n_rows = wf_min(e->pass.max_rows, WF_COSTED_ROWS), state_bytes = e->cache.states.page_bytes;
-    const size_t n_free = n_rows - wf_min(n_sequences, n_rows);
-    return state_bytes ? wf_min(n_free, 2 * (wf_default_checkpoint_bytes(e) / state_bytes)) : n_free;
-}
 
 size_t wf_guess_limit(const wf_draft_batch *batch, const weft_sequence *s) {
     return wf_min(batch->max_guesses, wf_draft_capacity(s));
@@ -64,7 +57,7 @@ static void choose(const weft_engine *e, weft_sequence *const *sequences, size_t
 }
 
 void wf_propose(weft_engine *e, weft_sequence *const *sequences, size_t n_sequences) {
-    const size_t max = max_drafts(e, n_sequences);
+    const size_t max = wf_min(e->pass.max_rows, WF_COSTED_ROWS) - n_sequences;
     for (size_t i = 0; i < n_sequences; i++)
         sequences[i]->proposal.n_guesses = sequences[i]->proposal.n_chosen = 0;
     for (size_t k = 0; k < e->n_sources && max > 0; k++) {

@@ -17,6 +17,7 @@ wf_convolution wf_load_convolution(wf_loader *ld, const char *name, const char *
         weights[i % c.n_taps * n_channels + i / c.n_taps] = stored[i];
     c.weights = weights;
     c.state_offset = wf_load_state(ld, (c.n_taps - 1) * n_channels);
+    c.record_offset = wf_load_record(ld, 2 * n_channels);
     return c;
 }
 
@@ -45,7 +46,13 @@ static void convolve_item(void *context, size_t item, size_t thread) {
                  n = wf_min(job->item_channels, c->n_channels - first);
     float *state = (float *)p->rows[run.first].state->memory;
     const float *taps[MAX_TAPS];
-    for (size_t k = 0; k + 1 < c->n_taps; k++) taps[k] = state + c->state_offset + k * c->n_channels + first;
+    const float *stored = state + c->state_offset + first;
+    for (size_t k = 0; k + 1 < c->n_taps; k++) taps[k] = stored + k * c->n_channels;
+    const wf_page *replayed = p->rows[run.first].replayed.first;
+    for (size_t i = 0; i < p->rows[run.first].replayed.count; i++, replayed = replayed->next) {
+        taps[c->n_taps - 1] = wf_recorded_input(c, replayed) + first;
+        for (size_t k = 0; k + 1 < c->n_taps; k++) taps[k] = taps[k + 1];
+    }
     for (size_t r = run.first; r < run.end; r++) {
         const size_t at = r * job->in.stride + first;
         float *x = job->in.x + at, *out = job->out + r * c->n_channels + first;
@@ -56,8 +63,15 @@ static void convolve_item(void *context, size_t item, size_t thread) {
         for (size_t k = 0; k + 1 < c->n_taps; k++) taps[k] = taps[k + 1];
         float *checkpoint = wf_row_checkpoint(&p->rows[r]);
         if (checkpoint) save_state(checkpoint, c, taps, first, n);
+        if (p->rows[r].record) {
+            float *record = wf_recorded_input(c, p->rows[r].record) + first;
+            memcpy(record, x, n * sizeof *x);
+            memcpy(record + c->n_channels, out, n * sizeof *x);
+        } else if (r + 1 == run.end || p->rows[r + 1].record) {
+            save_state(state, c, taps, first, n);
+            for (size_t k = 0; k + 1 < c->n_taps; k++) taps[k] = stored + k * c->n_channels;
+        }
     }
-    save_state(state, c, taps, first, n);
 }
 
 void wf_convolve(wf_pass *p, float *out, wf_convolution_input in, const wf_convolution *c) {

@@ -69,10 +69,12 @@ wf_delta_net wf_load_delta_net(wf_loader *ld) {
     d.output_norm = wf_load_rms_norm_of(ld, "ssm_norm", d.value_size);
     d.output = wf_load_matrix(ld, "ssm_out", ld->net->shape.width, n_values);
     d.state_offset = wf_load_state(ld, d.n_heads * head_floats(&d));
+    d.record_offset = wf_load_record(ld, 2 * d.n_heads);
     wf_raise(&needs->qkv, d.input_width);
     wf_raise(&needs->hidden, n_channels);
     wf_raise(&needs->attended, n_values);
-    wf_raise(&needs->delta_scratch, WF_CHUNK * (padded_value_size(&d) + 2 * d.key_size));
+    wf_raise(&needs->delta_scratch,
+             WF_CHUNK * (padded_value_size(&d) + 2 * d.key_size) + WF_PANEL_ROWS * d.key_size);
     return d;
 }
 
@@ -90,6 +92,7 @@ typedef struct {
 // One head's inputs for the rows of one chunk. The outputs take the place of the values.
 typedef struct {
     float *values, *queries, *keys;
+    float *panel; // for a copy of one
     float decays[WF_CHUNK], rates[WF_CHUNK];
 } head_inputs;
 
@@ -99,19 +102,28 @@ typedef struct {
     const float *gate, *rate, *step;
 } head_row;
 
-static head_row find_row(const recurring *job, size_t head, size_t row) {
-    const wf_delta_net *d = job->net;
-    const size_t n_keys = d->n_key_heads * d->key_size, n_channels = d->convolution.n_channels;
-    const float *convolved = job->pass->hidden + row * n_channels;
+static head_row parts_of(const wf_delta_net *d, size_t head, const float *convolved, const float *rates) {
+    const size_t n_keys = d->n_key_heads * d->key_size;
     const float *query = convolved + head % d->n_key_heads * d->key_size;
-    const float *gates = job->pass->qkv + row * d->input_width + n_channels;
-    const float *rate = gates + d->n_heads * d->value_size + head;
     return (head_row){.query = query,
                       .key = query + n_keys,
                       .value = convolved + 2 * n_keys + head * d->value_size,
-                      .gate = gates + head * d->value_size,
-                      .rate = rate,
-                      .step = rate + d->n_heads};
+                      .rate = rates + head,
+                      .step = rates + d->n_heads + head};
+}
+
+static head_row find_row(const recurring *job, size_t head, size_t row) {
+    const wf_delta_net *d = job->net;
+    const size_t n_channels = d->convolution.n_channels;
+    const float *gates = job->pass->qkv + row * d->input_width + n_channels;
+    head_row parts =
+        parts_of(d, head, job->pass->hidden + row * n_channels, gates + d->n_heads * d->value_size);
+    parts.gate = gates + head * d->value_size;
+    return parts;
+}
+
+static float *recorded_rates(const wf_delta_net *d, const wf_page *record) {
+    return (float *)record->memory + d->record_offset;
 }
 
 static WF_INLINE void fetch(const float *x, size_t n) {
@@ -159,31 +171,63 @@ static void gate_answer(const recurring *job, size_t head, size_t row, float *an
     ops->swiglu.run(output_of(job, head, row), find_row(job, head, row).gate, answer, d->value_size);
 }
 
-// Each panel of the state takes all the rows in turn, and so stays in L1.
+// The records that the first row brings come before it. They are of its own span, and so fit too.
+static size_t gather_chunk(const recurring *job, head_inputs *in, size_t head, wf_row_run rows) {
+    const wf_pass *p = job->pass;
+    const wf_delta_net *d = job->net;
+    const wf_records replayed = p->rows[rows.first].replayed;
+    size_t n = 0;
+    for (const wf_page *record = replayed.first; n < replayed.count; record = record->next) {
+        const float *convolved = wf_recorded_input(&d->convolution, record) + d->convolution.n_channels;
+        gather(in, n++, job, head, parts_of(d, head, convolved, recorded_rates(d, record)));
+    }
+    for (size_t r = rows.first; r < rows.end; r++) {
+        if (r + ROWS_AHEAD < rows.end) fetch_row(d, find_row(job, head, r + ROWS_AHEAD));
+        gather(in, n++, job, head, find_row(job, head, r));
+    }
+    p->ops->sigmoid_gate.run(in->rates, in->rates, d->ones, n);
+    p->ops->decay.run(in->decays, in->decays, n, d->log_decays[head]);
+    return n;
+}
+
+// Takes the panel of a state that starts at `column` through some of the tokens.
+static void apply_rule(const recurring *job, head_inputs *in, float *panel, size_t column, size_t first,
+                       size_t end) {
+    const size_t key_size = job->net->key_size, n_padded = padded_value_size(job->net);
+    wf_delta_steps steps = {.values = in->values + first * n_padded + column,
+                            .queries = in->queries + first * key_size,
+                            .keys = in->keys + first * key_size,
+                            .decays = in->decays + first,
+                            .rates = in->rates + first,
+                            .n_tokens = end - first,
+                            .key_size = key_size,
+                            .value_stride = n_padded};
+    steps.state = panel;
+    job->pass->ops->delta_rule.run(&steps);
+}
+
+// Each panel of the state takes all the tokens in turn, and so stays in L1. Drafts go on from a copy of it.
 static void run_chunk(const recurring *job, head_inputs *in, float *state, head_part part, wf_row_run rows) {
     const wf_pass *p = job->pass;
     const wf_delta_net *d = job->net;
-    const size_t n_padded = padded_value_size(d), n_tokens = rows.end - rows.first, head = part.head;
-    for (size_t r = rows.first; r < rows.end; r++) {
-        if (r + ROWS_AHEAD < rows.end) fetch_row(d, find_row(job, head, r + ROWS_AHEAD));
-        gather(in, r - rows.first, job, head, find_row(job, head, r));
-    }
-    p->ops->sigmoid_gate.run(in->rates, in->rates, d->ones, n_tokens);
-    p->ops->decay.run(in->decays, in->decays, n_tokens, d->log_decays[head]);
-    wf_delta_steps steps = {.queries = in->queries,
-                            .keys = in->keys,
-                            .decays = in->decays,
-                            .rates = in->rates,
-                            .n_tokens = n_tokens,
-                            .key_size = d->key_size,
-                            .value_stride = n_padded};
-    for (size_t first = part.first_column; first < part.end_column; first += WF_PANEL_ROWS) {
-        steps.state = state + first * d->key_size;
-        steps.values = in->values + first;
-        p->ops->delta_rule.run(&steps);
+    const size_t n_padded = padded_value_size(d), head = part.head,
+                 n_tokens = gather_chunk(job, in, head, rows);
+    const size_t panel_bytes = WF_PANEL_ROWS * d->key_size * sizeof *state;
+    size_t n_drafts = 0;
+    while (p->rows[rows.end - 1 - n_drafts].record) n_drafts++;
+    float *checkpoint = wf_row_checkpoint(&p->rows[rows.end - 1]);
+    for (size_t column = part.first_column; column < part.end_column; column += WF_PANEL_ROWS) {
+        const size_t offset = d->state_offset + head * head_floats(d) + column * d->key_size;
+        float *panel = state + offset;
+        apply_rule(job, in, panel, column, 0, n_tokens - n_drafts);
+        if (n_drafts) {
+            panel = memcpy(in->panel, panel, panel_bytes);
+            apply_rule(job, in, panel, column, n_tokens - n_drafts, n_tokens);
+        }
+        if (checkpoint) memcpy(checkpoint + offset, panel, panel_bytes);
     }
     for (size_t r = rows.first; r < rows.end; r++) {
-        float *answer = in->values + (r - rows.first) * n_padded;
+        float *answer = in->values + (n_tokens - (rows.end - r)) * n_padded;
         if (job->n_parts == 1)
             gate_answer(job, head, r, answer);
         else
@@ -208,20 +252,14 @@ static void recur_item(void *context, size_t item, size_t thread) {
     const size_t first_column = item % job->n_parts * job->part_columns;
     const head_part part = {item / job->n_parts % d->n_heads, first_column,
                             wf_min(first_column + job->part_columns, padded_value_size(d))};
-    const size_t offset = d->state_offset + part.head * head_floats(d), skipped = first_column * d->key_size;
-    float *state = (float *)p->rows[run.first].state->memory + offset;
     head_inputs in;
     in.values = p->scratch[thread].delta;
     in.queries = in.values + WF_CHUNK * padded_value_size(d);
     in.keys = in.queries + WF_CHUNK * d->key_size;
+    in.panel = in.keys + WF_CHUNK * d->key_size;
     for (size_t first = run.first, end; first < run.end; first = end) {
-        end = first + 1;
-        while (end < run.end && p->rows[end].position % WF_CHUNK != 0 && !p->rows[end - 1].snapshot) end++;
-        run_chunk(job, &in, state, part, (wf_row_run){first, end});
-        float *checkpoint = wf_row_checkpoint(&p->rows[end - 1]);
-        if (checkpoint)
-            memcpy(checkpoint + offset + skipped, state + skipped,
-                   (part.end_column - first_column) * d->key_size * sizeof *state);
+        end = wf_min(run.end, first + WF_CHUNK - p->rows[first].position % WF_CHUNK);
+        run_chunk(job, &in, (float *)p->rows[run.first].state->memory, part, (wf_row_run){first, end});
     }
 }
 
@@ -229,6 +267,10 @@ void wf_delta_net_add(wf_pass *p, wf_input in, const void *delta_net) {
     const wf_delta_net *d = delta_net;
     wf_project_parts(p, "delta_input", p->qkv, in, d->parts, d->n_parts);
     wf_convolve(p, p->hidden, (wf_convolution_input){.x = p->qkv, .stride = d->input_width}, &d->convolution);
+    for (size_t r = 0; r < p->n_rows; r++)
+        if (p->rows[r].record)
+            memcpy(recorded_rates(d, p->rows[r].record), p->qkv + (r + 1) * d->input_width - 2 * d->n_heads,
+                   2 * d->n_heads * sizeof(float));
     const size_t n_heads = p->n_sequences * d->n_heads, n_panels = padded_value_size(d) / WF_PANEL_ROWS;
     const size_t part_panels =
         wf_div_up(n_panels, wf_div_up(wf_pool_working_threads(p->pool), wf_max(n_heads, 1)));

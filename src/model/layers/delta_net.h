@@ -17,7 +17,8 @@ typedef struct {
     const float *ones;                     // enough for a key, a value or a chunk
     wf_norm query_norm, key_norm, output_norm;
     const wf_matrix *output;
-    size_t state_offset; // of [head][WF_PANEL_ROWS of the value][key_size][WF_PANEL_ROWS]
+    size_t state_offset;  // of [head][WF_PANEL_ROWS of the value][key_size][WF_PANEL_ROWS]
+    size_t record_offset; // of the heads' rates, and then their steps
 } wf_delta_net;
 
 wf_delta_net wf_load_delta_net(wf_loader *ld);

@@ -67,6 +67,12 @@ size_t wf_load_state(wf_loader *ld, size_t n_floats) {
     return offset;
 }
 
+size_t wf_load_record(wf_loader *ld, size_t n_floats) {
+    const size_t offset = ld->net->needs.record;
+    ld->net->needs.record += wf_round_up(n_floats, WF_PARTIALS);
+    return offset;
+}
+
 // Tensors
 
 bool wf_load_has(const wf_loader *ld, const char *name) {

@@ -42,6 +42,8 @@ static inline void wf_raise(size_t *need, size_t at_least) {
 // Reserves floats of a sequence's recurrent state for this layer, and returns their offset. They start as
 // zeros.
 size_t wf_load_state(wf_loader *ld, size_t n_floats);
+// The same in a row's record; see wf_records.
+size_t wf_load_record(wf_loader *ld, size_t n_floats);
 
 // Keys are named without the architecture's prefix. `fallback` stands for an absent key, or is WF_REQUIRED.
 size_t wf_load_size(wf_loader *ld, const char *key,

@@ -38,7 +38,8 @@ static void start_engines(weft_engine_options drafting) {
 }
 
 static size_t pages_in_use(const weft_engine *e) {
-    return e->cache.whole.n_used + e->cache.windowed.n_used + e->cache.states.n_used + e->draft_logits.n_used;
+    return e->cache.whole.n_used + e->cache.windowed.n_used + e->cache.states.n_used +
+           e->cache.records.n_used + e->draft_logits.n_used;
 }
 
 static void stop_engines(void) {
