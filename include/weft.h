@@ -231,9 +231,9 @@ typedef struct weft_engine_options {
     // threads of its own, and still takes turns. They must outlive it.
     weft_threads *threads;
 
-    uint32_t
-        no_draft_head; // if not 0, do not draft with the model's own head, the default without `draft_model`
-    uint32_t fixed_draft; // if not 0, draft `max_draft` tokens wherever there are guesses, even at a loss
+    // Both are on if not 0.
+    uint32_t no_draft_head; // without `draft_model`, do not draft with the model's own head either
+    uint32_t fixed_draft;   // draft `max_draft` tokens wherever there are guesses, even at a loss
 } weft_engine_options;
 
 enum { WEFT_NO_PROMPT_CACHE = 1 };

@@ -264,7 +264,6 @@ static void age(struct timespec *time) {
 void wf_disk_cache_save(wf_disk_cache *c, weft_sequence *s, size_t n_prompt, wf_saved *saved) {
     if (saved->is_long != s->is_long) *saved = (wf_saved){.is_long = s->is_long};
     if (s->scope == WF_UNSHARED || saved->n_spans >= s->n_evaluated / WF_CHUNK) return;
-    if (forgets(c)) wf_discard_drafts(s);
     if (saved->n_spans == 0) {
         saved->key = first_key(c, s, s->is_long);
         clock_gettime(CLOCK_REALTIME, &saved->time);
