@@ -3,7 +3,6 @@
 #include "server/http/body.h"
 #include "server/http/dispatch.h"
 #include "server/http/event_memory.h"
-#include "server/http/json_memory.h"
 #include "server/model_watch.h"
 #include "server/models/setup.h"
 
@@ -163,7 +162,6 @@ weft_status server_run(const server_state *state, listener *l, const server_opti
     server s = {.dispatcher = {.server = state, .options = options}, .listener = l};
     running = &s;
     allow_all_files();
-    json_memory_install(malloc);
     event_memory_install(state->log);
     model_watch *watch = NULL;
     weft_status status = start(&s) ? model_watch_start(&watch, state->pinned, err) : fail_loop(err);

@@ -282,6 +282,27 @@ def test_a_faulty_preset_is_refused_at_the_start(tmp_path, env, text, message):
     assert "p.ini" in refusal and message in refusal
 
 
+def test_a_preset_without_a_model_is_noted_and_costs_no_other(folder, env, tmp_path):
+    (tmp_path / "p.ini").write_text("[aa]\nc = 64\n[lost]\nmodel = lost.gguf")
+    with Server("--models-dir", folder, "--models-preset", tmp_path / "p.ini", env=env) as server:
+        assert "[aa] is no model that is offered" in server.log
+        assert "[lost]: there is no 'lost.gguf'" in server.log
+        complete(server, "lost", 500)
+        complete(server, "a")
+
+
+def test_a_preset_downloads_its_model_when_it_is_first_needed(hub, env, folder, tmp_path):
+    hub.files = {"m-Q8_0.gguf": (folder / "a.gguf").read_bytes()}
+    (tmp_path / "p.ini").write_text(
+        f"[mine]\nhf-repo = {REPO}:Q8_0\ndedup-cache-models = 1\nmodel-draft = {folder}/a.gguf"
+    )
+    with Server("--models-preset", tmp_path / "p.ini", env=env | hub.env) as server:
+        assert states(server) == {"mine": "unloaded"} and hub.requests == []
+        expected = complete(server, "mine")["choices"]
+        assert list(states(server)) == ["mine"] and len(hub.downloads()) == 1
+        assert complete(server, "mine")["choices"] == expected
+
+
 def test_faulty_flags_are_refused_at_the_start(folder, env):
     def refusal(*flags, status):
         return harness.run("serve", "--port", 0, *flags, env=env, status=status).stderr

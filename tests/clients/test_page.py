@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
 
+import encoders
 import scripted_model
 from serving import Server, wait_until
 
@@ -358,3 +360,22 @@ def test_the_files_and_their_absence(server, model):
     with Server("-m", model, "-c", 64, "--no-webui") as bare:
         bare.get("/", 404)
         bare.get("/page/main.js", 404)
+
+
+def test_the_picker_offers_the_chat_models_and_keeps_its_choice(page, model, tmp_path):
+    page.wait(lambda: page.texts("h1") == ["owl.gguf"])
+    assert not page.visible("#picker")
+    other = scripted_model.write(tmp_path / "<b>wren.gguf", "Tweet.", {})
+    with Server("-m", model, "-m", other, "-m", encoders.FOLDERS / "bert", "-c", 512) as several:
+        page.open(several.url + "/")
+        page.wait(lambda: page.visible("#picker"))
+        assert page.texts("#picker option") == ["<b>wren", "owl"]
+        page.say("One")
+        Select(page.visible("#picker")[0]).select_by_value("owl")
+        page.say("Two")
+        assert page.messages == ["One", "Tweet.", "Two", HELLO]
+        page.reload()
+        page.wait(lambda: page.visible("#picker"))
+        page.say("Three")
+        assert page.request["model"] == "owl"
+        page.open("about:blank")

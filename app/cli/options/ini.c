@@ -1,5 +1,7 @@
 #include "cli/options/ini.h"
 
+#include <strings.h>
+
 static const char BLANKS[] = " \t";
 
 static char *trim(char *text) {
@@ -53,7 +55,7 @@ static weft_status read_setting(json_t *section, char *line, weft_error *err) {
         return wf_fail(err, WEFT_BAD_ARGUMENT, "expected [NAME] or KEY = VALUE, not '%.60s'", line);
     *equals = '\0';
     const char *key = trim(line);
-    if (strcmp(key, "version") == 0) return WEFT_OK;
+    if (strcasecmp(key, "version") == 0) return WEFT_OK;
     if (!section)
         return wf_fail(err, WEFT_BAD_ARGUMENT, "'%.100s' is in no section; [*] is the one for all models",
                        key);

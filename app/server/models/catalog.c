@@ -91,9 +91,10 @@ bool catalog_describe(model_set *all, offered_model *m, model_status *out) {
     struct stat file = {0};
     stat(m->path, &file);
     pthread_mutex_lock(&all->catalog_lock);
+    // A folder that was still being copied shows no change when it is whole.
     const struct stat *known = &m->surveyed;
     if (file.st_ino != known->st_ino || file.st_size != known->st_size || file.st_mtime != known->st_mtime ||
-        m->survey_status == WEFT_NO_MEMORY) {
+        (m->survey_status != WEFT_OK && m->survey_status != WEFT_UNSUPPORTED)) {
         m->surveyed = file;
         m->survey_status = wf_model_survey(&m->survey, m->path, NULL);
     }

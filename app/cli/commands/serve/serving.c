@@ -8,10 +8,13 @@
 #include "cli/terminal/bus_error.h"
 #include "cli/terminal/terminal.h"
 #include "engine/inspect.h"
+#include "hub/hub.h"
 #include "server/api/store.h"
+#include "server/http/json_memory.h"
 #include "server/log.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 struct serving {
     const settings *settings;
@@ -44,6 +47,25 @@ static size_t choose_budget(const settings *s) {
     return limit - wf_min(limit, limit / 8 + PROGRAM_BYTES);
 }
 
+static void note_idle_preset(const serving *v, const preset *p) {
+    const char *file = v->settings->serve.preset_file;
+    const model_name *model = p->settings.models.n ? p->settings.models.items : NULL;
+    if (!models_offer(v->state.models, p->name))
+        note("%s: [%s] is no model that is offered, and has no `model` or `hf-repo`", file, p->name);
+    if (model && !model->from_hub && !hub_is_spec(model->text) && access(model->text, F_OK) != 0)
+        note("%s: [%s]: there is no '%s'", file, p->name, model->text);
+}
+
+static void describe_offer(const serving *v) {
+    for (size_t i = 0; i < v->host.presets.n_sections; i++) note_idle_preset(v, &v->host.presets.sections[i]);
+    const size_t n = models_count(v->state.models);
+    if (n == 0)
+        note("there are no models yet; `weft pull` downloads one, and -m or --models-dir names others");
+    else
+        note("offering %zu model%s, to load on demand into %zu MiB", n, n == 1 ? "" : "s",
+             v->host.budget >> 20);
+}
+
 static weft_status open_models(serving *v, weft_error *err) {
     const settings *s = v->settings;
     const bool is_single = serves_one_model(s);
@@ -68,18 +90,7 @@ static weft_status open_models(serving *v, weft_error *err) {
         .allows_downloads = s->serve.allows_downloads};
     WF_TRY(models_new(&v->state.models, &options, err));
     v->state.n_parallel = s->serve.n_parallel ? s->serve.n_parallel : WF_DEFAULT_PARALLEL;
-    if (is_single) return WEFT_OK;
-    const presets *p = &v->host.presets;
-    for (size_t i = 0; i < p->n_sections; i++)
-        if (!models_offer(v->state.models, p->sections[i].name))
-            note("%s: [%s] is no model that is offered, and has no `model` or `hf-repo`",
-                 s->serve.preset_file, p->sections[i].name);
-    const size_t n_models = models_count(v->state.models);
-    if (n_models == 0)
-        note("there are no models yet; `weft pull` downloads one, and -m or --models-dir names others");
-    else
-        note("offering %zu model%s, to load on demand into %zu MiB", n_models, n_models == 1 ? "" : "s",
-             options.budget >> 20);
+    if (!is_single) describe_offer(v);
     return WEFT_OK;
 }
 
@@ -98,6 +109,7 @@ weft_status serving_open(serving **out, const settings *s, weft_error *err) {
     serving *v = *out = malloc(sizeof *v);
     if (!v) return wf_fail_memory(err, "starting the server");
     *v = (serving){s, {.log = &v->log, .reserved = &v->reserved}, .log = SERVER_LOG(note)};
+    json_memory_install(malloc);
     WF_TRY(read_keys(&v->state.keys, s, err));
     if (!(v->state.stores = stores_new(keys_count(&v->state.keys))))
         return wf_fail_memory(err, "starting the server");
