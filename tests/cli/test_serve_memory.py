@@ -9,6 +9,7 @@ import shutil
 import socket
 import struct
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -151,12 +152,10 @@ def test_a_file_that_is_cut_under_a_pass_costs_only_its_requests(paths, tmp_path
     doomed = shutil.copy(paths["a"], tmp_path / "doomed.gguf")
     with serve([doomed, paths["b"]], "--no-repack", "-c", 30000) as server:
         expected = server.post("/v1/completions", request("b", 0))["choices"]
-        with streaming(server, "doomed") as stream:
-            seen = b""
-            while seen.count(b"data:") < 3:
-                seen += stream.recv(1 << 16)
-            os.truncate(doomed, 4096)
-            while b"cut short" not in seen:
-                assert (more := stream.recv(1 << 16)), seen
-                seen += more
+        long = server.send("POST", "/v1/completions", request("doomed", 0) | {"prompt": [5] * 20000})
+        wait_until(lambda: server.metrics().get('llamacpp:n_decode_total{model="doomed"}', 0) > 1)
+        time.sleep(0.005)  # into a pass, where the cut raises SIGBUS
+        os.truncate(doomed, 4096)
+        response = long.getresponse()
+        assert response.status == 500 and b"cut short" in response.read()
         assert server.post("/v1/completions", request("b", 0))["choices"] == expected

@@ -177,7 +177,7 @@ def test_editing_and_regenerating_keep_the_earlier_versions(page):
 
 
 def test_only_the_settings_that_are_filled_in_are_sent(page):
-    always = {"messages", "stream", "return_progress", "timings_per_token"}
+    always = {"model", "messages", "stream", "return_progress", "timings_per_token"}
     page.control("Settings").click()
     page.press("Speak FRENCH")
     for name, value in {"Temperature": "0", "Max tokens": "1", "Reasoning": "Off"}.items():
@@ -369,7 +369,7 @@ def test_the_picker_offers_the_chat_models_and_keeps_its_choice(page, model, tmp
     with Server("-m", model, "-m", other, "-m", encoders.FOLDERS / "bert", "-c", 512) as several:
         page.open(several.url + "/")
         page.wait(lambda: page.visible("#picker"))
-        assert page.texts("#picker option") == ["<b>wren", "owl"]
+        assert [option.text for option in Select(page.visible("#picker")[0]).options] == ["<b>wren", "owl"]
         page.say("One")
         Select(page.visible("#picker")[0]).select_by_value("owl")
         page.say("Two")
