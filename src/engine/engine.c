@@ -93,6 +93,7 @@ static weft_status init_engine(weft_engine *e, const weft_engine_options *o, wef
 static weft_status init_speculation(weft_engine *e, weft_engine_options o, weft_error *err) {
     e->max_draft = o.max_draft ? o.max_draft : WF_DEFAULT_DRAFT;
     e->fixed_draft = o.fixed_draft;
+    if (o.lookup_drafts) e->sources[e->n_sources++] = &wf_grammar_source;
     if (o.lookup_drafts) e->sources[e->n_sources++] = &wf_lookup_source;
     if (!o.draft_model && !e->head.net) return WEFT_OK;
     e->sources[e->n_sources++] = e->head.net ? &wf_head_source : &wf_draft_model_source;

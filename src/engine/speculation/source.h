@@ -27,9 +27,9 @@ typedef struct {
     bool is_costly; // it is not asked about a sequence whose proposal is good already
 } wf_draft_source;
 
-enum { WF_MAX_SOURCES = 3 };
+enum { WF_MAX_SOURCES = 4 };
 
-extern const wf_draft_source wf_lookup_source, wf_draft_model_source, wf_head_source;
+extern const wf_draft_source wf_grammar_source, wf_lookup_source, wf_draft_model_source, wf_head_source;
 
 size_t wf_guess_limit(const wf_draft_batch *batch, const weft_sequence *s);
 // `chances` are as a proposal's. Guesses that agree with the sequence's proposal strengthen or extend it.

@@ -150,6 +150,58 @@ weft_status wf_matcher_mask(wf_matcher *m, const weft_token *tokens, size_t n_to
     return wf_fail(err, WEFT_UNSUPPORTED, "the vocabulary has no token for what the grammar needs next");
 }
 
+typedef struct {
+    wf_masks *masks;
+    wf_state state;
+    int (*choose)(void *user, const uint8_t *bytes, size_t n_bytes);
+    void *user;
+    const weft_token *more;
+    size_t n_more, n_fitting;
+} outlook;
+
+static void look_ahead(wf_matcher *m, const weft_token *tokens, size_t n_tokens, void (*fn)(void *user),
+                       outlook *o) {
+    const uint64_t *mask;
+    if (wf_matcher_mask(m, tokens, n_tokens, &mask, NULL) != WEFT_OK) return;
+    cache *c = m->cache;
+    o->masks = &c->masks;
+    o->state = ((const wf_state *)m->states.data)[n_tokens];
+    c->job.n_steps = 0;
+    if (wf_job_run(&c->job, fn, o, NULL) != WEFT_OK) reset(c);
+}
+
+static void walk(void *user) {
+    outlook *o = user;
+    for (;;) {
+        uint8_t bytes[256];
+        size_t n_bytes = 0;
+        for (int byte = 0; byte < 256; byte++)
+            if (wf_state_after_byte(o->masks, o->state, (uint8_t)byte) != WF_DEAD)
+                bytes[n_bytes++] = (uint8_t)byte;
+        const int chosen = o->choose(o->user, bytes, n_bytes);
+        if (chosen < 0) return;
+        o->state = wf_state_after_byte(o->masks, o->state, (uint8_t)chosen);
+    }
+}
+
+void wf_matcher_walk(wf_matcher *m, const weft_token *tokens, size_t n_tokens,
+                     int (*choose)(void *user, const uint8_t *bytes, size_t n_bytes), void *user) {
+    look_ahead(m, tokens, n_tokens, walk, &(outlook){.choose = choose, .user = user});
+}
+
+static void count_fitting(void *user) {
+    outlook *o = user;
+    while (o->n_fitting < o->n_more &&
+           (o->state = wf_state_after(o->masks, o->state, o->more[o->n_fitting])) != WF_DEAD)
+        o->n_fitting++;
+}
+
+size_t wf_matcher_count_fitting(wf_matcher *m, const weft_token *tokens, size_t n_tokens, size_t n_more) {
+    outlook o = {.more = tokens + n_tokens, .n_more = n_more};
+    look_ahead(m, tokens, n_tokens, count_fitting, &o);
+    return o.n_fitting;
+}
+
 void wf_mask_logits(float *out, const float *logits, const uint64_t *mask, size_t n_vocab) {
     for (size_t first = 0; first < n_vocab; first += 64) {
         const size_t n = wf_min(64, n_vocab - first);
