@@ -114,3 +114,18 @@ def test_the_benchmark_tells_whether_replies_are_identical(flags, status, verdic
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=harness.environment())
     assert done.returncode == status, done.stderr
     assert re.search(rf"^\| digits \| code \| 12 \| .* \| {verdict} \|$", done.stdout, re.M)
+
+
+def test_text_that_a_grammar_forces_is_drafted():
+    """None of it is in the prompt. The model's first token is a digit, so that the grammar alone decides."""
+    forced = ("-p", "a", "--grammar", 'root ::= "7305918264" [a-z]', "-s", 1, "-t", 1, "-n", 3)
+    on, off = complete(*forced), complete(*forced, "--spec-type", "none")
+    assert on.stdout == off.stdout == "730"
+    assert drafts(on)[0] == 1
+
+
+def test_lookup_guesses_nothing_that_the_grammar_forbids():
+    """The prompt says that 1 follows 0, where the grammar has only letters."""
+    flags = ("-p", PROMPT, "-s", 1, "-t", 1, "-n", 2, "--grammar")
+    assert drafts(complete(*flags, 'root ::= "0" [0-9a-z]+'))[1] > 0
+    assert drafts(complete(*flags, 'root ::= "0" [a-z]+')) is None

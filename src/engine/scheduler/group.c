@@ -50,8 +50,12 @@ void wf_task_tell(wf_task *t, wf_task_event event) {
     l->event.top = event.n_top ? memcpy(l->top, event.top, event.n_top * sizeof *event.top) : NULL;
     wf_task_group *g = t->group;
     pthread_mutex_lock(&g->lock);
-    *g->end = l;
-    g->end = &l->next;
+    if (g->error.status == WEFT_OK) {
+        *g->end = l;
+        g->end = &l->next;
+    } else {
+        free(l); // the reader gets all that came before the failure, and nothing after it
+    }
     pthread_cond_signal(&g->changed);
     pthread_mutex_unlock(&g->lock);
 }
@@ -115,9 +119,9 @@ static weft_status take_letter(wf_task_group *g, const struct timespec *deadline
          code == 0 && !g->first && g->error.status == WEFT_OK && !atomic_load(&g->is_cancelled);)
         code = deadline ? pthread_cond_timedwait(&g->changed, &g->lock, deadline)
                         : pthread_cond_wait(&g->changed, &g->lock);
-    const weft_status status = g->error.status;
-    if (status != WEFT_OK && err) *err = g->error;
     g->current = atomic_load(&g->is_cancelled) ? NULL : g->first;
+    const weft_status status = g->current ? WEFT_OK : g->error.status;
+    if (status != WEFT_OK && err) *err = g->error;
     if (g->current && !(g->first = g->current->next)) g->end = &g->first;
     pthread_mutex_unlock(&g->lock);
     return status;

@@ -41,15 +41,17 @@ static size_t match_length(const prediction *p, size_t at) {
 static uint8_t likeliest(const prediction *p, const uint8_t *bytes, size_t n_bytes, float *chance) {
     uint8_t best =
         memchr(bytes, ' ', n_bytes) && strchr(",:", p->text[p->end - 1]) ? ' ' : bytes[n_bytes - 1];
-    size_t best_score = 0;
-    for (size_t at = p->first; at < p->end; at++) {
-        if (!memchr(bytes, p->text[at], n_bytes)) continue;
-        const size_t length = match_length(p, at), score = length + (length && at > p->reply_start ? 3 : 0);
-        if (score == 0 || score < best_score) continue;
-        best_score = score;
+    size_t best_length = 0;
+    bool is_habit = false;
+    for (size_t at = p->first; at < PAST_BYTES; at++) {
+        const size_t length = memchr(bytes, p->text[at], n_bytes) ? match_length(p, at) : 0;
+        const bool is_in_reply = at > p->reply_start;
+        if (length == 0 || (is_in_reply == is_habit && length < best_length)) continue;
         best = (uint8_t)p->text[at];
+        best_length = length;
+        is_habit = is_in_reply;
     }
-    *chance *= best_score > 3 ? 0.9f : 0.6f;
+    *chance *= !is_habit ? 0.55f : best_length < 3 ? 0.8f : 0.95f;
     return best;
 }
 
