@@ -1,8 +1,8 @@
 // Streamed text, through weft.h. Each text goes in a byte at a time, and again as the tokenizer cuts it.
-#include "tiny.h"
-
 #include "base/size.h"
 #include "text/utf8.h"
+
+#include "tiny.h"
 
 #define BAD "\xEF\xBF\xBD"
 
