@@ -34,13 +34,18 @@ static void add_engine(planning *p, const weft_engine *e) {
                  n_drafts = least(n_running * (double)o->max_draft, WF_COSTED_ROWS);
     const double logits = net->output ? (double)e->draft_logits.page_bytes : 0;
     p->buffers += (double)wf_pass_bytes(net, o->threads->pool, c, wf_engine_rows(e)) + n_sequences * logits;
-    if (e->head.net) p->buffers += (double)wf_pass_bytes(e->head.net, o->threads->pool, c, wf_engine_rows(e));
+    const wf_network *head = e->head.net;
+    if (head) p->buffers += (double)wf_pass_bytes(head, o->threads->pool, c, wf_engine_rows(e));
+    if (head && head->architecture->encode)
+        p->buffers += (double)(wf_engine_rows(e) * head->needs.states * sizeof(float));
     if (net->is_encoder) return;
 
     const double window = (double)(wf_spans_for(net->needs.window) + 2) * windowed;
     const double kept = n_running * window + (double)wf_spans_for(e->n_batch) * windowed +
                         (double)e->checkpoint_bytes + (double)o->prompt_cache_bytes;
-    const double states = (n_running + n_drafts) * state;
+    // A draft has only a record of its row, but in a draft model's engine a whole state.
+    const double states = (n_running + (e->model == p->model ? n_running : n_drafts)) * state +
+                          2 * n_drafts * (double)c->records.page_bytes;
     p->states += states;
     p->pages += n_spans * (double)c->whole.page_bytes + states + n_drafts * logits +
                 least(kept, n_spans * (windowed + state) + n_sequences * state);
@@ -79,10 +84,10 @@ static weft_status limit_states(planning *p, size_t n_context, bool may_narrow, 
     for (;;) {
         WF_TRY(measure(p, n_context));
         if (p->states <= n_bytes) return WEFT_OK;
-        if (o->max_draft > 1)
-            o->max_draft /= 2;
-        else if (may_narrow && o->n_parallel > 1)
+        if (may_narrow && o->n_parallel > 1)
             o->n_parallel /= 2;
+        else if (o->max_draft > 1)
+            o->max_draft /= 2;
         else
             return WEFT_OK;
     }

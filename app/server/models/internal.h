@@ -72,7 +72,7 @@ void loader_end_view(model_set *all, offered_model *m);
 void loader_keep(model_set *all, offered_model *m, double seconds);
 // Fills in the state.
 void loader_describe(model_set *all, const offered_model *m, model_status *out);
-// The thread that unloads what has been idle for too long.
-void *loader_keeper(void *all);
+// The thread that unloads what has been idle for too long. `user` is the set.
+void *loader_keeper(void *user);
 // Has the keeper look at the models again.
 void loader_wake(model_set *all);

@@ -24,8 +24,6 @@ typedef struct waiter {
     weft_error error; // its status is the answer
 } waiter;
 
-#define EACH_MODEL(m, all) for (offered_model *m = (all)->first; m; m = m->next)
-
 static void lock(model_set *all) { pthread_mutex_lock(&all->lock); }
 static void unlock(model_set *all) { pthread_mutex_unlock(&all->lock); }
 static void announce(model_set *all) { pthread_cond_broadcast(&all->changed); }
@@ -45,13 +43,12 @@ static void close_service(model_set *all, service *s) {
     lock(all);
 }
 
-// `why` may be NULL.
 static void unload(model_set *all, offered_model *m, const char *why) {
     service *s = m->service;
     m->is_sleeping = m->would_sleep && m->is_offered && has_expired(m);
     m->service = NULL;
     m->is_busy = true;
-    if (why) all->options.log->print("unloading %s: %s", m->name, why);
+    all->options.log->print("unloading %s: %s", m->name, why);
     publish_state(&all->events, m->name, m->is_sleeping ? MODEL_SLEEPING : MODEL_UNLOADED);
     while (m->n_viewers) pthread_cond_wait(&all->changed, &all->lock);
     close_service(all, s);
@@ -70,8 +67,8 @@ static void unload_expired(model_set *all, offered_model *m) {
 // False if no model is idle.
 static bool unload_least_recent(model_set *all) {
     offered_model *choice = NULL;
-    EACH_MODEL(m, all)
-    if (is_idle(m) && (!choice || m->last_used < choice->last_used)) choice = m;
+    for (offered_model *m = all->first; m; m = m->next)
+        if (is_idle(m) && (!choice || m->last_used < choice->last_used)) choice = m;
     if (choice) unload(all, choice, "another model needs its place");
     return choice;
 }
@@ -90,17 +87,17 @@ static bool fits(const model_set *all, demand d) {
 
 static demand taken(const model_set *all, bool only_active) {
     demand d = {0};
-    EACH_MODEL(m, all)
-    if (only_active ? m->is_active : m->n_bytes > 0) d = plus(d, m->n_bytes);
+    for (offered_model *m = all->first; m; m = m->next)
+        if (only_active ? m->is_active : m->n_bytes > 0) d = plus(d, m->n_bytes);
     return d;
 }
 
 // The latest of the active models that came before that one, or NULL.
 static const offered_model *active_before(const model_set *all, uint64_t activation) {
     const offered_model *latest = NULL;
-    EACH_MODEL(m, all)
-    if (m->is_active && m->activation < activation && (!latest || m->activation > latest->activation))
-        latest = m;
+    for (offered_model *m = all->first; m; m = m->next)
+        if (m->is_active && m->activation < activation && (!latest || m->activation > latest->activation))
+            latest = m;
     return latest;
 }
 
@@ -312,7 +309,7 @@ void loader_keep(model_set *all, offered_model *m, double seconds) {
     lock(all);
     m->idle_seconds = seconds < 0 ? INFINITY : seconds;
     m->would_sleep = m->is_sleeping = false;
-    if (has_expired(m)) unload_expired(all, m);
+    if (has_expired(m) && !m->n_viewers) unload_expired(all, m); // the caller may be one
     announce(all);
     unlock(all);
 }
@@ -328,8 +325,8 @@ void *loader_keeper(void *user) {
     lock(all);
     while (!all->is_ending) {
         offered_model *next = NULL;
-        EACH_MODEL(m, all)
-        if (is_idle(m) && (!next || expiry(m) < expiry(next))) next = m;
+        for (offered_model *m = all->first; m; m = m->next)
+            if (is_idle(m) && (!next || expiry(m) < expiry(next))) next = m;
         if (next && has_expired(next))
             unload_expired(all, next);
         else
