@@ -134,6 +134,10 @@ static weft_status read_alignment(size_t *out, const wf_metadata *metadata, weft
 static weft_status read_type(reader *r, wf_tensor *t) {
     uint32_t id = 0;
     WF_TRY(read_bytes(r, &id, sizeof id));
+    if (id == WF_I64 && strcmp(t->name, "d2t") == 0) { // the tokens that a draft head scores
+        t->type = WF_I64;
+        return WEFT_OK;
+    }
     if (wf_type_from_id(&t->type, id)) return WEFT_OK;
     const char *name = wf_type_id_name(id), *successor = wf_type_id_successor(id);
     if (!name)

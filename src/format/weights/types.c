@@ -28,6 +28,14 @@ static void encode_bf16(uint8_t *out, const float *in, size_t n) {
     for (size_t i = 0; i < n; i++) wf_store_16(out + 2 * i, wf_f32_to_bf16(in[i]));
 }
 
+static void decode_i64(float *out, const uint8_t *in, size_t n) {
+    for (size_t i = 0; i < n; i++) {
+        int64_t value;
+        memcpy(&value, in + i * sizeof value, sizeof value);
+        out[i] = (float)value;
+    }
+}
+
 static void decode_q8_0(float *out, const uint8_t *in, size_t n) {
     for (; n > 0; n -= WF_Q8_0_VALUES, in += WF_Q8_0_BYTES, out += WF_Q8_0_VALUES) {
         const float scale = wf_f16_to_f32(wf_load_16(in));
@@ -62,6 +70,7 @@ static const codec codecs[WF_TYPE_LIMIT] = {
     [WF_F16] = {1, 2, 65520.0F, decode_f16, encode_f16},
     [WF_Q8_0] = {WF_Q8_0_VALUES, WF_Q8_0_BYTES, 65520.0F * 127, decode_q8_0, encode_q8_0},
     [WF_BF16] = {1, 2, 0x1.FFp127F, decode_bf16, encode_bf16},
+    [WF_I64] = {1, 8, 0, decode_i64, NULL},
     [WF_Q4_0] = {32, 18, .overflow = WF_F16_MAX},
     [WF_Q4_1] = {32, 20, .overflow = WF_F16_MAX},
     [WF_Q5_0] = {32, 22, .overflow = WF_F16_MAX},
@@ -101,7 +110,7 @@ const char *wf_type_id_successor(uint32_t id) {
 }
 
 bool wf_type_from_id(wf_type *out, uint32_t id) {
-    if (id >= WF_TYPE_LIMIT || !codecs[id].block_values) return false;
+    if (id >= WF_TYPE_LIMIT || id == WF_I64 || !codecs[id].block_values) return false;
     *out = (wf_type)id;
     return true;
 }

@@ -27,6 +27,7 @@ typedef enum {
     WF_IQ3_S = 21,
     WF_IQ2_S = 22,
     WF_IQ4_XS = 23,
+    WF_I64 = 27, // only for a list of tokens; no weights have it
     WF_IQ1_M = 29,
     WF_BF16 = 30,
     WF_MXFP4 = 39,

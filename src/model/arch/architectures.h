@@ -26,6 +26,9 @@
     X(smollm3)
 
 #define WF_DRAFT_HEADS(X)                                                                                    \
+    X(dflash)                                                                                                \
+    X(eagle3)                                                                                                \
+    X(gemma4_assistant)                                                                                      \
     X(qwen35_mtp)                                                                                            \
     X(qwen35moe_mtp)
 // clang-format on

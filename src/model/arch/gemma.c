@@ -1,6 +1,6 @@
 // Gemma 3 and 4: a norm before and after each block, GeGLU, and a window in most layers. Gemma 4 adds norms
 // on the values, layers that share the keys of earlier ones, and an input of its own for each layer. It may
-// have experts beside the feed-forward.
+// have experts beside the feed-forward. Its assistant is a draft head of the same layers.
 #include "model/arch/architectures.h"
 #include "model/draft_head.h"
 #include "model/layers/decoder.h"
@@ -73,6 +73,24 @@ static const wf_attention *find_lender(wf_loader *ld, const gemma_layer *layers,
     return NULL;
 }
 
+// An assistant's layers all read the model's keys and values.
+static const wf_attention *find_models_lender(wf_loader *ld, const wf_attention *a) {
+    const wf_network *target = ld->net->drafting.target;
+    const gemma_layer *layers = target->layers;
+    for (size_t i = target->shape.n_layers; i-- > 0;) {
+        const wf_attention *b = &layers[i].attention;
+        if (!b->borrowed && b->window == a->window && b->n_kv_heads == a->n_kv_heads &&
+            b->key_size == a->key_size)
+            return b;
+    }
+    wf_load_fail(
+        ld, WEFT_UNSUPPORTED,
+        "this draft head is for another model: its layer %zu reads %zu key heads of %zu with a window "
+        "of %zu, which no layer of the model has",
+        ld->layer, a->n_kv_heads, a->key_size, a->window);
+    return NULL;
+}
+
 static void describe_gemma4_attention(wf_loader *ld, gemma_layer *layers, const wf_rope *rope,
                                       const wf_rope *window_rope) {
     wf_attention *a = &layers[ld->layer].attention;
@@ -84,8 +102,9 @@ static void describe_gemma4_attention(wf_loader *ld, gemma_layer *layers, const 
         a->key_size = wf_load_size(ld, "attention.key_length_swa", WF_REQUIRED);
         a->value_size = wf_load_size(ld, "attention.value_length_swa", WF_REQUIRED);
     }
-    if (ld->layer + wf_load_size(ld, "attention.shared_kv_layers", 0) >= ld->net->shape.n_layers) {
-        a->borrowed = find_lender(ld, layers, window);
+    if (ld->layer + wf_load_size(ld, "attention.shared_kv_layers", 0) >= ld->net->shape.n_layers ||
+        a->is_in_head) {
+        a->borrowed = a->is_in_head ? find_models_lender(ld, a) : find_lender(ld, layers, window);
         wf_load_skip(ld, "attn_k");
         wf_load_skip(ld, "attn_v");
         wf_load_skip(ld, "attn_k_norm");
@@ -111,12 +130,10 @@ static gemma_experts load_gemma4_experts(wf_loader *ld) {
     return e;
 }
 
-static void load_gemma4(wf_loader *ld) {
-    load_ends(ld);
+static void load_gemma4_layers(wf_loader *ld, const wf_layer_inputs *inputs) {
     const wf_rope *rope = wf_load_rope(ld, WF_HALVES);
     const wf_rope *window_rope =
         wf_load_window_rope(ld, WF_HALVES, wf_load_size(ld, "attention.key_length_swa", WF_REQUIRED));
-    const wf_layer_inputs *inputs = ld->net->extras = wf_load_layer_inputs(ld);
     gemma_layer *layers = wf_load_layers(ld, sizeof *layers);
     while (wf_load_next_layer(ld)) {
         gemma_layer *l = &layers[ld->layer];
@@ -129,6 +146,11 @@ static void load_gemma4(wf_loader *ld) {
     }
 }
 
+static void load_gemma4(wf_loader *ld) {
+    load_ends(ld);
+    load_gemma4_layers(ld, ld->net->extras = wf_load_layer_inputs(ld));
+}
+
 // branch = norm(branch) + norm(experts(norm(x)))
 static void add_experts(wf_pass *p, const gemma_experts *e) {
     wf_normalize(p, p->branch, p->branch, &e->post_dense_norm);
@@ -136,9 +158,7 @@ static void add_experts(wf_pass *p, const gemma_experts *e) {
     wf_normalize_add(p, p->branch, p->attended, &e->post_norm);
 }
 
-static void forward(wf_pass *p, const wf_network *net) {
-    const wf_layer_inputs *inputs = net->extras;
-    wf_embed(p);
+static void run_layers(wf_pass *p, const wf_network *net, const wf_layer_inputs *inputs) {
     wf_rope_tables(p);
     if (inputs) wf_embed_layer_inputs(p, inputs);
     for (size_t i = 0; i < net->shape.n_layers; i++) {
@@ -155,5 +175,50 @@ static void forward(wf_pass *p, const wf_network *net) {
     }
 }
 
+static void forward(wf_pass *p, const wf_network *net) {
+    wf_embed(p);
+    run_layers(p, net, net->extras);
+}
+
 const wf_architecture wf_gemma3 = {"gemma3", load_gemma3, .forward = forward};
 const wf_architecture wf_gemma4 = {"gemma4", load_gemma4, .forward = forward};
+
+// The assistant is narrower than the model, and projects from and to the model's width.
+typedef struct {
+    const wf_matrix *pre, *post;
+} assistant_ends;
+
+static void load_assistant(wf_loader *ld) {
+    wf_network *net = ld->net;
+    const wf_network *target = net->drafting.target;
+    if (target->architecture != &wf_gemma4)
+        wf_load_fail(ld, WEFT_UNSUPPORTED, "this draft head is for another model: it needs gemma4, not %s",
+                     target->architecture->name);
+    wf_load_head_shape(ld);
+    const size_t width = net->shape.width, outer = wf_load_size(ld, "embedding_length_out", WF_REQUIRED);
+    wf_load_check_target_width(ld, outer, "embedding_length_out");
+    wf_load_size(ld, "nextn_predict_layers", 0); // repeats block_count
+    wf_load_tap(ld, WF_TAP_OUTPUT);
+    // It reads the model's embedding, and its own is only its output matrix.
+    net->output = wf_load_matrix(ld, "token_embd", target->shape.n_vocab, width);
+    net->output_norm = wf_load_rms_norm(ld, "output_norm");
+    net->logit_cap = (float)wf_load_number(ld, "final_logit_softcapping", 0);
+    net->needs.branch = width;
+    assistant_ends *ends = wf_load_memory(ld, 1, sizeof *ends);
+    if (!ends) return;
+    net->extras = ends;
+    ends->pre = wf_load_matrix(ld, "nextn.pre_projection", width, 2 * outer);
+    ends->post = wf_load_matrix(ld, "nextn.post_projection", outer, width);
+    load_gemma4_layers(ld, NULL);
+}
+
+static void forward_assistant(wf_pass *p, const wf_network *net) {
+    const assistant_ends *ends = net->extras;
+    wf_join_states(p, NULL, NULL);
+    wf_project(p, "pre_projection", p->x, wf_plain(p, p->joined), ends->pre);
+    run_layers(p, net, NULL);
+    wf_project(p, "post_projection", p->states, wf_normed(p, &net->output_norm), ends->post);
+}
+
+const wf_architecture wf_gemma4_assistant = {"gemma4-assistant", load_assistant,
+                                             .forward = forward_assistant};

@@ -209,7 +209,7 @@ static bool stays_exact(const wf_tensor *t) {
 }
 
 wf_type wf_mix_type(const wf_mix_plan *plan, const wf_tensor *t) {
-    if (stays_exact(t)) return WF_F32;
+    if (stays_exact(t)) return t->type == WF_I64 ? WF_I64 : WF_F32;
     const bool quantises = wf_type_block_values(plan->mix->type) > 1;
     if (quantises && strcmp(t->name, "per_layer_model_proj.weight") == 0)
         return t->type; // every layer reads it
