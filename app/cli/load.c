@@ -4,6 +4,7 @@
 #include "base/cpu.h"
 #include "base/random.h"
 #include "base/size.h"
+#include "cli/drafts.h"
 #include "cli/ranks/ranks.h"
 #include "cli/terminal/input.h"
 #include "cli/terminal/terminal.h"
@@ -20,6 +21,7 @@ weft_status named_model(model_name *out, const settings *s, weft_error *err) {
     if (!s->n_operands && !s->models.n)
         return usage_error(err, "no model: name one with -m PATH or -hf OWNER/REPO[:QUANT]");
     *out = s->n_operands ? (model_name){.text = s->operands[0], .file = s->hub_file} : s->models.items[0];
+    out->heads = default_heads(s);
     return WEFT_OK;
 }
 
@@ -31,6 +33,7 @@ static bool show_hub_progress(void *user, const char *label, uint64_t done, uint
 weft_status fetch_model(char **path, model_name name, bool refresh, size_t n_threads, weft_error *err) {
     const hub_options options = {.file = name.file,
                                  .refresh = refresh,
+                                 .heads = name.heads,
                                  .n_threads = n_threads,
                                  .progress = show_hub_progress,
                                  .notice = print_notice};
@@ -71,7 +74,8 @@ weft_model_options model_options(const settings *s) {
                                 .rope_magnitude = unless_own(s->rope.magnitude),
                                 .yarn_original_context = s->rope.original_context,
                                 .yarn_beta_fast = unless_own(s->rope.beta_fast),
-                                .yarn_beta_slow = unless_own(s->rope.beta_slow)};
+                                .yarn_beta_slow = unless_own(s->rope.beta_slow),
+                                .no_draft_head = !(default_heads(s) & HUB_MTP)};
 }
 
 static size_t prompt_cache_bytes(optional_number mib) {
@@ -167,37 +171,25 @@ weft_status new_engine(weft_engine **out, const weft_model *model, const weft_en
     return WEFT_OK;
 }
 
-static bool has_draft_type(const settings *s, draft_type first, draft_type last) {
-    for (size_t i = 0; i < s->draft.types.n; i++)
-        if (s->draft.types.items[i] >= first && s->draft.types.items[i] <= last) return true;
-    return false;
-}
-
-weft_status choose_speculation(weft_engine_options *options, const model_name **draft, const settings *s,
-                               weft_error *err) {
-    *draft = NULL;
-    if (s->draft.max_tokens == 0 || has_draft_type(s, DRAFT_NONE, DRAFT_NONE)) return WEFT_OK;
-    if (s->draft.models.n > 1) return usage_error(err, "name one draft model, not %zu", s->draft.models.n);
-    if (s->draft.models.n == 0 && has_draft_type(s, DRAFT_MODEL, DRAFT_MODEL))
-        return usage_error(err, "--spec-type draft-simple needs a draft model: name one with -md or -hfd");
-    if (s->draft.models.n == 1) *draft = s->draft.models.items;
-    options->lookup_drafts = has_draft_type(s, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP);
-    options->max_draft = s->draft.max_tokens;
-    return WEFT_OK;
+static weft_status open_draft(void *options, weft_model **out, model_name name, weft_error *err) {
+    return open_model(out, name, options, err);
 }
 
 weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,
                         weft_engine_options options, const settings *s, weft_error *err) {
     *out = NULL;
-    *draft_model = NULL;
-    const model_name *draft;
-    WF_TRY(choose_speculation(&options, &draft, s, err));
-    const weft_model_options loading = model_options(s);
-    const weft_status status = draft ? open_model(draft_model, *draft, &loading, err) : WEFT_OK;
-    if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
+    weft_model_options loading = model_options(s);
+    loading.draft_for = model;
+    const draft_opener opener = {.fetching = {.progress = show_hub_progress, .notice = print_notice},
+                                 .open = open_draft,
+                                 .user = &loading};
+    defer_interrupts();
+    weft_status status = open_drafts(draft_model, &options, model, s, &opener, err);
+    deliver_interrupts();
     WF_TRY(status);
-    options.draft_model = *draft_model;
-    return new_engine(out, model, &options, err);
+    status = new_engine(out, model, &options, err);
+    return drop_side_file(draft_model, &options, s, status, err) ? new_engine(out, model, &options, err)
+                                                                 : status;
 }
 
 static weft_status open_inline_template(weft_template **out, const weft_model *model, const char *source,

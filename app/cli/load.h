@@ -29,9 +29,6 @@ weft_status open_named_model(weft_model **out, const settings *s, weft_error *er
 // weft_engine_new, which says so if memory shortens the default context.
 weft_status new_engine(weft_engine **out, const weft_model *model, const weft_engine_options *options,
                        weft_error *err);
-// Sets all of speculation but the draft model, whose name it gives, or NULL.
-weft_status choose_speculation(weft_engine_options *options, const model_name **draft, const settings *s,
-                               weft_error *err);
 // An engine that generates, with the speculation that the settings ask for. `*draft_model` is NULL without
 // one. Free it after the engine, and after a failure too.
 weft_status open_engine(weft_engine **out, weft_model **draft_model, const weft_model *model,

@@ -11,6 +11,13 @@ weft_status hub_resolve(char **path, const char *spec, const hub_options *option
                    spec);
 }
 
+weft_status hub_resolve_head(char **path, const weft_model *model, const char *spec, bool asked,
+                             const hub_options *options, weft_error *err) {
+    (void)model, (void)spec, (void)asked, (void)options, (void)err;
+    *path = NULL;
+    return WEFT_OK;
+}
+
 weft_status hub_cache_list(hub_model_fn each, void *user, weft_error *err) {
     (void)each, (void)user;
     return wf_fail(err, WEFT_UNSUPPORTED, "this build cannot download, and has no cache of models");

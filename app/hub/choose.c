@@ -16,6 +16,7 @@ static const char *const DEFAULT_TAGS[] = {
     "IQ3_XS", "IQ3_XXS", "Q2_K*", "IQ2_M",  "IQ2_S",   "IQ2_XS", "IQ2_XXS", "IQ1_M",  "IQ1_S",
     "F16",    "FP16",    "BF16",  "F32",    "FP32",    NULL};
 // A file that starts with one of these, or lies in a folder of that name, drafts tokens for a model.
+// They are in the order of the bits of hub_options' `heads`.
 static const char *const HEADS[] = {"mtp", "eagle3", "dflash", "dspark", NULL};
 // One of those elsewhere in a name, or one of these, may mark either a side file or a whole model that has
 // it.
@@ -262,6 +263,55 @@ weft_status hub_choose_file(const hub_file **gguf, const hub_listing *listing, c
     list_tags(tags, sizeof tags, listing);
     return wf_fail(err, WEFT_BAD_MODEL, "the repo has no file %s%s%s", path,
                    tags[0] ? "; its quants are " : "", tags);
+}
+
+// Side files
+
+// The index in HEADS of the word that starts the file's name or names its folder.
+static size_t kind_of_head(const char *path) {
+    size_t kind = 0;
+    while (HEADS[kind] && !is_one_of((const char *const[]){HEADS[kind], NULL}, name_of(path))) kind++;
+    if (HEADS[kind]) return kind;
+    for (kind = 0; HEADS[kind] && !has_word(path, HEADS[kind]);) kind++;
+    return kind;
+}
+
+static long bits_of(const char *type) {
+    return type ? strtol(type + strcspn(type, "0123456789"), NULL, 10) % 1000 : 8;
+}
+
+// Lower is better: by kind, by how much of the model's name it repeats, and by the nearness of its type.
+static long rank_head(const char *head, const char *model, const char *tag) {
+    const size_t kind = kind_of_head(head);
+    const char *name = name_of(head), *stem = name_of(model), *stem_end = find_type(stem);
+    if (is_one_of(HEADS, name)) name += strlen(HEADS[kind]) + 1;
+    long n_missing = (long)wf_min(stem_end ? (size_t)(stem_end - stem) : strlen(stem), 999);
+    for (; n_missing > 0 && tolower((unsigned char)*name) == tolower((unsigned char)*stem); name++, stem++)
+        n_missing--;
+    const char *type = find_type(*tag ? tag : model), *own = find_type(head);
+    const bool is_same = type && own && strcspn(type, "-./") == strcspn(own, "-./") &&
+                         strncasecmp(type, own, strcspn(own, "-./")) == 0;
+    return ((long)kind * 1000 + n_missing) * 1000 + (is_same ? 0 : 1 + labs(bits_of(type) - bits_of(own)));
+}
+
+const hub_file *hub_choose_head(const hub_repo *repo, const hub_listing *listing, const hub_file *model,
+                                bool only_cached) {
+    const file_role role = model ? role_of(model->path) : PLAIN;
+    if (role == DRAFT_HEAD || (role == MARKED && rough_size(listing, model) < least_whole_size(listing)))
+        return NULL; // the tag names a side file itself
+    const hub_file *best = NULL;
+    long best_rank = LONG_MAX;
+    for (const hub_file *file = listing->files; file && file < listing->files + listing->n_files; file++) {
+        if (role_of(file->path) != DRAFT_HEAD || !(repo->options.heads >> kind_of_head(file->path) & 1) ||
+            (only_cached && hub_fetch(NULL, repo, listing->commit, file, NULL) != WEFT_OK))
+            continue;
+        const long rank = rank_head(file->path, model ? model->path : "", repo->tag);
+        if (best && (rank > best_rank || (rank == best_rank && !is_plainer(file->path, best->path))))
+            continue;
+        best = file;
+        best_rank = rank;
+    }
+    return best;
 }
 
 // A Hugging Face folder

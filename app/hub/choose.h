@@ -9,6 +9,9 @@ weft_status hub_choose(const hub_file **gguf, const hub_listing *listing, const 
 // The same for a file that the user named.
 weft_status hub_choose_file(const hub_file **gguf, const hub_listing *listing, const char *path,
                             weft_error *err);
+// The side file of one of the repo's `heads` that suits `model` best, or NULL. `model` may be NULL.
+const hub_file *hub_choose_head(const hub_repo *repo, const hub_listing *listing, const hub_file *model,
+                                bool only_cached);
 // The tag that chooses the model which this GGUF file is, or is a part of. False if it is no model.
 bool hub_tag_of(char tag[PATH_MAX], const hub_listing *listing, const hub_file *file);
 // The M of a name that ends in -0000N-of-0000M.gguf; otherwise 1.

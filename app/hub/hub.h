@@ -8,14 +8,17 @@
 // cancels with WEFT_CANCELLED; a later call resumes the download.
 typedef bool (*hub_progress_fn)(void *user, const char *label, uint64_t done, uint64_t total);
 
+enum { HUB_MTP = 1, HUB_EAGLE3 = 2, HUB_DFLASH = 4, HUB_ANY_HEAD = 7 }; // the first is preferred
+
 typedef struct {
     const char *file;         // a GGUF file of the repo, in place of the one that the tag chooses
     bool refresh;             // ask the hub for a newer revision, even if the model is cached
     bool cached_only;         // fail rather than download or quantise
+    unsigned heads;           // kinds of draft head, one of which comes with a model that is downloaded
     size_t n_threads;         // for quantising. 0: the default
     hub_progress_fn progress; // may be NULL
     void *progress_user;
-    weft_notice_fn notice; // told of a long wait, with `progress_user`. May be NULL
+    weft_notice_fn notice; // told of a long wait or a failed head, with `progress_user`. May be NULL
 } hub_options;
 
 // Whether `text` means owner/repo[:quant], and not a path. With a folder named models at hand, models/tpyo is
@@ -24,3 +27,9 @@ bool hub_is_spec(const char *text);
 // Sets `*path` to a GGUF file, the first part of a split one, or a Hugging Face folder. Release it with free.
 // A malformed `spec` is WEFT_BAD_ARGUMENT. `options` may be NULL.
 weft_status hub_resolve(char **path, const char *spec, const hub_options *options, weft_error *err);
+// Sets `*path` to the side file of one of the options' `heads`, or to NULL if there is none. It is from the
+// repo `spec`, or if that is NULL, from the one in whose cache `model` lies, if that has no head loaded.
+// Unless the user `asked` for a head, this downloads nothing for a repo whose model is cached and could draft
+// or run without.
+weft_status hub_resolve_head(char **path, const weft_model *model, const char *spec, bool asked,
+                             const hub_options *options, weft_error *err);

@@ -4,7 +4,8 @@ import ctypes
 import os
 import sys
 import time
-from ctypes import c_bool
+from ctypes import c_bool, c_void_p
+from typing import Any
 
 from . import _native as native
 from ._native import check, lib
@@ -34,19 +35,30 @@ class _Progress:
             self._has_terminal = False
 
 
-def locate(name: "str | os.PathLike[str]", n_threads: int, cancelled: c_bool) -> bytes:
-    """Only a str can name a repository."""
-    encoded = os.fsencode(name)
-    try:
-        os.stat(name)
-        return encoded
-    except FileNotFoundError:
-        if not (isinstance(name, str) and lib.weft_python_is_repo(encoded)):
-            raise
+def _fetch(function: Any, cancelled: c_bool, *arguments: object) -> bytes | None:
     progress = _Progress(cancelled)
     try:
         with native.Allocation() as path:
-            check(lib.weft_python_download, path, encoded, n_threads, native.hub_progress_fn(progress))
-            return ctypes.string_at(path)
+            check(function, path, *arguments, native.hub_progress_fn(progress))
+            return ctypes.string_at(path) if path else None
     finally:
         progress.clear()
+
+
+def is_repo(name: "str | os.PathLike[str]") -> bool:
+    """Only a str can name a repository."""
+    return isinstance(name, str) and not os.path.exists(name) and lib.weft_python_is_repo(os.fsencode(name))
+
+
+def locate(name: "str | os.PathLike[str]", heads: int, n_threads: int, cancelled: c_bool) -> bytes:
+    """A download includes a draft head of one of the kinds in `heads`."""
+    encoded = os.fsencode(name)
+    if is_repo(name):
+        return _fetch(lib.weft_python_download, cancelled, encoded, heads, n_threads) or b""
+    os.stat(name)
+    return encoded
+
+
+def locate_head(model: c_void_p, repo: bytes | None, heads: int, cancelled: c_bool) -> bytes | None:
+    """A side file of `repo`, or of the model's own repository."""
+    return _fetch(lib.weft_python_find_head, cancelled, model, repo, heads, heads != native.HUB_ANY_HEAD)

@@ -13,12 +13,12 @@ from . import _arguments as arguments
 from . import _native as native
 from ._embedding import POOLINGS, evaluate_texts
 from ._generation import Stream, complete, complete_each
-from ._hub import locate
 from ._native import Allocation, check, lib, read, read_array
+from ._opening import HEADS, Opening
 from ._options import ChatOptions, Fields, GenerateOptions
 from ._request import Request
 from ._results import Completion, Prompt
-from ._runtime import Runtime, progress
+from ._runtime import Runtime
 
 if TYPE_CHECKING:
     import numpy as np
@@ -36,7 +36,8 @@ class Model:
 
     `context_size` is the most tokens in a prompt and its reply, and `parallel` the most replies in a batch.
     `threads` defaults to the physical cores. `chat_template` is Jinja source, in place of the model's own.
-    `draft_model` is a smaller model that guesses tokens, and `max_draft=0` turns all speculation off.
+    `draft_model` is a draft head or a smaller model that guesses tokens. Without one, the model's own head
+    does, if it has one of the kind `draft_head`. `max_draft=0` turns all speculation off.
     """
 
     def __init__(
@@ -50,10 +51,12 @@ class Model:
         parallel: int = 16,
         draft_model: str | os.PathLike[str] | None = None,
         max_draft: int | None = None,
+        draft_head: Literal["auto", "mtp", "eagle3", "dflash", "none"] = "auto",
     ) -> None:
         n_threads = 0 if threads is None else arguments.integer("threads", threads, 1)
         cache = arguments.choice("cache_type", cache_type, CACHE_TYPES)
         template = None if chat_template is None else arguments.c_string("chat_template", chat_template)
+        heads = arguments.choice("draft_head", draft_head, HEADS)
         self._name = os.fsdecode(path)
         self._runtime = runtime = Runtime(
             native.weft_engine_options(
@@ -71,24 +74,22 @@ class Model:
         # At exit, a daemon thread or a later handler may still use the model.
         weakref.finalize(self, runtime.close).atexit = False
 
-        def open_model(out: c_void_p, name: str | os.PathLike[str], cancelled: c_bool) -> None:
-            options = native.weft_model_options(n_threads=n_threads, **progress(cancelled))
-            check(lib.weft_model_open, out, locate(name, n_threads, cancelled), options)
-
-        def load(cancelled: c_bool) -> bytes | None:
-            open_model(runtime.model, path, cancelled)
+        def load(cancelled: c_bool) -> list[str]:
+            opening = Opening(runtime, n_threads, cancelled)
+            opening.model(path, heads if draft_model is None and max_draft != 0 else 0)
             if template is not None:
                 check(lib.weft_template_new, runtime.template, runtime.model, template)
-            if draft_model is not None and max_draft != 0:
-                open_model(runtime.draft_model, draft_model, cancelled)
+            if max_draft != 0 and draft_model is None:
+                opening.side_file(heads)
+            elif max_draft != 0 and draft_model is not None:
+                opening.draft_model(draft_model, heads)
             self._vocab_size: int = lib.weft_model_vocab_size(runtime.model)
             self._context_size: int = lib.weft_engine_context_size(runtime.engine())
-            note: bytes | None = lib.weft_model_note(runtime.model)
-            return note
+            return opening.notes
 
         try:
-            if note := runtime.call_long(load):
-                warnings.warn(note.decode(errors="replace"), stacklevel=2)
+            for note in runtime.call_long(load):
+                warnings.warn(note, stacklevel=2)
         except BaseException:
             runtime.close()
             raise

@@ -27,6 +27,7 @@ WEFT_EVENT_NONE, WEFT_EVENT_END, WEFT_EVENT_PROMPT_TOKEN, WEFT_EVENT_TOKEN = 0, 
 WEFT_EVENT_REASONING, WEFT_EVENT_TEXT, WEFT_EVENT_CALL, WEFT_EVENT_FINISH = 5, 6, 7, 10
 WEFT_FINISH_LENGTH, WEFT_FINISH_TOOL_CALLS = 3, 4
 WEFT_POOL_MEAN, WEFT_POOL_FIRST, WEFT_POOL_LAST = 1, 2, 3
+HUB_MTP, HUB_EAGLE3, HUB_DFLASH, HUB_ANY_HEAD = 1, 2, 4, 7
 
 
 def _fields(*groups: tuple[str, Any]) -> list[tuple[str, Any]]:
@@ -60,6 +61,8 @@ class weft_model_options(Sized):
         ("yarn_original_context", c_size_t),
         ("yarn_beta_fast yarn_beta_slow", c_double),
         ("numa", c_char_p),
+        ("threads draft_for", c_void_p),
+        ("no_draft_head", c_uint64),
     )
 
 
@@ -192,7 +195,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "weft_embed": (c_int, _PTR, _INPUT, c_size_t, _EMBED, _OUT, _SIZE_OUT, _ERR),
     "weft_rerank": (c_int, _PTR, _INPUT, _INPUT, c_size_t, _EMBED, _OUT, _SIZE_OUT, _ERR),
     "weft_python_is_repo": (c_bool, c_char_p),
-    "weft_python_download": (c_int, _OUT, c_char_p, c_size_t, hub_progress_fn, _ERR),
+    "weft_python_download": (c_int, _OUT, c_char_p, c_uint, c_size_t, hub_progress_fn, _ERR),
+    "weft_python_find_head": (c_int, _OUT, _PTR, c_char_p, c_uint, c_bool, hub_progress_fn, _ERR),
 }
 
 

@@ -4,7 +4,7 @@
 
 #include "weft.h"
 
-typedef enum { WF_UNKNOWN_KIND, WF_GENERATES, WF_EMBEDS, WF_SCORES } wf_model_kind;
+typedef enum { WF_UNKNOWN_KIND, WF_GENERATES, WF_EMBEDS, WF_SCORES, WF_DRAFTS } wf_model_kind;
 wf_model_kind wf_kind_of(const weft_model *model);
 
 typedef struct {
@@ -12,7 +12,8 @@ typedef struct {
     size_t n_context, n_bytes; // the second of its tensors
 } wf_survey;
 
-// Checks a model's files in little time, without its weights or its tokenizer. A failure leaves zeros.
+// Checks a model's files in little time, without its weights or its tokenizer. A failure leaves zeros,
+// but for the kind of a draft head.
 weft_status wf_model_survey(wf_survey *out, const char *path, weft_error *err);
 
 // The two halves of weft_model_open. After the first, the model has all but its packed weights, and can run

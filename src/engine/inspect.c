@@ -4,6 +4,7 @@
 #include "kernel/levels.h"
 
 const char *wf_model_path(const weft_model *m) { return m->path; }
+bool wf_model_has_head(const weft_model *model) { return model->net.draft_head != NULL; }
 const wf_source *wf_model_source(const weft_model *m) { return m->source; }
 const wf_tokenizer *wf_model_tokenizer(const weft_model *m) { return m->tokenizer; }
 const char *wf_model_isa(const weft_model *m) { return m->net.kernels.level; }

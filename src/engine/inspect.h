@@ -16,6 +16,8 @@ enum { WF_DEFAULT_DRAFT = 32, WF_DEFAULT_PARALLEL = 16 };
 weft_status wf_model_open_for(weft_model **out, const char *path, const weft_model_options *options,
                               const weft_engine_options *planned, wf_team *team, weft_error *err);
 const char *wf_model_path(const weft_model *model);
+// Whether a draft head in the model's own files was loaded.
+bool wf_model_has_head(const weft_model *model);
 const wf_source *wf_model_source(const weft_model *model);
 const wf_tokenizer *wf_model_tokenizer(const weft_model *model);
 // The level whose kernels run, such as "avx2".

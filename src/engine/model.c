@@ -193,6 +193,7 @@ weft_status wf_model_survey(wf_survey *out, const char *path, weft_error *err) {
     if (!m) return wf_fail_memory(err, "opening a model");
     weft_status status = wf_kernels_init(&m->net.kernels, NULL, err);
     if (status == WEFT_OK) status = wf_source_open(&m->source, path, err);
+    if (status == WEFT_OK && wf_is_draft_head(m->source)) out->kind = WF_DRAFTS;
     if (status == WEFT_OK) status = wf_network_load(&m->net, m->source, &(weft_model_options){0}, err);
     if (status == WEFT_OK) {
         out->kind = wf_kind_of(m);

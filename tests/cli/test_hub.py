@@ -101,7 +101,8 @@ NO_Q4 = [name for name in MANY if "Q4" not in name]
 def test_one_gguf_is_chosen(hub, names, tag, chosen):
     offer(hub, *names)
     assert hub.pull(tag).name == chosen
-    assert [request.file for request in hub.downloads()] == [chosen]
+    heads = ("mtp-", "MTP/", "eagle3-", "dflash-")  # test_hub_heads.py has those
+    assert [r.file for r in hub.downloads() if r.file == chosen or not r.file.startswith(heads)] == [chosen]
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ FOR_EVERY_FRONT_END = [
 ]
 FOR_SOME = {
     "engine/inspect.h": (
+        "app/hub/hub.c",
+        "app/cli/drafts.c",
         "app/cli/load.",
         "app/cli/commands/batch/fingerprint.c",
         "app/cli/commands/bench/",

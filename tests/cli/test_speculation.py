@@ -94,7 +94,7 @@ def test_a_vocabulary_of_the_same_size_must_have_the_same_tokens(tiny_gguf, tmp_
         (("-md", "absent.gguf"), 1, "the draft model: "),
         (("-md", MODEL, "-md", MODEL), 2, "one draft model"),
         (("--spec-type", "draft-simple"), 2, "needs a draft model"),
-        (("--spec-type", "draft-mtp"), 2, "expected one of none, "),
+        (("--spec-type", "draft-dspark"), 2, "expected one of none, "),
     ],
 )
 def test_refusals(flags, status, words):

@@ -15,8 +15,9 @@ const char *const ROPE_SCALINGS[] = {"auto", "none", "linear", "yarn", NULL};
 // In the order of reasoning_mode.
 static const char *const REASONING_MODES[] = {"auto", "on", "off", NULL};
 // In the order of draft_type.
-static const char *const DRAFT_TYPES[] = {"none",          "draft-simple", "ngram-simple", "ngram-map-k",
-                                          "ngram-map-k4v", "ngram-mod",    "ngram-cache",  NULL};
+static const char *const DRAFT_TYPES[] = {"none",         "draft-simple", "draft-mtp",   "draft-eagle3",
+                                          "draft-dflash", "ngram-simple", "ngram-map-k", "ngram-map-k4v",
+                                          "ngram-mod",    "ngram-cache",  NULL};
 const char *const REASONING_FORMATS[] = {"auto", "deepseek", "none", "deepseek-legacy", NULL};
 const char *const EMBED_FORMATS[] = {"auto", "json", "json+", "array", "raw", "npy", NULL};
 static const char *const POOLINGS[] = {"auto", "mean", "cls", "last", "none", "rank", NULL};
@@ -166,14 +167,16 @@ static const option OPTION_TABLE[] = {
      .help = "add to a token's logit, as in 15043+1, 15043-1 or 2-inf; may be repeated"},
     {{"--dry-sequence-breaker"}, "TEXT", GENERATES, TEXT_LIST, FIELD(sampling.dry_breakers),
      .help = "a text that ends a repeat, or none; may be repeated (default: \\n : \" *)"},
-    {{"--spec-type"}, "TYPE,...", GENERATES, CHOICE_LIST, FIELD(draft.types), .choices = DRAFT_TYPES,
-     .preset = "ngram-simple", .help = "speculation, which changes only the speed; any ngram type looks drafts up in the text so far"},
+    {{"--spec-type"}, "TYPE,...", GENERATES | PULL, CHOICE_LIST, FIELD(draft.types), .choices = DRAFT_TYPES,
+     .help = "the sources of drafts, which change only the speed; any ngram type looks them up in the text so far (default: ngram-simple, and the model's draft head)"},
     {{"-md", "--model-draft", "--spec-draft-model"}, "MODEL", GENERATES, MODEL, FIELD(draft.models),
-     .help = "a small model with the same vocabulary, to draft tokens"},
+     .help = "a draft head's side file, or a small model with the same vocabulary, to draft tokens"},
     {{"-hfd", "-hfrd", "--hf-repo-draft", "--spec-draft-hf"}, "REPO", GENERATES, HUB_MODEL, FIELD(draft.models),
      .help = "the same, from Hugging Face"},
     {{"--draft-max", "--draft", "--draft-n", "--spec-draft-n-max"}, "N", GENERATES, COUNT, FIELD(draft.max_tokens), FROM(0),
      .preset = "32", .help = "the most tokens in a draft; 0 turns speculation off"},
+    {{"--draft-min", "--draft-n-min", "--spec-draft-n-min"}, "N", GENERATES, COUNT, FIELD(draft.min_tokens), FROM(0),
+     .preset = "0", .help = "if at least --draft-max, drafts have that length even where it does not pay"},
     {{"-s", "--seed"}, "N", GENERATES | CHECK, SEED, FIELD(seed), .preset = "-1",
      .help = "the random seed; -1 picks one and prints it"},
     {{"-c", "--ctx-size"}, "N", GENERATES, COUNT, FIELD(n_context), FROM(0), .variable = "WEFT_CTX_SIZE",

@@ -13,6 +13,7 @@ typedef struct {
     const char *text;
     bool from_hub;    // never a local path
     const char *file; // of the repository, in place of the one that its tag chooses
+    unsigned heads;   // as in hub_options
 } model_name;
 
 // Only bench, serve and batch take more than one.
@@ -57,7 +58,15 @@ typedef enum { ROPE_OWN, ROPE_NONE, ROPE_LINEAR, ROPE_YARN } rope_scaling;
 typedef enum { REASONING_AUTO, REASONING_ON, REASONING_OFF } reasoning_mode;
 
 // llama.cpp has five kinds of lookup, which all mean the same here.
-typedef enum { DRAFT_NONE, DRAFT_MODEL, DRAFT_LOOKUP, DRAFT_LAST_LOOKUP = DRAFT_LOOKUP + 4 } draft_type;
+typedef enum {
+    DRAFT_NONE,
+    DRAFT_MODEL,
+    DRAFT_MTP,
+    DRAFT_EAGLE3,
+    DRAFT_DFLASH,
+    DRAFT_LOOKUP,
+    DRAFT_LAST_LOOKUP = DRAFT_LOOKUP + 4
+} draft_type;
 
 // A cache type is an index into this.
 extern const char *const CACHE_TYPES[];
@@ -113,8 +122,8 @@ typedef struct {
 
     struct {
         model_list models;
-        number_list types; // each a draft_type
-        size_t max_tokens;
+        number_list types; // each a draft_type; none for the default
+        size_t min_tokens, max_tokens;
     } draft;
 
     text_or_file chat_template;

@@ -44,7 +44,8 @@ static bool report(void *user, const char *label, uint64_t done, uint64_t total)
 static weft_status fetch(download *d, weft_error *err) {
     char *path;
     weft_status status = hub_resolve(
-        &path, d->spec, &(hub_options){.refresh = true, .progress = report, .progress_user = d}, err);
+        &path, d->spec,
+        &(hub_options){.refresh = true, .heads = HUB_ANY_HEAD, .progress = report, .progress_user = d}, err);
     free(path);
     if (status == WEFT_OK) status = catalog_refresh(d->all, err);
     d->has_ended = true;

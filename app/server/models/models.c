@@ -53,7 +53,8 @@ bool list_models(call *c, model_status **out, size_t *n) {
         model_status *status = &(*out)[*n];
         *status = describe(all, m);
         // Other programs keep their own kinds of model in the same cache.
-        *n += m->is_offered && (catalog_describe(all, m, status) || strcmp(status->source, "cache") != 0);
+        *n += m->is_offered && (catalog_describe(all, m, status) || strcmp(status->source, "cache") != 0) &&
+              status->kind != WF_DRAFTS;
     }
     return true;
 }

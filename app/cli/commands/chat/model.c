@@ -1,5 +1,6 @@
 // The chat's model, and the switch to another.
 #include "cli/commands/chat/chat.h"
+#include "cli/drafts.h"
 #include "cli/options/request.h"
 #include "cli/ranks/ranks.h"
 #include "cli/terminal/terminal.h"
@@ -13,7 +14,7 @@ static settings settings_for(const chat *c, const char *path) {
     s.models = (model_list){1, {{.text = path}}};
     if (s.draft.models.n) { // a draft model suits only the first one's vocabulary
         s.draft.models.n = 0;
-        s.draft.types = (number_list){1, {DRAFT_LOOKUP}};
+        s.draft.types.n = 0;
     }
     return s;
 }
@@ -93,7 +94,9 @@ weft_status chat_switch_model(chat *c, const char *name, weft_error *err) {
     if (rank_count() > 1) return refuse(err, "a model that is split over ranks cannot be switched");
     char *path = NULL;
     defer_interrupts();
-    weft_status status = locate_model(&path, (model_name){.text = name}, c->settings->n_threads, err);
+    const settings s = settings_for(c, name);
+    weft_status status = locate_model(&path, (model_name){.text = name, .heads = default_heads(&s)},
+                                      c->settings->n_threads, err);
     if (status == WEFT_OK) status = check_model(c, path, err);
     if (status == WEFT_OK) status = replace_model(c, path, err);
     if (c->is_interactive) forget_ctrl_c();

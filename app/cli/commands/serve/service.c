@@ -1,5 +1,6 @@
 #include "cli/commands/serve/service.h"
 
+#include "cli/drafts.h"
 #include "cli/load.h"
 #include "cli/options/constraint.h"
 #include "cli/options/request.h"
@@ -19,6 +20,7 @@ typedef struct {
     const model_host *host; // NULL for a pinned one
     const atomic_bool *stop;
     weft_model *model, *draft_model;
+    const char *side_file; // a draft head in the model's own folder, or NULL
     weft_engine_options engine;
     constraint_choice constraint;
     char *defaults;
@@ -157,7 +159,8 @@ static weft_model_options loading_options(const owner *v) {
 static weft_status prepare(weft_model **out, owner *v, model_name name, weft_error *err) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     char *download = NULL;
-    const hub_options fetching = {.file = name.file, .progress = goes_on, .progress_user = v};
+    const hub_options fetching = {
+        .file = name.file, .heads = name.heads, .progress = goes_on, .progress_user = v};
     if (name.from_hub) WF_TRY(hub_resolve(&download, name.text, &fetching, err));
     weft_model_options o = loading_options(v);
     o.draft_for = v->model; // NULL while that one opens
@@ -188,28 +191,41 @@ weft_status service_open(service **out, const model_host *host, const char *name
     v->host = host;
     v->stop = stop;
     const bool is_presets = s->models.n && strcmp(s->models.items[0].text, known.path) == 0;
-    WF_TRY(prepare(&v->model, v, is_presets ? resolved(s->models.items[0]) : (model_name){.text = known.path},
-                   err));
+    model_name model = is_presets ? resolved(s->models.items[0]) : (model_name){.text = known.path};
+    model.heads = default_heads(s);
+    v->side_file = json_string_value(json_object_get(entry, "side_file"));
+    WF_TRY(prepare(&v->model, v, model, err));
     return offer_model(v, err);
+}
+
+static weft_status prepare_draft(void *v, weft_model **out, model_name name, weft_error *err) {
+    return prepare(out, v, resolved(name), err);
+}
+
+static size_t tensor_bytes(const weft_model *model) {
+    wf_description d = {0};
+    if (model) wf_describe(&d, wf_model_source(model));
+    return d.all.n_bytes;
+}
+
+static bool drops_side_file(owner *v, weft_status status, const weft_error *err) {
+    return drop_side_file(&v->draft_model, &v->engine, v->settings, status, err);
 }
 
 weft_status service_plan(service *s, wf_footprint *out, weft_error *err) {
     owner *v = (owner *)s;
-    const model_name *draft = NULL;
-    if (s->generates) WF_TRY(choose_speculation(&v->engine, &draft, v->settings, err));
-    weft_status status = draft ? prepare(&v->draft_model, v, resolved(*draft), err) : WEFT_OK;
-    if (status != WEFT_OK) wf_error_prefix(err, "the draft model");
-    WF_TRY(status);
-    v->engine.draft_model = v->draft_model;
+    const draft_opener opener = {{.progress = goes_on, .progress_user = v}, prepare_draft, v, v->side_file};
+    if (s->generates) WF_TRY(open_drafts(&v->draft_model, &v->engine, v->model, v->settings, &opener, err));
     v->engine.threads = v->host->threads;
     if (v->host->budget == SIZE_MAX) {
         keep_many_prompts(&v->engine);
-        wf_description d;
-        wf_describe(&d, wf_model_source(v->model));
-        *out = (wf_footprint){d.all.n_bytes, d.all.n_bytes};
+        const size_t n_bytes = tensor_bytes(v->model) + tensor_bytes(v->draft_model);
+        *out = (wf_footprint){n_bytes, n_bytes};
         return WEFT_OK;
     }
-    status = wf_plan_footprint(out, &v->engine, v->model, v->host->budget, v->host->share, err);
+    weft_status status;
+    do status = wf_plan_footprint(out, &v->engine, v->model, v->host->budget, v->host->share, err);
+    while (drops_side_file(v, status, err));
     if (status == WEFT_NO_MEMORY) wf_error_prefix(err, "it does not fit --models-memory");
     return status;
 }
@@ -219,11 +235,13 @@ weft_status service_load(service *s, weft_progress_fn progress, void *progress_u
     weft_model_options o = loading_options(v);
     o.progress = progress;
     o.progress_user = progress_user;
-    if (v->draft_model) WF_TRY(wf_model_load(v->draft_model, &o, NULL, err));
+    weft_status status = v->draft_model ? wf_model_load(v->draft_model, &o, NULL, err) : WEFT_OK;
+    if (!drops_side_file(v, status, err)) WF_TRY(status);
     WF_TRY(wf_model_load(v->model, &o, &v->engine, err));
     if (weft_model_note(v->model)) note("%s", weft_model_note(v->model));
     lock_weights(v->model, v->settings);
-    WF_TRY(new_engine(&s->engine, v->model, &v->engine, err));
-    announce(v);
-    return WEFT_OK;
+    do status = new_engine(&s->engine, v->model, &v->engine, err);
+    while (drops_side_file(v, status, err));
+    if (status == WEFT_OK) announce(v);
+    return status;
 }

@@ -107,12 +107,19 @@ static void listing_free(listing l) {
     free((void *)l.items);
 }
 
-// A projector or a draft head is no model, and neither is a later part.
-static bool is_model_file(const char *file) {
+static bool is_head_file(const char *file) {
+    return wf_name_starts_with(file, "mtp-") || wf_name_starts_with(file, "eagle3-") ||
+           wf_name_starts_with(file, "dflash-") || wf_name_starts_with(file, "dspark-");
+}
+
+// Whole, or the first part of one.
+static bool is_gguf(const char *file) {
     unsigned long part;
-    return stem_length(&part, file) < strlen(file) && part == 1 && !strstr(file, "mmproj") &&
-           !wf_name_starts_with(file, "mtp-") && !wf_name_starts_with(file, "dflash-") &&
-           !wf_name_starts_with(file, "dspark-");
+    return stem_length(&part, file) < strlen(file) && part == 1;
+}
+
+static bool is_model_file(const char *file) {
+    return is_gguf(file) && !strstr(file, "mmproj") && !is_head_file(file);
 }
 
 // The model gets the file's name, unless `name` is given.
@@ -125,7 +132,19 @@ static weft_status offer_file(json_t *all, const char *folder, const char *file,
     return offer(all, name ? name : stem, path, "models_dir", err);
 }
 
-// One model has the folder's name, and several have their files'.
+// The last in order of name, which puts MTP before EAGLE-3, and that before DFlash.
+static weft_status attach_side_file(json_t *entry, const char *folder, listing l, weft_error *err) {
+    for (int i = l.n; i-- > 0;) {
+        const char *file = l.items[i]->d_name;
+        if (!is_gguf(file) || !is_head_file(file) || wf_name_starts_with(file, "dspark-")) continue;
+        char path[WF_PATH_BYTES];
+        WF_TRY(wf_path_join(path, folder, file, err));
+        return set(entry, "side_file", json_string_nocheck(path), err);
+    }
+    return WEFT_OK;
+}
+
+// One model has the folder's name and its draft head, and several have their files' names.
 static weft_status offer_subfolder(json_t *all, const char *folder, const char *name, weft_error *err) {
     listing l = {0};
     l.n = scandir(folder, &l.items, is_visible, alphasort);
@@ -135,6 +154,8 @@ static weft_status offer_subfolder(json_t *all, const char *folder, const char *
     for (int i = 0; i < l.n && status == WEFT_OK; i++)
         if (is_model_file(l.items[i]->d_name))
             status = offer_file(all, folder, l.items[i]->d_name, n_models == 1 ? name : NULL, err);
+    if (n_models == 1 && status == WEFT_OK)
+        status = attach_side_file(json_object_get(all, name), folder, l, err);
     if (l.n > 0 && n_models == 0 && !wf_folder_lacks(folder, "config.json"))
         status = offer(all, name, folder, "models_dir", err);
     listing_free(l);
