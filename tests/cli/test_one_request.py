@@ -152,7 +152,7 @@ def test_prompt(front, scripted, kind, template, fields, expected):
 
 @pytest.mark.parametrize("kind", ALL)
 def test_tools_are_written_into_a_template_without_them(front, scripted, kind):
-    model, fields = scripted("chatml"), asking("Hi", tools=[TIDE])
+    model, fields = scripted("chatml"), asking("Hi", tools=[talker.TIDE])  # it has no description
     prompt = front(Server, model).prompt(fields)
     assert re.fullmatch(turns(("system", ".*tide.*port.*"), ("user", "Hi")).replace("|", r"\|"), prompt, re.S)
     assert front(kind, model).prompt(fields) == prompt
