@@ -18,24 +18,15 @@ int main(int argc, char **argv) {
     setenv("WEFT_OVERSUBSCRIBE", "1", 1);
     for (size_t i = 0; i < N_TOKENS; i++) tokens[i] = (weft_token)(40 + i % 7);
     const struct CMUnitTest tests[] = {
-        scratch_test(opening_folders),
-        scratch_test(opening_unusual_folders),
-        scratch_test(opening_gguf_files),
-        scratch_test(tokenizers_of_every_kind),
-        scratch_test(sequences),
-        scratch_test(speculation),
-        scratch_test(sampling),
-        scratch_test(embeddings_and_scores),
-        scratch_test(tokenizing),
-        scratch_test(json_texts),
-        scratch_test(templates),
-        scratch_test(requests),
-        scratch_test(grammars),
-        scratch_test(streams),
-        scratch_test(tool_calls),
-        scratch_test(importance_and_quantizing),
-        scratch_test(perplexity),
-        scratch_test(prompt_caches),
+        scratch_test(opening_folders),    scratch_test(opening_unusual_folders),
+        scratch_test(opening_gguf_files), scratch_test(tokenizers_of_every_kind),
+        scratch_test(sequences),          scratch_test(speculation),
+        scratch_test(sampling),           scratch_test(embeddings_and_scores),
+        scratch_test(tokenizing),         scratch_test(json_texts),
+        scratch_test(templates),          scratch_test(requests),
+        scratch_test(grammars),           scratch_test(streams),
+        scratch_test(tool_calls),         scratch_test(importance_and_quantizing),
+        scratch_test(perplexity),         scratch_test(prompt_caches),
     };
     const int n_failed = cmocka_run_group_tests(tests, NULL, NULL);
     print_totals();
