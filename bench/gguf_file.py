@@ -14,6 +14,7 @@ FORMATS = dict(enumerate("BbHhIif?  Qqd"))
 
 # Types of tensors, and for each the values and the bytes in a block.
 F32, F16, Q8_0, BF16 = 0, 1, 8, 30
+TOKEN_IDS = 27  # I64, which is no type of weights
 BLOCKS = {
     F32: (1, 4),
     F16: (1, 2),
@@ -125,7 +126,7 @@ class Gguf:
 
 
 def byte_size(dims: tuple[int, ...], type: int) -> int:
-    n_values, n_bytes = BLOCKS[type]
+    n_values, n_bytes = (1, 8) if type == TOKEN_IDS else BLOCKS[type]
     return math.prod(dims) // n_values * n_bytes
 
 
