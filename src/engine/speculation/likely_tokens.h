@@ -1,6 +1,6 @@
 // The output matrix is most of a draft head's cost, so a head scores only some panels of it: the first, since
-// tokenizers number tokens roughly by frequency, and those that hold the context's tokens. For a text whose
-// tokens keep falling outside these, it scores all.
+// tokenizers number tokens roughly by frequency, and those that hold the context's tokens. A language's
+// tokens lie together, so it also scores each region of the vocabulary in which new panels keep turning up.
 #pragma once
 
 #include "model/pass.h"
@@ -9,13 +9,14 @@ typedef struct {
     const wf_network *head;
     wf_matrix chosen; // a view of its output matrix
     uint32_t *panels;
-    uint8_t *marks; // for each panel, the last sequence that has a token in it, from 1
+    bool *is_in_context; // for each panel
+    uint32_t *n_new;     // for each region
 } wf_likely_tokens;
 
 // `l` starts zeroed; free it after a failure too.
 weft_status wf_likely_tokens_init(wf_likely_tokens *l, const wf_network *head, weft_error *err);
 void wf_likely_tokens_free(wf_likely_tokens *l);
-// The matrix to multiply for these sequences, which are at most WF_COSTED_ROWS.
+// The matrix to multiply for these sequences.
 const wf_matrix *wf_choose_likely_tokens(wf_likely_tokens *l, weft_sequence *const *sequences,
                                          size_t n_sequences);
 // Puts that matrix's logits at their tokens' ids in `out`, and returns it.
