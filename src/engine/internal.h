@@ -97,6 +97,7 @@ struct weft_sequence {
     wf_constraint constraint;
     bool may_forget; // it has gone on, or lost a checkpoint, since wf_forget
 
+    size_t draft_end; // no position from this on needs logits, so none is drafted
     wf_drafts drafts;
     wf_proposal proposal;
     wf_lookup lookup;

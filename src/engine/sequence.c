@@ -25,6 +25,7 @@ weft_status weft_sequence_new(weft_sequence **out, weft_engine *engine, weft_err
     *s = (weft_sequence){.engine = engine,
                          .logits = logits,
                          .state_position = WF_NOWHERE,
+                         .draft_end = WF_NOWHERE,
                          .logits_position = WF_NOWHERE,
                          .not_finite_position = WF_NOWHERE};
     weft_sequence **last = &engine->sequences;

@@ -76,6 +76,7 @@ bool wf_task_awaits_prefix(const wf_task *t) { return wf_prefixes_are_coming(t->
 static weft_status fill_sequence(wf_task *t, weft_error *err) {
     weft_sequence *s = t->sequence;
     const size_t n_had = weft_sequence_length(s);
+    s->draft_end = t->plan.n_prompt + wf_min(t->plan.max_tokens, t->engine->n_context) - 1;
     WF_TRY(weft_sequence_append(s, t->plan.prompt + n_had, t->plan.n_prompt - n_had, err));
     WF_TRY(weft_sequence_constrain(s, t->plan.grammar, &t->plan.constraint, err));
     if (is_scoring_prompt(t)) weft_sequence_watch(s, t->n_scored, score_prompt, t);

@@ -30,6 +30,7 @@ static void score_guesses(weft_sequence *s) {
     bool hit = true;
     for (size_t i = 0; hit && i < g->count && g->first_position + i < s->n_tokens; i++) {
         hit = g->tokens[i] == s->tokens[g->first_position + i];
+        if (hit) g->n_rests /= 2;
         const double weight = 1.0 / (double)wf_min(4 + g->n_scored++, 16);
         g->record.hit_rate += weight * (hit - wf_hit_rate(&g->record));
         g->record.shift += 4 * weight * (hit - (double)g->chances[i]);
@@ -59,6 +60,7 @@ bool wf_start_guessing(weft_sequence *s, const wf_prices *p) {
     const bool pays = wf_next_guess_pays(s, p);
     if (!pays && g->n_rested++ < g->n_rests) return false;
     g->n_rested = 0;
+    g->is_probing = !pays;
     g->n_rests = pays ? 0 : wf_min(wf_max(2 * g->n_rests, FIRST_REST), LONGEST_REST);
     return true;
 }
@@ -81,5 +83,5 @@ void wf_offer_guesses(weft_sequence *s) {
     const wf_guesses *g = &s->guesses;
     float chances[WF_MAX_DRAFT], chance = 1;
     for (size_t i = 0; i < g->count; i++) chances[i] = chance *= g->chances[i];
-    wf_offer(s, g->tokens, chances, g->count);
+    if (!g->is_probing) wf_offer(s, g->tokens, chances, g->count);
 }

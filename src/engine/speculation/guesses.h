@@ -12,6 +12,7 @@ typedef struct {
     wf_track_record record;
     size_t n_scored;
     size_t n_rested, n_rests; // steps since the last guess, and until one is made that does not seem to pay
+    bool is_probing;          // the last guess is such a one, and gets no row
 
     // The last guesses, until they are scored.
     size_t first_position, count;

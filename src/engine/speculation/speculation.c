@@ -8,7 +8,8 @@ static const double LEAST_GAIN = 1.05;
 static const double GOOD_PROMISE = 2.5;
 
 size_t wf_guess_limit(const wf_draft_batch *batch, const weft_sequence *s) {
-    return wf_min(batch->max_guesses, wf_draft_capacity(s));
+    const size_t n_wanted = s->draft_end - wf_min(s->draft_end, s->n_tokens);
+    return wf_min(wf_min(batch->max_guesses, n_wanted), wf_draft_capacity(s));
 }
 
 static double promise(const float *chances, size_t n_guesses) {
