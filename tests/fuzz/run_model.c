@@ -34,6 +34,7 @@ static void generate(const weft_model *model, weft_engine *engine, const weft_to
     if (succeeds(weft_model_sampling(model, &sampling, &err), &err) &&
         succeeds(weft_sequence_sample(s, &sampling, &token, &err), &err))
         REQUIRE(token >= 0 && (size_t)token < n_vocab);
+    evaluate(s, tokens, 1, &logits); // a step in which a draft head guesses
 }
 
 static void embed(const weft_model *model, weft_engine *engine, const weft_token *tokens, size_t n) {

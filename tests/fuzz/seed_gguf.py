@@ -229,6 +229,11 @@ seed(
     join(LLAMA, HEAD_NORMS, experts(), norms("exp_probs_b.bias", EXPERTS)),
 )
 seed("qwen35", DECODER_ENDS, join(POST_NORMS, DELTA_NET, ffn()), join(POST_NORMS, GATED, ffn()))
+MTP = join(
+    ({"nextn_predict_layers": 1, "full_attention_interval": 1}, {"nextn.eh_proj": (2 * WIDTH, WIDTH)}),
+    norms("nextn.enorm nextn.hnorm nextn.shared_head_norm"),
+)
+seed("qwen35+mtp", DECODER_ENDS, join(POST_NORMS, GATED, ffn()), join(POST_NORMS, GATED, ffn(), MTP))
 seed("qwen35moe", DECODER_ENDS, join(POST_NORMS, DELTA_NET, SHARED), join(POST_NORMS, GATED, SHARED))
 BERT = join(ENCODER, biased(attention(), ffn("up")))
 seed("bert", ENCODER_ENDS | POSITIONS, BERT)

@@ -166,6 +166,24 @@ static void from_disk_as_from_a_kept_prefix(void **state) {
     assert_int_equal(leave_scratch(state), 0);
 }
 
+static void a_head_that_is_always_wrong_is_left_to_rest(void **state) {
+    (void)state;
+    weft_engine *e = drafting_engine((weft_engine_options){0});
+    e->fixed_draft = false;
+    weft_sequence *s = new_sequence(e, tokens, 1);
+    size_t n_guesses = 0;
+    while (s->n_tokens < N_TOKENS) {
+        e->costs = wf_usual_pass_costs(); // which keeps the clock out
+        logits_of(s);
+        n_guesses += s->guesses.count;
+        const weft_token wrong = s->guesses.count && s->guesses.tokens[0] == 20 ? 21 : 20;
+        assert_ok(weft_sequence_append(s, &wrong, 1, &err));
+    }
+    assert_in_range(n_guesses, 5, 12);
+    assert_in_range(wf_sequence_drafts(s).n_drafted, 0, 3);
+    weft_engine_free(e);
+}
+
 static void a_head_needs_its_model(void **state) {
     (void)state;
     weft_model *alone, *other;
@@ -245,6 +263,7 @@ static void frequent_tokens_and_those_of_the_context_are_scored(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ALL_ON("MTP", "qwen35", NULL),
+        ON("MTP", a_head_that_is_always_wrong_is_left_to_rest, "qwen35", NULL),
         ON("MTP's side file", after_true_and_false_drafts_and_forks, "qwen35-bare.gguf", "mtp-qwen35.gguf"),
         ON("MTP's side file", a_head_needs_its_model, "qwen35-bare.gguf", "mtp-qwen35.gguf"),
         cmocka_unit_test(a_view_of_some_panels_gives_their_logits),

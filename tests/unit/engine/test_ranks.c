@@ -142,7 +142,7 @@ static void every_kind_of_layer_gives_the_same_logits(void **state) {
     (void)state;
     static const char *const NAMES[] = {"tiny-llama",      "tiny-llama-odd",  "tiny-gpt2",    "tiny-phi3",
                                         "tiny-gemma4",     "tiny-gemma4-moe", "tiny-gpt-oss", "tiny-lfm2-moe",
-                                        "tiny-qwen35-moe", "tiny-mistral"};
+                                        "tiny-qwen35-moe", "tiny-mistral",    "heads/qwen35"};
     for (size_t i = 0; i < WF_COUNT(NAMES); i++) expect_same(NAMES[i], 2 + i % 4, generate);
 }
 

@@ -33,6 +33,7 @@ static void start_engines(weft_engine_options drafting) {
     weft_engine_options plain = drafting;
     plain.lookup_drafts = false;
     plain.draft_model = NULL;
+    plain.no_draft_head = true;
     assert_ok(weft_engine_new(&engines[PLAIN], model, &plain, &err));
     assert_ok(weft_engine_new(&engines[DRAFTING], model, &drafting, &err));
 }
@@ -193,7 +194,7 @@ static void walk_at_random(weft_engine_options options) {
         }
         assert_int_equal(engines[DRAFTING]->cache.whole.n_used, engines[PLAIN]->cache.whole.n_used);
     }
-    assert_true(n_interrupted >= 10);
+    assert_in_range(n_interrupted, 10, 90);
     stop_engines();
 }
 
@@ -201,6 +202,16 @@ static void any_history_gives_the_same_logits(void **state) {
     (void)state;
     walk_at_random((weft_engine_options){.lookup_drafts = true, .key_type = "q8_0", .value_type = "q8_0"});
     walk_at_random((weft_engine_options){.lookup_drafts = true, .draft_model = other_model, .n_batch = 12});
+}
+
+static void a_head_changes_no_logit(void **state) {
+    (void)state;
+    start_engines((weft_engine_options){.n_context = 150});
+    assert_in_range(generate(&GREEDY, NULL).n_accepted, 30, 104);
+    assert_in_range(generate(&SEEDED, NULL).n_accepted, 10, 104);
+    stop_engines();
+    walk_at_random((weft_engine_options){.fixed_draft = true, .lookup_drafts = true, .n_batch = 12});
+    walk_at_random((weft_engine_options){.lookup_drafts = true, .key_type = "q8_0"});
 }
 
 static twins twins_with_drafts(void) {
@@ -334,6 +345,7 @@ int main(void) {
         EXACT("tiny-gpt-oss"),
         EXACT("tiny-gemma4-moe"),
 #endif
+        ON("heads/qwen35", a_head_changes_no_logit),
         ON("tiny-qwen3", another_model_guesses_under_the_grammar),
         ON("tiny-qwen3", a_watcher_sees_each_true_position_once),
         ON("tiny-qwen35", embeddings_and_damaged_logits_end_a_draft),

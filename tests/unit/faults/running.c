@@ -91,6 +91,7 @@ static void speculate(const char *path) {
 void speculation(void **state) {
     (void)state;
     for (size_t i = 0; i < WF_COUNT(DECODERS); i++) sweep_on(DECODERS[i], speculate, NULL);
+    sweep_on(FIXTURE("heads/qwen35"), speculate, NULL); // with its head, where there is no draft model
 }
 
 static void sample(const char *path) {
