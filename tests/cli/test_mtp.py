@@ -52,8 +52,12 @@ def test_quantizing_keeps_the_head(experts, tmp_path):
     assert drafts(run("complete", "-m", tmp_path / "small.gguf", *TEXT, *FIXED))[0] > 0
 
 
-def test_a_model_runs_without_a_head_that_is_incomplete(experts):
-    experts.change_tensors(lambda tensors: tensors.pop("mtp.layers.0.self_attn.o_proj.weight"))
+def test_a_model_runs_without_a_head_that_is_incomplete(tmp_path):
+    def add_most(tensors):
+        add_head(tensors)
+        del tensors["mtp.layers.0.self_attn.o_proj.weight"]
+
+    experts = Folder("tiny-qwen35-moe", tmp_path, mtp_num_hidden_layers=1).change_tensors(add_most)
     assert digest(experts.path) == digest(FIXTURES / "tiny-qwen35-moe")
     assert "left out: multi-token prediction" in run("complete", "-m", experts.path, *TEXT).stderr
 

@@ -54,8 +54,8 @@ static weft_status identify(uint64_t *h, weft_engine *e, weft_error *err) {
     const wf_network *net = &e->model->net;
     WF_TRY(wf_digest_model(h, e->model->source, err));
     if (e->cache.whole.page_bytes > wf_cached_bytes(&e->cache, net->needs.whole)) { // with a head's keys
-        uint64_t head;
-        WF_TRY(wf_digest_model(&head, e->head.model->source, err));
+        uint64_t head = 0;
+        if (e->head.model != e->model) WF_TRY(wf_digest_model(&head, e->head.model->source, err));
         *h = wf_digest(*h, &head, sizeof head);
     }
     const uint64_t options[] = {LAYOUT_VERSION, e->cache.key_type, e->cache.value_type, net->needs.window};

@@ -263,6 +263,9 @@ static void frequent_tokens_and_those_of_the_context_are_scored(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ALL_ON("MTP", "qwen35", NULL),
+        ALL_ON("EAGLE-3", "qwen3.gguf", "eagle3-qwen3.gguf"),
+        ALL_ON("DFlash", "qwen3.gguf", "dflash-qwen3.gguf"),
+        ALL_ON("Gemma 4's assistant", "gemma4.gguf", "mtp-gemma4.gguf"),
         ON("MTP", a_head_that_is_always_wrong_is_left_to_rest, "qwen35", NULL),
         ON("MTP's side file", after_true_and_false_drafts_and_forks, "qwen35-bare.gguf", "mtp-qwen35.gguf"),
         ON("MTP's side file", a_head_needs_its_model, "qwen35-bare.gguf", "mtp-qwen35.gguf"),
