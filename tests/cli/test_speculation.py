@@ -45,9 +45,9 @@ def test_lookup_is_on_by_default_and_changes_no_text(temperature):
 
 
 def test_the_longest_draft_can_be_set():
-    assert drafts(complete(*REPEATING, "-n", 2))[1] > 2
-    assert drafts(complete(*REPEATING, "-n", 3, "--draft-max", 2, "--spec-type", "ngram-mod")) == (1, 2)
-    assert drafts(complete(*REPEATING, "-n", 2, "-b", 1)) is None
+    assert drafts(complete(*REPEATING, "-n", 6))[1] > 2
+    assert drafts(complete(*REPEATING, "-n", 4, "--draft-max", 2, "--spec-type", "ngram-mod")) == (2, 2)
+    assert drafts(complete(*REPEATING, "-n", 6, "-b", 1)) is None
 
 
 def padded(source, path, n_more):
@@ -126,6 +126,6 @@ def test_text_that_a_grammar_forces_is_drafted():
 
 def test_lookup_guesses_nothing_that_the_grammar_forbids():
     """The prompt says that 1 follows 0, where the grammar has only letters."""
-    flags = ("-p", PROMPT, "-s", 1, "-t", 1, "-n", 2, "--grammar")
+    flags = ("-p", PROMPT, "-s", 1, "-t", 1, "-n", 3, "--grammar")
     assert drafts(complete(*flags, 'root ::= "0" [0-9a-z]+'))[1] > 0
     assert drafts(complete(*flags, 'root ::= "0" [a-z]+')) is None

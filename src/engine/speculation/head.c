@@ -89,13 +89,13 @@ void wf_head_store_rows(weft_engine *e) {
     if (n_rows == 0) return;
     if (net->architecture->encode) net->architecture->encode(p, net, e->head.encoded);
     const float *state = net->architecture->encode ? e->head.encoded : p->taps;
-    const weft_sequence *previous = NULL;
+    const void *previous = p->rows[0].owner;
     p->n_rows = 0;
     for (size_t r = 0; r < n_rows; r++, state += width) {
         const wf_row row = p->rows[r];
         weft_sequence *s = row.owner;
         const bool has_state_before = row.position > 0 && s->state_position == row.position - 1;
-        const float *before = s == previous ? state - width : has_state_before ? state_of(s) : NULL;
+        const float *before = r > 0 && s == previous ? state - width : has_state_before ? state_of(s) : NULL;
         if (net->architecture->store) add_stored_row(p, row, net->drafting.block_size ? state : before);
         previous = s;
         if (row.position >= s->n_tokens) {
