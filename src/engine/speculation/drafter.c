@@ -69,7 +69,7 @@ static bool add_guess(weft_sequence *s) {
         logits = memcpy(e->guess_logits, logits, n_draft * sizeof *logits);
         for (size_t i = n_draft; i < n_own; i++) e->guess_logits[i] = WF_UNSCORED;
     }
-    return wf_add_guess(s, logits);
+    return wf_add_guess(s, logits, logits, n_own);
 }
 
 // Each of a shadow's drafts holds a recurrent state, which can be large.

@@ -65,15 +65,23 @@ bool wf_start_guessing(weft_sequence *s, const wf_prices *p) {
     return true;
 }
 
+static double probability(weft_engine *e, float logit, const float *logits, size_t n) {
+    const wf_softmax_totals totals =
+        e->pass.ops->softmax.run(e->sampler.probabilities, logits, wf_min(n, e->sampler.n_vocab), 1);
+    return wf_exp(logit - totals.max) / totals.sum;
+}
+
 // Picks as the sequence would, with the same noise: where the two networks agree, so do their samples.
-bool wf_add_guess(weft_sequence *s, const float *logits) {
+bool wf_add_guess(weft_sequence *s, const float *logits, const float *scored, size_t n_scored) {
+    const float *left = logits; // by the grammar and the penalties
     wf_guesses *g = &s->guesses;
     memcpy(s->tokens + s->n_tokens, g->tokens, g->count * sizeof *g->tokens);
     weft_token token;
-    const weft_status status = wf_pick(s, s->n_tokens + g->count, &logits, &g->sampling, &token, NULL);
+    const weft_status status = wf_pick(s, s->n_tokens + g->count, &left, &g->sampling, &token, NULL);
     wf_constraint_truncate(&s->constraint, s->n_tokens);
     if (status != WEFT_OK || weft_token_is_end(s->engine->model, token)) return false;
-    const double belief = wf_exp(logits[token] - wf_engine_log_sum_exp(s->engine, logits));
+    const double belief = s->constraint.matcher ? probability(s->engine, left[token], left, SIZE_MAX)
+                                                : probability(s->engine, logits[token], scored, n_scored);
     g->chances[g->count] = (float)wf_chance_of(&g->record, 4 * belief - 1);
     g->tokens[g->count++] = token;
     return true;

@@ -34,7 +34,8 @@ typedef struct {
 wf_prices wf_prices_of(const wf_draft_batch *batch, const wf_pass_costs *costs);
 // Scores the sequence's last guesses and forgets them. Returns whether to make a first one now.
 bool wf_start_guessing(weft_sequence *s, const wf_prices *p);
-// Picks the next guess from finite logits over the model's vocabulary. False if there is none.
-bool wf_add_guess(weft_sequence *s, const float *logits);
+// Picks the next guess from finite logits over the model's vocabulary. `scored` has those of them that the
+// network computed. False if there is no guess.
+bool wf_add_guess(weft_sequence *s, const float *logits, const float *scored, size_t n_scored);
 bool wf_next_guess_pays(const weft_sequence *s, const wf_prices *p);
 void wf_offer_guesses(weft_sequence *s);

@@ -152,9 +152,9 @@ static bool add_first_rows(wf_pass *p, weft_sequence *s, const wf_prices *prices
 
 static bool add_guess(weft_sequence *s, const float *logits) {
     weft_engine *e = s->engine;
-    const wf_likely_tokens *likely = &e->head.likely;
-    return wf_all_finite(logits, e->head.pass.output->n_rows) &&
-           wf_add_guess(s, wf_spread_logits(e->guess_logits, likely, logits));
+    const size_t n = e->head.pass.output->n_rows;
+    return wf_all_finite(logits, n) &&
+           wf_add_guess(s, wf_spread_logits(e->guess_logits, &e->head.likely, logits), logits, n);
 }
 
 // Leaves a row for each sequence that goes on.
