@@ -9,7 +9,6 @@
 #include "tools/quantize/quantize.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -217,7 +216,10 @@ static bool has_cached_drafter(const char *spec, const weft_model *model) {
     return found;
 }
 
-static weft_status find_head(lookup *l, bool may_download, weft_error *err) {
+static weft_status find_head(lookup *l, const char *spec, const hub_options *o, bool may_download,
+                             weft_error *err) {
+    WF_TRY(hub_repo_locate(&l->repo, spec, err));
+    l->repo.options = *o;
     for (size_t i = 0; !l->head[0] && hub_list_cached(&l->listing, &l->repo, i); i++) {
         (void)gather_head(l, NULL);
         // The hub has been asked before, and had none.
@@ -225,7 +227,9 @@ static weft_status find_head(lookup *l, bool may_download, weft_error *err) {
             may_download = false;
         hub_listing_free(&l->listing);
     }
-    return l->head[0] || !may_download ? WEFT_OK : gather_from_hub(l, true, err);
+    if (l->head[0] || !may_download) return WEFT_OK;
+    WF_TRY(hub_repo_init(&l->repo, spec, o, err));
+    return gather_from_hub(l, true, err);
 }
 
 weft_status hub_resolve_head(char **path, const weft_model *model, const char *spec, bool asked,
@@ -237,8 +241,8 @@ weft_status hub_resolve_head(char **path, const weft_model *model, const char *s
         (!spec && (wf_model_has_head(model) || !find_origin(origin, &o.file, wf_model_path(model)))))
         return WEFT_OK;
     lookup l = {0};
-    WF_TRY(hub_repo_init(&l.repo, spec ? spec : origin, &o, err));
-    const weft_status status = find_head(&l, asked || (spec && !has_cached_drafter(spec, model)), err);
+    const bool may_download = asked || (spec && !has_cached_drafter(spec, model));
+    const weft_status status = find_head(&l, spec ? spec : origin, &o, may_download, err);
     if (status != WEFT_OK) wf_error_prefix(err, "%s", spec ? spec : origin);
     if (status != WEFT_OK || !l.head[0]) return status;
     *path = strdup(l.head);

@@ -27,9 +27,9 @@ bool hub_is_spec(const char *text);
 // Sets `*path` to a GGUF file, the first part of a split one, or a Hugging Face folder. Release it with free.
 // A malformed `spec` is WEFT_BAD_ARGUMENT. `options` may be NULL.
 weft_status hub_resolve(char **path, const char *spec, const hub_options *options, weft_error *err);
-// Sets `*path` to the side file of one of the options' `heads`, or to NULL if there is none. It is from the
-// repo `spec`, or if that is NULL, from the one in whose cache `model` lies, if that has no head loaded.
-// Unless the user `asked` for a head, this downloads nothing for a repo whose model is cached and could draft
-// or run without.
+// Sets `*path` to the side file of one of the options' `heads`, or to NULL if there is none. It comes from
+// the repo `spec`, or if that is NULL, from the repo of a cached `model` that has no head loaded. Unless the
+// user `asked` for a head, one is downloaded only from `spec`, and only if that has no other model in the
+// cache to draft with.
 weft_status hub_resolve_head(char **path, const weft_model *model, const char *spec, bool asked,
                              const hub_options *options, weft_error *err);
