@@ -47,7 +47,7 @@ static void print_option(const option *o) {
     printf("%*s", HELP_COLUMN - column, "");
     column = print_wrapped(o->help, HELP_COLUMN, HELP_COLUMN);
     for (size_t i = 0; o->choices && o->choices[i]; i++)
-        column += printf("%s %s", i ? "," : ":", o->choices[i]);
+        column = print_wrapped(o->choices[i], column + printf(i ? "," : ":"), HELP_COLUMN);
     if (o->preset) column = print_remark("default", o->preset, column);
     if (o->variable) print_remark("env", o->variable, column);
     putchar('\n');

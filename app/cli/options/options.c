@@ -168,7 +168,7 @@ static const option OPTION_TABLE[] = {
     {{"--dry-sequence-breaker"}, "TEXT", GENERATES, TEXT_LIST, FIELD(sampling.dry_breakers),
      .help = "a text that ends a repeat, or none; may be repeated (default: \\n : \" *)"},
     {{"--spec-type"}, "TYPE,...", GENERATES | PULL, CHOICE_LIST, FIELD(draft.types), .choices = DRAFT_TYPES,
-     .help = "the sources of drafts, which change only the speed; any ngram type looks them up in the text so far (default: ngram-simple, and the model's draft head)"},
+     .help = "the sources of drafts, which change only the speed; by default the model's draft head and lookup, which any ngram type means"},
     {{"-md", "--model-draft", "--spec-draft-model"}, "MODEL", GENERATES, MODEL, FIELD(draft.models),
      .help = "a draft head's side file, or a small model with the same vocabulary, to draft tokens"},
     {{"-hfd", "-hfrd", "--hf-repo-draft", "--spec-draft-hf"}, "REPO", GENERATES, HUB_MODEL, FIELD(draft.models),
