@@ -204,6 +204,10 @@ static void load_assistant(wf_loader *ld) {
     net->output_norm = wf_load_rms_norm(ld, "output_norm");
     net->logit_cap = (float)wf_load_number(ld, "final_logit_softcapping", 0);
     net->needs.branch = width;
+    // Some files have an index of the output's rows, which the engine's own choice of tokens makes needless.
+    const wf_tensor *ordering = wf_source_find(ld->source, "masked_embd_ordering");
+    if (ordering) wf_load_floats(ld, ordering->name, NULL, 1, ordering->n_cols);
+    wf_load_skip(ld, "masked_embd_centroids");
     assistant_ends *ends = wf_load_memory(ld, 1, sizeof *ends);
     if (!ends) return;
     net->extras = ends;
