@@ -21,6 +21,7 @@ static const char *const FOLDERS[] = {"", "1_Pooling", "additional_chat_template
 static const char *const NAMES[] = {"options",
                                     "text",
                                     "model.gguf",
+                                    "head.gguf",
                                     "model-00001-of-00002.gguf",
                                     "model-00002-of-00002.gguf",
                                     "config.json",
@@ -118,7 +119,7 @@ static size_t put_gguf(int file, wf_string content) {
     for (const field *f = found.fields; f < found.fields + found.n_fields; f++) {
         if (f->role == FIELD_N_DIMS) n_values = 1;
         if (f->role == FIELD_DIM) n_values *= get_field(header, f);
-        if (f->role == FIELD_TYPE && !wf_type_from_id(&type, (uint32_t)get_field(header, f))) type = WF_F32;
+        if (f->role == FIELD_TYPE && !wf_type_from_id(&type, (uint32_t)get_field(header, f))) type = WF_I64;
         if (f->role != FIELD_OFFSET) continue;
         set_field(header, f, offset);
         offset += wf_round_up(wf_type_bytes(type, n_values), ALIGNMENT);

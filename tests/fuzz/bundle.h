@@ -36,5 +36,5 @@ void remove_bundle(const bundle *b);
 
 // Whether a call succeeded. A failure must have its status and a message in `err`.
 bool succeeds(weft_status status, const weft_error *err);
-// Opens a model, and runs a pass or two.
+// Opens a model, and runs a pass or two, with the bundle's head.gguf as its draft model.
 void run_model(const char *path, bundle_options options);

@@ -21,10 +21,12 @@ def gguf_header(keys: dict[str, Any], table: list[Entry]) -> bytes:
     return out.getvalue()
 
 
-def write(seed: str, files: dict[str, Any], model: int = 0, engine: int = 0, tokenizer: int = 0) -> None:
+def write(
+    seed: str, files: dict[str, Any], model: int = 0, engine: int = 0, tokenizer: int = 0, filling: int = 0
+) -> None:
     """A file's content is bytes, or a value to write as JSON. The main file comes first."""
     with (Path(sys.argv[1]) / seed).open("wb") as out:
-        for name, content in (files | {"options": bytes([0, 0, model, engine, 2, tokenizer])}).items():
+        for name, content in (files | {"options": bytes([0, filling, model, engine, 2, tokenizer])}).items():
             if not isinstance(content, bytes):
                 content = json.dumps(content, separators=(",", ":"), ensure_ascii=False).encode()
             out.write(f"\n--- {name}\n".encode() + content)

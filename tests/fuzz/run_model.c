@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_TOKENS = 70 }; // more than a page of the cache
 
@@ -51,10 +52,11 @@ static void embed(const weft_model *model, weft_engine *engine, const weft_token
     weft_free(results);
 }
 
-static void run_engine(const weft_model *model, bundle_options o) {
+static void run_engine(const weft_model *model, const weft_model *head, bundle_options o) {
     static const char *const CACHE_TYPES[] = {"f16", "f32", "q8_0", "f16"};
     const weft_engine_options options = {.size = sizeof options,
                                          .n_threads = 1,
+                                         .draft_model = head,
                                          .n_context = o.engine & 1 ? 0 : 128,
                                          .n_batch = o.engine & 2 ? 2 : 32,
                                          .key_type = CACHE_TYPES[o.engine >> 2 & 3],
@@ -73,15 +75,20 @@ static void run_engine(const weft_model *model, bundle_options o) {
 }
 
 void run_model(const char *path, bundle_options o) {
-    const weft_model_options options = {.size = sizeof options,
-                                        .n_threads = 1,
-                                        .numa = "off",
-                                        .no_repack = o.model & 1,
-                                        .isa = o.model >> 1 == 1 ? "generic" : NULL};
-    weft_model *model = NULL;
-    if (succeeds(weft_model_open(&model, path, &options, &err), &err))
-        run_engine(model, o);
-    else
+    weft_model_options options = {.size = sizeof options,
+                                  .n_threads = 1,
+                                  .numa = "off",
+                                  .no_repack = o.model & 1,
+                                  .isa = o.model >> 1 == 1 ? "generic" : NULL};
+    weft_model *model = NULL, *head = NULL;
+    if (!succeeds(weft_model_open(&model, path, &options, &err), &err)) {
         REQUIRE(!model && strstr(err.message, path));
+        return;
+    }
+    options.draft_for = model;
+    path = scratch_path("head.gguf");
+    if (access(path, F_OK) == 0) succeeds(weft_model_open(&head, path, &options, &err), &err);
+    run_engine(model, head, o);
+    weft_model_free(head);
     weft_model_free(model);
 }

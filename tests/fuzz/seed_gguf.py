@@ -6,7 +6,7 @@ from typing import Any
 
 from bundles import gguf_header, write
 
-from gguf_file import BLOCKS, F16, F32, Entry
+from gguf_file import BLOCKS, F16, F32, TOKEN_IDS, Entry
 
 Tensors = dict[str, tuple[int, ...]]
 Part = tuple[dict[str, Any], Tensors]  # keys without the architecture's name, and a layer's tensors
@@ -138,11 +138,10 @@ ENCODER_ENDS = {"token_types": (WIDTH, 2)} | biased(norms("token_embd_norm"))[1]
 POSITIONS = {"position_embd": (WIDTH, CONTEXT)}
 
 
-def seed(name: str, ends: Tensors, *layers: Part, split: bool = False) -> None:
-    """The name is the architecture's, and perhaps a plus and more. One layer stands for two alike."""
-    architecture = name.split("+")[0]
-    tensors = {"token_embd": (WIDTH, VOCAB)} | ends
-    for i in range(2):
+def describe(architecture: str, ends: Tensors, *layers: Part) -> tuple[dict[str, Any], list[Entry]]:
+    """One layer stands for all alike."""
+    tensors, own_keys = {"token_embd": (WIDTH, VOCAB)} | ends, KEYS | join(*layers)[0]
+    for i in range(int(own_keys["block_count"])):
         tensors |= {f"blk.{i}.{n}": dims for n, dims in layers[i % len(layers)][1].items()}
     table = [
         Entry(
@@ -150,13 +149,19 @@ def seed(name: str, ends: Tensors, *layers: Part, split: bool = False) -> None:
         )
         for n, dims in tensors.items()
     ]
-    keys = {f"{architecture}.{key}": value for key, value in (KEYS | join(*layers)[0]).items()}
+    keys = {f"{architecture}.{key}": value for key, value in own_keys.items()}
     keys |= {"general.architecture": architecture, "general.alignment": 32} | TOKENIZER
     keys |= {
         "general.sampling.temp": 0.5,
         "general.sampling.top_k": 7,
         "tokenizer.chat_template.rerank": "{query}",
     }
+    return keys, table
+
+
+def seed(name: str, ends: Tensors, *layers: Part, split: bool = False) -> None:
+    """The name is the architecture's, and perhaps a plus and more."""
+    keys, table = describe(name.split("+")[0], ends, *layers)
     files = {"model.gguf": gguf_header(keys, table)}
     if split:
         places = [{"split.no": i, "split.count": 2, "split.tensors.count": len(table)} for i in range(2)]
@@ -165,6 +170,18 @@ def seed(name: str, ends: Tensors, *layers: Part, split: bool = False) -> None:
             "model-00002-of-00002.gguf": gguf_header(places[1], table[5:]),
         }
     write(name, files, engine=len(name) % 4 * 20 + len(name) % 2)
+
+
+def seed_draft_head(
+    name: str, model: tuple[str, Part], ends: Tensors, layer: Part, n_scored: int = 0
+) -> None:
+    keys, table = describe(name.split("+")[0], DECODER_ENDS | ends, layer)
+    table += [Entry("d2t", (n_scored,), TOKEN_IDS, 0)] if n_scored else []
+    files = {
+        "model.gguf": gguf_header(*describe(model[0], DECODER_ENDS, model[1])),
+        "head.gguf": gguf_header(keys | {"tokenizer.ggml.mask_token_id": 3}, table),
+    }
+    write(name, files, filling=2 if n_scored else 0)  # only zeros are tokens of the vocabulary
 
 
 def seed_types() -> None:
@@ -251,4 +268,29 @@ seed(
 )
 seed("jina-bert-v2", ENCODER_ENDS, join(ENCODER, attention(), ffn()))
 seed("jina-bert-v2+code", ENCODER_ENDS, join(ENCODER, JINA_CODE))
+EAGLE3 = join(
+    DENSE,
+    norms("attn_norm_2"),
+    (
+        {"block_count": 1, "target_layers": [0, 1, 2], "target_hidden_size": WIDTH}
+        | {"norm_before_fc": True, "norm_before_residual": True},
+        {"attn_q": (2 * WIDTH, HEADS * HEAD), "attn_k": (2 * WIDTH, HEAD), "attn_v": (2 * WIDTH, HEAD)},
+    ),
+)
+EAGLE3_ENDS = {"fc": (3 * WIDTH, WIDTH), "enc.output_norm": (3 * WIDTH,)}
+seed_draft_head("eagle3", ("llama", DENSE), EAGLE3_ENDS, EAGLE3)
+seed_draft_head("eagle3+d2t", ("llama", DENSE), EAGLE3_ENDS | {"output": (WIDTH, 6)}, EAGLE3, n_scored=6)
+DFLASH = join(
+    GEMMA,
+    norms("attn_sinks", HEADS),
+    only({"target_layers": [2], "block_size": 4, "hidden_activation": "gelu", "attention.causal": False}),
+    only({"embedding_scale": 2.0, "logit_scale": 2.0, "attention.value_scale": 2.0}),
+)
+seed_draft_head("dflash", ("llama", DENSE), {"fc": (WIDTH, WIDTH), "enc.output_norm": (WIDTH,)}, DFLASH)
+seed_draft_head(
+    "gemma4-assistant",
+    ("gemma4", GEMMA4),
+    {"nextn.pre_projection": (2 * WIDTH, WIDTH), "nextn.post_projection": (WIDTH, WIDTH)},
+    join(GEMMA4, only({"embedding_length_out": WIDTH, "nextn_predict_layers": 2})),
+)
 seed_types()
