@@ -50,7 +50,9 @@ def assertions():
             yield f"offsetof({name}, {field}) == {layout.offset} && sizeof {member} == {layout.size}"
             if kind in SCALARS:
                 yield f"__builtin_classify_type({member}) == __builtin_classify_type(({SCALARS[kind]})0)"
-    yield from (f"{name} == {value}" for name, value in vars(_native).items() if name.startswith(("WEFT_", "HUB_")))
+    yield from (
+        f"{name} == {value}" for name, value in vars(_native).items() if name.startswith(("WEFT_", "HUB_"))
+    )
     numbers = {exception: number for number, exception in _errors.BY_STATUS.items()}
     yield from (f"{name} == {numbers[exception]}" for name, exception in STATUSES.items())
 

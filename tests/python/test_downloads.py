@@ -64,3 +64,23 @@ def test_ctrl_c_stops_a_download_and_a_later_call_finishes_it(hub):
         weft.Model(REPO)
     assert has_hung_up.wait(10)
     assert weft.Model(REPO, threads=1).chat("Why?").text == "It is salty."
+
+
+def test_a_draft_head_comes_with_its_model(hub):
+    def generate(name=REPO, **options):
+        reply = weft.Model(name, threads=1, **options).generate("0a5Kd9Zm3B7c", max_tokens=12, temperature=0)
+        return reply.text, reply.accepted_tokens > 0
+
+    heads = harness.FIXTURES / "heads"
+    text, _ = generate(heads / "qwen3.gguf", max_draft=0)
+    assert generate(heads / "qwen3.gguf", draft_model=heads / "dflash-qwen3.gguf") == (text, True)
+    assert generate(heads / "qwen35.gguf")[1]
+    assert not generate(heads / "qwen35.gguf", draft_head="none")[1]
+
+    names = {"m-Q8_0": "qwen3", "eagle3-m-Q8_0": "eagle3-qwen3", "dflash-m-Q8_0": "mtp-gemma4"}
+    hub.files = {f"{name}.gguf": (heads / f"{file}.gguf").read_bytes() for name, file in names.items()}
+    assert generate() == generate(heads / "qwen3.gguf", draft_model=REPO) == (text, True)
+    assert [request.file for request in hub.downloads()] == ["m-Q8_0.gguf", "eagle3-m-Q8_0.gguf"]
+    assert generate(draft_head="none") == (text, False)
+    with pytest.warns(UserWarning, match="the draft head is not used: .* another model"):
+        assert generate(draft_head="dflash") == (text, False)
