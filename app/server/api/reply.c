@@ -4,8 +4,6 @@
 #include "server/api/json_build.h"
 #include "server/api/preamble.h"
 
-enum { CLIENT_CHECK_MS = 250 }; // each check takes a core from the engine, and hundreds of requests may wait
-
 typedef struct {
     wf_buffer items;
     size_t n_items, n_released;
@@ -88,6 +86,7 @@ bool reply_start(reply **out, call *c, inner_request request) {
     TRY(refuse_foreign(wf_field_root(request.fields, &c->error.cause), FOREIGN_OPTIONS) &&
         fill_options(&options, c, request, &o));
     const weft_status status = weft_request_new(&r->request, c->service->engine, &options, &err);
+    exchange_watch(c->exchange, r->request);
     free((char *)options.json);
     return status == WEFT_OK || pass_refusal(c, &o, &err);
 }
@@ -139,15 +138,14 @@ bool reply_next(reply *r, weft_event *event) {
     const weft_event *e;
     weft_error err;
     do {
+        if (weft_request_next(r->request, -1, &e, &err) != WEFT_OK)
+            return fail_error(&r->call->error.cause, NULL, &err);
         if (atomic_load(exchange_gone(r->call->exchange)))
             return fail(&r->call->error, STATUS_CLIENT_GONE, NULL, "the client has gone");
-        if (weft_request_next(r->request, CLIENT_CHECK_MS, &e, &err) != WEFT_OK)
-            return fail_error(&r->call->error.cause, NULL, &err);
         if (e->kind == WEFT_EVENT_PROMPT_TOKEN ||
             (e->kind == WEFT_EVENT_TOKEN && reply_choice(r, e->reply)->has_logprobs))
             TRY(keep_scores(r, e));
-    } while (e->kind == WEFT_EVENT_NONE || e->kind == WEFT_EVENT_PROMPT_TOKEN ||
-             e->kind == WEFT_EVENT_CONTEXT_FULL);
+    } while (e->kind == WEFT_EVENT_PROMPT_TOKEN || e->kind == WEFT_EVENT_CONTEXT_FULL);
     r->n_finished += e->kind == WEFT_EVENT_FINISH;
     *event = *e;
     return true;
@@ -219,6 +217,7 @@ json_t *reply_progress(const reply *r, size_t index) {
 
 void reply_free(reply *r) {
     if (!r) return;
+    exchange_watch(r->call->exchange, NULL);
     weft_request_free(r->request);
     for (size_t i = 0; i < WF_MAX_REPLIES; i++)
         for (score_list *list = r->scores[i]; list < r->scores[i] + 2; list++) {

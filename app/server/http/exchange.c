@@ -29,6 +29,7 @@ struct exchange {
     struct evbuffer *output;
     struct event *wake;
     atomic_bool gone;
+    weft_request *running; // may be NULL
 
     // The loop's own.
     exchange_owner owner;
@@ -97,6 +98,13 @@ bool exchange_note_error(exchange *x, int status) {
 
 const atomic_bool *exchange_gone(const exchange *x) { return &x->gone; }
 
+void exchange_watch(exchange *x, weft_request *request) {
+    pthread_mutex_lock(&x->lock);
+    x->running = request;
+    if (request && atomic_load(&x->gone)) weft_request_cancel(request);
+    pthread_mutex_unlock(&x->lock);
+}
+
 void exchange_finish(exchange *x) {
     pthread_mutex_lock(&x->lock);
     x->said.is_finished = true;
@@ -151,7 +159,12 @@ size_t exchange_unsent(const exchange *x) {
     return n_buffered + evbuffer_get_length(x->outgoing);
 }
 
-void exchange_cancel(exchange *x) { atomic_store(&x->gone, true); }
+void exchange_cancel(exchange *x) {
+    atomic_store(&x->gone, true);
+    pthread_mutex_lock(&x->lock);
+    if (x->running) weft_request_cancel(x->running);
+    pthread_mutex_unlock(&x->lock);
+}
 
 // libevent then finds the connection closed, and cleans up as for any other.
 void exchange_cut(exchange *x) {

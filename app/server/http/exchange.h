@@ -30,6 +30,8 @@ bool exchange_note_error(exchange *x, int status);
 
 // Turns true when the client has gone. Any thread may read it until the handler returns.
 const atomic_bool *exchange_gone(const exchange *x);
+// The request is then cancelled. NULL takes it back, which must be done before it is freed.
+void exchange_watch(exchange *x, weft_request *request);
 // Asks the handler to stop. What it then says is still sent.
 void exchange_cancel(exchange *x);
 

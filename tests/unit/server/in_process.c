@@ -62,6 +62,7 @@ bool exchange_note_error(exchange *x, int status) {
 }
 
 const atomic_bool *exchange_gone(const exchange *x) { return &x->gone; }
+void exchange_watch(exchange *x, weft_request *request) { (void)x, (void)request; }
 
 // The server
 
