@@ -63,6 +63,7 @@ struct weft_engine {
     bool fixed_draft;
     wf_page_pool draft_logits;
     wf_head_runner head;
+    size_t n_misses;      // the latest guesses of its head or draft model that were all wrong
     weft_engine *drafter; // the draft model's, or NULL
     float *guess_logits;  // those of a network that scores only some of the vocabulary
     bool is_drafter;      // its threads are another engine's

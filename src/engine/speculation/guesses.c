@@ -30,6 +30,7 @@ static void score_guesses(weft_sequence *s) {
     bool hit = true;
     for (size_t i = 0; hit && i < g->count && g->first_position + i < s->n_tokens; i++) {
         hit = g->tokens[i] == s->tokens[g->first_position + i];
+        s->engine->n_misses = hit ? 0 : s->engine->n_misses + 1;
         if (hit) g->n_rests /= 2;
         const double weight = 1.0 / (double)wf_min(4 + g->n_scored++, 16);
         g->record.hit_rate += weight * (hit - wf_hit_rate(&g->record));

@@ -6,9 +6,12 @@
 #include <string.h>
 
 enum {
-    // A head that taps the model's last layer makes every row that it reads go through that layer, which adds
-    // about 3% to a prompt. So it reads only this much of a prompt's end.
+    // A head that taps the model's last layer makes every row that it reads go through that layer, which
+    // costs
+    // a few percent. So it reads only this much of a prompt's end, and less while it keeps missing.
     PROMPT_REACH = 384,
+    SHORT_REACH = 32,
+    MANY_MISSES = 8,
     COUNT_BYTES = WF_CHUNK * sizeof(uint32_t),
 };
 
@@ -59,11 +62,14 @@ static float *state_of(const weft_sequence *s) { return s->logits + s->engine->s
 void wf_head_tap_rows(weft_engine *e) {
     const wf_network *net = e->head.net;
     const bool stores = net->architecture->store;
+    const size_t reach = !stores                                         ? 1
+                         : e->n_misses >= MANY_MISSES && !e->fixed_draft ? SHORT_REACH
+                                                                         : PROMPT_REACH;
     wf_pass *p = start_pass(e, e->pass.pool);
     for (wf_row *row = e->pass.rows; row < e->pass.rows + e->pass.n_rows; row++) {
         const weft_sequence *s = row->owner;
         if (stores && !row->is_replay) *count_at(s, row->position) = 0;
-        if (net->drafting.taps_late && row->position + (stores ? PROMPT_REACH : 1) < s->n_tokens) continue;
+        if (net->drafting.taps_late && row->position + reach < s->n_tokens) continue;
         p->rows[p->n_rows] = *row;
         row->taps = p->taps + p->n_rows++ * net->needs.taps;
     }

@@ -181,6 +181,8 @@ static void a_head_that_is_always_wrong_is_left_to_rest(void **state) {
     }
     assert_in_range(n_guesses, 5, 12);
     assert_in_range(wf_sequence_drafts(s).n_drafted, 0, 3);
+    logits_of(new_sequence(e, tokens, N_TOKENS));
+    assert_in_range(e->head.pass.n_rows, 1, N_TOKENS / 4); // of the next prompt
     weft_engine_free(e);
 }
 
