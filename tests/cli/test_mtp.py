@@ -1,11 +1,13 @@
 """Qwen3.5's layer of multi-token prediction, in folders and in what `weft quantize` makes of them."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import gguf_file
 from harness import FIXTURES, digest, refusal, run
+from serving import Server
 from test_folders import Folder
 
 NORMS = ("mtp.norm.weight", "mtp.pre_fc_norm_embedding.weight", "mtp.pre_fc_norm_hidden.weight")
@@ -60,6 +62,34 @@ def test_a_model_runs_without_a_head_that_is_incomplete(tmp_path):
     experts = Folder("tiny-qwen35-moe", tmp_path, mtp_num_hidden_layers=1).change_tensors(add_most)
     assert digest(experts.path) == digest(FIXTURES / "tiny-qwen35-moe")
     assert "left out: multi-token prediction" in run("complete", "-m", experts.path, *TEXT).stderr
+
+
+def test_the_tokens_are_the_same_under_load_and_from_the_disk(tmp_path):
+    """Greedy and seeded, with a common prefix, in a cache so small that replies are preempted."""
+
+    def ask(i):
+        prompt = [15 + k * k % 61 for k in range(70)] + [20 + i] * (1 + i)
+        body = {"prompt": prompt, "n_predict": 130, "temperature": i % 2 * 1.2, "seed": i, "ignore_eos": True}
+        reply = server.post("/completion", body | {"return_tokens": True})
+        return reply["tokens"], reply["timings"]
+
+    common = ("-m", FIXTURES / "heads" / "qwen35.gguf", "-c", 512)
+    with Server(*common, "--spec-type", "none") as server:
+        plain = [ask(i)[0] for i in range(8)]
+    common += ("--cache-dir", tmp_path)
+    with Server(*common, *FIXED) as server, ThreadPoolExecutor(8) as pool:
+        for _ in range(10):  # replies overlap by chance
+            replies = list(pool.map(ask, range(8)))
+            assert [tokens for tokens, _ in replies] == plain
+            assert all(timings["draft_n_accepted"] > 10 for _, timings in replies)
+            if server.metrics()["weft:preemptions_total"]:
+                break
+        else:
+            pytest.fail("no reply was preempted")
+    with Server(*common) as server:
+        replies = [ask(i) for i in range(8)]
+    assert [tokens for tokens, _ in replies] == plain
+    assert replies[0][1]["cache_n"] == 64
 
 
 def test_nothing_is_drafted_past_the_last_token():
