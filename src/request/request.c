@@ -148,7 +148,7 @@ static weft_status fill_queue(weft_request *r, int timeout_ms, weft_error *err) 
     r->queue.n_taken = r->queue.n_events = 0;
     wf_reply_writer *last = &r->replies[r->event.reply];
     if (last->is_full) return wf_reply_finish(last, WEFT_FINISH_LENGTH, err);
-    wf_task_event next = {WF_TASK_SILENT};
+    wf_task_event next = {.kind = WF_TASK_SILENT};
     if (wf_group_is_running(r->group)) WF_TRY(wf_group_next(r->group, timeout_ms, &next, err));
     if (next.kind == WF_TASK_SILENT) return WEFT_OK;
     WF_TRY(wf_reply_take(&r->replies[next.task], &next, err));

@@ -170,7 +170,7 @@ def run_with_change(args, path, change):
         ("quantize", "m.gguf", "out", "Q8_0"),
         ("imatrix", "-m", "m.gguf", "-nr", "-f", harness.TEXT, "-c", 16, "-o", "out"),
         ("perplexity", "-m", "m.gguf", "-nr", "-f", harness.TEXT, "-c", 16, "--kl-divergence-base", "out"),
-        ("complete", "-m", "m.gguf", "-nr", "-p", "The mill"),
+        ("complete", "-m", "m.gguf", "-nr", "-p", "1" * 100_000, "-c", 200_000, "-b", 1),
         ("bench", "-m", "m.gguf", "-nr"),
     ],
     ids=lambda args: args[0],

@@ -27,8 +27,8 @@ def misread(command, n_values):
                 break
             culprit = next((word for word in re.findall(r"-[\w.-]+", result.stderr) if word in names), None)
             if not re.search(
-                f"error: {culprit}: expected .*, not '1'", result.stderr
-            ):  # not just the 1's fault
+                f"error: {culprit}(: expected .*, not '1'| would replace)", result.stderr
+            ):  # not just the 1's fault, or a second spelling of one option
                 complaints.append(result.stderr)
             names = names[names.index(culprit) + 1 :] if culprit else []
     return complaints

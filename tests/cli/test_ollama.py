@@ -318,7 +318,7 @@ def test_embed(server):
     (short,) = post(server, "embed", {"model": "bert", "input": texts[0], "dimensions": 4})["embeddings"]
     first = reply["embeddings"][0][:4]
     assert short == pytest.approx([value / math.hypot(*first) for value in first], abs=1e-6)
-    for empty in ("", [], None):
+    for empty in ("", list[str](), None):
         assert post(server, "embed", {"model": "bert", "input": empty})["embeddings"] == []
 
 

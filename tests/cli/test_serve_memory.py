@@ -99,7 +99,7 @@ def test_32_clients_share_five_models_under_a_cap_that_fits_two(paths, tmp_path)
         if sys.platform != "linux" or harness.is_sanitized() or harness.EMULATOR:
             pytest.skip("the answers are right, but this process's peak of memory is not weft's own")
         status = Path(f"/proc/{server.process.pid}/status").read_text()
-        assert 54 << 10 < int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) <= CAP_MIB << 10
+        assert 54 << 10 < int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) <= CAP_MIB << 10
 
 
 def test_a_model_that_cannot_fit_says_so(paths):

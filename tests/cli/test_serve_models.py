@@ -144,26 +144,28 @@ def test_a_single_model_sleeps_and_wakes(folder):
 
 
 def test_keys_stay_apart_on_each_model(folder, env):
-    mine, theirs = ({"headers": {"Authorization": f"Bearer {key}"}} for key in ("mine", "theirs"))
+    mine, theirs = ({"Authorization": f"Bearer {key}"} for key in ("mine", "theirs"))
     body = HELLO | {"prompt": list(range(5, 40)), "model": "a"}
     flags = ("--models-dir", folder, "--api-key", "mine,theirs", "--chat-template", "chatml")
     with Server(*flags, env=env) as server:
         server.get("/models", 401)
         server.post("/models/unload", {"model": "a"}, 401)
-        usages = [server.post("/v1/completions", body, **key)["usage"] for key in (mine, mine, theirs)]
+        usages = [server.post("/v1/completions", body, headers=key)["usage"] for key in (mine, mine, theirs)]
         assert [usage["prompt_tokens_details"]["cached_tokens"] > 0 for usage in usages] == [
             False,
             True,
             False,
         ]
-        stored = server.post("/v1/responses", {"model": "b", "input": "Hi", "max_output_tokens": 2}, **mine)
+        stored = server.post(
+            "/v1/responses", {"model": "b", "input": "Hi", "max_output_tokens": 2}, headers=mine
+        )
         counter = 'llamacpp:tokens_predicted_total{model="%s"}'
-        assert [server.metrics(**mine)[counter % name] for name in "ab"] == [8, 2]
-        assert [server.metrics(**theirs)[counter % name] for name in "ab"] == [4, 0]
-        assert {slot["model"] for slot in server.get("/slots?model=b", **mine)} == {"b"}
-        server.post("/models/unload", {"model": "b"}, **mine)
-        assert server.get(f"/v1/responses/{stored['id']}", **mine) == stored
-        server.get(f"/v1/responses/{stored['id']}", 404, **theirs)
+        assert [server.metrics(headers=mine)[counter % name] for name in "ab"] == [8, 2]
+        assert [server.metrics(headers=theirs)[counter % name] for name in "ab"] == [4, 0]
+        assert {slot["model"] for slot in server.get("/slots?model=b", headers=mine)} == {"b"}
+        server.post("/models/unload", {"model": "b"}, headers=mine)
+        assert server.get(f"/v1/responses/{stored['id']}", headers=mine) == stored
+        server.get(f"/v1/responses/{stored['id']}", 404, headers=theirs)
 
 
 def test_a_changed_file_costs_only_its_model(folder, env):

@@ -84,7 +84,12 @@ def test_a_reply_that_a_stop_string_ended_does_not_wait_for_a_batch(monkeypatch)
 
 def test_the_engine_outlives_a_request_that_is_being_freed(monkeypatch):
     model, is_freeing, may_free = open_model(), threading.Event(), threading.Event()
-    spy(monkeypatch, "weft_request_free", lambda: (is_freeing.set(), may_free.wait(20)))
+
+    def wait():
+        is_freeing.set()
+        may_free.wait(20)
+
+    spy(monkeypatch, "weft_request_free", wait)
     replies = model.generate([PROMPT], grammar='root ::= "ebb"+', stop="bb", stream=True)
     next(replies)
     assert is_freeing.wait(20)

@@ -131,7 +131,7 @@ weft_status wf_group_next(wf_task_group *g, int timeout_ms, wf_task_event *event
     const struct timespec deadline = time_after(timeout_ms < 0 ? 0 : timeout_ms);
     do WF_TRY(take_letter(g, timeout_ms < 0 ? NULL : &deadline, err));
     while (g->current && atomic_load(&g->tasks[g->current->event.task].is_stopped));
-    *event = g->current ? g->current->event : (wf_task_event){WF_TASK_SILENT};
+    *event = g->current ? g->current->event : (wf_task_event){.kind = WF_TASK_SILENT};
     if (!g->current && atomic_load(&g->is_cancelled))
         for (event->kind = WF_TASK_CANCELLED; atomic_load(&g->tasks[event->task].is_stopped);) event->task++;
     if (event->kind >= WF_TASK_END_TOKEN) wf_group_stop(g, event->task);
