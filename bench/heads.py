@@ -197,9 +197,8 @@ def main() -> None:
         parser.error(f"a peer's rate is not among --rates: {', '.join(sorted(unknown))}")
     results = measure(args, engines, cases)
     plain = fmean(speeds(results["plain", STEPS]))
-    print(
-        f"{args.model} (synthetic); threads: {args.t}; rounds: {args.rounds}; without a head: {plain:.2f} tokens/s.\n"
-    )
+    print(f"{args.model} (synthetic); threads: {args.t}; rounds: {args.rounds}.")
+    print(f"Without a head weft generates {plain:.2f} tokens/s.\n")
     print(rate_table(results, args.rates, [engine.name for engine in engines[3:]]), end="\n\n")
     print(cost_table(results, cases, whole_steps(by_rate[STEPS], args.n)[1]))
 

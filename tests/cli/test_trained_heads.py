@@ -9,13 +9,17 @@ from record_heads import FOLDER, HEADS, RECORD, SYMBOLS, TRIALS, drafting, flags
 LLAMA_CPP = json.loads(RECORD.read_text())
 
 
+def share(result):
+    return sum(result["accepted"]) / sum(result["drafted"])
+
+
 def assert_agrees(result, name, trial):
-    """Counts of drafts are not compared, since the engines cut a text's last draft differently."""
-    ours, theirs = result["accepted"], LLAMA_CPP[f"{name}: {trial}"]["accepted"]
+    expected = LLAMA_CPP[f"{name}: {trial}"]
     assert result["texts"] == LLAMA_CPP[name]
-    assert sum(ours) / sum(result["drafted"]) > 15 / len(SYMBOLS)
-    assert sum(ours) == pytest.approx(sum(theirs), rel=0.01)
-    assert sum(a != b for a, b in zip(ours, theirs, strict=True)) <= 2  # rounding may decide a close guess
+    assert share(result) > 15 / len(SYMBOLS)
+    assert share(result) == pytest.approx(share(expected), abs=0.02)
+    counts = zip(result["accepted"], expected["accepted"], strict=True)
+    assert sum(ours != theirs for ours, theirs in counts) <= 2  # rounding may decide a close guess
 
 
 @pytest.mark.parametrize("trial", TRIALS)
