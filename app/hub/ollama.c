@@ -206,7 +206,8 @@ static bool walk(listing *l, const char *folder, const char *name, int n_parts) 
     for (const struct dirent *e; fits && l->n_entries++ < MAX_ENTRIES && (e = readdir(entries));) {
         char path[WF_PATH_BYTES], longer[NAME_PARTS * (NAME_MAX + 1)];
         if (!is_name_part(e->d_name) || wf_path_join(path, folder, e->d_name, NULL) != WEFT_OK) continue;
-        snprintf(longer, sizeof longer, "%s%s%s", name, separator, e->d_name);
+        if (snprintf(longer, sizeof longer, "%s%s%s", name, separator, e->d_name) >= (int)sizeof longer)
+            continue;
         fits = walk(l, path, longer, n_parts + 1);
     }
     closedir(entries);
