@@ -51,7 +51,8 @@ static uint8_t likeliest(const prediction *p, const uint8_t *bytes, size_t n_byt
         best_length = length;
         is_habit = is_in_reply;
     }
-    *chance *= !is_habit ? 0.55f : best_length < 3 ? 0.8f : 0.95f;
+    const bool is_usual = best == ' ' && p->text[p->end - 1] == ':';
+    *chance *= is_habit ? (best_length < 3 ? 0.85f : 0.95f) : is_usual ? 0.9f : 0.35f;
     return best;
 }
 
