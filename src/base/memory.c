@@ -1,4 +1,7 @@
+#define _GNU_SOURCE // for mremap
 #include "base/memory.h"
+
+#include "base/size.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
@@ -16,6 +19,28 @@ void *wf_pages_new(size_t n_bytes) {
 
 void wf_pages_free(void *pages, size_t n_bytes) {
     if (pages) munmap(pages, n_bytes ? n_bytes : 1);
+}
+
+// Whole huge pages move, so that none is split.
+void *wf_pages_renew(void *old, size_t n_old_bytes, size_t n_bytes) {
+    char *pages = wf_pages_new(n_bytes);
+#ifdef MREMAP_FIXED
+    const size_t huge = 2 << 20, from = -(uintptr_t)old % huge, to = -(uintptr_t)pages % huge;
+    if (old && pages && n_old_bytes >= from + huge && n_bytes >= to + huge) {
+        const size_t n_moved = wf_min(n_old_bytes - from, n_bytes - to) / huge * huge, end = from + n_moved;
+        if (mremap((char *)old + from, n_moved, n_moved, MREMAP_MAYMOVE | MREMAP_FIXED, pages + to) !=
+            MAP_FAILED) {
+            // Another thread may map the gap at once.
+            if (from) munmap(old, from);
+            if (end < n_old_bytes) munmap((char *)old + end, n_old_bytes - end);
+            return pages;
+        }
+        wf_pages_free(pages, n_bytes); // the failure may have left a gap in it
+        pages = NULL;
+    }
+#endif
+    wf_pages_free(old, n_old_bytes);
+    return pages || !old ? pages : wf_pages_new(n_bytes);
 }
 
 static size_t offset_in_page(const void *at) { return (uintptr_t)at % (size_t)sysconf(_SC_PAGESIZE); }

@@ -12,6 +12,9 @@ static inline weft_status wf_errno_status(void) { return errno == ENOMEM ? WEFT_
 // NULL on failure.
 void *wf_pages_new(size_t n_bytes);
 void wf_pages_free(void *pages, size_t n_bytes);
+// As wf_pages_new, but it frees `old` and keeps as many of its pages as it can, with whatever they hold. The
+// system takes longer to provide a page than weft does to fill it. `old` may be NULL.
+void *wf_pages_renew(void *old, size_t n_old_bytes, size_t n_bytes);
 // Keeps the pages that a range touches in memory, until they are unmapped. Sets errno if it fails.
 bool wf_pages_lock(const void *start, size_t n_bytes);
 // Drops from this process's memory the pages that a range of a read-only file mapping touches. They are read

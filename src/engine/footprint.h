@@ -23,6 +23,10 @@ weft_status wf_model_prepare(weft_model **out, const char *path, const weft_mode
 weft_status wf_model_load(weft_model *model, const weft_model_options *options,
                           const weft_engine_options *planned, weft_error *err);
 
+// Between those two: takes the memory of the weights of `donor`, which is about to be freed, if that saves
+// time.
+void wf_model_inherit(weft_model *model, weft_model *donor);
+
 // Of a model with an engine. Weights that stay in their file do not count, since the system can drop them.
 typedef struct {
     size_t fixed_bytes; // all but the cache's pages

@@ -172,6 +172,14 @@ weft_status wf_model_load(weft_model *m, const weft_model_options *options,
     return explain(m, status, err);
 }
 
+void wf_model_inherit(weft_model *m, weft_model *donor) {
+    if (!m->packs || m->net.inherited.memory || wf_node_count(&m->net.nodes) > 1 ||
+        wf_node_count(&donor->net.nodes) > 1)
+        return;
+    m->net.inherited = donor->net.packed[0];
+    donor->net.packed[0] = (wf_allocation){0};
+}
+
 weft_status wf_model_open_for(weft_model **out, const char *path, const weft_model_options *options,
                               const weft_engine_options *planned, wf_team *team, weft_error *err) {
     WF_TRY(prepare(out, path, options, team, err));

@@ -150,6 +150,7 @@ bool wf_network_lock(const wf_network *net) {
 void wf_network_free(wf_network *net) {
     for (wf_allocation *b = net->packed; b < net->packed + WF_MAX_NODES; b++)
         wf_pages_free(b->memory, b->n_bytes);
+    wf_pages_free(net->inherited.memory, net->inherited.n_bytes);
     free(net->slices);
     wf_nodes_free(&net->nodes);
     if (net->draft_head) wf_load_free(net->draft_head);

@@ -147,6 +147,7 @@ struct wf_network {
     wf_team *team; // NULL unless other processes hold the rest of the matrices
     wf_nodes nodes;
     wf_allocation packed[WF_MAX_NODES];
+    wf_allocation inherited; // from a model that has gone, until the weights are packed into it
     wf_slice *slices;
 };
 

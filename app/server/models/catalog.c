@@ -48,7 +48,7 @@ weft_status catalog_refresh(model_set *all, weft_error *err) {
 void catalog_free(model_set *all) {
     for (offered_model *m = all->first, *next; m; m = next) {
         next = m->next;
-        all->options.provider.close(m->service);
+        all->options.provider.close(m->service, NULL);
         json_decref(m->entry);
         free(m);
     }

@@ -36,7 +36,7 @@ static bool has_expired(const offered_model *m) { return is_idle(m) && expiry(m)
 
 static void close_service(model_set *all, service *s) {
     unlock(all);
-    all->options.provider.close(s);
+    all->options.provider.close(s, NULL);
 #ifdef __GLIBC__
     malloc_trim(0); // or each thread's heap would keep the largest tokenizer that it ever had
 #endif

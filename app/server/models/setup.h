@@ -15,7 +15,8 @@ typedef struct {
     // These two follow in turn. The second loads the weights and starts the engine.
     weft_status (*plan)(service *s, wf_footprint *out, weft_error *err);
     weft_status (*load)(service *s, weft_progress_fn progress, void *progress_user, weft_error *err);
-    void (*close)(service *s); // accepts NULL
+    // Either may be NULL. `heir` is about to be loaded, and may take over memory.
+    void (*close)(service *s, service *heir);
     void *user;
 } model_provider;
 

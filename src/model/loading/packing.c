@@ -99,10 +99,16 @@ static weft_status take_memory(packing *job, size_t *n_bytes, weft_error *err) {
     wf_network *net = job->net;
     for (size_t node = 0; node < job->n_nodes; node++)
         *n_bytes += net->packed[node].n_bytes = lay_out(job, node, NULL);
+    // Where memory is short, the inherited pages count as free only once they are.
+    if (net->inherited.memory && job->admission.check(job->admission.context, *n_bytes, NULL) != WEFT_OK) {
+        wf_pages_free(net->inherited.memory, net->inherited.n_bytes);
+        net->inherited = (wf_allocation){0};
+    }
     WF_TRY(job->admission.check(job->admission.context, *n_bytes, err));
     for (size_t node = 0; node < job->n_nodes; node++) {
         wf_allocation *block = &net->packed[node];
-        block->memory = wf_pages_new(block->n_bytes);
+        block->memory = wf_pages_renew(net->inherited.memory, net->inherited.n_bytes, block->n_bytes);
+        net->inherited = (wf_allocation){0};
         if (!block->memory)
             return wf_fail(err, WEFT_NO_MEMORY,
                            "no memory for %zu MiB of weights; without repacking they stay in the file",

@@ -28,13 +28,14 @@ typedef struct {
     weft_error no_chat; // why there is no template
 } owner;
 
-void service_close(service *s) {
+void service_close(service *s, service *heir) {
     owner *v = (owner *)s;
     if (!v) return;
     weft_engine_free(s->engine);
     weft_template_free(v->chat_template);
     constraint_choice_free(&v->constraint);
     weft_model_free(v->draft_model);
+    if (heir) wf_model_inherit(((owner *)heir)->model, v->model);
     weft_model_free(v->model);
     free(v->defaults);
     free(v);

@@ -22,4 +22,4 @@ weft_status service_open(service **out, const model_host *host, const char *name
                          const atomic_bool *stop, weft_error *err);
 weft_status service_plan(service *s, wf_footprint *out, weft_error *err);
 weft_status service_load(service *s, weft_progress_fn progress, void *progress_user, weft_error *err);
-void service_close(service *s);
+void service_close(service *s, service *heir);

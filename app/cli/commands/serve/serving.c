@@ -124,7 +124,7 @@ const server_state *serving_state(const serving *v) { return &v->state; }
 
 void serving_free(serving *v) {
     if (!v) return;
-    service_close(v->pinned);
+    service_close(v->pinned, NULL);
     models_free(v->state.models);
     weft_threads_free(v->host.threads);
     presets_free(&v->host.presets);
