@@ -34,16 +34,16 @@ static bool is_idle(const offered_model *m) { return m->service && !m->is_active
 static double expiry(const offered_model *m) { return m->is_offered ? m->last_used + m->idle_seconds : 0; }
 static bool has_expired(const offered_model *m) { return is_idle(m) && expiry(m) <= wf_seconds(); }
 
-static void close_service(model_set *all, service *s) {
+static void close_service(model_set *all, service *s, service *heir) {
     unlock(all);
-    all->options.provider.close(s, NULL);
+    all->options.provider.close(s, heir);
 #ifdef __GLIBC__
     malloc_trim(0); // or each thread's heap would keep the largest tokenizer that it ever had
 #endif
     lock(all);
 }
 
-static void unload(model_set *all, offered_model *m, const char *why) {
+static void unload(model_set *all, offered_model *m, const char *why, service *heir) {
     service *s = m->service;
     m->is_sleeping = m->would_sleep && m->is_offered && has_expired(m);
     m->service = NULL;
@@ -51,7 +51,7 @@ static void unload(model_set *all, offered_model *m, const char *why) {
     all->options.log->print("unloading %s: %s", m->name, why);
     publish_state(&all->events, m->name, m->is_sleeping ? MODEL_SLEEPING : MODEL_UNLOADED);
     while (m->n_viewers) pthread_cond_wait(&all->changed, &all->lock);
-    close_service(all, s);
+    close_service(all, s, heir);
     m->is_busy = false;
     m->n_bytes = 0;
     announce(all);
@@ -61,15 +61,16 @@ static void unload_expired(model_set *all, offered_model *m) {
     unload(all, m,
            !m->is_offered        ? "it is no longer offered"
            : m->idle_seconds > 0 ? "it is idle"
-                                 : "on request");
+                                 : "on request",
+           NULL);
 }
 
 // False if no model is idle.
-static bool unload_least_recent(model_set *all) {
+static bool unload_least_recent(model_set *all, service *heir) {
     offered_model *choice = NULL;
     for (offered_model *m = all->first; m; m = m->next)
         if (is_idle(m) && (!choice || m->last_used < choice->last_used)) choice = m;
-    if (choice) unload(all, choice, "another model needs its place");
+    if (choice) unload(all, choice, "another model needs its place", heir);
     return choice;
 }
 
@@ -125,12 +126,14 @@ static bool may_enter(const model_set *all, const waiter *w) {
     return true;
 }
 
-static void activate(model_set *all, offered_model *m) {
+// `heir` is its service, if that is still to be loaded.
+static void activate(model_set *all, offered_model *m, service *heir) {
     m->activation = ++all->n_activations;
     m->is_active = true;
     m->n_bytes = m->footprint.most_bytes;
     while (!fits(all, taken(all, false)))
-        if (!unload_least_recent(all)) pthread_cond_wait(&all->changed, &all->lock); // another thread does
+        if (!unload_least_recent(all, heir))
+            pthread_cond_wait(&all->changed, &all->lock); // another thread does
 }
 
 // Loading
@@ -170,7 +173,7 @@ static weft_status load_service(service *s, waiter *w, weft_error *err) {
     offered_model *m = w->model;
     m->is_sleeping = false;
     publish_state(&all->events, m->name, MODEL_LOADING);
-    activate(all, m);
+    activate(all, m, s);
     unlock(all);
     const weft_status status = all->options.provider.load(s, is_wanted, w, err);
     lock(all);
@@ -194,13 +197,13 @@ static void load(waiter *w) {
     const bool starts = status == WEFT_OK && may_enter(all, w);
     if (starts) status = load_service(s, w, &answer);
     if (!m->service) {
-        close_service(all, s);
+        close_service(all, s, NULL);
         m->is_active = false;
         m->n_bytes = 0;
     }
     // Other programs may have taken memory that the budget counts on.
     const bool goes_again =
-        status == WEFT_OK ? !starts : starts && status == WEFT_NO_MEMORY && unload_least_recent(all);
+        status == WEFT_OK ? !starts : starts && status == WEFT_NO_MEMORY && unload_least_recent(all, NULL);
     if (goes_again) return;
     answer.status = status;
     if ((m->has_failed = status != WEFT_OK)) {
@@ -223,7 +226,7 @@ static bool advance(waiter *w) {
         unload_expired(all, m);
     } else if (has_changed(m)) {
         if (m->is_active) return false;
-        unload(all, m, "its file has changed");
+        unload(all, m, "its file has changed", NULL);
     } else if (!may_enter(all, w)) {
         return false;
     } else if (m->is_active) {
@@ -232,7 +235,7 @@ static bool advance(waiter *w) {
     } else {
         m->is_busy = true;
         if (m->service) {
-            activate(all, m);
+            activate(all, m, NULL);
             answer_all(all, m, &(weft_error){.status = WEFT_OK});
         } else {
             load(w);

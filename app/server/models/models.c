@@ -189,7 +189,7 @@ void release_model(call *c) {
     case HOLD_USE: loader_release(all, c->held.model); break;
     case HOLD_VIEW: loader_end_view(all, c->held.model); break;
     case HOLD_FILE:
-        all->options.provider.close((service *)c->service);
+        all->options.provider.close((service *)c->service, NULL);
         pthread_mutex_unlock(&all->inspection_lock);
         break;
     }
