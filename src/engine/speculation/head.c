@@ -7,8 +7,7 @@
 
 enum {
     // A head that taps the model's last layer makes every row that it reads go through that layer, which
-    // costs
-    // a few percent. So it reads only this much of a prompt's end, and less while it keeps missing.
+    // costs a few percent. So it reads only this much of a prompt's end, and less while it keeps missing.
     PROMPT_REACH = 384,
     SHORT_REACH = 32,
     MANY_MISSES = 8,
