@@ -76,8 +76,8 @@ def test_the_tokens_are_the_same_under_load_and_from_the_disk(tmp_path):
     common = ("-m", FIXTURES / "heads" / "qwen35.gguf", "-c", 512)
     with Server(*common, "--spec-type", "none") as server:
         plain = [ask(i)[0] for i in range(8)]
-    common += ("--cache-dir", tmp_path)
-    with Server(*common, *FIXED) as server, ThreadPoolExecutor(8) as pool:
+    cached = (*common, "--cache-dir", tmp_path)
+    with Server(*cached, *FIXED) as server, ThreadPoolExecutor(8) as pool:
         for _ in range(10):  # replies overlap by chance
             replies = list(pool.map(ask, range(8)))
             assert [tokens for tokens, _ in replies] == plain
@@ -86,7 +86,7 @@ def test_the_tokens_are_the_same_under_load_and_from_the_disk(tmp_path):
                 break
         else:
             pytest.fail("no reply was preempted")
-    with Server(*common) as server:
+    with Server(*cached) as server:
         replies = [ask(i) for i in range(8)]
     assert [tokens for tokens, _ in replies] == plain
     assert replies[0][1]["cache_n"] == 64

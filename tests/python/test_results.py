@@ -71,9 +71,10 @@ def test_an_empty_prompt_starts_from_bos():
 def test_chat_writes_what_the_command_does(tmp_path):
     (tmp_path / "t.jinja").write_text(scripted_model.CHATML)
     flags = ("--chat-template-file", tmp_path / "t.jinja", "-sys", "Be brief.", "-p", "Hi", "-n", 20, "-s", 3)
-    want = harness.run("chat", "-m", LLAMA, "-t", 1, *flags).stdout
+    printable = "root ::= [ -~]+"  # the command shows control characters as pictures
+    want = harness.run("chat", "-m", LLAMA, "-t", 1, *flags, "--grammar", printable).stdout
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
-    assert open_model().chat(messages, max_tokens=20, seed=3).text.strip() == want.strip()
+    assert open_model().chat(messages, max_tokens=20, seed=3, grammar=printable).text.strip() == want.strip()
 
 
 def test_without_a_seed_replies_differ_and_name_theirs():

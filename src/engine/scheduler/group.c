@@ -93,7 +93,8 @@ weft_status wf_group_start(wf_task_group **out, weft_engine *engine, const wf_ta
 bool wf_group_is_running(const wf_task_group *g) { return g->n_running > 0; }
 
 void wf_group_stop(wf_task_group *g, size_t index) {
-    g->n_running -= !atomic_exchange(&g->tasks[index].is_stopped, true);
+    g->n_running -= !atomic_load(&g->tasks[index].is_stopped);
+    atomic_store(&g->tasks[index].is_stopped, true);
 }
 
 void wf_group_cancel(wf_task_group *g) {

@@ -72,7 +72,8 @@ static void *run(void *user) {
 
 static weft_status queue(wf_scheduler *s, wf_task *first, weft_error *err) {
     const int code = s->has_thread ? 0 : wf_start_thread(&s->thread, run, s);
-    if (code != 0) return wf_fail(err, WEFT_NO_MEMORY, "cannot start a thread: %s", strerror(code));
+    if (code != 0)
+        return wf_fail(err, WEFT_NO_MEMORY, "cannot start the engine's thread: %s", strerror(code));
     s->has_thread = true;
     wf_account **account = &s->accounts;
     while (*account && (*account)->scope != first->plan.scope) account = &(*account)->next;

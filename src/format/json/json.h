@@ -7,13 +7,19 @@
 #include <string.h>
 
 // Parsed, a byte can become a hundred.
-enum { WF_JSON_MAX_DEPTH = 128, WF_JSON_MAX_VALUES = 1 << 20, WF_JSON_MAX_LARGE_VALUES = 1 << 23 };
+enum {
+    WF_JSON_MAX_DEPTH = 128,
+    WF_JSON_MAX_DEEP = 2048,
+    WF_JSON_MAX_VALUES = 1 << 20,
+    WF_JSON_MAX_LARGE_VALUES = 1 << 23
+};
 
 enum {
     WF_JSON_LARGE = 1,        // up to WF_JSON_MAX_LARGE_VALUES
     WF_JSON_NO_NUL = 2,       // for strings that are used as C's. No key may ever have a NUL
     WF_JSON_UNIQUE_KEYS = 4,  // without it, the last of a key's values counts
     WF_JSON_HUGE_AS_TEXT = 8, // a number past 64 bits becomes a string: WF_JSON_HUGE_MARK, then its text
+    WF_JSON_DEEP = 16,        // up to WF_JSON_MAX_DEEP levels
 };
 #define WF_JSON_HUGE_MARK '\xFF' // not UTF-8, so no other string has it
 

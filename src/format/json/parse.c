@@ -175,9 +175,9 @@ static weft_status read_item(json_t *container, parser *p, bool has_key) {
 }
 
 static weft_status read_container(json_t **out, parser *p, bool is_object) {
-    if (++p->depth > WF_JSON_MAX_DEPTH)
-        return wf_fail(p->err, WEFT_BAD_ARGUMENT, "%s is nested more than %d deep", p->what,
-                       WF_JSON_MAX_DEPTH);
+    const int max_depth = p->flags & WF_JSON_DEEP ? WF_JSON_MAX_DEEP : WF_JSON_MAX_DEPTH;
+    if (++p->depth > (size_t)max_depth)
+        return wf_fail(p->err, WEFT_BAD_ARGUMENT, "%s is nested more than %d deep", p->what, max_depth);
     if (p->scratch) WF_TRY(keep(out, p, is_object ? json_object() : json_array()));
     skip_space(p);
     for (bool is_first = true; !take(p, is_object ? "}" : "]"); is_first = false) {

@@ -147,8 +147,8 @@ static void run_conversion(wj_run *r, void *context) {
 wj_value wj_from_json(wj_run *r, const wj_string *text, const char *what) {
     conversion c;
     weft_error error;
-    if (wf_json_parse(&c.json, text->bytes, text->n_bytes, WF_JSON_HUGE_AS_TEXT, what ? what : "", &error) !=
-        WEFT_OK) {
+    if (wf_json_parse(&c.json, text->bytes, text->n_bytes, WF_JSON_HUGE_AS_TEXT | WF_JSON_DEEP,
+                      what ? what : "", &error) != WEFT_OK) {
         if (error.status == WEFT_NO_MEMORY) wj_fail_memory(r);
         if (what) wj_fail(r, "%s", error.message);
         return wj_absent();

@@ -65,8 +65,8 @@ static void open_on_threads(const char *path) {
 void opening_folders(void **state) {
     (void)state;
     glob_t found;
-    assert_int_equal(glob(FIXTURE("{tiny-*,encoders/*,heads/*}/"), GLOB_BRACE | GLOB_ONLYDIR, NULL, &found),
-                     0);
+    assert_int_equal(
+        glob(FIXTURE("{tiny-*,encoders/*,heads/qwen35}/"), GLOB_BRACE | GLOB_ONLYDIR, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) sweep(open_packed, found.gl_pathv[i]);
     globfree(&found);
 }

@@ -53,7 +53,7 @@ bool has_failed(weft_status status, const char *call) {
         report(call, err.message);
         fail_msg("it failed with memory to spare");
     }
-    const bool says_why = strstr(err.message, "memory") || strstr(err.message, "cannot start thread");
+    const bool says_why = strstr(err.message, "memory") || strstr(err.message, "thread");
     if (status != WEFT_NO_MEMORY || err.status != status || !says_why) report(call, err.message);
     return run.has_failed = true;
 }

@@ -72,7 +72,7 @@ static void each_limit_is_exact(void **state) {
         {GBNF, {"root ::= \"a\" #", "a"}, (1 << 20) - 14, "the limit is 1048576"},
         {GBNF, {"root ::= ", "(", "\"a\"", ")"}, 128, "nest over 128"},
         {SCHEMA, {"{}", " "}, (1 << 20) - 2, "the limit is 1048576"},
-        {SCHEMA, {"{\"default\":", "[", "", "]", "}"}, 2047, "maximum parsing depth"},
+        {SCHEMA, {"{\"default\":", "[", "", "]", "}"}, 2047, "more than 2048 deep"},
         {SCHEMA, {"", "{\"allOf\":[", "{}", "]}"}, 64, "over 64 deep"},
         {SCHEMA, {"{\"pattern\":\"", "(", "a", ")", "\"}"}, 64, "nest over 64"},
         {SCHEMA, {"{\"patternProperties\":{", "\"^@\":{},", "\"^a\":{}}}"}, 63, "at most 64 patterns"},
@@ -103,7 +103,7 @@ static void the_deepest_recursions_fit_the_stack(void **state) {
         {"{{ ", "a | b("},
     };
     for (size_t i = 0; i < WF_COUNT(TEMPLATES); i++) expect(TEMPLATE, TEMPLATES[i], 1100, "384 KiB of stack");
-    expect(REQUEST, (pattern){"", "{\"a\":"}, 3000, "maximum parsing depth");
+    expect(REQUEST, (pattern){"", "{\"a\":"}, 3000, "more than 2048 deep");
     expect(SCHEMA, (pattern){"", "{\"items\":", "{\"if\":1}", "}"}, 2040, "must be a JSON object");
     expect(SCHEMA, (pattern){"", "{\"items\":", "{\"$ref\":\"#a\"}", "}"}, 2040, "nothing at '#a'");
     expect(SCHEMA, (pattern){"{\"pattern\":\"^", "a?", "$\"}"}, 2100, "over 2000 places");

@@ -175,7 +175,8 @@ static weft_status run(compilation *c, void (*compile)(void *user), wf_graph *gr
 
 weft_status wf_compile_schema(weft_grammar *g, wf_node root, const char *source, weft_error *err) {
     json_t *document;
-    WF_TRY(wf_json_parse(&document, source, strlen(source), WF_JSON_UNIQUE_KEYS, "the schema", err));
+    WF_TRY(wf_json_parse(&document, source, strlen(source), WF_JSON_UNIQUE_KEYS | WF_JSON_DEEP, "the schema",
+                         err));
     compilation c = {.tokenizer = g->tokenizer, .root = root};
     const weft_status status = run(&c, compile_document, &g->graph, wf_schema_unwrap(document), err);
     json_decref(document);
