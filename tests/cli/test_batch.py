@@ -158,7 +158,7 @@ def test_a_lines_model_picks_one_of_several(job, tiny_gguf):
     flags = ("--models-dir", models, "--models-max", 1, "-n", 4)
     results = assert_like_the_server(job, flags, [*texts, vectors] * 4)
     assert [result["response"]["status_code"] for result in results] == [200, 200, 500, 404, 200] * 4
-    job.run_anew(*flags, status=FAILED_LINES)
+    job.run_anew(*flags, "-np", 1, status=FAILED_LINES)
     assert "unloading" in job.log and job.log.count("unloading") <= 4  # the lines of a model run together
 
 
@@ -403,7 +403,6 @@ def test_two_runs_on_one_output(job):
     assert n_answered_before(job.log) == 1
 
 
-@pytest.mark.threads
 def test_a_full_disk(job):
     expected = job.write(sampled(12)).run()
     size = job.output.stat().st_size

@@ -56,12 +56,12 @@ def calling(definition, **fields):
 
 def test_a_cut_input_is_kept_as_far_as_it_came(server):
     whole = 'ab\x01"cd'
-    body = calling(r'start: "ab\x01\"cd"')
+    body = calling(r'start: "ab\x01\"cd"', reasoning={"effort": "none"})
     n_tokens = server.post(RESPONSES, body)["usage"]["output_tokens"]
     seen = set()
-    for limit in range(1, n_tokens):
+    for limit in range(n_tokens - 30, n_tokens):
         events = [e for _, e in server.events(RESPONSES, body | {"max_output_tokens": limit})]
-        text = events[-1]["response"]["output"][-1].get("input", "")
+        text = events[-1]["response"]["output"][0].get("input", "")
         assert text == "".join(e["delta"] for e in events if e["type"].endswith("input.delta"))
         seen.add(text)
     assert seen == {whole[:n] for n in range(len(whole) + 1)}

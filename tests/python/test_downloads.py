@@ -68,7 +68,7 @@ def test_ctrl_c_stops_a_download_and_a_later_call_finishes_it(hub):
 
 def test_a_draft_head_comes_with_its_model(hub):
     def generate(name=REPO, **options):
-        reply = weft.Model(name, threads=1, **options).generate("0a5Kd9Zm3B7c", max_tokens=3, temperature=0)
+        reply = weft.Model(name, threads=1, **options).generate("0a", max_tokens=3, temperature=0)
         return reply.text, reply.drafted_tokens > 0  # only the first step is free of the clock
 
     heads = harness.FIXTURES / "heads"

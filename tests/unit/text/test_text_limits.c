@@ -68,7 +68,7 @@ static void each_limit_is_exact(void **state) {
         {TEMPLATE, {"{{ range(99999", "+1", ") }}"}, 1, "MAX_RANGE (100000)"},
         {TEMPLATE, {"{{ 1", "+1", " }}"}, 998, "1000 levels"},
         {REQUEST, {"{\"a\":", "[", "", "]", "}"}, 999, "1000 levels"},
-        {REQUEST, {"{\"a,[\\\"\":[null", ",null", "]}"}, 999997, "1000000 values"},
+        {REQUEST, {"{\"a,[\\\"\":[null", ",null", "]}"}, (1 << 20) - 3, "1048576 values"},
         {GBNF, {"root ::= \"a\" #", "a"}, (1 << 20) - 14, "the limit is 1048576"},
         {GBNF, {"root ::= ", "(", "\"a\"", ")"}, 128, "nest over 128"},
         {SCHEMA, {"{}", " "}, (1 << 20) - 2, "the limit is 1048576"},
