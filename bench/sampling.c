@@ -51,6 +51,7 @@ static weft_status measure_all(const weft_model *model, weft_engine *engine, wef
            weft_model_vocab_size(model));
     WF_TRY(measure(engine, "defaults", &usual, err));
     WF_TRY(measure(engine, "with penalties and DRY", &penalised, err));
+    WF_TRY(measure(engine, "with no filter", &(weft_sampling){.size = sizeof usual, .temperature = 1}, err));
     return measure(engine, "with typical-p", &typical, err);
 }
 
