@@ -218,13 +218,17 @@ weft_token wf_sample(wf_sampler *s, const float *logits, const weft_sampling *o,
         select_best(s, logits, 1);
         return s->candidates[0];
     }
-    if (o->top_p > 0 && o->top_p < 1)
+    const bool has_nucleus = o->top_p > 0 && o->top_p < 1, is_in_order = !has_nucleus && n == s->n_vocab;
+    if (has_nucleus)
         n = select_nucleus(s, logits, n, o->top_p);
-    else if (n < s->n_vocab)
+    else if (!is_in_order)
         select_best(s, logits, n);
     else
         for (size_t i = 0; i < n; i++) s->candidates[i] = (weft_token)i;
     if (o->min_p > 0) n = drop_unlikely(s, logits, n, o->min_p);
-    weigh_candidates(s, logits, n, 1 / o->temperature);
+    if (is_in_order && n == s->n_vocab)
+        s->ops->softmax.run(s->probabilities, logits, n, 1 / o->temperature);
+    else
+        weigh_candidates(s, logits, n, 1 / o->temperature);
     return race(s, n, o, position);
 }
