@@ -81,6 +81,7 @@ def run_spec_bench(command: list[str], cases: list[Case]) -> list[Run]:
             print(json.dumps({"prompt": f"<{rate}>", "max_tokens": n_tokens}), file=tasks, flush=True)
         flags = ["--prompts", tasks.name, "--output-format", "jsonl", "--output-details", "--temp", "0"]
         flags += ["--in-prefix", ""]  # which turns the chat template off
+        flags += ["--log-disable"]  # or it writes llama.log
         done = subprocess.run([*command, *flags], capture_output=True, text=True, errors="replace")
     rows = [json.loads(line) for line in done.stdout.splitlines() if line.startswith('{"row_type":"attempt"')]
     if done.returncode or len(rows) != len(lengths):

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import termios
 import time
@@ -15,6 +16,12 @@ import harness
 
 PATIENCE = 60
 PROMPT = "\x1b[?2004h"  # weft asks for marked pastes whenever it waits for a line
+
+
+def take_terminal() -> None:
+    """As under a user's shell, even if the tests run in the background, where SIGINT is ignored."""
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Terminal:
@@ -31,7 +38,7 @@ class Terminal:
                 {"TERM": "vt100", "NO_COLOR": "", "LC_ALL": "C", "HOME": cwd, **(env or {})}
             ),
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=take_terminal,
         )
 
     def close(self) -> None:
