@@ -5,8 +5,8 @@ import math
 import os
 import random
 import re
+import select
 import shutil
-import socket
 import struct
 import sys
 import time
@@ -120,22 +120,22 @@ def test_the_default_context_leaves_memory_for_other_models(paths):
 
 
 def test_a_model_stays_under_its_request_and_later_ones_cannot_keep_it(paths):
-    with serve(paths.values(), "--models-max", 1, "-c", 30000) as server:
-        with streaming(server, "a") as stream:
-            waiting = server.send("POST", "/v1/completions", request("b", 0))
-            # A request for `a` is answered at once until `b` is in the queue, and from then on it waits.
-            for _ in range(200):
-                later = server.send("POST", "/v1/completions", request("a", 0))
-                later.sock.settimeout(0.5)
-                try:
-                    later.sock.recv(1, socket.MSG_PEEK)
-                except TimeoutError:
-                    break
-                later.close()
+    with serve(paths.values(), "--models-max", 1, "-c", 30000) as server, contextlib.ExitStack() as streams:
+        stream = streams.enter_context(streaming(server, "a"))
+        waiting = server.send("POST", "/v1/completions", request("b", 0))
+        # Each stream for `a` outlasts the one before, so `b` gets in only if one of them is held back.
+        for _ in range(50):
+            later = streams.enter_context(server.connect())
+            later.sendall(raw_request("/completion", ENDLESS | {"model": "a"}))
+            select.select([later], [], [], 0.5)
             assert loaded(server) == "a" and stream.recv(1 << 16)
-        later.sock.settimeout(None)
-        assert (waiting.getresponse().status, later.getresponse().status) == (200, 200)
+            stream.close()
+            stream = later
+            assert b" 200 " in stream.recv(1 << 16)
+            if "serving b:" in server.log:
+                break
         assert re.findall(r"serving (\w):", server.log) == ["a", "b", "a"]
+        assert waiting.getresponse().status == 200
 
 
 def test_a_stream_goes_on_beside_loads_and_other_models(paths):
