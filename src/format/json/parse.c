@@ -150,21 +150,40 @@ static weft_status read_number(json_t **out, parser *p) {
     return refuse(p, "the number is too large");
 }
 
+// These two are not inlined, so that each level of nesting takes little stack.
+__attribute__((noinline)) static weft_status read_key(const json_t *container, parser *p) {
+    size_t n_bytes;
+    if (!take(p, "\"")) return refuse(p, "expected a key in double quotes");
+    WF_TRY(read_string(&n_bytes, p, false));
+    if ((p->flags & WF_JSON_UNIQUE_KEYS) && json_object_get(container, p->scratch))
+        return refuse(p, "duplicate object key");
+    skip_space(p);
+    if (!take(p, ":")) return refuse(p, "expected ':'");
+    if (p->scratch) p->scratch += n_bytes + 1;
+    return WEFT_OK;
+}
+
+__attribute__((noinline)) static weft_status read_scalar(json_t **out, parser *p) {
+    if (take(p, "\"")) {
+        size_t n_bytes;
+        WF_TRY(read_string(&n_bytes, p, !(p->flags & WF_JSON_NO_NUL)));
+        return p->scratch ? keep(out, p, json_stringn_nocheck(p->scratch, n_bytes)) : WEFT_OK;
+    }
+    json_t *word = take(p, "true")    ? json_true()
+                   : take(p, "false") ? json_false()
+                   : take(p, "null")  ? json_null()
+                                      : NULL;
+    if (!word) return read_number(out, p);
+    if (p->scratch) *out = word;
+    return WEFT_OK;
+}
+
 static weft_status read_value(json_t **out, parser *p);
 
 // A value of an array, or a key and its value.
 static weft_status read_item(json_t *container, parser *p, bool has_key) {
     char *key = p->scratch;
-    if (has_key) {
-        size_t n_bytes;
-        if (!take(p, "\"")) return refuse(p, "expected a key in double quotes");
-        WF_TRY(read_string(&n_bytes, p, false));
-        if ((p->flags & WF_JSON_UNIQUE_KEYS) && json_object_get(container, key))
-            return refuse(p, "duplicate object key");
-        skip_space(p);
-        if (!take(p, ":")) return refuse(p, "expected ':'");
-        if (key) p->scratch += n_bytes + 1;
-    }
+    if (has_key) WF_TRY(read_key(container, p));
     json_t *value = NULL;
     const weft_status status = read_value(&value, p);
     p->scratch = key;
@@ -197,20 +216,8 @@ static weft_status read_value(json_t **out, parser *p) {
     if (++p->n_values > max_values)
         return wf_fail(p->err, WEFT_BAD_ARGUMENT, "%s has more than %zu values", p->what, max_values);
     skip_space(p);
-    if (take(p, "\"")) {
-        size_t n_bytes;
-        WF_TRY(read_string(&n_bytes, p, !(p->flags & WF_JSON_NO_NUL)));
-        return p->scratch ? keep(out, p, json_stringn_nocheck(p->scratch, n_bytes)) : WEFT_OK;
-    }
-    if (take(p, "{")) return read_container(out, p, true);
-    if (take(p, "[")) return read_container(out, p, false);
-    json_t *word = take(p, "true")    ? json_true()
-                   : take(p, "false") ? json_false()
-                   : take(p, "null")  ? json_null()
-                                      : NULL;
-    if (!word) return read_number(out, p);
-    if (p->scratch) *out = word;
-    return WEFT_OK;
+    const bool is_object = take(p, "{");
+    return is_object || take(p, "[") ? read_container(out, p, is_object) : read_scalar(out, p);
 }
 
 static weft_status read_text(json_t **out, parser *p, const char *bytes, size_t n_bytes) {
